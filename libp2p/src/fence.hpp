@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <atomic>
+
+namespace p2p::detail {
+
+/// Orders all earlier accesses before all later ones. Unlike the fences of <atomic>, it covers
+/// write-combined memory, streaming accesses and observers on the bus.
+inline void device_fence() {
+#if defined(__x86_64__)
+    asm volatile("mfence" ::: "memory");
+#elif defined(__aarch64__)
+    asm volatile("dmb osh" ::: "memory");
+#else
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+#endif
+}
+
+} // namespace p2p::detail
