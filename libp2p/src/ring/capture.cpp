@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+#include "../fence.hpp"
+#include "state.hpp"
+
+#include <algorithm>
+
+namespace p2p {
+namespace detail {
+
+struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
+    CaptureState(const Peer& peer, RingMemory memory, const RingOptions& options)
+        : RingState(peer, std::move(memory), options), times(slots.size()) {
+        held.reserve(slots.size());
+        expect(1);
+    }
+
+    /// Whether the card, having finished `done` frames, may have reached the slot of `number`
+    /// again.
+    [[nodiscard]] bool overtaken(std::uint64_t number, std::uint64_t done) const {
+        return done + lead > number + slots.size();
+    }
+
+    [[nodiscard]] bool overwritten(std::uint64_t number) const {
+        device_fence(); // the caller's reads of the data come first
+        return overtaken(number, finished());
+    }
+
+    /// The card must have finished frame `next`.
+    Frame take() {
+        const std::uint64_t done = finished();
+        const auto now = std::chrono::steady_clock::now();
+        Frame frame;
+        const std::lock_guard lock(mutex);
+
+        // The oldest intact frame is the next to go, so a reader that is behind takes the newest.
+        frame.number_ = overtaken(next, done) ? done - 1 : next;
+        expect(frame.number_ + 2);
+        for (stamped = std::max(stamped, frame.number_); stamped < done; ++stamped)
+            times[slot_of(stamped)] = now;
+        frame.time_ = times[slot_of(frame.number_)];
+        frame.dropped_before_ = frame.number_ - next;
+        held.push_back(frame.number_);
+        frame.ring_ = shared_from_this();
+
+        next = frame.number_ + 1;
+        counts.dropped += frame.dropped_before_;
+        ++counts.delivered;
+        return frame;
+    }
+
+    void release(std::uint64_t number) noexcept {
+        bool spoilt = true;
+        try {
+            spoilt = overwritten(number);
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): next() reports the loss
+        }
+        const std::lock_guard lock(mutex);
+        counts.overwritten += spoilt ? 1 : 0;
+        held.erase(std::find(held.begin(), held.end(), number));
+        write_credit(held.empty() ? next : held.front());
+    }
+
+    std::uint64_t next = 0; // only the taking thread writes it, so that thread may read it unlocked
+    std::uint64_t stamped = 0;
+    std::vector<std::chrono::steady_clock::time_point> times; // by slot
+    std::vector<std::uint64_t> held;                          // ascending
+    CaptureCounts counts;
+};
+
+} // namespace detail
+
+using detail::CaptureState;
+using detail::RingMemory;
+
+Frame& Frame::operator=(Frame&& other) noexcept {
+    Frame taken(std::move(other));
+    std::swap(ring_, taken.ring_);
+    std::swap(number_, taken.number_);
+    dropped_before_ = taken.dropped_before_;
+    time_ = taken.time_;
+    return *this;
+}
+
+Frame::~Frame() {
+    if (ring_)
+        ring_->release(number_);
+}
+
+std::uint32_t Frame::slot() const { return ring_->slot_of(number_); }
+std::span<std::byte> Frame::data() const { return ring_->slots[slot()].data; }
+bool Frame::overwritten() const { return ring_->overwritten(number_); }
+
+FrameRing::FrameRing(const Peer& peer, const Gpu& gpu, const RingOptions& options)
+    : Ring(std::make_shared<CaptureState>(peer, RingMemory::allocate(peer, &gpu, options),
+                                          options)) {}
+
+FrameRing::FrameRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
+                     const RingOptions& options)
+    : Ring(std::make_shared<CaptureState>(peer, RingMemory{std::move(marker), std::move(slots)},
+                                          options)) {}
+
+FrameRing::FrameRing(std::shared_ptr<detail::RingState> state) : Ring(std::move(state)) {}
+
+FrameRing FrameRing::host(const Peer& peer, const RingOptions& options) {
+    return FrameRing(std::make_shared<CaptureState>(
+        peer, RingMemory::allocate(peer, nullptr, options), options));
+}
+
+std::optional<Frame> FrameRing::next(std::chrono::nanoseconds timeout) {
+    auto& state = static_cast<CaptureState&>(*state_);
+    if (state.wait(state.next + 1, timeout) != WaitStatus::reached)
+        return std::nullopt;
+    return state.take();
+}
+
+CaptureCounts FrameRing::counts() const {
+    const std::lock_guard lock(state_->mutex);
+    return static_cast<const CaptureState&>(*state_).counts;
+}
+
+} // namespace p2p

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+#include "../fence.hpp"
+#include "state.hpp"
+
+#include <algorithm>
+
+namespace p2p {
+namespace detail {
+
+struct PlayoutState : RingState {
+    PlayoutState(const Peer& peer, RingMemory memory, const RingOptions& options)
+        : RingState(peer, std::move(memory), options) {
+        open.reserve(slots.size());
+    }
+
+    /// How many frames the card must have read before the slot of `number` is free.
+    [[nodiscard]] std::uint64_t frees(std::uint64_t number) const {
+        return number < slots.size() ? 0 : number - slots.size() + 1;
+    }
+
+    /// The first frame that the card cannot have begun. A free-running card is taken to be idle
+    /// until its first marker write, so that the ring can be filled before it starts.
+    [[nodiscard]] std::uint64_t untouched() const {
+        const std::uint64_t done = finished();
+        return done == 0 ? 0 : done + lead;
+    }
+
+    std::uint64_t next = 0; // only the taking thread writes it, so that thread may read it unlocked
+    std::uint64_t submitted = 0;
+    std::uint64_t underruns = 0;
+    std::vector<std::uint64_t> open; // ascending
+};
+
+} // namespace detail
+
+using detail::PlayoutState;
+using detail::RingMemory;
+
+PlayoutRing::PlayoutRing(const Peer& peer, const Gpu& gpu, const RingOptions& options)
+    : Ring(std::make_shared<PlayoutState>(peer, RingMemory::allocate(peer, &gpu, options),
+                                          options)) {}
+
+PlayoutRing::PlayoutRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
+                         const RingOptions& options)
+    : Ring(std::make_shared<PlayoutState>(peer, RingMemory{std::move(marker), std::move(slots)},
+                                          options)) {}
+
+PlayoutRing::PlayoutRing(std::shared_ptr<detail::RingState> state) : Ring(std::move(state)) {}
+
+PlayoutRing PlayoutRing::host(const Peer& peer, const RingOptions& options) {
+    return PlayoutRing(std::make_shared<PlayoutState>(
+        peer, RingMemory::allocate(peer, nullptr, options), options));
+}
+
+std::optional<BlankFrame> PlayoutRing::next(std::chrono::nanoseconds timeout) {
+    auto& state = static_cast<PlayoutState&>(*state_);
+    if (state.wait(state.frees(state.next), timeout) != WaitStatus::reached)
+        return std::nullopt;
+    const std::uint64_t number = std::max(state.next, state.untouched());
+    const std::lock_guard lock(state.mutex);
+    state.expect(state.frees(number + 1));
+    state.open.push_back(number);
+    state.underruns += number - state.next;
+    state.next = number + 1;
+    const std::uint32_t slot = state.slot_of(number);
+    return BlankFrame{number, slot, state.slots[slot].data};
+}
+
+bool PlayoutRing::submit(const BlankFrame& frame) {
+    auto& state = static_cast<PlayoutState&>(*state_);
+    const std::lock_guard lock(state.mutex);
+    if (state.open.empty() || state.open.front() != frame.number)
+        throw Error(Reason::bad_argument,
+                    "frame " + std::to_string(frame.number) + " is not the oldest open frame",
+                    "submit each frame once, in the order in which next() gave them");
+    // The data and the credit go to different devices. Reading a VRAM marker after the fence
+    // pushes the CPU's posted writes into the GPU before the card can hear of them.
+    detail::device_fence();
+    const bool in_time = frame.number >= state.untouched();
+    state.open.erase(state.open.begin());
+    state.underruns += in_time ? 0 : 1;
+    state.submitted = frame.number + 1;
+    state.write_credit(state.submitted);
+    return in_time;
+}
+
+WaitStatus PlayoutRing::drain(std::chrono::nanoseconds timeout) {
+    auto& state = static_cast<PlayoutState&>(*state_);
+    std::unique_lock lock(state.mutex);
+    const std::uint64_t submitted = state.submitted;
+    lock.unlock();
+    return state.wait(submitted, timeout);
+}
+
+std::uint64_t PlayoutRing::underruns() const {
+    const std::lock_guard lock(state_->mutex);
+    return static_cast<const PlayoutState&>(*state_).underruns;
+}
+
+} // namespace p2p
