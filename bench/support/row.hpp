@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+namespace bench {
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+/// One line of `make bench`. Take the two kinds of sample in turn, so that both meet the same load.
+struct Row {
+    std::string name;
+    std::string unit;
+    double at_most = 0; ///< the target for the ratio of the medians; set one of the two, or neither
+    double at_least = 0;
+    std::string note = {}; ///< plain words: no quote or backslash
+    std::vector<double> ours = {};
+    std::vector<double> baseline = {};
+
+    /// Writes the line that bench/run reads.
+    void print() const {
+        std::printf(R"({"name": "%s", "unit": "%s", "note": "%s")", name.c_str(), unit.c_str(),
+                    note.c_str());
+        if (at_most != 0)
+            std::printf(R"(, "at_most": %g)", at_most);
+        if (at_least != 0)
+            std::printf(R"(, "at_least": %g)", at_least);
+        print_side("ours", ours);
+        print_side("baseline", baseline);
+        std::puts("}");
+        std::fflush(stdout);
+    }
+
+private:
+    void print_side(const char* side, std::vector<double> samples) const {
+        std::sort(samples.begin(), samples.end());
+        const auto at = [&](std::size_t percent) {
+            return samples.at(samples.size() * percent / 100);
+        };
+        // p99 is the slow tail, which for a rate is the low end.
+        const bool rate = unit.ends_with("/s");
+        std::printf(R"(, "%s": %.9g, "%s_p99": %.6g, "%s_iqr": %.6g, "%s_samples": %zu)", side,
+                    at(50), side, at(rate ? 1 : 99), side, at(75) - at(25), side, samples.size());
+    }
+};
+
+} // namespace bench
