@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+"""What the guest starts with: busybox, a few modules, its scripts and the command."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from .host import ENVIRONMENT, LAB, LabError, call
+from .kernels import Kernel
+
+
+def write(folder: Path, kernel: Kernel, variables: dict[str, str], command: list[str]) -> Path:
+    busybox = shutil.which("busybox", path=ENVIRONMENT["PATH"])
+    if not busybox:
+        raise LabError("busybox-static is not installed: run tools/setup/install")
+    tree = folder / "root"
+    (tree / "lab").mkdir(parents=True)
+    shutil.copy(LAB / "guest/init", tree)
+    boot_modules = kernel.folder / "boot-modules"
+    modules = [kernel.modules / "kernel" / name for name in boot_modules.read_text().split()]
+    for path in (Path(busybox), LAB / "guest/session", boot_modules, *modules):
+        shutil.copy(path, tree / "lab")
+
+    lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+    lines.append(f"set -- {shlex.join(command)}\n")
+    (tree / "lab/settings").write_bytes(os.fsencode("\n".join(lines)))
+
+    script = 'find . | "$1" cpio -o -H newc -R 0:0 >../initramfs'
+    call("sh", "-c", script, "sh", busybox, cwd=tree)
+    return folder / "initramfs"

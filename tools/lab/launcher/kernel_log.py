@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+"""Judges the guest kernel's log."""
+
+import re
+
+WARNING = re.compile(
+    r"^\[[\d. ]+\] (WARNING:|BUG:|kernel BUG|Oops|general protection fault|Kernel panic|UBSAN:"
+    r"|-+\[ cut here|INFO: task .* blocked|INFO: trying to register non-static key"
+    r"|x86/PAT: .*(conflicting|invalid memtype)|irq \d+: nobody cared)"
+)
+FAULT = re.compile(r"DMAR: (\[DMA |\[INTR-REMAP|DRHD: handling fault)")
+
+# A test writes these to /dev/kmsg around a fault that it provokes.
+ALLOW_FAULTS = "lab: allow faults"
+FORBID_FAULTS = "lab: forbid faults"
+
+
+def first_problem(lines: list[str]) -> tuple[int, str] | None:
+    """Its line, and what it is."""
+    faults_allowed = False
+    for number, line in enumerate(lines):
+        if ALLOW_FAULTS in line:
+            faults_allowed = True
+        elif FORBID_FAULTS in line:
+            faults_allowed = False
+        elif WARNING.search(line):
+            return number, "a warning"
+        elif FAULT.search(line) and not faults_allowed:
+            return number, "an unexpected IOMMU fault"
+    return None

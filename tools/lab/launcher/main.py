@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: MIT
+"""One run of the lab, from the build to the verdict."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from . import initramfs, kernel_log, kernels, modules, session
+from .host import BUILD, CACHE, ENVIRONMENT, ROOT, LabError, say
+from .machine import Machine
+from .options import Options, parse
+
+TIMED_OUT = 124
+LAB_FAILED = 125
+LOG_LINES = 80
+ROCM_HOOK = ROOT / "tests/sim-kfd/lab-hook"
+POCL_CACHE = CACHE / "pocl"
+
+
+def prepare(*argv: str | Path) -> None:
+    """Runs a step whose progress the user should see. Only COMMAND may write to stdout."""
+    status = subprocess.call(
+        argv, cwd=ROOT, env=ENVIRONMENT, stdin=subprocess.DEVNULL, stdout=sys.stderr
+    )
+    if status != 0:
+        raise LabError(f"`{' '.join(map(str, argv))}` failed")
+
+
+def guest_variables(options: Options, machine: Machine, kmod: Path) -> dict[str, str]:
+    variables = machine.addresses | {
+        "PATH": f"{BUILD}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+        "HOME": "/root",
+        "LANG": "C.UTF-8",
+        "TERM": os.environ.get("TERM", "dumb"),
+        "GPUP2P_PEER": machine.addresses["LAB_CARD"],
+        "OPENCL_LAYERS": f"{BUILD}/lib/libgpup2p_ocl.so",
+        "POCL_CACHE_DIR": "/run/lab/pocl",
+        "LAB_CHECKOUT": str(ROOT),
+        "LAB_MODULES": str(kmod),
+        "LAB_LOAD_MODULES": "0" if options.no_modules else "1",
+        "LAB_KERNEL": options.kernel,
+        "LAB_IOMMU": options.iommu,
+        "LAB_GPU_KIND": options.gpu,
+        "LAB_OPENCL": options.opencl,
+        "LAB_TOPOLOGY": options.topology,
+        "LAB_CPU": options.cpu,
+        "LAB_TERMINAL": "1" if os.isatty(1) else "0",
+    }
+    if options.frames:
+        variables["LAB_FRAMES"] = str(options.frames)
+    return variables
+
+
+def judge(folder: Path, status: int | None, options: Options, *, timed_out: bool) -> int:
+    log = folder / "kernel.log"
+    lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+    if options.log and lines:
+        shutil.copy(log, options.log)
+    problem = kernel_log.first_problem(lines)
+    if problem:
+        number, kind = problem
+        say(f"the kernel logged {kind}:")
+        print(*lines[max(0, number - 5) : number + LOG_LINES], sep="\n", file=sys.stderr)
+    if status is not None:
+        return status or (LAB_FAILED if problem else 0)
+    if timed_out:
+        say(f"stopped the guest after {options.timeout} s; its log ends:")
+    else:
+        say("the guest ended before its command did; its log ends:")
+        lines += (folder / "qemu.log").read_text(errors="replace").splitlines()[-10:]
+    print(*lines[-LOG_LINES:], sep="\n", file=sys.stderr)
+    return TIMED_OUT if timed_out else LAB_FAILED
+
+
+def launch(options: Options) -> int:
+    if not options.no_build:
+        prepare("make", "--silent", "programs")
+    kernel = kernels.get(options.kernel)
+    kmod = modules.build(kernel, options.module, sparse=options.sparse)
+    command = options.command or ["setsid", "--ctty", "--wait", "bash", "--norc"]
+    if options.opencl == "rocm":
+        prepare(ROCM_HOOK, "prepare")
+        command = [str(ROCM_HOOK), "exec", *command]
+    if options.build_only:
+        return 0
+
+    POCL_CACHE.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="gpup2p-lab-") as name:
+        folder = Path(name)
+        machine = Machine(options, folder)
+        machine.share(POCL_CACHE)
+        variables = guest_variables(options, machine, kmod)
+        if not options.command:
+            variables["LAB_SHELL"] = "1"
+        image = initramfs.write(folder, kernel, variables, command)
+        machine.boot(kernel.image, image, folder / "kernel.log")
+        try:
+            status = session.run(machine, interactive=not options.command)
+        except TimeoutError:
+            return judge(folder, None, options, timed_out=True)
+        return judge(folder, status, options, timed_out=False)
+
+
+def main() -> int:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        return launch(parse())
+    except (LabError, OSError) as error:
+        say(str(error))
+        return LAB_FAILED

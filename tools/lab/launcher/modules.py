@@ -1,0 +1,105 @@
+# SPDX-License-Identifier: MIT
+"""Builds the kernel modules for a guest kernel, into build/kmod/<kernel>/."""
+
+import shutil
+from pathlib import Path
+
+from .host import BUILD, JOBS, LAB, ROOT, call, locked, say
+from .kernels import Kernel
+
+KMOD = ROOT / "kmod"
+SIMULATOR = ROOT / "tests/sim-amdgpu"
+# Leftovers of a build in place, and user space.
+NOT_SOURCES = ("*.o", "*.ko", "*.mod", "*.mod.c", "*.cmd", "*.symvers", "*.order", "*.[ch]pp")
+
+
+def sources(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file()
+        and ".git" not in path.relative_to(folder).parts
+        and not any(path.match(pattern) for pattern in NOT_SOURCES)
+    )
+
+
+def link(path: Path, target: Path) -> None:
+    if not path.is_symlink() or path.readlink() != target:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        path.symlink_to(target)
+
+
+class Builder:
+    def __init__(self, kernel: Kernel, *, sparse: bool) -> None:
+        self.kernel = kernel
+        self.output = BUILD / "kmod" / kernel.name
+        self.arguments = ["KCFLAGS=-Werror -g0", "CONFIG_DEBUG_INFO_BTF_MODULES="]
+        self.sparse = sparse
+        self.built: list[Path] = []
+
+    def build(self, name: str, source: Path, *variables: str, needs: list[Path]) -> Path:
+        """Runs Kbuild in a tree of links to `source`, if that or `needs` has changed."""
+        tree = self.output / "src" / name
+        files = sources(source)
+        inputs = [*files, *needs, self.kernel.image]
+        state = repr([variables, [(str(path), path.stat().st_mtime_ns) for path in inputs]])
+        stamp = tree / (".checked" if self.sparse else ".built")
+        if not stamp.exists() or stamp.read_text() != state:
+            say(f"building {name} for Linux {self.kernel.release}")
+            for path in tree.rglob("*"):
+                if path.is_symlink() and not path.exists():
+                    path.unlink()
+            for path in files:
+                link(tree / path.relative_to(source), path)
+            check = ["C=2", "CF=-Wsparse-error"] if self.sparse else []
+            self.kernel.make(JOBS, f"M={tree}", *self.arguments, *check, *variables, "modules")
+            (tree / ".built").write_text(state)
+            stamp.write_text(state)
+        for line in (tree / "modules.order").read_text().splitlines():
+            self.built.append((tree / line).with_suffix(".ko"))
+        return tree / "Module.symvers"
+
+    def index(self) -> None:
+        """Makes the guest's /lib/modules."""
+        tree = self.output / "lib/modules" / self.kernel.release
+        dependencies = tree / "modules.dep"
+        for path in self.built:
+            link(self.output / path.name, path)
+            link(tree / "updates" / path.name, path)
+        if dependencies.exists():
+            indexed = dependencies.stat().st_mtime_ns
+            if all(path.stat().st_mtime_ns < indexed for path in self.built):
+                return
+        for path in self.kernel.modules.iterdir():
+            link(tree / path.name, path)
+        link(tree / "build", self.kernel.headers)
+        call("depmod", "--basedir", self.output, self.kernel.release)
+
+
+def build(kernel: Kernel, extra: list[Path], *, sparse: bool) -> Path:
+    builder = Builder(kernel, sparse=sparse)
+    with locked(builder.output):
+        origin = builder.output / "kernel"
+        identity = f"{kernel.headers} {kernel.release} {ROOT}"
+        if not origin.exists() or origin.read_text() != identity:
+            shutil.rmtree(builder.output, ignore_errors=True)
+            builder.output.mkdir()
+            origin.write_text(identity)
+
+        builder.build("guest", LAB / "guest/module", needs=[])
+        variables, needs = [], []
+        if kernel.name != "6.1" and (SIMULATOR / "Kbuild").exists():
+            symbols = builder.build("sim-amdgpu", SIMULATOR, needs=[])
+            variables = [f"AMD_RDMA_INCLUDE={SIMULATOR}/include", f"AMD_RDMA_SYMVERS={symbols}"]
+            needs = [symbols]
+        if (KMOD / "Kbuild").exists():
+            symbols = builder.build("gpup2p", KMOD, *variables, needs=needs)
+            variables = [f"GPUP2P_INCLUDE={KMOD}/include", f"KBUILD_EXTRA_SYMBOLS={symbols}"]
+            needs = [symbols, *sources(KMOD / "include")]
+            if (LAB / "card/driver/Kbuild").exists():
+                builder.build("labcard", LAB / "card/driver", *variables, needs=needs)
+            for folder in extra:
+                builder.build(f"extra-{folder.name}", folder, *variables, needs=needs)
+        builder.index()
+    return builder.output

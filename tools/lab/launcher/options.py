@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: MIT
+"""The command line."""
+
+import argparse
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import kernels
+
+MIB = 1 << 20
+# The least, usual and largest VRAM BAR of each GPU, in MiB.
+BAR_SIZES = {"qxl": (32, 256, 512), "sim": (16, 1024, 8192)}
+
+DESCRIPTION = """\
+Builds what is stale, boots a virtual machine with a GPU and a capture card, and runs COMMAND in
+it as root, in the checkout. With no COMMAND, opens a shell there."""
+EPILOG = """\
+The exit status is COMMAND's; 124 after a timeout; 125 if the lab failed, or if the kernel logged
+a warning or an IOMMU fault. See docs/lab.md."""
+
+
+@dataclass
+class Options:
+    kernel: str
+    iommu: str
+    gpu: str
+    gpus: int
+    bar_size: int
+    opencl: str
+    frames: Path | None
+    topology: str
+    cpu: str
+    memory: int
+    append: list[str]
+    module: list[Path]
+    no_modules: bool
+    no_build: bool
+    build_only: bool
+    sparse: bool
+    kvm: bool
+    timeout: int
+    log: Path | None
+    command: list[str]
+
+
+def mebibytes(text: str) -> int:
+    match = re.fullmatch(r"([1-9]\d{0,5})([MG])(iB)?", text, re.IGNORECASE)
+    if not match:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 256M or 2G")
+    return int(match[1]) * (1024 if match[2] in "Gg" else 1)
+
+
+def seconds(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,5}", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of seconds from 1 to 999999")
+    return int(text)
+
+
+def frames_file(text: str) -> Path:
+    path = Path(text)
+    if not path.exists():
+        raise argparse.ArgumentTypeError(f"{text} does not exist")
+    if not path.is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not a regular file")
+    if not os.access(path, os.R_OK):
+        raise argparse.ArgumentTypeError(f"{text} is not readable")
+    if path.stat().st_size == 0:
+        raise argparse.ArgumentTypeError(f"{text} is empty")
+    return path.resolve()
+
+
+def module_folder(text: str) -> Path:
+    if not any(Path(text, name).is_file() for name in ("Kbuild", "Makefile")):
+        raise argparse.ArgumentTypeError(f"{text} is not a folder with a Kbuild file or Makefile")
+    return Path(text).resolve()
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="tools/lab/run",
+        usage="%(prog)s [options] [-- COMMAND...]",
+        description=DESCRIPTION,
+        epilog=EPILOG,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+
+    def choice(name: str, default: str, choices: tuple[str, ...], text: str) -> None:
+        add(name, default=default, choices=choices, help=f"{text} (default: {default})")
+
+    def flag(name: str, text: str, *, default: bool = False) -> None:
+        add(name, action="store_true", default=default, help=text)
+
+    choice("--kernel", "6.12", kernels.NAMES, "the guest's kernel")
+    choice("--iommu", "strict", ("off", "pt", "lazy", "strict"), "the IOMMU's mode")
+    choice("--gpu", "qxl", ("qxl", "sim"), "qxl, or the simulated amdgpu")
+    choice("--opencl", "pocl", ("pocl", "rocm"), "the OpenCL runtime; rocm needs --gpu sim")
+    choice("--topology", "ports", ("ports", "switch"), "a root port each, or one switch")
+    choice("--cpu", "amd", ("amd", "intel"), "the CPU's vendor")
+    add("--frames", type=frames_file, metavar="FILE", help="the card's disk; FILE is not changed")
+    add("--gpus", type=int, choices=(1, 2), default=1, help="how many GPUs (default: 1)")
+    add("--bar-size", type=mebibytes, metavar="SIZE", help="of the GPU's VRAM BAR, such as 64M")
+    add("--memory", type=mebibytes, default=2048, metavar="SIZE", help="RAM (default: 2G)")
+    add("--append", action="append", default=[], metavar="ARGS", help="more kernel arguments")
+    add(
+        "--module",
+        type=module_folder,
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="also build this kernel module against gpup2p, for COMMAND to modprobe",
+    )
+    flag("--no-modules", "load neither gpup2p's modules nor the card's driver")
+    flag(
+        "--no-build",
+        "do not build user space, as with GPUP2P_LAB_NO_BUILD=1",
+        default=os.environ.get("GPUP2P_LAB_NO_BUILD") == "1",
+    )
+    flag("--build-only", "build, and do not boot")
+    flag("--sparse", "check the kernel modules with sparse")
+    flag("--kvm", "use KVM in place of emulation")
+    add("--timeout", type=seconds, default=1800, metavar="SECONDS", help="default: 1800")
+    add("--log", type=Path, metavar="FILE", help="save the kernel's log")
+    add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    return parser
+
+
+def parse() -> Options:
+    parser = make_parser()
+    options = Options(**vars(parser.parse_args()))
+    if options.command[:1] == ["--"]:
+        del options.command[0]
+    if not options.command and not options.build_only and not os.isatty(0):
+        parser.error("no COMMAND, and no terminal for a shell")
+    if options.opencl == "rocm" and options.gpu != "sim":
+        parser.error("--opencl rocm needs --gpu sim")
+    if options.gpu == "sim" and options.kernel == "6.1":
+        parser.error("--gpu sim needs --kernel 6.12, newest or debug")
+    if options.memory < 512:
+        parser.error("--memory must be at least 512M")
+    least, usual, most = BAR_SIZES[options.gpu]
+    options.bar_size = options.bar_size or usual
+    if not least <= options.bar_size <= most or options.bar_size.bit_count() != 1:
+        parser.error(f"--bar-size of {options.gpu} is a power of two from {least}M to {most}M")
+    if options.gpu == "qxl" and options.gpus * options.bar_size > most:
+        parser.error(f"qxl's BARs lie below 4 GiB, and together cannot exceed {most}M")
+    return options

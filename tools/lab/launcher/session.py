@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: MIT
+"""Runs QEMU, and carries the command's streams and status. guest/session is the other end."""
+
+import fcntl
+import os
+import socket
+import subprocess
+import termios
+import threading
+import time
+from contextlib import suppress
+
+from .host import ENVIRONMENT
+from .machine import Machine
+
+
+class Output(threading.Thread):
+    """Copies a port to one of our descriptors."""
+
+    def __init__(self, port: socket.socket, descriptor: int) -> None:
+        super().__init__(daemon=True)
+        self.port = port
+        self.descriptor = descriptor
+        self.copied = 0
+
+    def run(self) -> None:
+        with suppress(ConnectionError):
+            while data := self.port.recv(1 << 16):
+                rest = memoryview(data)
+                # A reader that has left must not stall the guest.
+                with suppress(OSError):
+                    while rest:
+                        rest = rest[os.write(self.descriptor, rest) :]
+                self.copied += len(data)
+
+
+def feed(port: socket.socket) -> None:
+    with suppress(OSError), port:
+        while not os.isatty(0) and (data := os.read(0, 1 << 16)):
+            port.sendall(data)
+        # QEMU drops what it has not read when the socket closes.
+        while any(fcntl.ioctl(port, termios.TIOCOUTQ, bytes(4))):
+            time.sleep(0.01)
+
+
+def converse(
+    qemu: subprocess.Popen[bytes], ports: list[socket.socket], timeout: int | None
+) -> int | None:
+    control, stdin, stdout, stderr = ports
+    outputs = [Output(stdout, 1), Output(stderr, 2)]
+    for output in outputs:
+        output.start()
+    start = time.monotonic()
+    with control.makefile("rb") as lines, suppress(ConnectionError):
+        control.settimeout(timeout)
+        if lines.readline() != b"ready\n":
+            return None
+        threading.Thread(target=feed, args=[stdin], daemon=True).start()
+        control.settimeout(timeout and max(0.001, start + timeout - time.monotonic()))
+        if report := lines.readline().split():
+            status, *sizes = map(int, report)
+            for output, size in zip(outputs, sizes, strict=True):
+                while output.copied < size and qemu.poll() is None:
+                    time.sleep(0.005)
+            return status
+    return None
+
+
+def run(machine: Machine, *, interactive: bool) -> int | None:
+    """The command's status, or None if the guest died first. Raises TimeoutError."""
+    pairs = [socket.socketpair() for _ in range(4)]
+    for _, theirs in pairs:
+        machine.connect(theirs.fileno())
+    if interactive:
+        machine.connect_terminal()
+    with (machine.folder / "qemu.log").open("wb") as log:
+        qemu = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *machine.arguments],
+            cwd=machine.folder,
+            env=ENVIRONMENT | {"TMPDIR": str(machine.folder)},
+            pass_fds=[theirs.fileno() for _, theirs in pairs],
+            stdin=None if interactive else subprocess.DEVNULL,
+            stdout=None if interactive else log,
+            stderr=log,
+        )
+    for _, theirs in pairs:
+        theirs.close()
+    try:
+        timeout = None if interactive else machine.options.timeout
+        return converse(qemu, [ours for ours, _ in pairs], timeout)
+    finally:
+        # Asked politely, QEMU restores the terminal.
+        qemu.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            qemu.wait(5)
+        qemu.kill()
+        qemu.wait()
