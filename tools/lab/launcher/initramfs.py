@@ -6,20 +6,25 @@ import shlex
 import shutil
 from pathlib import Path
 
-from .host import ENVIRONMENT, LAB, LabError, call
+from .debian import archive
+from .host import LAB, cached, call
 from .kernels import Kernel
 
 
+def unpack_busybox(folder: Path) -> None:
+    """Installed, the static build would displace the host's own busybox."""
+    with archive("bookworm") as debian:
+        debian.unpack(["busybox-static"], folder)
+
+
 def write(folder: Path, kernel: Kernel, variables: dict[str, str], command: list[str]) -> Path:
-    busybox = shutil.which("busybox", path=ENVIRONMENT["PATH"])
-    if not busybox:
-        raise LabError("busybox-static is not installed: run tools/setup/install")
+    busybox = cached("busybox", unpack_busybox) / "bin/busybox"
     tree = folder / "root"
     (tree / "lab").mkdir(parents=True)
     shutil.copy(LAB / "guest/init", tree)
     boot_modules = kernel.folder / "boot-modules"
     modules = [kernel.modules / "kernel" / name for name in boot_modules.read_text().split()]
-    for path in (Path(busybox), LAB / "guest/session", boot_modules, *modules):
+    for path in (busybox, LAB / "guest/session", boot_modules, *modules):
         shutil.copy(path, tree / "lab")
 
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]

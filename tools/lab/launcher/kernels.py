@@ -28,7 +28,10 @@ KEPT_MODULES = (
 )
 
 # What Kbuild runs, for a kernel whose own build tools need a newer C library than the host's.
-BUILD_TOOLS = ("make", "bash", "dash", "coreutils", "sed", "grep", "mawk", "findutils", "diffutils")
+BUILD_TOOLS = (
+    *("make", "binutils", "bash", "dash", "coreutils"),
+    *("sed", "grep", "mawk", "findutils", "diffutils"),
+)
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,9 @@ class Kernel:
         return (self.folder / "release").read_text()
 
     def make(self, *arguments: str) -> str:
-        command = ["make", "-C", str(self.headers), *arguments]
         if self.name != "newest":
-            return call(*command)
+            return call("make", "-C", self.headers, *arguments)
+        command = ["make", "-C", f"/usr/src/{self.headers.name}", *arguments]
         script = 'mount --bind "$1" /usr && shift && PATH=/usr/bin exec "$@"'
         namespace = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
         return call(*namespace, self.folder / "usr", *command)
@@ -136,7 +139,8 @@ def unpack_debian(name: str, folder: Path) -> None:
         keep_modules(modules, folder)
 
     makefile = folder / "usr/src" / headers / "Makefile"
-    makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {folder}/usr/src/"))
+    if not newest:
+        makefile.write_text(makefile.read_text().replace(" /usr/src/", f" {folder}/usr/src/"))
     (folder / "headers").symlink_to(makefile.parent)
     (folder / "release").write_text(release)
 
