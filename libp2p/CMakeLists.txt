@@ -1,1 +1,18 @@
 # SPDX-License-Identifier: MIT
+pkg_check_modules(DRM REQUIRED IMPORTED_TARGET libdrm libdrm_amdgpu)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(p2p SHARED ${sources})
+add_library(gpup2p::p2p ALIAS p2p)
+
+target_compile_features(p2p PUBLIC cxx_std_20)
+target_include_directories(p2p
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE src)
+target_link_libraries(p2p PRIVATE $<BUILD_INTERFACE:gpup2p_uapi> PkgConfig::DRM Threads::Threads
+                                  ${CMAKE_DL_LIBS})
+
+set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/libp2p.map)
+target_link_options(p2p PRIVATE LINKER:--version-script=${symbols})
+set_target_properties(p2p PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${symbols})

@@ -1,1 +1,19 @@
 # SPDX-License-Identifier: MIT
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(gpup2p ${sources})
+target_include_directories(gpup2p PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(gpup2p SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+target_compile_definitions(gpup2p PRIVATE GPUP2P_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpup2p PRIVATE p2p CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads
+                                     ${CMAKE_DL_LIBS})
+
+# A command with libraries or many files of its own has a folder, which adds itself to the target.
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(list_file IN LISTS folders)
+  cmake_path(GET list_file PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -358,8 +358,12 @@ struct gpup2p_pin_info {
 	__u32 uid;
 };
 
-/* Return at once, and signal @eventfd once when the wait would end. Replaces an earlier watch. */
+/*
+ * Return at once, and signal @eventfd once when the wait would end. Replaces the marker's earlier
+ * watch for the same eventfd. A marker has at most GPUP2P_MAX_WATCHES.
+ */
 #define GPUP2P_WAIT_EVENTFD (1U << 0)
+#define GPUP2P_MAX_WATCHES 64
 #define GPUP2P_WAIT_FOREVER (~0ULL)
 
 /**
@@ -384,6 +388,14 @@ struct gpup2p_wait {
 	__aligned_u64 timeout_ns;
 	__s32 eventfd;
 	__u32 value;
+};
+
+/**
+ * struct gpup2p_wake - GPUP2P_IOC_WAKE: have waiters look again, after the CPU wrote a marker
+ * @header: size and reason
+ */
+struct gpup2p_wake {
+	struct gpup2p_header header;
 };
 
 /* The caller cannot vouch that the card is done with the pin: stop the card first. */
@@ -418,5 +430,6 @@ struct gpup2p_release {
 #define GPUP2P_IOC_PIN_INFO _IO(GPUP2P_IOC_TYPE, 0x14)
 #define GPUP2P_IOC_WAIT _IO(GPUP2P_IOC_TYPE, 0x15)
 #define GPUP2P_IOC_RELEASE _IO(GPUP2P_IOC_TYPE, 0x16)
+#define GPUP2P_IOC_WAKE _IO(GPUP2P_IOC_TYPE, 0x17)
 
 #endif /* _UAPI_LINUX_GPUP2P_H */

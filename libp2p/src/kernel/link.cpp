@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/kernel.hpp"
+#include "kernel/object.hpp"
+#include "kernel/refusal.hpp"
+#include "pci.hpp"
+
+namespace p2p::detail::kernel {
+
+namespace {
+
+static_assert(unsigned(Route::amd_rdma) == GPUP2P_ROUTE_AMD_RDMA &&
+              unsigned(Route::ttm) == GPUP2P_ROUTE_TTM &&
+              unsigned(Route::dmabuf) == GPUP2P_ROUTE_DMABUF);
+static_assert(unsigned(Placement::window) == GPUP2P_PLACEMENT_WINDOW);
+static_assert(unsigned(Caching::uncached) == GPUP2P_CACHING_UNCACHED);
+static_assert(Marker::page_size == GPUP2P_MARKER_SIZE &&
+              Marker::writable_size == GPUP2P_CANARY_OFFSET);
+
+std::uint32_t flags_of(const PinRequest& request) {
+    return (request.options.contiguous ? GPUP2P_PIN_CONTIGUOUS : 0) |
+           (request.marker ? GPUP2P_PIN_MARKER : 0) | (request.may_move ? GPUP2P_PIN_MAY_MOVE : 0);
+}
+
+PeerKind kind_of(std::uint32_t flags) {
+    if ((flags & GPUP2P_PEER_STUB) != 0)
+        return PeerKind::stub;
+    return (flags & GPUP2P_PEER_VENDOR) != 0 ? PeerKind::vendor : PeerKind::foreign;
+}
+
+class KernelLink final : public Link {
+public:
+    explicit KernelLink(const PciAddress& peer)
+        : address_(peer), node_(std::make_shared<Node>(to_string(peer))) {}
+
+    [[nodiscard]] std::string name() const override { return to_string(address_); }
+
+    PeerInfo info() override {
+        gpup2p_peer_info answer = {};
+        check("describe " + name(), node_->call(GPUP2P_IOC_PEER_INFO, answer));
+        PeerInfo info = {
+            .address = address_,
+            .kind = kind_of(answer.flags),
+            .driver = pci::driver(address_),
+            .dma_bits = answer.dma_bits,
+            .translated = (answer.flags & GPUP2P_PEER_TRANSLATED) != 0,
+            .interrupts = (answer.flags & GPUP2P_PEER_INTERRUPTS) != 0,
+            .stopped = (answer.flags & GPUP2P_PEER_STOPPED) != 0,
+        };
+        for (const Route route : {Route::amd_rdma, Route::ttm, Route::dmabuf}) {
+            if ((answer.routes >> unsigned(route) & 1U) != 0)
+                info.routes.push_back(route);
+        }
+        for (const gpup2p_segment& window : std::span(answer.windows, answer.window_count))
+            info.windows.push_back({{window.address}, window.length});
+        return info;
+    }
+
+    std::vector<PinInfo> pins() override {
+        std::vector<PinInfo> all;
+        for (;;) {
+            gpup2p_pin_info request = {.flags = GPUP2P_INFO_NEXT,
+                                       .handle = all.empty() ? 0 : all.back().handle};
+            auto next = query(*node_, request);
+            if (!next)
+                return all;
+            all.push_back(std::move(*next));
+        }
+    }
+
+    std::shared_ptr<Object> pin_vram(const VramSource& source, const PinRequest& what) override {
+        gpup2p_pin_vram request = {.flags = flags_of(what),
+                                   .route = std::uint32_t(what.options.route),
+                                   .dmabuf = source.dmabuf,
+                                   .offset = source.offset,
+                                   .length = what.size,
+                                   .gpu_address = source.gpu_address};
+        if (const Reason reason = node_->call(GPUP2P_IOC_PIN_VRAM, request); reason != Reason::none)
+            throw route_error(action("pin", what.size, "VRAM"), reason, request);
+        return adopt(node_, request.handle);
+    }
+
+    std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& what) override {
+        gpup2p_alloc_host request = {
+            .flags = flags_of(what), .caching = std::uint32_t(caching), .length = what.size};
+        const Reason reason = node_->call(GPUP2P_IOC_ALLOC_HOST, request);
+        check(action("pin", what.size, "host memory"), reason, request.refusal);
+        return adopt(node_, request.handle);
+    }
+
+    std::shared_ptr<Object> open_window(Segment range, Caching caching) override {
+        gpup2p_open_window request = {.caching = std::uint32_t(caching),
+                                      .address = range.address.value,
+                                      .length = range.size};
+        const Reason reason = node_->call(GPUP2P_IOC_OPEN_WINDOW, request);
+        check(action("open", range.size, "a window"), reason, request.refusal);
+        return adopt(node_, request.handle);
+    }
+
+private:
+    std::string action(const char* verb, std::uint64_t size, const char* memory) const {
+        return verb + (" " + format_size(size)) + " of " + memory + " for " + name();
+    }
+
+    PciAddress address_;
+    std::shared_ptr<const Node> node_;
+};
+
+} // namespace
+
+std::shared_ptr<Link> open(const PciAddress& peer) { return std::make_shared<KernelLink>(peer); }
+
+} // namespace p2p::detail::kernel

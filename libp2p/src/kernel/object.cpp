@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/object.hpp"
+
+#include "kernel/refusal.hpp"
+#include "text.hpp"
+
+#include <sys/mman.h>
+
+#include <mutex>
+
+namespace p2p::detail::kernel {
+
+namespace {
+
+void release(const Node& node, std::uint32_t handle, bool stop_card) {
+    gpup2p_release request = {.flags = stop_card ? GPUP2P_RELEASE_STOP : 0, .handle = handle};
+    node.call(GPUP2P_IOC_RELEASE, request);
+}
+
+class KernelObject final : public Object {
+public:
+    KernelObject(std::shared_ptr<const Node> node, std::uint32_t handle) : node_(std::move(node)) {
+        gpup2p_pin_info request = {.handle = handle};
+        auto found = query(*node_, request);
+        if (!found)
+            throw lost(Reason::released);
+        info = std::move(*found);
+        canary = request.canary;
+        mmap_offset_ = request.mmap_offset;
+        page_offset_ = request.page_offset;
+    }
+
+    ~KernelObject() override {
+        if (pages_ != nullptr)
+            ::munmap(pages_, mapped_size());
+        // A forked child shares the open file, but its exit must not end the parent's pins.
+        if (owner_ == ::getpid())
+            release(*node_, info.handle, stop_card_on_release);
+    }
+
+    std::span<std::byte> map() override {
+        const std::scoped_lock lock(mutex_);
+        if (pages_ == nullptr) {
+            void* pages = ::mmap(nullptr, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                                 node_->fd(), off_t(mmap_offset_));
+            if (pages == MAP_FAILED)
+                throw_errno("map the pin", errno);
+            pages_ = static_cast<std::byte*>(pages);
+        }
+        return {pages_ + page_offset_, info.size};
+    }
+
+    Reason revoked() override {
+        gpup2p_pin_info request = {.handle = info.handle};
+        const Reason reason = node_->call(GPUP2P_IOC_PIN_INFO, request);
+        return reason == Reason::none ? Reason(request.revoked) : Reason::released;
+    }
+
+    void sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout) override {
+        gpup2p_wait request = {.handle = info.handle, .from = from, .count = count};
+        request.timeout_ns =
+            timeout == forever ? GPUP2P_WAIT_FOREVER : std::max<std::int64_t>(timeout.count(), 0);
+        // However the sleep ends, the caller reads the marker and its canary next.
+        node_->call_once(GPUP2P_IOC_WAIT, request);
+    }
+
+    void watch(std::uint32_t from, std::uint32_t count, int eventfd) override {
+        gpup2p_wait request = {.flags = GPUP2P_WAIT_EVENTFD,
+                               .handle = info.handle,
+                               .from = from,
+                               .count = count,
+                               .eventfd = eventfd};
+        if (const Reason reason = node_->call(GPUP2P_IOC_WAIT, request); reason != Reason::none)
+            check("watch the marker", reason);
+    }
+
+    void wake() override {
+        gpup2p_wake request = {};
+        node_->call(GPUP2P_IOC_WAKE, request);
+    }
+
+private:
+    [[nodiscard]] std::size_t mapped_size() const {
+        return round_up(page_offset_ + info.size, page_size);
+    }
+
+    std::shared_ptr<const Node> node_;
+    pid_t owner_ = ::getpid();
+    std::uint64_t mmap_offset_ = 0;
+    std::uint32_t page_offset_ = 0;
+    std::mutex mutex_;
+    std::byte* pages_ = nullptr;
+};
+
+PinInfo convert(const gpup2p_pin_info& answer, std::span<const gpup2p_segment> segments) {
+    PinInfo info = {
+        .handle = answer.handle,
+        .size = answer.length,
+        .placement = Placement(answer.placement),
+        .route = Route(answer.route),
+        .caching = Caching(answer.caching),
+        .aperture = {answer.bar, answer.aperture.address, answer.aperture.length},
+        .marker = (answer.traits & GPUP2P_TRAIT_MARKER) != 0,
+        .confined = (answer.traits & GPUP2P_TRAIT_CONFINED) != 0,
+        .trusted_path = (answer.traits & GPUP2P_TRAIT_TRUSTED_PATH) != 0,
+        .revoked = Reason(answer.revoked),
+        .pid = answer.pid,
+        .uid = answer.uid,
+    };
+    if (info.placement == Placement::vram)
+        info.gpu = from_kernel(answer.gpu);
+    for (const gpup2p_segment& segment : segments)
+        info.segments.push_back({{segment.address}, segment.length});
+    return info;
+}
+
+} // namespace
+
+std::optional<PinInfo> query(const Node& node, gpup2p_pin_info& request) {
+    const gpup2p_pin_info question = request;
+    std::vector<gpup2p_segment> segments(1);
+    for (;;) {
+        request = question;
+        request.segments = reinterpret_cast<std::uintptr_t>(segments.data());
+        request.segment_count = std::uint32_t(segments.size());
+        const Reason reason = node.call(GPUP2P_IOC_PIN_INFO, request);
+        if (reason == Reason::bad_handle)
+            return std::nullopt;
+        check("describe a pin", reason);
+        const bool complete = request.segment_count <= segments.size();
+        segments.resize(request.segment_count);
+        if (complete)
+            return convert(request, segments);
+    }
+}
+
+std::shared_ptr<Object> adopt(const std::shared_ptr<const Node>& node, std::uint32_t handle) {
+    try {
+        return std::make_shared<KernelObject>(node, handle);
+    } catch (...) {
+        release(*node, handle, false);
+        throw;
+    }
+}
+
+} // namespace p2p::detail::kernel

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/refusal.hpp"
+
+#include "kernel/node.hpp"
+#include "reasons.hpp"
+#include "text.hpp"
+
+#include <bit>
+
+namespace p2p::detail::kernel {
+
+namespace {
+
+std::string cause_of(Reason reason, const gpup2p_refusal& figures) {
+    std::string usual = describe(reason).cause;
+    if (Reason(figures.reason) != reason || (figures.value == 0 && figures.limit == 0))
+        return usual;
+
+    const std::string bar =
+        "BAR " + std::to_string(figures.bar) + " of " + to_string(from_kernel(figures.gpu));
+    const std::string address = to_string(BusAddress{figures.value});
+    switch (reason) {
+    case Reason::bad_range:
+        return "the range ends at byte " + std::to_string(figures.value) + " of a buffer of " +
+               std::to_string(figures.limit);
+    case Reason::byte_limit:
+    case Reason::host_limit:
+        return usual + " (" + format_size(figures.value) + " with this buffer; the limit is " +
+               format_size(figures.limit) + ")";
+    case Reason::object_limit:
+        return "this user already holds the limit of " + std::to_string(figures.limit) + " pins";
+    case Reason::bar_too_small:
+        return bar + " is " + format_size(figures.limit) + " and the buffer is " +
+               format_size(figures.value);
+    case Reason::vram_full:
+        return "there is no room for " + format_size(figures.value) + " in the " +
+               format_size(figures.limit) + " of VRAM behind " + bar;
+    case Reason::system_ram:
+    case Reason::unknown_gpu_address:
+    case Reason::no_window:
+        return usual + " (" + address + ")";
+    case Reason::wrong_bar:
+        return "the buffer lies in " + bar + " (" + address + "), which is not its VRAM aperture";
+    case Reason::outside_aperture:
+        return figures.limit == 0 ? "address " + address + " lies in no GPU's BAR"
+                                  : "address " + address + " lies beyond " + bar + ", which is " +
+                                        format_size(figures.limit);
+    case Reason::dma_mask:
+        return "address " + address + " is beyond the card's " +
+               std::to_string(std::bit_width(figures.limit)) + "-bit DMA mask";
+    case Reason::scattered:
+        return "the buffer is in " + std::to_string(figures.value) + " pieces on the bus";
+    case Reason::exporter_failed:
+    case Reason::map_refused:
+        return usual + " (" + errno_text(int(figures.value)) + ")";
+    default:
+        return usual;
+    }
+}
+
+std::string route_cause(Route route, const gpup2p_refusal& refusal) {
+    const std::string name(to_string(route));
+    if (refusal.reason == GPUP2P_REASON_ROUTE_MISSING)
+        return name + ": module gpup2p_" + name + " is not loaded";
+    return name + ": " + cause_of(Reason(refusal.reason), refusal);
+}
+
+/// Whether the pin failed for a cause that no other route would escape.
+bool concerns_no_route(Reason reason) {
+    return reason < Reason::route_missing || reason >= Reason::dma_mask;
+}
+
+} // namespace
+
+void check(const std::string& action, Reason reason, const gpup2p_refusal& figures) {
+    if (reason != Reason::none)
+        throw Error(reason, "cannot " + action + ": " + cause_of(reason, figures));
+}
+
+RouteError route_error(const std::string& action, Reason reason, const gpup2p_pin_vram& request) {
+    RouteError::Reasons reasons{};
+    std::string cause;
+    if (!concerns_no_route(reason)) {
+        for (std::size_t route = 1; route < reasons.size(); ++route) {
+            const gpup2p_refusal& refusal = request.refusals[route];
+            reasons.at(route) = Reason(refusal.reason);
+            if (refusal.reason != GPUP2P_REASON_NONE)
+                cause += (cause.empty() ? "" : "; ") + route_cause(Route(route), refusal);
+        }
+    }
+    if (cause.empty())
+        cause = cause_of(reason, request.refusals[0]);
+    return {Error(reason, "cannot " + action + ": " + cause), reasons};
+}
+
+} // namespace p2p::detail::kernel

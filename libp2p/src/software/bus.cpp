@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include "software/bus.hpp"
+
+namespace p2p::detail::software {
+
+Bus& Bus::instance() {
+    static Bus& bus = *new Bus;
+    return bus;
+}
+
+std::shared_ptr<Region> Bus::add(PinInfo info) {
+    const std::scoped_lock lock(mutex_);
+    info.handle = next_handle_++;
+    info.segments = {{next_address_, info.size}};
+    auto region = std::make_shared<Region>(info);
+    regions_.emplace(next_address_, region);
+    // The gap makes an overrun miss, where it would else land in the neighbour.
+    next_address_ = next_address_ + round_up(info.size, page_size) + page_size;
+    return region;
+}
+
+void Bus::remove(const Region& region) {
+    const std::scoped_lock lock(mutex_);
+    regions_.erase(region.info.segments.front().address);
+}
+
+const std::shared_ptr<Region>& Bus::find(Segment range) const {
+    if (auto at = regions_.upper_bound(range.address); at != regions_.begin()) {
+        const auto& [start, region] = *--at;
+        const std::uint64_t offset = range.address.value - start.value;
+        if (offset <= region->info.size && range.size <= region->info.size - offset)
+            return region;
+    }
+    throw Error(Reason::bad_range,
+                "the software peer has nothing that holds " + format_size(range.size) + " at " +
+                    to_string(range.address),
+                "use the addresses of a live pin or window");
+}
+
+std::vector<PinInfo> Bus::list(Placement placement) {
+    const std::shared_lock lock(mutex_);
+    std::vector<PinInfo> all;
+    for (const auto& [address, region] : regions_) {
+        if (region->info.placement == placement)
+            all.push_back(region->info);
+    }
+    return all;
+}
+
+void Bus::revoke_pins(Reason reason) {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(regions_, [&](const auto& entry) {
+        if (entry.second->info.placement == Placement::window)
+            return false;
+        entry.second->revoke(reason);
+        return true;
+    });
+}
+
+} // namespace p2p::detail::software

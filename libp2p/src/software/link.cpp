@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+#include "software/bus.hpp"
+
+namespace p2p::detail::software {
+
+namespace {
+
+/// A pin that is a whole region, or a view of part of a window.
+class SoftwareObject final : public Object {
+public:
+    SoftwareObject(std::shared_ptr<Region> region, Segment range) : region_(std::move(region)) {
+        info = region_->info;
+        info.size = range.size;
+        info.segments = {range};
+        canary = region_->canary;
+    }
+
+    ~SoftwareObject() override {
+        if (info.placement != Placement::window)
+            Bus::instance().remove(*region_);
+    }
+
+    std::span<std::byte> map() override { return region_->bytes(info.segments.front()); }
+    Reason revoked() override { return region_->revoked(); }
+
+    void sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout) override {
+        region_->sleep(from, count, timeout);
+    }
+
+    void watch(std::uint32_t from, std::uint32_t count, int eventfd) override {
+        region_->watch(from, count, eventfd);
+    }
+
+    void wake() override { region_->wake(); }
+
+private:
+    std::shared_ptr<Region> region_;
+};
+
+class SoftwareLink final : public Link {
+public:
+    [[nodiscard]] std::string name() const override { return std::string(software::name); }
+
+    PeerInfo info() override {
+        PeerInfo info = {.kind = PeerKind::software, .dma_bits = 64, .interrupts = true};
+        for (const PinInfo& window : Bus::instance().list(Placement::window))
+            info.windows.push_back(window.segments.front());
+        return info;
+    }
+
+    std::vector<PinInfo> pins() override { return Bus::instance().list(Placement::host); }
+
+    std::shared_ptr<Object> pin_vram(const VramSource& /*source*/,
+                                     const PinRequest& /*request*/) override {
+        throw Error(Reason::unsupported, "the software peer cannot reach VRAM", "use host memory");
+    }
+
+    std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& request) override {
+        if (caching != Caching::cached)
+            throw Error(Reason::unsupported,
+                        "the software peer has no " + std::string(to_string(caching)) + " memory",
+                        "ask for cached memory, or use a real peer");
+        const auto region = Bus::instance().add({.size = request.size,
+                                                 .placement = Placement::host,
+                                                 .caching = caching,
+                                                 .marker = request.marker,
+                                                 .confined = true,
+                                                 .trusted_path = true,
+                                                 .pid = std::uint32_t(::getpid()),
+                                                 .uid = ::geteuid()});
+        return std::make_shared<SoftwareObject>(region, region->info.segments.front());
+    }
+
+    std::shared_ptr<Object> open_window(Segment range, Caching /*caching*/) override {
+        std::shared_ptr<Region> region;
+        try {
+            region = Bus::instance().with(range, [](const auto& found, auto) { return found; });
+        } catch (const Error&) {
+            region = nullptr;
+        }
+        if (!region || region->info.placement != Placement::window)
+            throw Error(Reason::no_window,
+                        to_string(range.address) + " is not in a window of the software peer",
+                        "declare one with SoftwareCard::add_window");
+        return std::make_shared<SoftwareObject>(region, range);
+    }
+};
+
+} // namespace
+
+std::shared_ptr<Link> open() { return std::make_shared<SoftwareLink>(); }
+
+} // namespace p2p::detail::software

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include "software/region.hpp"
+
+#include "text.hpp"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+namespace p2p::detail::software {
+
+namespace {
+
+/// Host memory is never wiped behind our back, so any value but 0 will do.
+constexpr std::uint64_t live_canary = 0x6770'7570'3270'2121;
+
+std::byte* allocate(std::uint64_t size) {
+    void* memory =
+        ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        throw_errno("allocate " + format_size(size), ENOMEM);
+    return static_cast<std::byte*>(memory);
+}
+
+} // namespace
+
+Region::Region(PinInfo description)
+    : info(std::move(description)), canary(info.marker ? live_canary : 0),
+      memory_(allocate(info.size)) {
+    if (info.marker)
+        canary_word() = canary;
+}
+
+Region::~Region() { ::munmap(memory_, info.size); }
+
+std::span<std::byte> Region::bytes(Segment range) const {
+    return {memory_ + (range.address.value - info.segments.front().address.value), range.size};
+}
+
+std::atomic_ref<std::uint64_t> Region::canary_word() const {
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(memory_ + Marker::writable_size));
+}
+
+void Region::revoke(Reason reason) {
+    revoked_ = reason;
+    if (info.marker)
+        canary_word() = 0;
+    wake();
+}
+
+Reason Region::revoked() const {
+    const bool damaged = info.marker && canary_word() != canary;
+    const Reason reason = revoked_;
+    return reason == Reason::none && damaged ? Reason::vram_lost : reason;
+}
+
+bool Region::ended(std::uint32_t from, std::uint32_t count) const {
+    const std::uint32_t word = std::atomic_ref(*reinterpret_cast<std::uint32_t*>(memory_));
+    return word - from >= count || revoked() != Reason::none;
+}
+
+void Region::sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout) {
+    std::unique_lock lock(mutex_);
+    ++waiters_;
+    // A sleep may end early, and a longer one would overflow the deadline.
+    changed_.wait_for(lock, std::min<std::chrono::nanoseconds>(timeout, std::chrono::hours(1)),
+                      [&] { return ended(from, count); });
+    --waiters_;
+}
+
+void Region::watch(std::uint32_t from, std::uint32_t count, int eventfd) {
+    Fd signal(::fcntl(eventfd, F_DUPFD_CLOEXEC, 0));
+    if (!signal)
+        throw_errno("watch the marker", errno);
+    const std::scoped_lock lock(mutex_);
+    waiters_ -= std::erase_if(watches_, [&](const Watch& old) { return old.key == eventfd; });
+    watches_.push_back({from, count, eventfd, std::move(signal)});
+    ++waiters_;
+    fire_watches();
+}
+
+void Region::fire_watches() {
+    waiters_ -= std::erase_if(watches_, [&](const Watch& watch) {
+        return ended(watch.from, watch.count) && ::eventfd_write(watch.signal.get(), 1) == 0;
+    });
+}
+
+void Region::wake() {
+    if (waiters_ == 0)
+        return;
+    {
+        const std::scoped_lock lock(mutex_);
+        fire_watches();
+    }
+    changed_.notify_all();
+}
+
+} // namespace p2p::detail::software

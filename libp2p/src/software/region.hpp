@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "fd.hpp"
+#include "link.hpp"
+
+#include <condition_variable>
+#include <mutex>
+
+namespace p2p::detail::software {
+
+/// Anonymous memory on the software bus, with what the kernel keeps for a marker.
+class Region {
+public:
+    explicit Region(PinInfo description);
+    Region(const Region&) = delete;
+    Region& operator=(const Region&) = delete;
+    ~Region();
+
+    /// `range` must lie in the region.
+    [[nodiscard]] std::span<std::byte> bytes(Segment range) const;
+
+    void revoke(Reason reason);
+    [[nodiscard]] Reason revoked() const;
+
+    /// As in Object.
+    void sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout);
+    void watch(std::uint32_t from, std::uint32_t count, int eventfd);
+    /// Free unless somebody waits. The store before it must be sequentially consistent.
+    void wake();
+
+    const PinInfo info;
+    const std::uint64_t canary;
+
+private:
+    struct Watch {
+        std::uint32_t from;
+        std::uint32_t count;
+        int key;   ///< the caller's descriptor, which names the watch
+        Fd signal; ///< our copy, which stays valid if the caller closes theirs
+    };
+
+    [[nodiscard]] bool ended(std::uint32_t from, std::uint32_t count) const;
+    [[nodiscard]] std::atomic_ref<std::uint64_t> canary_word() const;
+    void fire_watches();
+
+    std::byte* memory_;
+    std::atomic<Reason> revoked_ = Reason::none;
+    std::atomic<std::size_t> waiters_ = 0;
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::vector<Watch> watches_;
+};
+
+} // namespace p2p::detail::software

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: MIT
+#include "describe.hpp"
+
+namespace cli {
+
+using p2p::format_size;
+
+namespace {
+
+// Addresses are strings in JSON, as many readers lose the low bits of a 64-bit number.
+Json to_json(const std::vector<p2p::Segment>& segments) {
+    Json list = Json::array();
+    for (const p2p::Segment& segment : segments)
+        list.push_back({{"address", to_string(segment.address)}, {"size", segment.size}});
+    return list;
+}
+
+Json to_json(const p2p::Aperture& aperture) {
+    return {{"bar", aperture.bar},
+            {"start", to_string(p2p::BusAddress{aperture.start})},
+            {"size", aperture.size}};
+}
+
+std::string describe(const p2p::Aperture& aperture) {
+    return "BAR " + std::to_string(aperture.bar) + " (" + format_size(aperture.size) + " at " +
+           to_string(p2p::BusAddress{aperture.start}) + ")";
+}
+
+} // namespace
+
+Json to_json(const p2p::Gpu& gpu) {
+    return {{"address", to_string(gpu.address)},
+            {"driver", gpu.driver},
+            {"node", gpu.node},
+            {"aperture", to_json(gpu.aperture)}};
+}
+
+Json to_json(const p2p::PeerInfo& peer) {
+    Json routes = Json::array();
+    for (const p2p::Route route : peer.routes)
+        routes.push_back(to_string(route));
+    return {{"address", peer.address ? to_string(*peer.address) : "software"},
+            {"kind", to_string(peer.kind)},
+            {"driver", peer.driver},
+            {"dma_bits", peer.dma_bits},
+            {"translated", peer.translated},
+            {"interrupts", peer.interrupts},
+            {"stopped", peer.stopped},
+            {"routes", routes},
+            {"windows", to_json(peer.windows)}};
+}
+
+Json to_json(const p2p::PinInfo& pin) {
+    return {{"handle", pin.handle},
+            {"address", to_string(pin.segments.at(0).address)},
+            {"size", pin.size},
+            {"segments", to_json(pin.segments)},
+            {"marker", pin.marker},
+            {"placement", to_string(pin.placement)},
+            {"caching", to_string(pin.caching)},
+            {"route", pin.gpu ? Json(to_string(pin.route)) : Json()},
+            {"gpu", pin.gpu ? Json(to_string(*pin.gpu)) : Json()},
+            {"aperture", pin.gpu ? to_json(pin.aperture) : Json()},
+            {"confined", pin.confined},
+            {"trusted_path", pin.trusted_path},
+            {"revoked", pin.revoked != p2p::Reason::none ? Json(to_string(pin.revoked)) : Json()},
+            {"pid", pin.pid},
+            {"uid", pin.uid}};
+}
+
+std::string describe(const p2p::Gpu& gpu) {
+    return to_string(gpu.address) + "  " + gpu.driver + ", VRAM in " + describe(gpu.aperture);
+}
+
+std::string describe(const p2p::PeerInfo& peer) {
+    if (!peer.address)
+        return "software";
+    return to_string(*peer.address) + "  " + peer.driver + " (" +
+           std::string(to_string(peer.kind)) + "), " + std::to_string(peer.dma_bits) +
+           "-bit DMA, " + (peer.translated ? "IOMMU translates" : "physical addresses") +
+           (peer.stopped ? ", STOPPED" : "");
+}
+
+std::string describe_placement(const p2p::PinInfo& pin) {
+    if (pin.gpu)
+        return "VRAM of " + to_string(*pin.gpu) + ", proven in " + describe(pin.aperture);
+    return (pin.placement == p2p::Placement::host ? "host memory, " : "the card's window, ") +
+           std::string(to_string(pin.caching));
+}
+
+std::string describe(const p2p::Segment& segment) {
+    return to_string(segment.address) + "  " + format_size(segment.size);
+}
+
+} // namespace cli

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT
+#include "dump_file.hpp"
+
+#include <p2p/copy.hpp>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <system_error>
+#include <vector>
+
+namespace cli {
+
+DumpFile::DumpFile(std::string path) : path_(std::move(path)) {
+    fd_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
+    remove_ = fd_ >= 0;
+    if (fd_ < 0 && errno == EEXIST)
+        fd_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (fd_ < 0)
+        fail();
+}
+
+DumpFile::~DumpFile() {
+    ::close(fd_);
+    if (remove_)
+        ::unlink(path_.c_str());
+}
+
+void DumpFile::fail() const {
+    const int error = errno;
+    throw std::system_error(error, std::generic_category(), "cannot write '" + path_ + "'");
+}
+
+void DumpFile::save(std::span<const std::byte> mapping) {
+    struct stat status = {};
+    const bool regular = ::fstat(fd_, &status) == 0 && S_ISREG(status.st_mode);
+    if (regular && ::ftruncate(fd_, 0) != 0)
+        fail();
+
+    // Through RAM: reading VRAM takes streaming loads, and some file systems cannot pin it.
+    std::vector<std::byte> chunk;
+    while (!mapping.empty()) {
+        chunk.resize(std::min<std::size_t>(mapping.size(), 1U << 20U));
+        p2p::copy_from_mapping(chunk, mapping.first(chunk.size()));
+        const ssize_t written = ::write(fd_, chunk.data(), chunk.size());
+        if (written < 0)
+            fail();
+        mapping = mapping.subspan(written);
+    }
+    remove_ = false;
+}
+
+} // namespace cli

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+#include "command.hpp"
+#include "describe.hpp"
+
+#include <fstream>
+
+namespace {
+
+std::string process_name(std::uint32_t pid) {
+    std::string name;
+    std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/comm"), name);
+    return name;
+}
+
+/// A peer that we may not open is still listed, with the error in place of its details.
+struct PeerEntry {
+    p2p::PciAddress address;
+    p2p::PeerInfo info;
+    std::vector<p2p::PinInfo> pins;
+    std::string error;
+};
+
+std::vector<PeerEntry> read_peers() {
+    std::vector<PeerEntry> entries;
+    for (const p2p::PciAddress& address : p2p::Peer::list()) {
+        try {
+            const auto peer = p2p::Peer::open(to_string(address));
+            entries.push_back({address, peer.info(), peer.pins()});
+        } catch (const p2p::Error& error) {
+            entries.push_back({.address = address, .error = error.what()});
+        }
+    }
+    return entries;
+}
+
+bool module_loaded() { return std::ifstream("/sys/module/gpup2p/initstate").is_open(); }
+
+cli::Json peer_json(const PeerEntry& entry) {
+    if (!entry.error.empty())
+        return {{"address", to_string(entry.address)}, {"error", entry.error}};
+    cli::Json peer = cli::to_json(entry.info);
+    peer["pins"] = cli::Json::array();
+    for (const p2p::PinInfo& pin : entry.pins) {
+        peer["pins"].push_back(cli::to_json(pin));
+        peer["pins"].back()["command"] = process_name(pin.pid);
+    }
+    return peer;
+}
+
+void print_pin(const p2p::PinInfo& pin) {
+    std::cout << "    " << (pin.marker ? "marker " : "pin    ") << pin.handle << "  "
+              << to_string(pin.segments.at(0).address) << "  " << p2p::format_size(pin.size);
+    if (pin.segments.size() > 1)
+        std::cout << " in " << pin.segments.size() << " segments";
+    std::cout << "  " << to_string(pin.placement);
+    if (pin.gpu)
+        std::cout << " by " << to_string(pin.route);
+    std::cout << "  pid " << pin.pid << " (" << cli::printable(process_name(pin.pid)) << "), uid "
+              << pin.uid;
+    if (pin.revoked != p2p::Reason::none)
+        std::cout << "  REVOKED: " << to_string(pin.revoked);
+    std::cout << '\n';
+}
+
+void print_peer(const PeerEntry& entry) {
+    if (!entry.error.empty()) {
+        std::cout << "  " << to_string(entry.address) << "  " << entry.error << '\n';
+        return;
+    }
+    std::cout << "  " << cli::describe(entry.info) << "\n    routes";
+    for (const p2p::Route route : entry.info.routes)
+        std::cout << ' ' << to_string(route);
+    std::cout << (entry.info.routes.empty() ? " none: run `modprobe gpup2p_ttm` as root\n" : "\n");
+    for (const p2p::Segment& window : entry.info.windows)
+        std::cout << "    window " << cli::describe(window) << '\n';
+    for (const p2p::PinInfo& pin : entry.pins)
+        print_pin(pin);
+}
+
+struct List final : cli::Command {
+    void declare(cli::Options& /*options*/) override {}
+
+    int run() override {
+        const std::vector<p2p::Gpu> gpus = p2p::Gpu::list();
+        const std::vector<PeerEntry> peers = read_peers();
+        if (json) {
+            cli::Json all = {{"module_loaded", module_loaded()},
+                             {"gpus", cli::Json::array()},
+                             {"peers", cli::Json::array()}};
+            for (const p2p::Gpu& gpu : gpus)
+                all["gpus"].push_back(cli::to_json(gpu));
+            for (const PeerEntry& peer : peers)
+                all["peers"].push_back(peer_json(peer));
+            cli::print(all);
+            return 0;
+        }
+
+        std::cout << "GPUs\n" << (gpus.empty() ? "  none with a DRM driver\n" : "");
+        for (const p2p::Gpu& gpu : gpus)
+            std::cout << "  " << cli::describe(gpu) << '\n';
+        std::cout << "Peers\n";
+        if (peers.empty())
+            std::cout << (module_loaded()
+                              ? "  none: run `gpup2p enable ADDRESS` as root\n"
+                              : "  none, as the module is not loaded: run `modprobe gpup2p`\n");
+        for (const PeerEntry& peer : peers)
+            print_peer(peer);
+        return 0;
+    }
+};
+
+const cli::Register<List> list(10, "list", "Show the GPUs, the peers and their live pins");
+
+} // namespace

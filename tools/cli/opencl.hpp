@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+// OpenCL found at run time, so that the CLI starts on a machine that has none.
+#pragma once
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include <dlfcn.h>
+
+#include <stdexcept>
+#include <string>
+
+namespace cli {
+
+inline void* opencl_symbol(const char* name) {
+    static void* const loader = ::dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
+    void* symbol = loader != nullptr ? ::dlsym(loader, name) : nullptr;
+    if (symbol == nullptr)
+        throw std::runtime_error("there is no OpenCL loader: install ocl-icd-libopencl1");
+    return symbol;
+}
+
+inline void opencl_check(cl_int status, const char* call) {
+    if (status != CL_SUCCESS)
+        throw std::runtime_error(std::string(call) + " failed with " + std::to_string(status));
+}
+
+} // namespace cli
+
+/// OPENCL(clFinish)(queue)
+#define OPENCL(function) reinterpret_cast<decltype(&(function))>(cli::opencl_symbol(#function))

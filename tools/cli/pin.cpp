@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+#include "command.hpp"
+#include "describe.hpp"
+#include "dump_file.hpp"
+#include "hold.hpp"
+
+#include <p2p/marker.hpp>
+
+#include <cstring>
+#include <iomanip>
+
+namespace {
+
+using p2p::Caching;
+using p2p::Route;
+
+constexpr std::array routes = {Route::automatic, Route::amd_rdma, Route::ttm, Route::dmabuf};
+constexpr std::array cachings = {Caching::cached, Caching::write_combined, Caching::uncached};
+
+template <typename Values>
+std::vector<std::string> names_of(const Values& values) {
+    std::vector<std::string> names;
+    names.reserve(values.size());
+    for (const auto value : values)
+        names.emplace_back(to_string(value));
+    return names;
+}
+
+/// The parser has already checked that `name` is among them.
+template <typename Values>
+auto named(const Values& values, const std::string& name) {
+    return *std::find_if(values.begin(), values.end(),
+                         [&](auto value) { return to_string(value) == name; });
+}
+
+struct Target {
+    p2p::Pin surface;
+    p2p::Marker marker;
+};
+
+void print_text(const p2p::PeerInfo& peer, const Target& target) {
+    const p2p::PinInfo& info = target.surface.info();
+    std::cout << "peer       " << cli::describe(peer) << '\n'
+              << "surface    " << cli::describe({info.segments[0].address, info.size}) << '\n'
+              << "marker     " << to_string(target.marker.address()) << '\n'
+              << "segments   " << info.segments.size() << '\n';
+    for (const p2p::Segment& segment : info.segments)
+        std::cout << "           " << cli::describe(segment) << '\n';
+    if (info.gpu)
+        std::cout << "route      " << to_string(info.route) << ", path "
+                  << (info.trusted_path ? "trusted" : "unverified") << '\n';
+    std::cout << "placement  " << cli::describe_placement(info) << std::endl;
+}
+
+struct PinCommand final : cli::Command {
+    std::string size;
+    std::string peer_name;
+    std::string gpu_name;
+    std::string route = "auto";
+    std::string host;
+    bool scatter = false;
+    bool watch = false;
+    std::string dump_path;
+    std::vector<std::string> command;
+
+    void declare(cli::Options& options) override {
+        options.text("--size", size, "Bytes to pin, such as 64M", true);
+        options.text("--peer", peer_name, "The card (default: GPUP2P_PEER, or the only peer)");
+        options.text("--gpu", gpu_name, "The GPU (default: GPUP2P_GPU, or the nearest)");
+        options.choice("--route", route, "Force a way of pinning", names_of(routes));
+        options.choice("--host", host, "Use host memory with this caching, not VRAM",
+                       names_of(cachings));
+        options.flag("--scatter", scatter, "Accept more than one bus segment");
+        options.flag("--watch", watch, "Show each change of the marker");
+        options.text("--dump", dump_path, "Save the buffer to this file at the end");
+        options.list("COMMAND", command,
+                     "After --: run this with GPUP2P_SURFACE and GPUP2P_MARKER set, then release");
+    }
+
+    [[nodiscard]] Target make_target(const p2p::Peer& peer, std::uint64_t bytes) const {
+        const p2p::PinOptions options = {.contiguous = !scatter, .route = named(routes, route)};
+        // Each Pin is named before its Marker is made: g++ 12 leaks the members of an aggregate
+        // whose initialiser throws.
+        if (!host.empty()) {
+            auto surface = p2p::Pin::host(peer, bytes, named(cachings, host), options);
+            auto marker = p2p::Marker::host(peer);
+            return {std::move(surface), std::move(marker)};
+        }
+        const auto gpu = gpu_name.empty() ? p2p::Gpu::nearest(peer) : p2p::Gpu::find(gpu_name);
+        auto surface = p2p::Pin::vram(peer, gpu, bytes, options);
+        auto marker = p2p::Marker::vram(peer, gpu, 0, options.route);
+        // amdgpu clears what it allocates; the others would show an earlier owner's bytes.
+        if (gpu.driver != "amdgpu")
+            std::memset(surface.map().data(), 0, bytes);
+        return {std::move(surface), std::move(marker)};
+    }
+
+    void announce(const p2p::Peer& peer, const Target& target) const {
+        const p2p::PinInfo& info = target.surface.info();
+        if (json)
+            cli::print({{"peer", peer.name()},
+                        {"surface", cli::to_json(info)},
+                        {"marker", cli::to_json(target.marker.pin().info())}});
+        else
+            print_text(peer.info(), target);
+        if (command.empty() && !json)
+            std::cerr << "Holding. Stop the card, then press Ctrl-C to release.\n";
+
+        std::string segments;
+        for (const p2p::Segment& segment : info.segments)
+            segments += (segments.empty() ? "" : " ") + to_string(segment.address) + ":" +
+                        std::to_string(segment.size);
+        setenv("GPUP2P_SEGMENTS", segments.c_str(), 1);
+        setenv("GPUP2P_MARKER", to_string(target.marker.address()).c_str(), 1);
+        // A command that knows nothing of segments must not take the first for the whole.
+        if (info.segments.size() == 1)
+            setenv("GPUP2P_SURFACE", to_string(info.segments[0].address).c_str(), 1);
+        else
+            unsetenv("GPUP2P_SURFACE");
+    }
+
+    void show_change(std::uint32_t word, std::chrono::duration<double> since) const {
+        if (json)
+            cli::print({{"marker", word}, {"seconds", since.count()}});
+        else
+            std::cout << "marker = " << word << " (0x" << std::hex << word << std::dec << ") at "
+                      << std::fixed << std::setprecision(3) << since.count() << " s" << std::endl;
+    }
+
+    int run() override {
+        const std::uint64_t bytes = cli::parse_size(size, "--size");
+        if (bytes == 0)
+            throw cli::UsageError("--size is 0: ask for at least one byte");
+        if (!host.empty() && (!gpu_name.empty() || route != "auto"))
+            throw cli::UsageError("--host uses no GPU: leave out --gpu and --route");
+        std::optional<cli::DumpFile> dump;
+        if (!dump_path.empty())
+            dump.emplace(dump_path);
+
+        cli::Hold hold;
+        const auto peer = p2p::Peer::open(peer_name);
+        const Target target = make_target(peer, bytes);
+        announce(peer, target);
+
+        const auto start = std::chrono::steady_clock::now();
+        std::uint32_t shown = 0;
+        const cli::Hold::Outcome outcome = hold.run(command, watch, [&] {
+            const std::uint32_t word = target.marker.word();
+            target.surface.check();
+            if (watch && std::exchange(shown, word) != word)
+                show_change(word, std::chrono::steady_clock::now() - start);
+        });
+        if (outcome.killed) {
+            target.marker.pin().stop_card_on_release();
+            target.surface.stop_card_on_release();
+            std::cerr << "gpup2p: the command was killed, so the card is stopped\n";
+        }
+        if (dump)
+            dump->save(target.surface.map());
+        return outcome.status;
+    }
+};
+
+const cli::Register<PinCommand> pin(30, "pin",
+                                    "Pin a buffer and a marker, and hold them for a card");
+
+} // namespace
