@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+// The border between C and C++: arguments are checked here, and exceptions end here.
+#pragma once
+
+#include <p2p/marker.hpp>
+#include <p2p/p2p.h>
+
+struct p2p_peer {
+    p2p::Peer peer;
+};
+
+namespace p2p::detail::c {
+
+/// Keeps the current exception for p2p_error_message().
+p2p_status fail() noexcept;
+
+[[noreturn]] void refuse(const std::string& cause);
+
+/// Runs `body`, unless one of `pointers` is null.
+template <typename Body, typename... Pointers>
+p2p_status call(Body body, const Pointers*... pointers) noexcept {
+    try {
+        if ((... || (pointers == nullptr)))
+            refuse("a handle or an output is null");
+        if constexpr (std::is_void_v<decltype(body())>)
+            return body(), P2P_OK;
+        else
+            return body();
+    } catch (...) {
+        return fail();
+    }
+}
+
+/// `value` as an enumerator no later than `last`.
+template <typename Enum>
+Enum enumerator(std::uint32_t value, Enum last, const char* what) {
+    if (value > static_cast<std::uint32_t>(last))
+        refuse("there is no " + std::string(what) + " " + std::to_string(value));
+    return static_cast<Enum>(value);
+}
+
+inline Gpu gpu_for(const p2p_peer& peer, const char* selector) {
+    return selector ? Gpu::find(selector) : Gpu::nearest(peer.peer);
+}
+
+inline std::chrono::nanoseconds duration(std::uint64_t timeout) {
+    return std::chrono::nanoseconds(std::min<std::uint64_t>(timeout, forever.count()));
+}
+
+inline p2p_status status_of(WaitStatus status) {
+    return status == WaitStatus::reached     ? P2P_OK
+           : status == WaitStatus::timed_out ? P2P_TIMED_OUT
+                                             : P2P_CANCELLED;
+}
+
+} // namespace p2p::detail::c

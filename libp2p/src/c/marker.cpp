@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+#include "c/call.hpp"
+
+using namespace p2p;
+using namespace p2p::detail::c;
+
+struct p2p_marker {
+    Marker marker;
+};
+
+p2p_status p2p_marker_vram(const p2p_peer* peer, const char* gpu, uint64_t start,
+                           p2p_marker** marker) {
+    const auto body = [&] {
+        *marker = new p2p_marker{Marker::vram(peer->peer, gpu_for(*peer, gpu), start)};
+    };
+    return call(body, peer, marker);
+}
+
+p2p_status p2p_marker_host(const p2p_peer* peer, uint64_t start, p2p_marker** marker) {
+    return call([&] { *marker = new p2p_marker{Marker::host(peer->peer, start)}; }, peer, marker);
+}
+
+p2p_status p2p_marker_address(const p2p_marker* marker, uint64_t* address) {
+    return call([&] { *address = marker->marker.address().value; }, marker, address);
+}
+
+p2p_status p2p_marker_count(const p2p_marker* marker, uint64_t* count) {
+    return call([&] { *count = marker->marker.count(); }, marker, count);
+}
+
+p2p_status p2p_marker_advance(const p2p_marker* marker, uint64_t count) {
+    return call([&] { marker->marker.advance(count); }, marker);
+}
+
+p2p_status p2p_marker_wait(const p2p_marker* marker, uint64_t count, uint64_t timeout,
+                           uint32_t policy) {
+    const auto body = [&] {
+        const WaitOptions options{enumerator(policy, WaitPolicy::interrupt, "wait policy")};
+        return status_of(marker->marker.wait(count, duration(timeout), options));
+    };
+    return call(body, marker);
+}
+
+void p2p_marker_close(p2p_marker* marker) { delete marker; }

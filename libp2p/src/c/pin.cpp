@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+#include "c/call.hpp"
+
+#include <p2p/copy.hpp>
+
+using namespace p2p;
+using namespace p2p::detail::c;
+
+struct p2p_pin {
+    explicit p2p_pin(Pin made) : pin(std::move(made)) {
+        for (const Segment& segment : pin.info().segments)
+            segments.push_back({segment.address.value, segment.size});
+    }
+
+    Pin pin;
+    std::vector<p2p_segment> segments;
+};
+
+namespace {
+
+PinOptions options_of(std::uint32_t flags) {
+    if ((flags & ~P2P_PIN_SCATTERED) != 0)
+        refuse("the pin's flags have an unknown bit");
+    return {.contiguous = (flags & P2P_PIN_SCATTERED) == 0};
+}
+
+} // namespace
+
+p2p_status p2p_peer_open(const char* selector, p2p_peer** peer) {
+    return call([&] { *peer = new p2p_peer{Peer::open(selector ? selector : "")}; }, peer);
+}
+
+void p2p_peer_close(p2p_peer* peer) { delete peer; }
+
+p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t size, uint32_t flags,
+                        p2p_pin** pin) {
+    const auto body = [&] {
+        *pin = new p2p_pin(Pin::vram(peer->peer, gpu_for(*peer, gpu), size, options_of(flags)));
+    };
+    return call(body, peer, pin);
+}
+
+p2p_status p2p_pin_dmabuf(const p2p_peer* peer, int dmabuf, uint64_t offset, uint64_t size,
+                          uint32_t flags, p2p_pin** pin) {
+    const auto body = [&] {
+        *pin =
+            new p2p_pin(Pin::vram(peer->peer, VramSource{dmabuf, offset}, size, options_of(flags)));
+    };
+    return call(body, peer, pin);
+}
+
+p2p_status p2p_pin_host(const p2p_peer* peer, uint32_t caching, uint64_t size, uint32_t flags,
+                        p2p_pin** pin) {
+    const auto body = [&] {
+        const Caching kind = enumerator(caching, Caching::uncached, "caching");
+        *pin = new p2p_pin(Pin::host(peer->peer, size, kind, options_of(flags)));
+    };
+    return call(body, peer, pin);
+}
+
+p2p_status p2p_pin_describe(const p2p_pin* pin, p2p_pin_info* info) {
+    const auto body = [&] {
+        *info = {pin->segments.data(), pin->segments.size(), pin->pin.info().handle};
+    };
+    return call(body, pin, info);
+}
+
+p2p_status p2p_pin_map(const p2p_pin* pin, void** data) {
+    return call([&] { *data = pin->pin.map().data(); }, pin, data);
+}
+
+void p2p_pin_close(p2p_pin* pin) { delete pin; }
+
+void p2p_copy_to_mapping(void* mapping, const void* from, size_t size) {
+    copy_to_mapping({static_cast<std::byte*>(mapping), size},
+                    {static_cast<const std::byte*>(from), size});
+}
+
+void p2p_copy_from_mapping(void* to, const void* mapping, size_t size) {
+    copy_from_mapping({static_cast<std::byte*>(to), size},
+                      {static_cast<const std::byte*>(mapping), size});
+}
