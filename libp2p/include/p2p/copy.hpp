@@ -11,7 +11,8 @@
 
 namespace p2p {
 
-/// Copies all of `from`, and orders it before any later store, such as a signal.
+/// Copies all of `from`, after any earlier store and before any later one. An aligned word of 4 or
+/// 8 bytes is one store, so this writes a signal too.
 /// Throws Reason::bad_range if `mapping` is too short.
 P2P_API void copy_to_mapping(std::span<std::byte> mapping, std::span<const std::byte> from);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "routines.hpp"
+#include "copy/routines.hpp"
 
 #ifdef __x86_64__
 #include <immintrin.h>

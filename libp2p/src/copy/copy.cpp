@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "../fence.hpp"
-#include "routines.hpp"
+#include "copy/routines.hpp"
+#include "fence.hpp"
 
 #include <p2p/copy.hpp>
 #include <p2p/error.hpp>
@@ -33,6 +33,7 @@ void require_room(std::size_t room, std::size_t size) {
 } // namespace
 
 void CopyRoutine::to_mapping(std::byte* mapping, const std::byte* from, std::size_t size) const {
+    device_fence();
     copy_split(mapping, from, size, mapping, store_portable, store_lines);
     device_fence();
 }

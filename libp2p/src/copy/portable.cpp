@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Device memory on Arm faults on an unaligned access, so the mapping's side is always aligned.
 // It is volatile so that the compiler cannot turn these loops back into memcpy.
-#include "routines.hpp"
+#include "copy/routines.hpp"
 
 #include <cstdint>
 #include <cstring>

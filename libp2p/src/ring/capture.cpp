@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "../fence.hpp"
-#include "state.hpp"
+#include "fence.hpp"
+#include "marker/state.hpp"
+#include "ring/state.hpp"
 
 #include <algorithm>
 
@@ -27,7 +28,8 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
 
     /// The card must have finished frame `next`.
     Frame take() {
-        const std::uint64_t done = finished();
+        // The wait has just read the word, and each read of VRAM is a round trip on the bus.
+        const std::uint64_t done = Access::state(marker).count - start;
         const auto now = std::chrono::steady_clock::now();
         Frame frame;
         const std::lock_guard lock(mutex);

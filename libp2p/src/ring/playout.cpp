@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "../fence.hpp"
-#include "state.hpp"
+#include "fence.hpp"
+#include "ring/state.hpp"
 
 #include <algorithm>
 

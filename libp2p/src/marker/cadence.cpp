@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+#include "marker/cadence.hpp"
+
+#include <algorithm>
+
+namespace p2p::detail {
+
+using namespace std::chrono_literals;
+
+void Cadence::note(std::uint32_t from, std::uint32_t to, Clock::time_point now) {
+    const std::lock_guard lock(mutex_);
+    if (to == last_word_) // another waiter saw it first
+        return;
+    // After a write that nobody waited for, the time since the last is not one interval.
+    if (from == last_word_ && last_time_ != Clock::time_point{} && now > last_time_)
+        intervals_.at(noted_++ % intervals_.size()) = now - last_time_;
+    last_word_ = to;
+    last_time_ = now;
+}
+
+Forecast Cadence::forecast(std::uint32_t word, Clock::time_point now) const {
+    std::unique_lock lock(mutex_);
+    const std::size_t count = std::min(noted_, intervals_.size());
+    auto sorted = intervals_;
+    Clock::time_point last = last_time_;
+    const bool missed = word != last_word_;
+    lock.unlock();
+    if (count < 2)
+        return {};
+
+    // Quantiles, so that one stall does not move the forecast.
+    std::sort(sorted.begin(), sorted.begin() + static_cast<std::ptrdiff_t>(count));
+    const Clock::duration period = sorted.at((count - 1) / 2);
+    if (missed)
+        last += (now - last) / period * period;
+
+    // However ragged the source, spin for at most an eighth of its period, plus the margins.
+    constexpr Clock::duration margin = 15us;
+    const Clock::duration early = std::min(period - sorted.at(count / 8), period / 16);
+    const Clock::duration late = std::min(sorted.at(count - 1 - count / 8) - period, period / 16);
+    return {last + sorted.front() - margin, last + period - early - margin,
+            last + period + late + margin};
+}
+
+} // namespace p2p::detail

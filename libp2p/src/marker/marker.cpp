@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include "fence.hpp"
+#include "marker/state.hpp"
+#include "text.hpp"
+
+#include <sys/eventfd.h>
+
+namespace p2p {
+
+using namespace detail;
+
+namespace {
+
+PinRequest page_request(Route route) {
+    return {.size = Marker::page_size, .options = {.route = route}, .marker = true};
+}
+
+} // namespace
+
+Fd detail::make_event() {
+    Fd event(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (!event)
+        throw_errno("make an eventfd", errno);
+    return event;
+}
+
+Marker::State::State(Pin page, std::uint64_t start)
+    : pin(std::move(page)), object(Access::object(pin)),
+      word(reinterpret_cast<std::uint32_t*>(pin.map().data())),
+      canary(reinterpret_cast<std::uint64_t*>(pin.map().data() + writable_size)),
+      live_canary(object.canary), count(start) {
+    write(start);
+}
+
+void Marker::State::throw_loss() const {
+    pin.check();
+    throw detail::lost(Reason::vram_lost);
+}
+
+void Marker::State::write(std::uint64_t value) const {
+    // Not an exchange: a locked instruction on a BAR locks the whole bus.
+    device_fence();
+    __atomic_store_n(word, static_cast<std::uint32_t>(value), __ATOMIC_RELEASE);
+    device_fence();
+}
+
+Marker::Marker(Pin pin, std::uint64_t start)
+    : state_(std::make_unique<State>(std::move(pin), start)) {}
+
+Marker::Marker(Marker&&) noexcept = default;
+Marker& Marker::operator=(Marker&&) noexcept = default;
+Marker::~Marker() = default;
+
+Marker Marker::vram(const Peer& peer, const Gpu& gpu, std::uint64_t start, Route route) {
+    return {pin_vram(peer, gpu, page_request(route)), start};
+}
+
+Marker Marker::vram(const Peer& peer, const VramSource& page, std::uint64_t start, Route route) {
+    return {pin_vram(peer, page, page_request(route)), start};
+}
+
+Marker Marker::host(const Peer& peer, std::uint64_t start) {
+    auto page = Access::link(peer).allocate_host(Caching::cached, page_request(Route::automatic));
+    return {Access::pin(std::move(page)), start};
+}
+
+const Pin& Marker::pin() const { return state_->pin; }
+
+std::uint32_t Marker::word() const {
+    const State::Reading reading = state_->read();
+    if (reading.lost)
+        state_->throw_loss();
+    return reading.word;
+}
+
+std::uint64_t Marker::count() const {
+    const State::Reading reading = state_->read();
+    if (reading.lost)
+        state_->throw_loss();
+    return reading.count;
+}
+
+void Marker::advance(std::uint64_t count) const {
+    state_->write(count);
+    if (state_->watchers != 0)
+        state_->object.wake();
+}
+
+void Marker::arm(std::uint64_t target) const {
+    const int event = fd();
+    if (const State::Reading before = state_->read(); !before.lost)
+        state_->object.watch(before.word, before.distance(target), event);
+    // The earlier watch could fire until it was replaced. Draining may take the new one's signal
+    // too, so look again.
+    eventfd_t stale = 0;
+    ::eventfd_read(event, &stale);
+    if (state_->read().distance(target) == 0)
+        ::eventfd_write(event, 1);
+}
+
+int Marker::fd() const {
+    std::call_once(state_->event_made, [&] {
+        state_->event = make_event();
+        ++state_->watchers;
+    });
+    return state_->event.get();
+}
+
+} // namespace p2p

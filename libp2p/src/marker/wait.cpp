@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+#include "marker/sleeper.hpp"
+
+#include <algorithm>
+
+namespace p2p {
+
+using namespace detail;
+using namespace std::chrono_literals;
+
+namespace {
+
+/// Spinning this long first costs less than going to sleep for a write that is about to come.
+constexpr Clock::duration first_spin = 10us;
+constexpr Clock::duration shortest_nap = 50us;
+/// A write that raises no interrupt, such as a GPU's, is seen within this time.
+constexpr Clock::duration longest_nap = 20ms;
+/// Loads of a spinning wait between two looks at the canary, the clock and the stop token.
+constexpr unsigned spin_batch = 256;
+
+Clock::time_point deadline_after(std::chrono::nanoseconds timeout, Clock::time_point now) {
+    return timeout < Clock::time_point::max() - now ? now + std::max(timeout, 0ns)
+                                                    : Clock::time_point::max();
+}
+
+/// One call of wait_any().
+class Wait {
+public:
+    Wait(std::span<const MarkerGoal> goals, const WaitOptions& options)
+        : goals_(goals), options_(options) {}
+
+    WaitResult run(std::chrono::nanoseconds timeout) {
+        if (const auto index = first_met())
+            return {WaitStatus::reached, *index};
+        const Clock::time_point start = Clock::now();
+        const Clock::time_point deadline = deadline_after(timeout, start);
+        for (Clock::time_point now = start;; now = Clock::now()) {
+            if (options_.stop.stop_requested())
+                return {WaitStatus::cancelled};
+            if (now >= deadline)
+                return {WaitStatus::timed_out};
+            if (options_.policy == WaitPolicy::adaptive && now >= start + first_spin)
+                follow_forecasts(start, now, deadline);
+            else if (options_.policy == WaitPolicy::interrupt)
+                sleep_until(deadline);
+            if (const auto index = first_met())
+                return {WaitStatus::reached, *index};
+        }
+    }
+
+private:
+    struct Track {
+        std::uint32_t word = 0;
+        Forecast forecast;
+    };
+
+    std::optional<std::size_t> first_met() {
+        for (std::size_t i = 0; i < goals_.size(); ++i) {
+            auto& marker = Access::state(*goals_[i].marker);
+            const auto reading = marker.read();
+            const bool met = reading.meets(goals_[i]);
+            if (!tracks_.empty() && reading.word != tracks_[i].word) {
+                const Clock::time_point now = Clock::now();
+                marker.cadence.note(tracks_[i].word, reading.word, now);
+                if (!met)
+                    tracks_[i] = {reading.word, marker.cadence.forecast(reading.word, now)};
+            }
+            if (met)
+                return i;
+        }
+        return std::nullopt;
+    }
+
+    /// Returns at once while a write is due, and otherwise sleeps.
+    void follow_forecasts(Clock::time_point start, Clock::time_point now,
+                          Clock::time_point deadline) {
+        if (tracks_.size() != goals_.size()) {
+            for (const MarkerGoal& goal : goals_) {
+                auto& marker = Access::state(*goal.marker);
+                const std::uint32_t word = marker.peek();
+                tracks_.push_back({word, marker.cadence.forecast(word, now)});
+            }
+            return; // a goal may have been met since the last look
+        }
+        const auto nap = [&](Clock::duration scale) {
+            return now + std::clamp(scale / 4, shortest_nap, longest_nap);
+        };
+        Clock::time_point wake = std::min(deadline, now + longest_nap);
+        for (const Track& track : tracks_) {
+            const Forecast& next = track.forecast;
+            const Clock::time_point rise = next.spin_from - Sleeper::lateness();
+            if (now >= next.spin_to) // overdue: look ever less often
+                wake = std::min(wake, nap(now - std::max(start, next.spin_to)));
+            else if (now >= rise)
+                return;
+            else
+                wake = std::min({wake, rise, std::max(next.earliest, nap(rise - now))});
+        }
+        sleep_until(wake);
+    }
+
+    void sleep_until(Clock::time_point end) {
+        if (!sleeper_)
+            sleeper_.emplace(goals_, options_.stop);
+        sleeper_->sleep_until(end);
+    }
+
+    std::span<const MarkerGoal> goals_;
+    const WaitOptions& options_;
+    std::vector<Track> tracks_; ///< for each goal, once an adaptive wait has lasted
+    std::optional<Sleeper> sleeper_;
+};
+
+/// Leaves nothing but one read of the canary between the write and the return.
+WaitStatus spin(MarkerState& marker, std::uint64_t target, std::chrono::nanoseconds timeout,
+                const std::stop_token& stop) {
+    std::optional<Clock::time_point> deadline;
+    for (;;) {
+        const auto reading = marker.read();
+        if (reading.lost)
+            marker.throw_loss();
+        if (reading.count >= target)
+            return WaitStatus::reached;
+        if (stop.stop_requested())
+            return WaitStatus::cancelled;
+        if (timeout != forever) {
+            const Clock::time_point now = Clock::now();
+            if (!deadline)
+                deadline = deadline_after(timeout, now);
+            if (now >= *deadline)
+                return WaitStatus::timed_out;
+        }
+        for (unsigned i = 0; i < spin_batch && marker.peek() == reading.word; ++i) {
+        }
+    }
+}
+
+} // namespace
+
+WaitResult wait_any(std::span<const MarkerGoal> goals, std::chrono::nanoseconds timeout,
+                    const WaitOptions& options) {
+    return Wait(goals, options).run(timeout);
+}
+
+WaitStatus Marker::wait(std::uint64_t target, std::chrono::nanoseconds timeout,
+                        const WaitOptions& options) const {
+    if (options.policy == WaitPolicy::spin)
+        return spin(*state_, target, timeout, options.stop);
+    const MarkerGoal goal{this, target};
+    const WaitStatus status = wait_any({&goal, 1}, timeout, options).status;
+    if (state_->lost) // which meets a goal too
+        state_->throw_loss();
+    return status;
+}
+
+} // namespace p2p
