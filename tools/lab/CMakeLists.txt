@@ -1,1 +1,8 @@
 # SPDX-License-Identifier: MIT
+add_library(labcard STATIC card/labcard.cpp)
+target_include_directories(labcard PUBLIC card)
+target_link_libraries(labcard PUBLIC p2p)
+
+add_executable(labcard_command card/command.cpp)
+set_target_properties(labcard_command PROPERTIES OUTPUT_NAME labcard)
+target_link_libraries(labcard_command PRIVATE labcard)
