@@ -9,9 +9,6 @@ from .host import JOBS, LAB, LabError, call, say
 
 CONFIG = LAB / "debug.config"
 
-# DRM_BUDDY has no prompt, and the drivers that select it take minutes to build.
-SELECT_BUDDY = "\nconfig LAB_SELECTS\n\tdef_bool y\n\tselect DRM_BUDDY\n"
-
 
 def build(folder: Path) -> Path:
     """Returns the built tree, whose modules are installed under folder/lib/modules."""
@@ -23,14 +20,12 @@ def build(folder: Path) -> Path:
     source = folder / "download/usr/src/linux-source-6.12.tar.xz"
     call("tar", "-xf", source, "--strip-components=1", "-C", tree)
     shutil.rmtree(folder / "download")
-    with (tree / "drivers/Kconfig").open("a") as file:
-        file.write(SELECT_BUDDY)
 
     call("make", JOBS, f"KCONFIG_ALLCONFIG={CONFIG}", "allnoconfig", cwd=tree)
     wanted = {line for line in CONFIG.read_text().splitlines() if line.startswith("CONFIG_")}
     if dropped := wanted - set((tree / ".config").read_text().splitlines()):
         raise LabError(f"Kconfig dropped {', '.join(sorted(dropped))} of {CONFIG}")
 
-    call("make", JOBS, "bzImage", "modules", cwd=tree)
+    call("make", "-s", JOBS, "bzImage", "modules", cwd=tree)
     call("make", f"INSTALL_MOD_PATH={folder}", "modules_install", cwd=tree)
     return tree

@@ -22,7 +22,7 @@ BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 # Only these and their dependencies are kept, so that depmod is quick enough to run after a build.
 KEPT_MODULES = (
     *BOOT_MODULES,
-    *("qxl", "drm_buddy", "gpu_buddy", "drm_exec", "vgem", "udmabuf", "configfs"),
+    *("qxl", "vgem", "udmabuf", "configfs"),
     *("vfio_pci", "vfio_iommu_type1", "pci_stub", "uio_pci_generic"),
     *("videobuf2_v4l2", "videobuf2_dma_sg", "videobuf2_dma_contig"),
 )

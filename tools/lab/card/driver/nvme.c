@@ -113,7 +113,7 @@ static int set_enabled(struct labcard_engine *engine, bool on)
 				  !!(status & NVME_CSTS_RDY) == on, 1000, TIMEOUT_S * USEC_PER_SEC);
 }
 
-static void halt(struct labcard_engine *engine)
+static void shut_down(struct labcard_engine *engine)
 {
 	set_enabled(engine, false);
 	pci_clear_master(engine->pdev);
@@ -142,7 +142,7 @@ static int run_batch(struct labcard_engine *engine, int queue, struct gpup2p_pee
 	ring(engine, queue, false, engine->submitted[queue]);
 	if (!wait_for_completion_timeout(&engine->done, TIMEOUT_S * HZ)) {
 		/* The caller is about to vouch that DMA has ended. */
-		halt(engine);
+		shut_down(engine);
 		return -ETIMEDOUT;
 	}
 	return engine->failed ? -EIO : 0;
@@ -320,7 +320,7 @@ int labcard_engine_enable(struct labcard_engine *engine)
 	int err;
 
 	mutex_lock(&engine->lock);
-	halt(engine);
+	shut_down(engine);
 	memset(shared->queues, 0, sizeof(shared->queues));
 	memset(engine->submitted, 0, sizeof(engine->submitted));
 	memset(engine->completed, 0, sizeof(engine->completed));
@@ -332,7 +332,7 @@ int labcard_engine_enable(struct labcard_engine *engine)
 		     registers + NVME_REG_ACQ);
 	err = set_enabled(engine, true) ?: create_io_queue(engine) ?: identify_disk(engine);
 	if (err)
-		halt(engine);
+		shut_down(engine);
 	mutex_unlock(&engine->lock);
 	return err;
 }
@@ -341,7 +341,7 @@ int labcard_engine_enable(struct labcard_engine *engine)
 void labcard_engine_disable(struct labcard_engine *engine)
 {
 	mutex_lock(&engine->lock);
-	halt(engine);
+	shut_down(engine);
 	mutex_unlock(&engine->lock);
 }
 
