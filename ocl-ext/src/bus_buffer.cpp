@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+#include "bus_buffer.hpp"
+
+#include "host_memory.hpp"
+#include "log.hpp"
+
+#include <p2p/copy.hpp>
+
+#include <algorithm>
+
+namespace ocl {
+
+namespace {
+
+Allocation allocate(const Request& request) {
+    const bool software = request.peer.info().kind == p2p::PeerKind::software;
+    if (!software && is_rocm(request.context))
+        return allocate_rocm(request);
+    if (wraps_in_place(request.context))
+        return allocate_mapped(request);
+    if (software && allocates_in_host(request.context))
+        return allocate_nvidia(request);
+    throw p2p::Error(p2p::Reason::unsupported,
+                     name_of(devices_of(request.context).at(0)) +
+                         " works on a copy of memory that it did not allocate",
+                     "use ROCm or PoCL");
+}
+
+} // namespace
+
+cl_mem BusBuffer::create(const BufferSpec& spec, const void* contents) {
+    auto buffer = std::make_unique<BusBuffer>(spec);
+    auto [mem, storage] = allocate({spec.context, spec.access, spec.size, *buffer->peer});
+    buffer->storage_ = std::move(storage);
+    // From here the buffer ends with `mem`, and so is unpinned before the runtime frees it.
+    BusBuffer& self = *buffer;
+    Mem handle(adopt(std::move(buffer), std::move(mem)));
+
+    const auto* first = static_cast<const std::byte*>(contents);
+    const auto devices = devices_of(spec.context);
+    if (self.watched() && devices.size() > 1) {
+        self.contents_.assign(first, first + (first ? spec.size : 0));
+    } else {
+        const Pinned& pinned = self.use_on(devices.at(0));
+        if (first) {
+            p2p::copy_to_mapping(pinned.surface.map(), {first, spec.size});
+            self.storage_->flush();
+        }
+    }
+    return handle.release();
+}
+
+void BusBuffer::pin(cl_device_id home) {
+    const std::scoped_lock lock(pin_mutex_);
+    if (pinned_ready_)
+        return;
+    pinned_.emplace(storage_->pin(*peer, home));
+    if (!contents_.empty()) {
+        p2p::copy_to_mapping(pinned_->surface.map(), std::exchange(contents_, {}));
+        storage_->flush();
+    }
+    home_ = home;
+    pinned_ready_ = true;
+
+    const p2p::PinInfo& info = pinned_->surface.info();
+    trace(p2p::format_size(spec.size) + " at " + to_string(pinned_->surface.address()) +
+          ", marker at " + to_string(pinned_->marker.address()) + ", for peer " + peer->name() +
+          (info.gpu ? ", in the VRAM of " + to_string(*info.gpu) + " by route " +
+                          std::string(to_string(info.route))
+                    : ", in host memory"));
+    if (peer->info().translated)
+        notice("an IOMMU translates the addresses of " + peer->name() +
+               ", so they are not physical ones: if its driver stores to them by CPU, boot with "
+               "iommu=pt");
+}
+
+const Pinned& BusBuffer::use_on(cl_device_id device) {
+    if (!pinned_ready_)
+        pin(device);
+    if (watched() && device != home_) {
+        const auto gpu = pinned_->surface.info().gpu.value_or(p2p::PciAddress{});
+        throw Failure(CL_INVALID_OPERATION,
+                      "the buffer's home is GPU " + to_string(gpu) +
+                          ", which used it first: use a queue of that GPU, or write to it through "
+                          "a CL_MEM_EXTERNAL_PHYSICAL_AMD buffer");
+    }
+    return *pinned_;
+}
+
+std::uint64_t BusBuffer::target(std::uint32_t value) {
+    const std::scoped_lock lock(mutex_);
+    return targets_.widen(value);
+}
+
+std::uint64_t BusBuffer::reading() {
+    // Read under the lock: an old reading that was counted late would start a false lap.
+    const std::scoped_lock lock(mutex_);
+    return readings_.widen(pinned_->marker.word());
+}
+
+void BusBuffer::add_mapping(void* address) {
+    const std::scoped_lock lock(mutex_);
+    mappings_.push_back(address);
+}
+
+bool BusBuffer::remove_mapping(void* address) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::find(mappings_.begin(), mappings_.end(), address);
+    if (found == mappings_.end())
+        return false;
+    mappings_.erase(found);
+    return true;
+}
+
+std::size_t BusBuffer::mapping_count() {
+    const std::scoped_lock lock(mutex_);
+    return mappings_.size();
+}
+
+} // namespace ocl

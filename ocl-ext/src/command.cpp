@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "command.hpp"
+
+#include "events.hpp"
+#include "log.hpp"
+
+#include <algorithm>
+
+namespace ocl {
+
+namespace {
+
+bool is_watched(const Use& use) {
+    const Buffer* buffer = find_buffer(use.mem);
+    return buffer && buffer->watched();
+}
+
+/// Checks the buffers' homes. Gives the last command that it had to put in front, if any.
+Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
+    Event acquired;
+    for (const Use& use : uses) {
+        auto* buffer = find<BusBuffer>(use.mem);
+        if (!buffer || !buffer->watched() || buffer->spec.context != queue.context)
+            continue;
+        buffer->use_on(queue.device);
+        // Another device may have written here, and no wait need stand in between.
+        if (buffer->aliases != 0 && !acquired) {
+            buffer->storage().flush();
+            acquired = buffer->storage().acquire(queue, list);
+        }
+    }
+    return acquired;
+}
+
+} // namespace
+
+cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward) {
+    if (std::none_of(uses.begin(), uses.end(), is_watched))
+        return forward(command.blocking, command.list, command.event);
+
+    cl_int result = CL_SUCCESS;
+    const cl_int error = guard(command.queue, command.call, [&](const Queue& queue) {
+        const Event acquired = prepare(queue, uses, command.list);
+        cl_event before = acquired.get();
+        const WaitList list = acquired ? WaitList{1, &before} : command.list;
+
+        std::vector<std::pair<const ExternalBuffer*, const Use*>> staged;
+        for (const Use& use : uses) {
+            const auto* buffer = find<ExternalBuffer>(use.mem);
+            if (buffer && buffer->watched() && use.kind != Use::Kind::read)
+                staged.emplace_back(buffer, &use);
+        }
+        if (staged.empty()) {
+            result = forward(command.blocking, list, command.event);
+            return;
+        }
+
+        cl_event written = nullptr;
+        result = forward(CL_FALSE, list, &written);
+        if (result != CL_SUCCESS)
+            return;
+        Event first(written);
+        Event last = retain(written);
+        for (const auto& [buffer, use] : staged) {
+            const Region region = use->region ? use->region() : Region{0, buffer->spec.size};
+            if (region.width != 0)
+                last = buffer->enqueue_send(queue, last.get(), region);
+        }
+        hand_over(command.type, std::move(first), std::move(last), command.blocking != CL_FALSE,
+                  command.event);
+    });
+    return error != CL_SUCCESS ? error : result;
+}
+
+} // namespace ocl

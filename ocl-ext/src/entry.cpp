@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+// The two ways in. As a layer, the loader hands us `next`. Under LD_PRELOAD, the program calls our
+// cl* functions by name, and `next` is filled from the loader on first use. With both, the layer's
+// table replaces the loader's, so that a call still passes through us once.
+#include "runtime.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+
+// clang-format off
+#define HOOKED(X) \
+    X(clGetPlatformInfo) X(clGetDeviceInfo) X(clCreateContext) X(clCreateContextFromType) \
+    X(clGetExtensionFunctionAddress) X(clGetExtensionFunctionAddressForPlatform) \
+    X(clCreateBuffer) X(clCreateBufferWithProperties) X(clCreateSubBuffer) X(clCreateImage) \
+    X(clCreateImageWithProperties) X(clGetMemObjectInfo) \
+    X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject) X(clEnqueueMigrateMemObjects) \
+    X(clEnqueueReadBuffer) X(clEnqueueReadBufferRect) X(clEnqueueWriteBuffer) \
+    X(clEnqueueWriteBufferRect) X(clEnqueueCopyBuffer) X(clEnqueueCopyBufferRect) \
+    X(clEnqueueFillBuffer) X(clEnqueueCopyImageToBuffer) X(clEnqueueCopyBufferToImage) \
+    X(clCreateKernel) X(clCreateKernelsInProgram) X(clCloneKernel) X(clSetKernelArg) \
+    X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clEnqueueTask) \
+    X(clEnqueueNativeKernel) \
+    X(clRetainEvent) X(clReleaseEvent) X(clGetEventInfo) X(clGetEventProfilingInfo)
+
+#define ONLY_CALLED(X) \
+    X(clGetContextInfo) X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clGetCommandQueueInfo) \
+    X(clFlush) X(clRetainMemObject) X(clReleaseMemObject) X(clSetMemObjectDestructorCallback) \
+    X(clGetImageInfo) X(clCreateProgramWithSource) X(clBuildProgram) X(clReleaseProgram) \
+    X(clReleaseKernel) X(clCreateUserEvent) X(clSetUserEventStatus) X(clSetEventCallback) \
+    X(clWaitForEvents) X(clEnqueueMarkerWithWaitList)
+// clang-format on
+
+namespace ocl {
+
+namespace {
+
+std::atomic<bool> layered = false;
+cl_icd_dispatch ours;
+
+void* find_in_loader(const char* name) {
+    if (void* function = ::dlsym(RTLD_NEXT, name))
+        return function;
+    // A plug-in, such as a Python module, keeps its loader out of the global scope.
+    static void* const loader = ::dlopen("libOpenCL.so.1", RTLD_NOW);
+    return loader ? ::dlsym(loader, name) : nullptr;
+}
+
+void bind_to_loader() {
+    static std::once_flag once;
+    std::call_once(once, [] {
+#define BIND(name) next.name = reinterpret_cast<decltype(next.name)>(find_in_loader(#name));
+        HOOKED(BIND)
+        ONLY_CALLED(BIND)
+    });
+}
+
+template <auto member, typename Result, typename... Args>
+Result first_call(Args... args) {
+    bind_to_loader();
+    return (next.*member)(args...);
+}
+
+constexpr cl_icd_dispatch unbound() {
+    cl_icd_dispatch table = {};
+#define STUB(name) table.name = first_call<&cl_icd_dispatch::name>;
+    HOOKED(STUB)
+    ONLY_CALLED(STUB)
+    return table;
+}
+
+} // namespace
+
+constinit cl_icd_dispatch next = unbound();
+
+} // namespace ocl
+
+cl_int clGetLayerInfo(cl_layer_info name, size_t room, void* to, size_t* size_to) {
+    const ocl::Answer answer = {room, to, size_to};
+    if (name == CL_LAYER_API_VERSION)
+        return answer(cl_layer_api_version{CL_LAYER_API_VERSION_100});
+    return name == CL_LAYER_NAME ? answer("gpup2p") : CL_INVALID_VALUE;
+}
+
+cl_int clInitLayer(cl_uint count, const cl_icd_dispatch* target, cl_uint* count_to,
+                   const cl_icd_dispatch** table_to) {
+    using ocl::next, ocl::ours;
+    constexpr std::size_t entry = sizeof(void*);
+    constexpr std::size_t needed = offsetof(cl_icd_dispatch, clCreateFromGLTexture) / entry;
+    // Named twice, we would become our own `next`.
+    if (!target || !count_to || !table_to || count < needed || ocl::layered.exchange(true))
+        return CL_INVALID_VALUE;
+
+    *count_to = std::min<cl_uint>(count, sizeof next / entry);
+    std::memcpy(&next, target, *count_to * entry);
+    ours = next;
+#define HOOK(name) ours.name = name;
+    HOOKED(HOOK)
+    *table_to = &ours;
+    return CL_SUCCESS;
+}
+
+// Khronos's loader asks for this since 2026, and older headers do not declare it.
+extern "C" [[gnu::visibility("default")]] cl_int
+clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch* target, cl_uint* count_to,
+                          const cl_icd_dispatch** table_to, const cl_properties* /*properties*/) {
+    return clInitLayer(count, target, count_to, table_to);
+}
+
+// Its counterpart. Our threads may still be calling the runtime, so nothing is torn down.
+extern "C" [[gnu::visibility("default")]] cl_int clDeinitLayer() { return CL_SUCCESS; }

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+#include "events.hpp"
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+namespace ocl {
+
+namespace {
+
+struct Disguise {
+    cl_command_type type;
+    std::shared_ptr<_cl_event> first; ///< null if the event is the only command
+    /// The program's alone. Once they are gone the runtime may give the handle to another event.
+    unsigned references = 1;
+};
+
+struct Disguises {
+    std::mutex mutex;
+    std::unordered_map<cl_event, Disguise> events;
+};
+
+std::atomic<std::size_t> disguise_count = 0;
+
+bool none_disguised() { return disguise_count.load(std::memory_order_relaxed) == 0; }
+
+/// Adds `change` to the event's references, and gives its disguise, if it has one.
+std::optional<Disguise> look_up(cl_event event, int change = 0) {
+    auto& all = immortal<Disguises>();
+    const std::scoped_lock lock(all.mutex);
+    const auto found = all.events.find(event);
+    if (found == all.events.end())
+        return std::nullopt;
+    found->second.references += change;
+    // The copy also keeps `first` from being released under our lock.
+    Disguise disguise = found->second;
+    if (disguise.references == 0) {
+        all.events.erase(found);
+        --disguise_count;
+    }
+    return disguise;
+}
+
+} // namespace
+
+void hand_over(cl_command_type type, Event first, Event last, bool blocking, cl_event* to) {
+    if (blocking)
+        wait_for(last);
+    if (!to)
+        return;
+    auto& all = immortal<Disguises>();
+    const std::scoped_lock lock(all.mutex);
+    all.events.emplace(last.get(), Disguise{type, std::move(first)});
+    ++disguise_count;
+    *to = last.release();
+}
+
+} // namespace ocl
+
+using namespace ocl;
+
+cl_int clRetainEvent(cl_event event) {
+    if (!none_disguised())
+        look_up(event, 1);
+    return next.clRetainEvent(event);
+}
+
+cl_int clReleaseEvent(cl_event event) {
+    if (!none_disguised())
+        look_up(event, -1);
+    return next.clReleaseEvent(event);
+}
+
+cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void* to, size_t* size_to) {
+    if (name == CL_EVENT_COMMAND_TYPE && !none_disguised()) {
+        if (const auto disguise = look_up(event))
+            return Answer{room, to, size_to}(disguise->type);
+    }
+    return next.clGetEventInfo(event, name, room, to, size_to);
+}
+
+cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t room, void* to,
+                               size_t* size_to) {
+    const cl_int result = next.clGetEventProfilingInfo(event, name, room, to, size_to);
+    if (result != CL_SUCCESS || name > CL_PROFILING_COMMAND_START || none_disguised())
+        return result;
+    const auto disguise = look_up(event);
+    if (!disguise || !disguise->first)
+        return result;
+    return next.clGetEventProfilingInfo(disguise->first.get(), name, room, to, size_to);
+}

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+// The extension's three functions. Errors are checked in the order of AMD's runtime.
+#include "extension.hpp"
+
+#include "events.hpp"
+#include "external_buffer.hpp"
+#include "log.hpp"
+#include "waiter.hpp"
+
+#include <algorithm>
+
+namespace ocl {
+
+namespace {
+
+template <typename Kind>
+Kind& require(const Queue& queue, cl_mem mem) {
+    Kind* buffer = find<Kind>(mem);
+    if (!buffer)
+        throw Failure(CL_INVALID_MEM_OBJECT,
+                      std::string("the buffer was not created with ") +
+                          (std::is_same_v<Kind, BusBuffer> ? "CL_MEM_BUS_ADDRESSABLE_AMD"
+                                                           : "CL_MEM_EXTERNAL_PHYSICAL_AMD"));
+    if (buffer->spec.context != queue.context)
+        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer are of different contexts");
+    return *buffer;
+}
+
+cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint value, cl_uint count,
+                               const cl_event* list, cl_event* event) {
+    return guard(handle, "clEnqueueWaitSignalAMD", [&](const Queue& queue) {
+        auto& buffer = require<BusBuffer>(queue, mem);
+        buffer.use_on(queue.device);
+        Event gate = queue.join({count, list});
+        Event tail = enqueue_wait(queue, gate, buffer, value);
+        hand_over(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+    });
+}
+
+cl_int CL_API_CALL write_signal(cl_command_queue handle, cl_mem mem, cl_uint value, cl_ulong offset,
+                                cl_uint count, const cl_event* list, cl_event* event) {
+    return guard(handle, "clEnqueueWriteSignalAMD", [&](const Queue& queue) {
+        const auto& buffer = require<ExternalBuffer>(queue, mem);
+        buffer.check_signal_offset(offset);
+        Event gate = queue.join({count, list});
+        Event tail = buffer.enqueue_signal(queue, gate, value, offset);
+        hand_over(CL_COMMAND_WRITE_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+    });
+}
+
+cl_int CL_API_CALL make_resident(cl_command_queue handle, cl_uint mem_count, cl_mem* mems,
+                                 cl_bool blocking, cl_bus_address_amd* addresses, cl_uint count,
+                                 const cl_event* list, cl_event* event) {
+    return guard(handle, "clEnqueueMakeBuffersResidentAMD", [&](const Queue& queue) {
+        if (!mems)
+            throw Failure(CL_INVALID_MEM_OBJECT, "the list of buffers is null");
+        if (!addresses || mem_count == 0)
+            throw Failure(CL_INVALID_VALUE, "there is no buffer, or no room for its addresses");
+        std::fill_n(addresses, mem_count, cl_bus_address_amd{});
+
+        std::vector<BusBuffer*> buffers;
+        for (cl_mem mem : std::span(mems, mem_count))
+            buffers.push_back(&require<BusBuffer>(queue, mem));
+        std::vector<cl_bus_address_amd> found;
+        for (BusBuffer* buffer : buffers) {
+            const Pinned& pinned = buffer->use_on(queue.device);
+            pinned.surface.check();
+            found.push_back({pinned.surface.address().value, pinned.marker.address().value});
+        }
+        hand_over(CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD, nullptr, queue.join({count, list}),
+                  blocking != CL_FALSE, event);
+        std::copy(found.begin(), found.end(), addresses);
+    });
+}
+
+} // namespace
+
+void* find_extension_function(const char* name) {
+    const std::string_view wanted = name ? name : "";
+    if (wanted == "clEnqueueWaitSignalAMD")
+        return reinterpret_cast<void*>(clEnqueueWaitSignalAMD_fn{wait_signal});
+    if (wanted == "clEnqueueWriteSignalAMD")
+        return reinterpret_cast<void*>(clEnqueueWriteSignalAMD_fn{write_signal});
+    if (wanted == "clEnqueueMakeBuffersResidentAMD")
+        return reinterpret_cast<void*>(clEnqueueMakeBuffersResidentAMD_fn{make_resident});
+    return nullptr;
+}
+
+} // namespace ocl

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include "external_buffer.hpp"
+
+#include "host_memory.hpp"
+#include "log.hpp"
+#include "step.hpp"
+#include "waiter.hpp"
+
+#include <p2p/copy.hpp>
+
+#include <algorithm>
+#include <fstream>
+
+namespace ocl {
+
+namespace {
+
+std::string first_line(const std::string& path) {
+    std::string line;
+    std::getline(std::ifstream(path), line);
+    return line;
+}
+
+/// Only amdgpu-dkms maps a foreign BAR, and it gives the GPU the raw physical address.
+std::string why_rocm_cannot_reach_a_bar() {
+    if (first_line("/sys/module/amdgpu/taint").find('O') == std::string::npos)
+        return "the in-tree amdgpu cannot map another device's BAR";
+    for (const p2p::Gpu& gpu : p2p::Gpu::list()) {
+        const std::string domain =
+            first_line("/sys/bus/pci/devices/" + to_string(gpu.address) + "/iommu_group/type");
+        if (gpu.driver == "amdgpu" && !domain.empty() && domain != "identity")
+            return "an IOMMU translates the GPU's addresses; iommu=pt would allow direct writes";
+    }
+    return {};
+}
+
+} // namespace
+
+cl_mem ExternalBuffer::create(const BufferSpec& spec, const cl_bus_address_amd& addresses) {
+    auto buffer = std::make_unique<ExternalBuffer>(spec, addresses);
+    Mem handle = buffer->allocate();
+    return adopt(std::move(buffer), std::move(handle));
+}
+
+ExternalBuffer::ExternalBuffer(const BufferSpec& asked, const cl_bus_address_amd& addresses)
+    : Buffer(asked),
+      surface_(*peer, {addresses.surface_bus_address}, asked.size, p2p::Caching::write_combined),
+      marker_(*peer, {addresses.marker_bus_address}, page_size, p2p::Caching::uncached) {
+    if (surface_.bytes().size() < spec.size)
+        throw Failure(CL_MEM_OBJECT_ALLOCATION_FAILURE,
+                      "the surface would cover the end of a marker's page");
+}
+
+std::string ExternalBuffer::why_staged() const {
+    if (settings().always_stage)
+        return "GPUP2P_EXTERNAL asks for it";
+    const p2p::PeerInfo info = peer->info();
+    if (info.kind != p2p::PeerKind::software && is_rocm(spec.context)) {
+        // The driver takes all pages to follow the first, which an IOMMU lets VRAM not do.
+        if (surface_.owner() && info.translated)
+            return "the destination is one range only for the peer";
+        if (std::string why = why_rocm_cannot_reach_a_bar(); !why.empty())
+            return why;
+    }
+    return wraps_in_place(spec.context) ? "" : "the runtime does not use foreign memory in place";
+}
+
+Mem ExternalBuffer::allocate() {
+    const std::span<std::byte> bytes = surface_.bytes().first(spec.size);
+    std::string why = why_staged();
+    if (why.empty()) {
+        try {
+            // amdgpu-dkms looks up the first page, and does not fault it in.
+            if (is_rocm(spec.context))
+                static_cast<void>(*reinterpret_cast<const volatile cl_uint*>(bytes.data()));
+            Mem direct = wrap_memory(spec.context, spec.access, bytes);
+            staged_ = false;
+            notice("external buffers: direct (the device writes to the destination)");
+            return direct;
+        } catch (const Failure& failure) {
+            why = failure.what();
+        }
+    }
+    notice("external buffers: staged (a CPU copy follows each write), as " + why);
+    // Zeroed, as a kernel's unwritten bytes are sent too. We map it, so host access stays open.
+    std::vector<std::byte> zeros(spec.size);
+    const cl_mem_flags host_limits =
+        CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY;
+    return ocl::create("create a staging buffer", next.clCreateBuffer, spec.context,
+                       (spec.access & ~host_limits) | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR,
+                       spec.size, zeros.data());
+}
+
+Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
+                                   const Region& region) const {
+    const std::size_t extent = (region.slices - 1) * region.slice_pitch +
+                               (region.rows - 1) * region.row_pitch + region.width;
+    cl_event mapped = nullptr;
+    cl_int error = CL_SUCCESS;
+    void* staging = next.clEnqueueMapBuffer(queue.handle, mem, CL_FALSE, CL_MAP_READ, region.offset,
+                                            extent, 1, &written, &mapped, &error);
+    check(error, "map a staging buffer");
+
+    auto job = std::make_unique<Job>(queue, Event(mapped), mem, "a staged copy");
+    job->work = [this, region, from = static_cast<const std::byte*>(staging)] {
+        for (std::size_t slice = 0; slice < region.slices; ++slice) {
+            for (std::size_t row = 0; row < region.rows; ++row) {
+                const std::size_t at = slice * region.slice_pitch + row * region.row_pitch;
+                p2p::copy_to_mapping(surface_.bytes().subspan(region.offset + at),
+                                     {from + at, region.width});
+            }
+        }
+        if (surface_.owner())
+            surface_.owner()->storage().flush();
+        surface_.check();
+    };
+    const WaitList list = job->wait_list();
+    Event tail = enqueue("unmap a staging buffer", next.clEnqueueUnmapMemObject, queue.handle, mem,
+                         staging, list.count, list.events);
+    submit(queue, std::move(job), tail);
+    return tail;
+}
+
+void ExternalBuffer::check_signal_offset(cl_ulong offset) const {
+    constexpr std::size_t word = sizeof(std::uint32_t);
+    if (offset > round_up(spec.size, page_size) + page_size - word)
+        throw Failure(CL_INVALID_BUFFER_SIZE, "the offset lies beyond the buffer");
+    if (offset % word != 0 || offset > marker_.bytes().size() - word)
+        throw Failure(CL_INVALID_VALUE, "the offset must be a multiple of 4, and at most " +
+                                            std::to_string(marker_.bytes().size() - word));
+}
+
+Event ExternalBuffer::enqueue_signal(const Queue& queue, const Event& gate, std::uint32_t value,
+                                     std::size_t offset) const {
+    auto job = std::make_unique<Job>(queue, retain(gate.get()), mem, "clEnqueueWriteSignalAMD");
+    job->work = [this, value, offset] {
+        p2p::copy_to_mapping(marker_.bytes().subspan(offset), std::as_bytes(std::span(&value, 1)));
+        marker_.check();
+        if (BusBuffer* owner = marker_.owner()) {
+            // Count this value even if no wait has begun, or a wrap could pass unseen.
+            owner->reading();
+            recheck_waits();
+        }
+    };
+    Event tail = queue.join(job->wait_list());
+    submit(queue, std::move(job), tail);
+    return tail;
+}
+
+} // namespace ocl

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+// Which kernels have a watched buffer as an argument. While no buffer is watched, each hook here is
+// one test and a jump.
+#include "command.hpp"
+#include "log.hpp"
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+using namespace ocl;
+
+namespace {
+
+/// A released kernel stays listed until its handle is used again. So does a released buffer, which
+/// is harmless: the handle is looked up anew, and a kernel may not run with a released argument.
+struct Arguments {
+    std::mutex mutex;
+    std::unordered_map<cl_kernel, std::map<cl_uint, cl_mem>> kernels;
+};
+
+/// Whether any kernel has ever been listed.
+std::atomic<bool> any_listed = false;
+
+void note_argument(cl_kernel kernel, cl_uint index, cl_mem mem) {
+    const Buffer* buffer = mem ? find_buffer(mem) : nullptr;
+    auto& all = immortal<Arguments>();
+    const std::scoped_lock lock(all.mutex);
+    if (buffer && buffer->watched()) {
+        all.kernels[kernel][index] = mem;
+        any_listed = true;
+    } else if (const auto found = all.kernels.find(kernel); found != all.kernels.end()) {
+        found->second.erase(index);
+    }
+}
+
+/// `kernel` is new, and has the arguments of `original`, which may be null.
+cl_kernel note_kernel(cl_kernel kernel, cl_kernel original = nullptr) {
+    if (!kernel || !any_listed)
+        return kernel;
+    auto& all = immortal<Arguments>();
+    const std::scoped_lock lock(all.mutex);
+    all.kernels.erase(kernel);
+    if (const auto found = all.kernels.find(original); found != all.kernels.end())
+        all.kernels.emplace(kernel, found->second);
+    return kernel;
+}
+
+void add_use(std::vector<Use>& uses, cl_mem mem) {
+    if (std::none_of(uses.begin(), uses.end(), [&](const Use& use) { return use.mem == mem; }))
+        uses.push_back({mem, Use::Kind::write});
+}
+
+std::vector<Use> uses_of(cl_kernel kernel) {
+    std::vector<Use> uses;
+    auto& all = immortal<Arguments>();
+    const std::scoped_lock lock(all.mutex);
+    if (const auto found = all.kernels.find(kernel); found != all.kernels.end()) {
+        for (const auto& [index, mem] : found->second)
+            add_use(uses, mem);
+    }
+    return uses;
+}
+
+// Kept out of line, so that the hooks need no stack frame.
+[[gnu::noinline]] cl_int set_watched(cl_kernel kernel, cl_uint index, size_t size,
+                                     const void* value) noexcept {
+    const cl_int result = next.clSetKernelArg(kernel, index, size, value);
+    if (result != CL_SUCCESS)
+        return result;
+    cl_mem mem = nullptr;
+    if (value && size == sizeof(cl_mem))
+        std::memcpy(static_cast<void*>(&mem), value, size);
+    return guard(cl_context{}, "clSetKernelArg", 0, [&] { note_argument(kernel, index, mem); });
+}
+
+[[gnu::noinline]] cl_int launch_watched(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                                        const size_t* offset, const size_t* global,
+                                        const size_t* local, cl_uint count, const cl_event* list,
+                                        cl_event* event) noexcept {
+    const auto forward = [&](cl_bool /*block*/, WaitList after, cl_event* done) {
+        return next.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, after.count,
+                                           after.events, done);
+    };
+    return run({"clEnqueueNDRangeKernel", CL_COMMAND_NDRANGE_KERNEL, queue, {count, list}, event},
+               uses_of(kernel), std::cref(forward));
+}
+
+} // namespace
+
+cl_kernel clCreateKernel(cl_program program, const char* name, cl_int* error) {
+    return note_kernel(next.clCreateKernel(program, name, error));
+}
+
+cl_kernel clCloneKernel(cl_kernel original, cl_int* error) {
+    return note_kernel(next.clCloneKernel(original, error), original);
+}
+
+cl_int clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel* kernels,
+                                cl_uint* count_to) {
+    if (!any_listed || !kernels)
+        return next.clCreateKernelsInProgram(program, room, kernels, count_to);
+    cl_uint own_count = 0;
+    cl_uint* count = count_to ? count_to : &own_count;
+    const cl_int result = next.clCreateKernelsInProgram(program, room, kernels, count);
+    for (cl_uint i = 0; result == CL_SUCCESS && i < *count; ++i)
+        note_kernel(kernels[i]);
+    return result;
+}
+
+cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
+    // Not nothing_watched() alone: an argument that is replaced must be struck from the list.
+    if (nothing_watched() && !any_listed.load(std::memory_order_relaxed))
+        return next.clSetKernelArg(kernel, index, size, value);
+    return set_watched(kernel, index, size, value);
+}
+
+cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void* value) {
+    const cl_int result = next.clSetKernelArgSVMPointer(kernel, index, value);
+    if (result == CL_SUCCESS && any_listed)
+        note_argument(kernel, index, nullptr);
+    return result;
+}
+
+cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                              const size_t* offset, const size_t* global, const size_t* local,
+                              cl_uint count, const cl_event* list, cl_event* event) {
+    if (nothing_watched())
+        return next.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count, list,
+                                           event);
+    return launch_watched(queue, kernel, rank, offset, global, local, count, list, event);
+}
+
+cl_int clEnqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event* list,
+                     cl_event* event) {
+    const auto forward = [&](cl_bool /*block*/, WaitList after, cl_event* done) {
+        return next.clEnqueueTask(queue, kernel, after.count, after.events, done);
+    };
+    if (nothing_watched())
+        return forward(CL_FALSE, {count, list}, event);
+    return run({__func__, CL_COMMAND_TASK, queue, {count, list}, event}, uses_of(kernel),
+               std::cref(forward));
+}
+
+cl_int clEnqueueNativeKernel(cl_command_queue queue, void(CL_CALLBACK* function)(void*), void* args,
+                             size_t size, cl_uint mem_count, const cl_mem* mems,
+                             const void** places, cl_uint count, const cl_event* list,
+                             cl_event* event) {
+    const auto forward = [&](cl_bool /*block*/, WaitList after, cl_event* done) {
+        return next.clEnqueueNativeKernel(queue, function, args, size, mem_count, mems, places,
+                                          after.count, after.events, done);
+    };
+    std::vector<Use> uses;
+    for (cl_uint i = 0; mems && !nothing_watched() && i < mem_count; ++i)
+        add_use(uses, mems[i]);
+    return run({__func__, CL_COMMAND_NATIVE_KERNEL, queue, {count, list}, event}, uses,
+               std::cref(forward));
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+// A bus-addressable buffer is mapped in place and never migrates. The runtime's own map or
+// migration could write a stale copy back over what the card has sent since.
+#include "events.hpp"
+#include "external_buffer.hpp"
+#include "log.hpp"
+
+#include <algorithm>
+
+using namespace ocl;
+
+namespace {
+
+const Pinned& use(const Queue& queue, BusBuffer& buffer) {
+    if (buffer.spec.context != queue.context)
+        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer are of different contexts");
+    return buffer.use_on(queue.device);
+}
+
+void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, std::size_t size) {
+    constexpr cl_map_flags plain = CL_MAP_READ | CL_MAP_WRITE;
+    if ((flags & ~plain) != 0 && flags != CL_MAP_WRITE_INVALIDATE_REGION)
+        throw Failure(CL_INVALID_VALUE, "the map flags are not valid");
+    if (size == 0 || offset > spec.size || size > spec.size - offset)
+        throw Failure(CL_INVALID_VALUE, "the range is empty, or leaves the buffer");
+    const bool reads = (flags & CL_MAP_READ) != 0;
+    const bool writes = (flags & ~cl_map_flags{CL_MAP_READ}) != 0;
+    if ((reads && spec.access & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) ||
+        (writes && spec.access & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY)))
+        throw Failure(CL_INVALID_OPERATION, "the buffer's flags forbid this access to the host");
+}
+
+} // namespace
+
+void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, cl_map_flags flags,
+                         size_t offset, size_t size, cl_uint count, const cl_event* list,
+                         cl_event* event, cl_int* error) {
+    if (!find_buffer(mem))
+        return next.clEnqueueMapBuffer(handle, mem, blocking, flags, offset, size, count, list,
+                                       event, error);
+    void* result = nullptr;
+    const cl_int code = guard(handle, "clEnqueueMapBuffer", [&](const Queue& queue) {
+        auto* buffer = find<BusBuffer>(mem);
+        if (!buffer)
+            throw Failure(CL_INVALID_OPERATION, "an external buffer cannot be mapped");
+        check_map(buffer->spec, flags, offset, size);
+        const p2p::Pin& surface = use(queue, *buffer).surface;
+        surface.check();
+        void* address = &surface.map()[offset];
+        hand_over(CL_COMMAND_MAP_BUFFER, nullptr, queue.join({count, list}), blocking != CL_FALSE,
+                  event);
+        buffer->add_mapping(address);
+        result = address;
+    });
+    if (error)
+        *error = code;
+    return result;
+}
+
+cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* address, cl_uint count,
+                               const cl_event* list, cl_event* event) {
+    auto* buffer = find<BusBuffer>(mem);
+    if (!buffer)
+        return next.clEnqueueUnmapMemObject(handle, mem, address, count, list, event);
+    return guard(handle, "clEnqueueUnmapMemObject", [&](const Queue& queue) {
+        use(queue, *buffer);
+        // The CPU's writes came over the bus, as a card's would.
+        store_fence();
+        buffer->storage().flush();
+        Event done = buffer->storage().acquire(queue, {count, list});
+        if (!buffer->remove_mapping(address))
+            throw Failure(CL_INVALID_VALUE, "the buffer is not mapped at that address");
+        hand_over(CL_COMMAND_UNMAP_MEM_OBJECT, nullptr, std::move(done), false, event);
+    });
+}
+
+cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, const cl_mem* mems,
+                                  cl_mem_migration_flags flags, cl_uint count, const cl_event* list,
+                                  cl_event* event) {
+    if (!mems || std::none_of(mems, mems + mem_count, find_buffer))
+        return next.clEnqueueMigrateMemObjects(handle, mem_count, mems, flags, count, list, event);
+    return guard(handle, "clEnqueueMigrateMemObjects", [&](const Queue& queue) {
+        if (flags & ~cl_mem_migration_flags{CL_MIGRATE_MEM_OBJECT_HOST |
+                                            CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED})
+            throw Failure(CL_INVALID_VALUE, "the migration flags are not valid");
+        std::vector<cl_mem> others;
+        for (cl_mem mem : std::span(mems, mem_count)) {
+            const Buffer* buffer = find_buffer(mem);
+            if (!buffer)
+                others.push_back(mem);
+            else if (buffer->spec.context != queue.context)
+                throw Failure(CL_INVALID_CONTEXT, "a buffer is of another context");
+        }
+        Event done = others.empty()
+                         ? queue.join({count, list})
+                         : enqueue("migrate buffers", next.clEnqueueMigrateMemObjects, handle,
+                                   cl_uint(others.size()), others.data(), flags, count, list);
+        hand_over(CL_COMMAND_MIGRATE_MEM_OBJECTS, nullptr, std::move(done), false, event);
+    });
+}

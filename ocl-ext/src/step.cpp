@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+#include "step.hpp"
+
+#include "log.hpp"
+
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+namespace ocl {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Holds steps until their gates end, and runs the jobs.
+class Steps {
+public:
+    Steps() {
+        start_thread("gpup2p-copy", [this] { run(); });
+    }
+
+    void hold(std::unique_ptr<Step> step) {
+        const std::shared_ptr<_cl_event> gate = retain(step->gate());
+        std::unique_lock lock(mutex_);
+        // A number, as the callback may come after the sweep has taken the step.
+        const std::uintptr_t id = ++last_id_;
+        held_.emplace(id, std::move(step));
+        gates_.emplace(id, gate);
+        if (gates_.size() == 1)
+            changed_.notify_one();
+        lock.unlock();
+        // Should this fail, the sweep sees the gate end.
+        next.clSetEventCallback(gate.get(), CL_COMPLETE, on_gate, reinterpret_cast<void*>(id));
+    }
+
+    /// With a negative `status`, the step is only failed.
+    void post(std::unique_ptr<Step> step, cl_int status) {
+        const std::scoped_lock lock(mutex_);
+        ready_.emplace_back(std::move(step), status);
+        changed_.notify_one();
+    }
+
+private:
+    static void CL_CALLBACK on_gate(cl_event /*gate*/, cl_int status, void* id) {
+        immortal<Steps>().open(reinterpret_cast<std::uintptr_t>(id), status);
+    }
+
+    void open(std::uintptr_t id, cl_int status) {
+        std::unique_lock lock(mutex_);
+        auto node = held_.extract(id);
+        lock.unlock();
+        if (!node)
+            return;
+        Step& step = *node.mapped();
+        if (status < 0)
+            post(std::move(node.mapped()), status);
+        else
+            step.start(std::move(node.mapped()));
+    }
+
+    /// PoCL calls no callback for a command that failed, so look at the gates now and then.
+    /// Unlocked: a callback takes our lock while the runtime holds the event's.
+    void sweep(std::unique_lock<std::mutex>& lock) {
+        Gates gates = std::exchange(gates_, {});
+        lock.unlock();
+        std::erase_if(gates, [&](const auto& entry) {
+            cl_int status = CL_QUEUED;
+            next.clGetEventInfo(entry.second.get(), CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                sizeof status, &status, nullptr);
+            if (status <= CL_COMPLETE)
+                open(entry.first, status);
+            return status <= CL_COMPLETE;
+        });
+        lock.lock();
+        gates_.merge(gates);
+    }
+
+    static void execute(std::unique_ptr<Step> step, cl_int status) {
+        if (status < 0)
+            return step->finish(status);
+        try {
+            static_cast<Job&>(*step).work();
+            step->finish();
+        } catch (const std::exception&) {
+            step->fail();
+        }
+    }
+
+    [[noreturn]] void run() {
+        using Clock = std::chrono::steady_clock;
+        std::unique_lock lock(mutex_);
+        for (auto due = Clock::now();;) {
+            if (Clock::now() >= due) {
+                sweep(lock);
+                due = Clock::now() + 50ms;
+            }
+            if (!ready_.empty()) {
+                auto [step, status] = std::move(ready_.front());
+                ready_.pop_front();
+                lock.unlock();
+                execute(std::move(step), status);
+                lock.lock();
+            } else if (gates_.empty()) {
+                changed_.wait(lock);
+            } else {
+                changed_.wait_until(lock, due);
+            }
+        }
+    }
+
+    using Gates = std::map<std::uintptr_t, std::shared_ptr<_cl_event>>;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::uintptr_t last_id_ = 0;
+    std::map<std::uintptr_t, std::unique_ptr<Step>> held_;
+    Gates gates_; ///< until a sweep has seen them end
+    std::deque<std::pair<std::unique_ptr<Step>, cl_int>> ready_;
+};
+
+} // namespace
+
+Step::Step(const Queue& queue, Event gate, cl_mem mem, const char* call)
+    : context_(queue.context), call_(call), mem_(retain(mem)), gate_(std::move(gate)),
+      done_(create("create an event", next.clCreateUserEvent, context_)), list_{gate_.get(),
+                                                                                done_.get()} {}
+
+void Step::finish(cl_int status) const { next.clSetUserEventStatus(done_.get(), status); }
+
+void Step::fail() const { finish(report_exception(context_, call_, CL_OUT_OF_RESOURCES)); }
+
+void Job::start(std::unique_ptr<Step> self) {
+    immortal<Steps>().post(std::move(self), CL_COMPLETE);
+}
+
+void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail) {
+    step->tail_ = retain(tail.get());
+    immortal<Steps>().hold(std::move(step));
+    queue.flush();
+}
+
+void start_thread(const char* name, std::function<void()> body) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    const auto restore = [](sigset_t* mask) { ::pthread_sigmask(SIG_SETMASK, mask, nullptr); };
+    const std::unique_ptr<sigset_t, decltype(restore)> scope(&before, restore);
+    std::thread thread(std::move(body));
+    ::pthread_setname_np(thread.native_handle(), name);
+    thread.detach();
+}
+
+} // namespace ocl

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+// One thread serves every wait that has reached the head of its queue.
+#include "waiter.hpp"
+
+#include "log.hpp"
+#include "step.hpp"
+
+#include <p2p/wait.hpp>
+
+#include <condition_variable>
+
+namespace ocl {
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+struct Wait final : Step {
+    Wait(const Queue& queue, const Event& gate, BusBuffer& on)
+        : Step(queue, retain(gate.get()), on.mem, "clEnqueueWaitSignalAMD"), buffer(on) {}
+    void start(std::unique_ptr<Step> self) override;
+
+    /// Ends the command if it can be ended.
+    bool settle() {
+        try {
+            seen = buffer.reading();
+            if (seen >= target) {
+                buffer.storage().flush();
+                finish();
+                return true;
+            }
+            if (deadline == Clock::time_point::max() || Clock::now() < deadline)
+                return false;
+            throw p2p::Error(p2p::Reason::timed_out,
+                             "timed out with the marker at " + std::to_string(std::uint32_t(seen)) +
+                                 ", waiting for " + std::to_string(std::uint32_t(target)),
+                             "check that the card runs, or raise GPUP2P_WAIT_TIMEOUT_MS");
+        } catch (const std::exception&) {
+            fail();
+            return true;
+        }
+    }
+
+    BusBuffer& buffer;
+    std::uint64_t target = 0;
+    std::uint64_t seen = 0;
+    Clock::time_point deadline = Clock::time_point::max();
+};
+
+class Waiter {
+public:
+    Waiter() {
+        start_thread("gpup2p-wait", [this] { run(); });
+    }
+
+    void add(std::unique_ptr<Wait> wait) {
+        const std::scoped_lock lock(mutex_);
+        incoming_.push_back(std::move(wait));
+        interrupt_.request_stop();
+        changed_.notify_one();
+    }
+
+    void recheck() {
+        const std::scoped_lock lock(mutex_);
+        interrupt_.request_stop();
+    }
+
+private:
+    /// Takes in new waits, sleeping while there are none at all. The token ends at the next news.
+    std::stop_token collect() {
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, [&] { return !active_.empty() || !incoming_.empty(); });
+        std::move(incoming_.begin(), incoming_.end(), std::back_inserter(active_));
+        incoming_.clear();
+        if (interrupt_.stop_requested())
+            interrupt_ = {};
+        return interrupt_.get_token();
+    }
+
+    void wait_for_change(const std::stop_token& news) {
+        goals_.clear();
+        auto timeout = p2p::forever;
+        for (const auto& wait : active_) {
+            goals_.push_back({.marker = &wait->buffer.pinned()->marker,
+                              .changed_from = std::uint32_t(wait->seen)});
+            if (wait->deadline != Clock::time_point::max())
+                timeout = std::min<Clock::duration>(timeout, wait->deadline - Clock::now());
+        }
+        try {
+            static_cast<void>(p2p::wait_any(goals_, std::max(timeout, timeout.zero()),
+                                            {.policy = settings().policy, .stop = news}));
+        } catch (const std::exception&) {
+            for (const auto& wait : std::exchange(active_, {}))
+                wait->fail();
+        }
+    }
+
+    [[noreturn]] void run() {
+        for (;;) {
+            const std::stop_token news = collect();
+            std::erase_if(active_, [](const auto& wait) { return wait->settle(); });
+            if (!active_.empty())
+                wait_for_change(news);
+        }
+    }
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    std::vector<std::unique_ptr<Wait>> incoming_;
+    std::stop_source interrupt_;
+
+    // The thread's own.
+    std::vector<std::unique_ptr<Wait>> active_;
+    std::vector<p2p::MarkerGoal> goals_;
+};
+
+void Wait::start(std::unique_ptr<Step> self) {
+    if (settings().timeout != p2p::forever)
+        deadline = Clock::now() + settings().timeout;
+    immortal<Waiter>().add(std::unique_ptr<Wait>(static_cast<Wait*>(self.release())));
+}
+
+} // namespace
+
+Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer, std::uint32_t value) {
+    immortal<Waiter>(); // here, where a failure to start it can be returned
+    auto wait = std::make_unique<Wait>(queue, gate, buffer);
+    Event tail = buffer.storage().acquire(queue, wait->wait_list());
+    wait->target = buffer.target(value);
+    submit(queue, std::move(wait), tail);
+    return tail;
+}
+
+void recheck_waits() { immortal<Waiter>().recheck(); }
+
+} // namespace ocl

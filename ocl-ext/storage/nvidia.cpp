@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+#include "host_memory.hpp"
+#include "storage/storage.hpp"
+
+#include <algorithm>
+
+namespace ocl {
+
+namespace {
+
+class NvidiaStorage final : public Storage {
+public:
+    explicit NvidiaStorage(std::span<std::byte> memory) : memory_(memory) {}
+    Pinned pin(const p2p::Peer& peer, cl_device_id /*home*/) override {
+        return {p2p::Pin::host(peer, memory_.size()), p2p::Marker::host(peer)};
+    }
+
+private:
+    std::span<std::byte> memory_;
+};
+
+} // namespace
+
+Allocation allocate_nvidia(const Request& request) {
+    const std::size_t size = round_up(request.size, page_size);
+    const HostBuffer whole = allocate_in_host(request.context, size);
+    std::fill(whole.memory.begin(), whole.memory.end(), std::byte{0});
+    return {front_of(whole.mem, request.access, request.size),
+            std::make_unique<NvidiaStorage>(whole.memory)};
+}
+
+} // namespace ocl
