@@ -10,7 +10,7 @@ from .kernels import Kernel
 KMOD = ROOT / "kmod"
 SIMULATOR = ROOT / "tests/sim-amdgpu"
 # Leftovers of a build in place, and user space.
-NOT_SOURCES = ("*.o", "*.ko", "*.mod", "*.mod.c", "*.cmd", "*.symvers", "*.order", "*.[ch]pp")
+NOT_SOURCES = ("*.o", "*.ko", "*.mod*", "*.cmd", "*.symvers", "*.order", "*.[ch]pp", "CMake*")
 
 
 def sources(folder: Path) -> list[Path]:

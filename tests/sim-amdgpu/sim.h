@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A TTM driver that presents QEMU's ivshmem as an AMD GPU. It keeps amdgpu's rules for placing,
+ * pinning and exporting buffers, as Linux 6.12 and 7.3 have them, and runs no GPU code.
+ */
+#ifndef _SIM_H
+#define _SIM_H
+
+#include <linux/dma-buf.h>
+#include <linux/pci.h>
+#include <linux/sizes.h>
+#include <linux/version.h>
+
+#include <drm/amdgpu_drm.h>
+#include <drm/drm_device.h>
+#include <drm/drm_drv.h>
+#include <drm/drm_file.h>
+#include <drm/drm_gem.h>
+#include <drm/drm_ioctl.h>
+#include <drm/drm_mm.h>
+#include <drm/ttm/ttm_bo.h>
+#include <drm/ttm/ttm_placement.h>
+
+/* The lab runs this on 6.12 and on the newest kernel, and on nothing between. */
+#define SIM_NEW_KERNEL (LINUX_VERSION_MAJOR > 6)
+
+#define SIM_VRAM_BAR 0
+#define SIM_DOORBELL_BAR 2
+#define SIM_DOORBELL_SIZE SZ_2M
+
+enum sim_misplace { SIM_MISPLACE_NONE, SIM_MISPLACE_RAM, SIM_MISPLACE_DOORBELL, SIM_MISPLACE_BEYOND };
+
+struct sim_switches {
+	unsigned int bar_mb;
+	unsigned int vram_mb;
+	unsigned int max_block_kb;
+	unsigned int clear_delay_ms;
+	enum sim_misplace misplace;
+	bool export_vram;
+	bool clear_peer2peer;
+	bool invalidate_on_pin;
+};
+
+struct sim_device {
+	struct drm_device drm;
+	struct ttm_device ttm;
+	struct list_head link;		/* in sim_devices */
+
+	struct resource ivshmem[SIM_DOORBELL_BAR + 1];	/* the real BARs */
+	phys_addr_t aperture;
+	u64 visible_size;
+	u64 vram_size;
+	void __iomem *visible;
+	void __iomem *invisible;
+
+	struct ttm_resource_manager vram;
+	struct mutex vram_lock;		/* vram_blocks */
+	struct drm_mm vram_blocks;
+
+	struct mutex buffers_lock;	/* buffers */
+	struct list_head buffers;
+};
+
+struct sim_buffer {
+	struct ttm_buffer_object tbo;
+	struct list_head link;		/* in sim_device.buffers */
+	struct ttm_place places[2];
+	struct ttm_placement placement;
+	u64 flags;			/* AMDGPU_GEM_CREATE_* */
+	u32 domains;			/* preferred; AMDGPU_GEM_DOMAIN_* */
+	u32 moves;
+	struct task_struct *faulting;
+};
+
+static inline struct sim_device *to_sim(struct drm_device *drm)
+{
+	return container_of(drm, struct sim_device, drm);
+}
+
+static inline struct sim_buffer *to_buffer(struct drm_gem_object *gem)
+{
+	return container_of(gem, struct sim_buffer, tbo.base);
+}
+
+static inline bool sim_in_vram(const struct sim_buffer *buffer)
+{
+	return buffer->tbo.resource && buffer->tbo.resource->mem_type == TTM_PL_VRAM;
+}
+
+/* device.c */
+void sim_for_each_device(void (*visit)(struct sim_device *sim, int argument), int argument);
+
+/* switches.c */
+extern struct sim_switches sim_switches;
+void sim_apply_taint(void);
+
+/* vram.c */
+void sim_vram_init(struct sim_device *sim);
+void sim_vram_fini(struct sim_device *sim);
+u64 sim_vram_locate(struct ttm_resource *resource, u64 offset, u64 *left_in_block);
+u32 sim_vram_block_count(struct ttm_resource *resource);
+bool sim_vram_is_visible(struct sim_device *sim, struct ttm_resource *resource);
+phys_addr_t sim_vram_reported_address(struct sim_device *sim, u64 vram_offset);
+void __iomem *sim_vram_pointer(struct sim_device *sim, u64 vram_offset);
+void sim_vram_fill(struct sim_device *sim, struct ttm_resource *resource, int byte);
+void sim_vram_lose(struct sim_device *sim, int byte);
+
+/* memory.c; a buffer's reservation lock must be held */
+int sim_memory_init(struct sim_device *sim);
+void sim_place(struct sim_buffer *buffer, u32 domains);
+int sim_validate(struct sim_buffer *buffer);
+int sim_pin(struct sim_buffer *buffer, u32 domains);
+void sim_copy(struct sim_buffer *buffer, struct ttm_resource *resource, u64 offset, void *data,
+	      size_t length, bool write);
+void sim_evict(struct sim_device *sim, int unused);
+
+/* buffer.c */
+struct sim_buffer *sim_buffer_create(struct sim_device *sim, u64 size, u32 domains, u64 flags);
+void sim_buffer_flush_clears(void);
+
+/* export.c */
+struct dma_buf *sim_export(struct drm_gem_object *gem, int flags);
+struct sim_buffer *sim_buffer_of_fd(struct drm_device *drm, int fd);
+void sim_invalidate(struct sim_buffer *buffer);
+struct sg_table *sim_map(struct sim_buffer *buffer, u64 offset, u64 length, struct device *dev,
+			 enum dma_data_direction direction);
+void sim_unmap(struct sg_table *table, struct device *dev, enum dma_data_direction direction);
+
+/* rdma.c */
+int sim_address_ioctl(struct drm_device *drm, void *data, struct drm_file *file);
+void sim_forget_addresses(struct drm_device *drm, struct drm_file *file);
+
+/* ioctl.c */
+extern const struct drm_driver sim_drm_driver;
+
+#endif /* _SIM_H */
