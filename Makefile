@@ -21,6 +21,12 @@ programs:
 	@$(call configure,-DGPUP2P_TESTS=ON)
 	@$(call compile,$(TARGETS))
 
+# A file's name stays text: make must not expand it.
+unexport FRAMES
+demo: export DEMO_FRAMES := $(value FRAMES)
+demo:
+	@tools/lab/demo/run "$$DEMO_FRAMES" $(LAB)
+
 test test-all bench: export GPUP2P_LAB_NO_BUILD = 1
 
 test: programs

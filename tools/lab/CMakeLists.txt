@@ -6,3 +6,8 @@ target_link_libraries(labcard PUBLIC p2p)
 add_executable(labcard_command card/command.cpp)
 set_target_properties(labcard_command PROPERTIES OUTPUT_NAME labcard)
 target_link_libraries(labcard_command PRIVATE labcard)
+
+find_package(OpenCL REQUIRED)
+pkg_check_modules(DEMO REQUIRED IMPORTED_TARGET libcrypto libpng)
+add_executable(lab-demo demo/main.cpp demo/pipeline.cpp demo/video.cpp)
+target_link_libraries(lab-demo PRIVATE labcard gpup2p_ocl_headers OpenCL::OpenCL PkgConfig::DEMO)

@@ -98,8 +98,9 @@ void labcard_engine_disable(struct labcard_engine *engine);
  * @disk_offset: where the data lies on the disk
  * @length: bytes of data
  * @playout: from @data to the disk
- * @marker: may be NULL
- * @value: for @marker
+ * @markers: each gets @value
+ * @marker_count: may be 0
+ * @value: see @markers
  * @peer: woken from the interrupt that follows the marker write; may be NULL
  */
 struct labcard_job {
@@ -107,7 +108,8 @@ struct labcard_job {
 	u64 disk_offset;
 	u64 length;
 	bool playout;
-	const struct labcard_target *marker;
+	const struct labcard_target *markers;
+	u32 marker_count;
 	u32 value;
 	struct gpup2p_peer *peer;
 };
