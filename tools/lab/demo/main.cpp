@@ -90,14 +90,13 @@ void verify(std::istream& file, std::uint64_t frame, const Pipeline::Result& res
 }
 
 /// The card has `path` for its disk. The CPU reads the file only to check what arrives.
-void capture(const std::string& path, const std::string& picture) {
+void capture(Pipeline& pipeline, const std::string& path, const std::string& picture) {
     const std::uint64_t size = std::filesystem::file_size(path);
     const std::uint64_t frames = (size + frame_size - 1) / frame_size;
     std::ifstream file(path, std::ios::binary);
 
     const auto peer = p2p::Peer::open();
     const auto gpu = p2p::Gpu::nearest(peer);
-    Pipeline pipeline;
     show_setup(peer, gpu, pipeline);
 
     std::vector<p2p::Slot> slots;
@@ -151,11 +150,12 @@ void capture(const std::string& path, const std::string& picture) {
 int main(int argc, char** argv) {
     const std::vector<std::string> args(argv + 1, argv + argc);
     const char* frames = std::getenv("LAB_FRAMES");
+    std::optional<demo::Pipeline> pipeline;
     try {
         if (args.size() == 2 && args[0] == "generate") {
             demo::generate_video(args[1]);
         } else if (args.size() == 2 && args[0] == "capture" && frames != nullptr) {
-            demo::capture(frames, args[1]);
+            demo::capture(pipeline.emplace(), frames, args[1]);
         } else {
             std::cerr << "usage: lab-demo generate VIDEO\n"
                          "       tools/lab/run --frames VIDEO -- lab-demo capture PICTURE\n";
@@ -163,6 +163,7 @@ int main(int argc, char** argv) {
         }
     } catch (const std::exception& error) {
         std::cerr << "demo: " << error.what() << '\n';
-        return 1;
+        // Queued reads may still land in the pipeline's memory, and its waits will never end.
+        std::_Exit(1);
     }
 }
