@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+// Kernels, drivers and installations that the lab cannot boot. tests/doctor/lab has those it can.
+#include "board.hpp"
+
+using test::contains;
+using test::Judged;
+
+namespace {
+
+/// All in order, on Debian 13 with the in-tree amdgpu.
+struct Live {
+    Live() {
+        system.release = "6.12.0";
+        system.version = {6, 12};
+        system.p2pdma = false;
+        system.modules = {{"gpup2p", {true, true}}, {"gpup2p_ttm", {true, true}}};
+        card.driver = "xdma";
+        card.peer_node = "/dev/gpup2p/0000:03:00.0";
+        card.dma_bits = 64;
+        card.iommu = "identity";
+        gpu.driver = "amdgpu";
+    }
+
+    /// For amd_rdma, ttm and dmabuf.
+    [[nodiscard]] std::string routes() const {
+        std::string answers;
+        for (const Judged judged(machine); const auto& route : judged.pair.routes)
+            answers += !route.pins ? '?' : *route.pins ? 'y' : 'n';
+        return answers;
+    }
+    [[nodiscard]] std::string about(const char* topic) const {
+        return Judged(machine).about[topic];
+    }
+    [[nodiscard]] std::string verdict() const { return Judged(machine).verdict; }
+
+    doctor::Machine machine =
+        doctor::read_dump(test::Board(test::Board::Layout::one_switch).dump());
+    doctor::System& system = machine.system.emplace();
+    doctor::Function& card = machine.functions.at(5);
+    doctor::Function& gpu = machine.functions.at(6);
+};
+
+} // namespace
+
+TEST_CASE_METHOD(Live, "doctor: dmabuf needs P2PDMA and an amdgpu that keeps VRAM") {
+    CHECK(verdict() == "works");
+    CHECK(routes() == "nyn");
+    system.p2pdma = true;
+    CHECK(routes() == "nyn");
+    system.version = {6, 15};
+    CHECK(routes() == "ny?");
+    system.move_notify = false;
+    CHECK(routes() == "nyn");
+    system.version = {7, 1};
+    CHECK(routes() == "nyy");
+    machine.functions.at(3).acs_redirects = 4;
+    CHECK(routes() == "nyn");
+}
+
+TEST_CASE_METHOD(Live, "doctor: amdgpu-dkms needs its module and ROCm, and never takes ttm") {
+    system.modules["amdgpu"].out_of_tree = true;
+    CHECK(verdict() == "will not work");
+    system.modules["gpup2p_amd_rdma"].loaded = true;
+    CHECK(routes() == "nnn");
+    system.rocm = "6.4.3";
+    CHECK(routes() == "ynn");
+}
+
+TEST_CASE_METHOD(Live, "doctor: says why the module is absent") {
+    system.modules.clear();
+    CHECK(verdict() == "will not work");
+    CHECK(Judged(machine).pair.hardware <= doctor::Level::advice);
+    CHECK_THAT(about("module"), contains("linux-headers-6.12.0"));
+    system.headers = true;
+    CHECK_THAT(about("module"), contains("DKMS is not installed"));
+    system.dkms = true;
+    CHECK_THAT(about("module"), contains("does not have its source"));
+    system.in_dkms = true;
+    CHECK_THAT(about("module"), contains("dkms autoinstall"));
+    system.modules["gpup2p"].installed = true;
+    CHECK_THAT(about("module"), contains("sudo modprobe gpup2p"));
+    system.needs_signature = true;
+    CHECK_THAT(about("module"), contains("mokutil"));
+}
+
+TEST_CASE_METHOD(Live, "doctor: a narrow DMA mask needs an IOMMU, which makes a switch detour") {
+    card.dma_bits = 38;
+    CHECK(routes() == "nnn");
+    card.iommu = "DMA-FQ";
+    CHECK(routes() == "nyn");
+    CHECK(verdict() == "cannot tell");
+    system.cpu_forwards = true;
+    CHECK(verdict() == "works but slowly");
+}
+
+TEST_CASE_METHOD(Live, "doctor: reports another socket, and a BAR smaller than VRAM") {
+    card.numa_node = 0;
+    gpu.numa_node = 1;
+    gpu.vram = std::uint64_t{16} << 30U;
+    system.numa_distance[{0, 1}] = 32;
+    CHECK(verdict() == "works but slowly");
+    CHECK_THAT(about("numa"), contains("distance 32"));
+    CHECK_THAT(about("bar"), contains("256 MiB, for 16 GiB of VRAM"));
+}

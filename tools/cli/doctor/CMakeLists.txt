@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+pkg_check_modules(PCI REQUIRED IMPORTED_TARGET libpci)
+
+# All that follows from a Machine, which the tests link too.
+add_library(doctor STATIC analyse.cpp decode.cpp devices.cpp dump.cpp json.cpp links.cpp
+                          machine.cpp path.cpp routes.cpp setup.cpp text.cpp)
+target_include_directories(doctor INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(doctor PUBLIC p2p PkgConfig::PCI PRIVATE nlohmann_json::nlohmann_json)
+
+target_sources(gpup2p PRIVATE command.cpp live.cpp system.cpp)
+target_link_libraries(gpup2p PRIVATE doctor)

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+#include "command.hpp"
+#include "report.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+namespace {
+
+std::string environment(const char* name) {
+    const char* value = std::getenv(name);
+    return value ? value : "";
+}
+
+/// Stops just past the largest dump, so that an endless input is refused too.
+std::string read_input(const std::string& path) {
+    const auto close = [](std::FILE* file) { std::fclose(file); };
+    const std::unique_ptr<std::FILE, decltype(close)> file(
+        path == "-" ? stdin : std::fopen(path.c_str(), "rbe"));
+    std::string bytes;
+    std::array<char, 65536> block{};
+    while (file && !std::feof(file.get()) && !std::ferror(file.get()) &&
+           bytes.size() <= doctor::max_dump_size)
+        bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    if (!file || std::ferror(file.get()))
+        throw doctor::BadInput("cannot read " + path + ": " + std::strerror(errno));
+    return bytes;
+}
+
+class Doctor final : public cli::Command {
+public:
+    void declare(cli::Options& options) override {
+        options.text("--peer", peer_, "The card, by PCI address or vendor:device");
+        options.text("--gpu", gpu_, "The GPU, likewise");
+        options.text("--from", from_, "Judge a saved `lspci -vvvxxxx`; - is standard input");
+    }
+
+    int run() override {
+        try {
+            return judge();
+        } catch (const doctor::BadInput& error) {
+            throw cli::UsageError(error.what());
+        }
+    }
+
+private:
+    int judge() {
+        const bool live = from_ == this_machine;
+        doctor::Machine machine = live ? doctor::read_live() : doctor::read_dump(read_input(from_));
+        doctor::add_names(machine);
+        if (live && peer_.empty() && environment("GPUP2P_PEER") != "software")
+            peer_ = environment("GPUP2P_PEER");
+        if (live && gpu_.empty())
+            gpu_ = environment("GPUP2P_GPU");
+        const doctor::Report report = doctor::analyse(machine, peer_, gpu_);
+        const bool colour = ::isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() &&
+                            environment("TERM") != "dumb";
+        std::fputs((json ? to_json(report) : to_text(report, colour)).c_str(), stdout);
+        return report.works() ? 0 : 1;
+    }
+
+    /// No argument can hold a NUL, so `--from ""` is not taken for this.
+    static constexpr std::string_view this_machine{"\0", 1};
+
+    std::string peer_;
+    std::string gpu_;
+    std::string from_{this_machine};
+};
+
+const cli::Register<Doctor> registered(5, "doctor",
+                                       "Say whether a card can reach a GPU, and what to change");
+
+} // namespace

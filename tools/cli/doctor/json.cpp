@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+// docs/doctor.md describes every key. What is unknown is null.
+#include "report.hpp"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace doctor {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+    return value ? Json(*value) : Json();
+}
+
+template <typename T>
+Json unless_empty(const T& value) {
+    return value == T{} ? Json() : Json(value);
+}
+
+Json link_json(const LinkRate& rate) {
+    return rate.known() ? Json{{"gt_per_s", rate.gigatransfers()}, {"width", rate.width}} : Json();
+}
+
+Json chain_json(const Chain& chain) {
+    Json list = Json::array();
+    for (const Function* each : chain) {
+        const Express express = each->express.value_or(Express{});
+        list.push_back(
+            {{"address", name_of(*each)},
+             {"id", id_of(*each)},
+             {"name", unless_empty(each->name)},
+             {"driver", unless_empty(each->driver)},
+             {"link", link_json(express.link)},
+             {"best_link", link_json(express.best_link)},
+             {"acs_redirect", each->complete ? Json(each->acs_redirects != 0) : Json()}});
+    }
+    return list;
+}
+
+Json path_json(const Path& path) {
+    return {{"meets_at", !path.known ? Json() : Json(path.shared ? "switch" : "host bridge")},
+            {"shared_bridge", path.shared ? Json(name_of(*path.shared)) : Json()},
+            {"host_bridge", path.host_bridge ? Json(id_of(*path.host_bridge)) : Json()},
+            {"host_bridge_trusted", or_null(path.host_trusted)},
+            {"accepted_by_linux", or_null(path.accepted)},
+            {"from_peer", chain_json(path.peer)},
+            {"from_gpu", chain_json(path.gpu)}};
+}
+
+Json bar_json(const Function* gpu) {
+    const Bar* bar = gpu ? gpu->aperture() : nullptr;
+    if (!bar)
+        return {};
+    return {{"index", bar->index},
+            {"address", to_string(p2p::BusAddress{bar->address})},
+            {"size", unless_empty(bar->size)},
+            {"largest", unless_empty(bar->largest)},
+            {"vram", unless_empty(gpu->vram)}};
+}
+
+Json pair_json(const Pair& pair) {
+    constexpr std::array levels{"ok", "advice", "slow", "unknown", "problem"};
+    Json findings = Json::array();
+    for (const Finding& finding : pair.findings)
+        findings.push_back({{"topic", finding.topic},
+                            {"level", levels.at(static_cast<std::size_t>(finding.level))},
+                            {"text", finding.text},
+                            {"cure", unless_empty(finding.cure)}});
+    Json routes = Json::array();
+    for (const RoutePrediction& route : pair.routes)
+        routes.push_back({{"route", to_string(route.route)},
+                          {"pins", or_null(route.pins)},
+                          {"text", route.why},
+                          {"cure", unless_empty(route.cure)}});
+    return {
+        {"verdict", verdict_name(pair.verdict())},
+        {"hardware_verdict", verdict_name(pair.hardware)},
+        {"peer", pair.peer ? Json(name_of(*pair.peer)) : Json()},
+        {"gpu", pair.gpu ? Json(name_of(*pair.gpu)) : Json()},
+        {"ceiling_gb_per_s", pair.ceiling ? Json(std::round(*pair.ceiling * 100) / 100) : Json()},
+        {"payload", or_null(pair.payload)},
+        {"numa_distance", or_null(pair.numa_distance)},
+        {"iommu", pair.peer ? unless_empty(pair.peer->iommu) : Json()},
+        {"bar", bar_json(pair.gpu)},
+        {"path", path_json(pair.path)},
+        {"routes", routes},
+        {"findings", findings}};
+}
+
+} // namespace
+
+std::string to_json(const Report& report) {
+    Json pairs = Json::array();
+    for (const Pair& pair : report.pairs)
+        pairs.push_back(pair_json(pair));
+    const Json whole{{"verdict", verdict_name(report.pairs.front().verdict())},
+                     {"source", report.machine->system ? "live" : "dump"},
+                     {"functions", report.machine->functions.size()},
+                     {"pairs", pairs}};
+    return whole.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+} // namespace doctor

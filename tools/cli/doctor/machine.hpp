@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+// What is known of a machine, whether read live or from a saved dump. The analysis sees only this.
+#pragma once
+
+#include <p2p/pin_info.hpp>
+
+#include <array>
+#include <map>
+#include <span>
+#include <stdexcept>
+
+namespace doctor {
+
+/// Input that cannot be judged. The message names the cause and the cure.
+struct BadInput : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+inline const std::string dump_command = "sudo lspci -vvvxxxx > lspci.txt";
+
+struct LinkRate {
+    unsigned generation = 0; ///< 1 is 2.5 GT/s; 0 if unknown
+    unsigned width = 0;
+
+    [[nodiscard]] bool known() const { return generation != 0 && width != 0; }
+    [[nodiscard]] double gigatransfers() const;
+    /// GB/s that writes of `payload` bytes can carry.
+    [[nodiscard]] double ceiling(unsigned payload) const;
+};
+
+struct Express {
+    unsigned type = 0; ///< PCI_EXP_TYPE_*
+    LinkRate link;
+    LinkRate best_link;
+    unsigned payload = 0;
+    unsigned best_payload = 0;
+};
+
+struct Bar {
+    unsigned index = 0;
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;    ///< 0 if unknown
+    std::uint64_t largest = 0; ///< with Resizable BAR; else 0
+    bool prefetchable = false; ///< read from a dump, where sizes may be missing
+};
+
+struct Function {
+    p2p::PciAddress address;
+    std::string name;
+    std::uint16_t vendor = 0;
+    std::uint16_t device = 0;
+    std::uint16_t device_class = 0;
+    std::optional<std::uint8_t> secondary_bus; ///< of a bridge
+    bool decodes_memory = false;
+    bool bus_master = false;
+    std::vector<Bar> bars; ///< memory BARs
+
+    /// False if some capabilities could not be read: what follows may then be missing.
+    bool complete = false;
+    std::optional<Express> express;
+    std::uint16_t acs_redirects = 0; ///< the PCI_ACS_CTRL_* bits that send peer traffic upstream
+    std::uint32_t uncorrected_errors = 0;
+    std::uint32_t corrected_errors = 0;
+
+    // Only a live machine shows the rest.
+    std::string driver;
+    std::string iommu; ///< "off", or the type of its IOMMU group
+    int numa_node = -1;
+    unsigned dma_bits = 0;
+    std::uint64_t vram = 0;
+    std::uint64_t logged_errors = 0; ///< AER errors that Linux has counted and cleared
+    std::string peer_node;           ///< if it is enabled as a peer
+    std::string gpu_node;
+    std::string forbidden_node; ///< one of the two that this user may not open
+
+    [[nodiscard]] bool is_gpu() const;
+    [[nodiscard]] bool is_amd() const { return vendor == 0x1002 || driver == "amdgpu"; }
+    [[nodiscard]] bool translated() const { return iommu.starts_with("DMA"); }
+    /// The BAR through which a GPU shows its VRAM, if it has one.
+    [[nodiscard]] const Bar* aperture() const;
+};
+
+struct Module {
+    bool loaded = false;
+    bool installed = false; ///< for the running kernel
+    bool out_of_tree = false;
+};
+
+/// The software of a live machine.
+struct System {
+    std::string release;
+    std::pair<unsigned, unsigned> version;
+    std::optional<bool> p2pdma; ///< kernel options; unknown without the kernel's configuration
+    std::optional<bool> move_notify;
+    bool cpu_forwards = false; ///< Linux trusts every host bridge of this CPU
+    std::map<std::string, Module> modules;
+    bool headers = false;
+    bool dkms = false;
+    bool in_dkms = false;
+    bool needs_signature = false;
+    std::map<std::pair<int, int>, unsigned> numa_distance;
+    std::string rocm;   ///< its version; empty if absent
+    std::string loader; ///< the OpenCL loader's file; empty if absent
+    bool loader_layers = false;
+
+    [[nodiscard]] Module module(const std::string& name) const;
+};
+
+struct Machine {
+    std::vector<Function> functions; ///< by address
+    std::optional<System> system;    ///< none for a dump
+
+    [[nodiscard]] const Function* find(const p2p::PciAddress& address) const;
+    [[nodiscard]] const Function* parent(const Function& function) const;
+};
+
+/// From at least 64 bytes of configuration space. Throws BadInput if its capabilities loop.
+Function decode(const p2p::PciAddress& address, std::span<const std::uint8_t> config);
+
+inline constexpr std::size_t max_dump_size = std::size_t{32} << 20U;
+/// From the bytes of a saved `lspci -xxxx`. Throws BadInput.
+Machine read_dump(std::string_view bytes);
+
+Machine read_live();
+System read_system();
+/// Fills in each function's name from the PCI ID database.
+void add_names(Machine& machine);
+
+} // namespace doctor

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+// The analysis of a Machine. A Report points into its Machine, which must outlive it.
+#pragma once
+
+#include "machine.hpp"
+
+namespace doctor {
+
+/// What a finding means for its pair, mildest first. The worst finding is the verdict.
+enum class Level { fine, advice, slow, unknown, fatal };
+
+struct Finding {
+    std::string topic;
+    Level level = Level::fine;
+    std::string text;
+    std::string cure = {}; ///< given for every level but `fine`
+};
+
+/// A function and the bridges above it, the function first.
+using Chain = std::vector<const Function*>;
+
+struct Path {
+    Chain peer;
+    Chain gpu;
+    bool known = false;               ///< both chains reach a root bus
+    const Function* shared = nullptr; ///< the lowest bridge above both
+    Chain redirects;                  ///< those on the way with ACS redirect on
+    bool through_host = false;        ///< traffic must pass the host bridge
+    const Function* host_bridge = nullptr;
+    std::optional<bool> host_trusted; ///< Linux lists it as fit for peer traffic
+    std::optional<bool> accepted;     ///< what pci_p2pdma_distance() would say
+    Chain crossed;                    ///< the functions that traffic passes
+};
+
+struct RoutePrediction {
+    p2p::Route route = p2p::Route::automatic;
+    std::optional<bool> pins;
+    std::string why;
+    std::string cure = {};
+};
+
+/// Either of `peer` and `gpu` is null where the machine shows none.
+struct Pair {
+    const Function* peer = nullptr;
+    const Function* gpu = nullptr;
+    Path path;
+    std::optional<unsigned> payload;
+    std::optional<double> ceiling; ///< GB/s
+    std::optional<unsigned> numa_distance;
+    std::vector<RoutePrediction> routes; ///< for a live machine, in the order tried
+    std::vector<Finding> findings;       ///< worst first
+    Level hardware = Level::fine;        ///< the verdict if the software were in order
+
+    [[nodiscard]] Level verdict() const { return findings.front().level; }
+    void add(std::string topic, Level level, std::string text, std::string cure = {}) {
+        findings.push_back({std::move(topic), level, std::move(text), std::move(cure)});
+    }
+};
+
+struct Report {
+    const Machine* machine = nullptr;
+    std::vector<Pair> pairs; ///< never empty; best first
+
+    [[nodiscard]] bool works() const { return pairs.front().verdict() <= Level::slow; }
+};
+
+/// A selector is a PCI address or vendor:device; an empty one takes every likely function.
+Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu);
+
+// The steps of analyse(), in order.
+void examine_path(const Machine& machine, Pair& pair);
+void examine_links(Pair& pair);
+void examine_devices(const Machine& machine, Pair& pair);
+void examine_routes(const System& system, Pair& pair);
+void examine_setup(const System& system, Pair& pair);
+
+/// At most 80 columns wide.
+std::string to_text(const Report& report, bool colour);
+std::string to_json(const Report& report);
+
+// Words that findings and both outputs share.
+std::string verdict_name(Level level);
+std::string name_of(const Function& function);
+std::string id_of(const Function& function);
+std::string to_string(const LinkRate& rate);
+std::string gigabytes_a_second(double rate);
+/// Whether the function's link leads towards the host, so that each link is counted once.
+bool has_uplink(const Function& function);
+
+} // namespace doctor

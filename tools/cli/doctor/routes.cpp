@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+// What each pin route would do. These rules follow kmod/routes/.
+#include "report.hpp"
+
+#include <algorithm>
+
+namespace doctor {
+namespace {
+
+using p2p::Route;
+using Version = std::pair<unsigned, unsigned>;
+
+RoutePrediction needs_module(const System& system, Route route, const std::string& name,
+                             const std::string& install) {
+    return {route, false, name + " is not loaded.",
+            system.module(name).installed ? "Run `sudo modprobe " + name + "`." : install};
+}
+
+RoutePrediction amd_rdma(const System& system, const Function& gpu) {
+    constexpr Route route = Route::amd_rdma;
+    if (gpu.driver != "amdgpu" || !system.module("amdgpu").out_of_tree)
+        return {route, false, "the GPU's driver is not amdgpu-dkms."};
+    if (!system.module("gpup2p_amd_rdma").loaded)
+        return needs_module(system, route, "gpup2p_amd_rdma",
+                            "Reinstall gpup2p-dkms so that it is built, then modprobe it.");
+    if (system.rocm.empty())
+        return {route, false, "it pins only ROCm's buffers.", "Install ROCm's HSA runtime."};
+    return {route, true, "amdgpu-dkms pins ROCm's buffers. It does not verify the path."};
+}
+
+RoutePrediction ttm(const System& system, const Function& gpu) {
+    constexpr Route route = Route::ttm;
+    const std::string driver = gpu.driver == "bochs-drm" ? "bochs" : gpu.driver;
+    if (driver != "amdgpu" && driver != "qxl" && driver != "bochs")
+        return {route, false, "the GPU's driver is not amdgpu, qxl or bochs."};
+    if (system.module(driver).out_of_tree)
+        return {route, false, driver + " is out of tree, so its TTM may not be the kernel's."};
+    if (!system.module("gpup2p_ttm").loaded)
+        return needs_module(system, route, "gpup2p_ttm", "Install gpup2p-dkms, then modprobe it.");
+    if (driver == "bochs" && system.version < Version{6, 12})
+        return {route, std::nullopt, "an older bochs exports no dma-buf.", "Use Linux 6.12."};
+    return {route, true, "the in-tree " + driver + " can be pinned. It does not verify the path."};
+}
+
+/// Whether the GPU's driver keeps a pinned dma-buf in VRAM.
+RoutePrediction exporter(const System& system, const Function& gpu) {
+    constexpr Route route = Route::dmabuf;
+    const std::string try_it = "Try `gpup2p pin --size 1M --route dmabuf`.";
+    if (gpu.driver == "qxl" || gpu.driver == "bochs-drm")
+        return {route, false, gpu.driver + " exports no VRAM to a peer."};
+    if (gpu.driver == "vfio-pci" && system.version >= Version{6, 19})
+        return {route, true, "vfio-pci exports its BARs, and Linux accepts the path."};
+    if (gpu.driver != "amdgpu")
+        return {route, std::nullopt, "it is not known whether this driver exports VRAM.", try_it};
+    // Enterprise kernels carry a newer amdgpu than their version says.
+    if (system.module("amdgpu").out_of_tree || system.release.find(".el") != std::string::npos)
+        return {route, std::nullopt, "only recent versions of this amdgpu keep VRAM.", try_it};
+    if (system.version < Version{6, 15})
+        return {route, false, "before Linux 6.15, amdgpu moves a pinned buffer to system RAM.",
+                "Use Linux 7.1 or later for this route."};
+    if (system.version < Version{7, 1} && system.move_notify != true)
+        return {route, system.move_notify, "amdgpu keeps VRAM only with CONFIG_DMABUF_MOVE_NOTIFY.",
+                "Use a kernel with that option, or Linux 7.1 or later."};
+    return {route, true, "amdgpu keeps VRAM, and Linux accepts the path."};
+}
+
+RoutePrediction dmabuf(const System& system, const Pair& pair) {
+    constexpr Route route = Route::dmabuf;
+    if (system.p2pdma == false)
+        return {route, false, "this kernel was built without CONFIG_PCI_P2PDMA.",
+                "Use a kernel with that option for this route."};
+    RoutePrediction answer = exporter(system, *pair.gpu);
+    if (answer.pins == false)
+        return answer;
+    if (pair.path.accepted == false)
+        return {route, false, "Linux refuses the path through this host bridge.",
+                "Put card and GPU under one switch, with ACS redirect off."};
+    if (!system.p2pdma || !pair.path.accepted)
+        return {route, std::nullopt, "it is not known whether this kernel accepts the path.",
+                "Run doctor as root, or try `gpup2p pin --size 1M --route dmabuf`."};
+    return answer;
+}
+
+} // namespace
+
+void examine_routes(const System& system, Pair& pair) {
+    if (!pair.gpu)
+        return;
+    if (pair.gpu->driver.empty())
+        pair.add("route", Level::fatal, "The GPU has no driver.", "Load its driver.");
+    const bool blocked =
+        std::any_of(pair.findings.begin(), pair.findings.end(),
+                    [](const Finding& each) { return each.level == Level::fatal; });
+    pair.routes = {amd_rdma(system, *pair.gpu), ttm(system, *pair.gpu), dmabuf(system, pair)};
+
+    const auto first = [&](std::optional<bool> pins) {
+        return std::find_if(pair.routes.begin(), pair.routes.end(),
+                            [&](const RoutePrediction& each) { return each.pins == pins; });
+    };
+    if (blocked) {
+        for (RoutePrediction& each : pair.routes)
+            if (each.pins != false)
+                each = {each.route, false, "not until the problems above are cured: " + each.why};
+    } else if (const auto sure = first(true); sure != pair.routes.end()) {
+        pair.add("route", Level::fine,
+                 "Pins take the " + std::string(to_string(sure->route)) + " route.");
+    } else if (const auto maybe = first(std::nullopt); maybe != pair.routes.end()) {
+        pair.add("route", Level::unknown, "No pin route is sure to serve this GPU.", maybe->cure);
+    } else {
+        pair.add("route", Level::fatal, "No pin route serves this GPU on this kernel.",
+                 "Apply the cure of one of the routes, or use a GPU with amdgpu.");
+    }
+}
+
+} // namespace doctor

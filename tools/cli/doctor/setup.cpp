@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+// What must be installed, loaded and allowed before any route can pin.
+#include "report.hpp"
+
+namespace doctor {
+namespace {
+
+void report_module(const System& system, Pair& pair) {
+    const Module core = system.module("gpup2p");
+    if (core.loaded)
+        return pair.add("module", Level::fine, "gpup2p is loaded on Linux " + system.release + ".");
+    const auto absent = [&](const std::string& why, const std::string& cure) {
+        pair.add("module", Level::fatal, "The gpup2p module is not loaded" + why, cure);
+    };
+    const std::string unbuilt = ", nor built for Linux " + system.release;
+    if (core.installed && system.needs_signature)
+        absent(", and Secure Boot or lockdown lets this kernel load only signed modules.",
+               "Run `sudo modprobe gpup2p`. If its key is rejected, enrol DKMS's key with `sudo "
+               "mokutil --import /var/lib/dkms/mok.pub`, and reboot.");
+    else if (core.installed)
+        absent(".", "Run `sudo modprobe gpup2p`.");
+    else if (!system.headers)
+        absent(unbuilt + ", whose headers are missing.",
+               "Install linux-headers-" + system.release + " (or kernel-devel), then gpup2p-dkms.");
+    else if (!system.dkms)
+        absent(unbuilt + ", and DKMS is not installed.", "Install dkms, then gpup2p-dkms.");
+    else if (!system.in_dkms)
+        absent(unbuilt + ", and DKMS does not have its source.",
+               "Install gpup2p-dkms, or run `sudo make install`.");
+    else
+        absent(unbuilt + ", though DKMS has its source.",
+               "Run `sudo dkms autoinstall`, and read make.log under /var/lib/dkms/gpup2p if that "
+               "fails.");
+}
+
+void report_peer(const Function& peer, Pair& pair) {
+    const std::string enable = "`sudo gpup2p enable " + name_of(peer) + "`";
+    const std::string driver = peer.driver.empty() ? "no driver" : "the driver " + peer.driver;
+    if (peer.driver.find("vfio") != std::string::npos)
+        pair.add("peer", Level::fatal,
+                 "The card is bound to " + peer.driver + ", which keeps its own address space.",
+                 "Unbind it, then run " + enable + ".");
+    else if (peer.peer_node.empty())
+        pair.add("peer", Level::fatal, "The card has " + driver + ", and is not enabled as a peer.",
+                 "Run " + enable + ".");
+    else if (peer.driver == "gpup2p" && !peer.bus_master)
+        pair.add("peer", Level::fatal, "The card was stopped, as a program left it running.",
+                 "Halt its DMA engine, then run " + enable + ".");
+    else
+        pair.add("peer", Level::fine, "The card has " + driver + ", and is enabled as a peer.");
+}
+
+void report_opencl(const System& system, Pair& pair) {
+    if (!system.rocm.empty())
+        pair.add("rocm", Level::fine, "ROCm " + system.rocm + " is installed.");
+    else
+        pair.add("rocm", Level::advice, "ROCm was not found.",
+                 "Install it to run OpenCL or HIP kernels on an AMD GPU.");
+    if (system.loader.empty())
+        pair.add("opencl", Level::advice, "There is no OpenCL loader.",
+                 "For OpenCL programs, install ocl-icd 2.3 or later.");
+    else if (system.loader_layers)
+        pair.add("opencl", Level::fine, "The OpenCL loader takes layers: " + system.loader);
+    else
+        pair.add("opencl", Level::advice, "The OpenCL loader takes no layers: " + system.loader,
+                 "Start programs with `gpup2p run`, which then preloads the layer.");
+}
+
+} // namespace
+
+void examine_setup(const System& system, Pair& pair) {
+    report_module(system, pair);
+    if (pair.peer)
+        report_peer(*pair.peer, pair);
+    for (const Function* end : {pair.peer, pair.gpu})
+        if (end && !end->forbidden_node.empty())
+            pair.add("permission", Level::fatal, "You may not open " + end->forbidden_node + ".",
+                     "Join the group that owns it, and log in again.");
+    report_opencl(system, pair);
+}
+
+} // namespace doctor
