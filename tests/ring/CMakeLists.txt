@@ -7,3 +7,6 @@ file(GLOB copy_sources ${copies}/*.cpp)
 set_source_files_properties(${copy_sources} PROPERTIES COMPILE_OPTIONS -O2)
 target_sources(ring PRIVATE ${copy_sources})
 target_include_directories(ring PRIVATE ${PROJECT_SOURCE_DIR}/libp2p/src)
+
+add_executable(ring_cost cost/main.cpp)
+target_link_libraries(ring_cost PRIVATE gpup2p::p2p Threads::Threads)
