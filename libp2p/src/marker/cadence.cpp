@@ -34,10 +34,10 @@ Forecast Cadence::forecast(std::uint32_t word, Clock::time_point now) const {
     if (missed)
         last += (now - last) / period * period;
 
-    // However ragged the source, spin for at most an eighth of its period, plus the margins.
+    // However ragged the source, spin for at most a seventh of its period, plus the margins.
     constexpr Clock::duration margin = 15us;
-    const Clock::duration early = std::min(period - sorted.at(count / 8), period / 16);
-    const Clock::duration late = std::min(sorted.at(count - 1 - count / 8) - period, period / 16);
+    const Clock::duration early = std::min(period - sorted.at(count / 8), period / 14);
+    const Clock::duration late = std::min(sorted.at(count - 1 - count / 8) - period, period / 14);
     return {last + sorted.front() - margin, last + period - early - margin,
             last + period + late + margin};
 }

@@ -12,7 +12,8 @@ namespace {
 
 /// Spinning this long first costs less than going to sleep for a write that is about to come.
 constexpr Clock::duration first_spin = 10us;
-constexpr Clock::duration shortest_nap = 50us;
+/// Timer slack adds about 50 us to each nap.
+constexpr Clock::duration shortest_nap = 10us;
 /// A write that raises no interrupt, such as a GPU's, is seen within this time.
 constexpr Clock::duration longest_nap = 20ms;
 /// Loads of a spinning wait between two looks at the canary, the clock and the stop token.
@@ -83,7 +84,7 @@ private:
             return; // a goal may have been met since the last look
         }
         const auto nap = [&](Clock::duration scale) {
-            return now + std::clamp(scale / 4, shortest_nap, longest_nap);
+            return now + std::clamp(scale / 8, shortest_nap, longest_nap);
         };
         Clock::time_point wake = std::min(deadline, now + longest_nap);
         for (const Track& track : tracks_) {
@@ -92,9 +93,10 @@ private:
             if (now >= next.spin_to) // overdue: look ever less often
                 wake = std::min(wake, nap(now - std::max(start, next.spin_to)));
             else if (now >= rise)
-                return;
+                return sleeper_.reset(); // its system calls must not come between write and return
             else
-                wake = std::min({wake, rise, std::max(next.earliest, nap(rise - now))});
+                wake = std::min(
+                    {wake, rise, std::max(next.earliest - Sleeper::lateness(), nap(rise - now))});
         }
         sleep_until(wake);
     }
