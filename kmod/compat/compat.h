@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One spelling for what differs between kernels, by the answers of probes.c. */
+#ifndef GPUP2P_COMPAT_H
+#define GPUP2P_COMPAT_H
+
+#include <linux/eventfd.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/pci.h>
+
+#include "probes.h"
+
+#ifndef HAVE_VM_FLAGS_SET
+static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags |= flags;
+}
+#endif
+
+#ifdef HAVE_EVENTFD_SIGNAL_COUNT
+#define eventfd_signal(ctx) eventfd_signal(ctx, 1)
+#endif
+
+#ifdef HAVE_BARE_NAMESPACES
+#define GPUP2P_IMPORT_NS(name) MODULE_IMPORT_NS(name)
+#else
+#define GPUP2P_IMPORT_NS(name) MODULE_IMPORT_NS(#name)
+#endif
+
+/* An empty @name clears the override. */
+static inline int gpup2p_set_driver_override(struct pci_dev *pdev, const char *name)
+{
+#ifdef HAVE_PCI_DRIVER_OVERRIDE
+	return driver_set_override(&pdev->dev, &pdev->driver_override, name, strlen(name));
+#else
+	return device_set_driver_override(&pdev->dev, name);
+#endif
+}
+
+#endif

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Stable and vendor kernels backport freely, so a version number cannot tell what one has. */
+#include <linux/stddef.h>
+
+#define PROBE(expression) static inline void __maybe_unused probe(void) { (void)(expression); }
+
+#ifdef PROBE_VM_FLAGS_SET
+#include <linux/mm.h>
+PROBE(vm_flags_set)
+#endif
+
+#ifdef PROBE_EVENTFD_SIGNAL_COUNT
+#include <linux/eventfd.h>
+PROBE(eventfd_signal(NULL, 1))
+#endif
+
+#ifdef PROBE_BARE_NAMESPACES
+#include <linux/module.h>
+MODULE_IMPORT_NS(DMA_BUF);
+#endif
+
+#ifdef PROBE_INVALIDATE_MAPPINGS
+#include <linux/dma-buf.h>
+PROBE(offsetof(struct dma_buf_attach_ops, invalidate_mappings))
+#endif
+
+#ifdef PROBE_DMA_IOVA_MMIO
+#include <linux/dma-mapping.h>
+PROBE(dma_iova_link(NULL, NULL, 0, 0, 0, DMA_BIDIRECTIONAL, DMA_ATTR_MMIO))
+#endif
+
+#ifdef PROBE_PCI_DRIVER_OVERRIDE
+#include <linux/pci.h>
+PROBE(offsetof(struct pci_dev, driver_override))
+#endif
+
+#ifdef PROBE_TTM_BO_H
+#include <drm/ttm/ttm_bo.h>
+#endif
+
+#ifdef PROBE_TTM_BUSY_PLACEMENT
+#include <drm/ttm/ttm_placement.h>
+PROBE(offsetof(struct ttm_placement, busy_placement))
+#endif

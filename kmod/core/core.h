@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Locks, outermost first:
+ *
+ *   the card's device lock
+ *   gpup2p_gate       read: making a pin. Write: the list of peers, unbinding, suspend.
+ *   peer->lock        ending a pin; the vendor's stop() runs under it
+ *   dma-buf reservation locks, pin->mmap_lock, the accounts' lock
+ *
+ * User memory is touched under none of them. A fault takes only pin->mmap_lock, and the vendor's
+ * lookups only the xarray's spinlock.
+ */
+#ifndef GPUP2P_CORE_H
+#define GPUP2P_CORE_H
+
+#include <linux/dma-mapping.h>
+#include <linux/miscdevice.h>
+#include <linux/refcount.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+
+#include "routes/route.h"
+
+/* A pin's mmap offset is its handle above this many bits, which also bounds its length. */
+#define GPUP2P_LENGTH_BITS 40
+#define GPUP2P_MAX_LENGTH BIT_ULL(GPUP2P_LENGTH_BITS)
+#define GPUP2P_MAX_HANDLE (BIT(22) - 1)
+
+enum gpup2p_peer_kind {
+	GPUP2P_KIND_FOREIGN,
+	GPUP2P_KIND_STUB,
+	GPUP2P_KIND_VENDOR,
+};
+
+struct gpup2p_declared_window {
+	struct gpup2p_segment range;
+	bool by_root;
+};
+
+struct gpup2p_peer {
+	refcount_t refs;
+	struct list_head node;		/* in gpup2p_peers, until its driver is gone */
+	struct pci_dev *pdev;
+	enum gpup2p_peer_kind kind;
+	struct gpup2p_peer_ops ops;
+	void *data;
+
+	struct miscdevice misc;
+	char name[32];
+	char nodename[32];
+	enum gpup2p_reason closed;	/* why it has no node, or 0; under gpup2p_gate */
+
+	struct mutex lock;		/* for what follows */
+	struct list_head pins;		/* those that still hold memory */
+	bool keep_master;
+	bool stopped;			/* we cleared its bus mastering */
+	bool draining;			/* its driver is leaving: unmap, but unpin only after it */
+	u32 window_count;
+	struct gpup2p_declared_window windows[GPUP2P_MAX_WINDOWS];
+
+	struct xarray handles;		/* to pins; has a reference on each */
+	u32 next_handle;
+
+	wait_queue_head_t waiters;
+	atomic_t wakes;
+	struct mutex watch_lock;	/* for the watches of the peer and of each pin */
+	struct list_head watches;
+	struct work_struct watch_work;
+	bool watching;			/* watch_work will scan again */
+};
+
+struct gpup2p_file {
+	struct gpup2p_peer *peer;
+	struct address_space *mapping;
+	struct list_head pins;		/* those it has not released; under peer->lock */
+};
+
+/* What differs between placements. Each is called once, in this order; unmap may be NULL. */
+struct gpup2p_backing {
+	void (*unmap)(struct gpup2p_pin *pin);
+	void (*free)(struct gpup2p_pin *pin);
+};
+
+enum gpup2p_pin_state {
+	GPUP2P_PIN_NEW,
+	GPUP2P_PIN_LIVE,
+	GPUP2P_PIN_UNMAPPED,
+	GPUP2P_PIN_GONE,
+};
+
+struct gpup2p_pin {
+	refcount_t refs;
+	struct gpup2p_peer *peer;
+	struct work_struct work;	/* ends the pin for those who cannot sleep */
+
+	/* Fixed once the pin is live */
+	u32 handle;
+	enum gpup2p_placement placement;
+	enum gpup2p_caching caching;
+	enum gpup2p_route_id route_id;
+	u32 traits;
+	u32 page_offset;
+	u64 length;
+	struct gpup2p_ranges bus;	/* exactly the bytes asked for */
+	struct sg_table sgt;		/* the same, for a vendor */
+	struct gpup2p_pci_address gpu_name;
+	kuid_t uid;
+	struct pid *pid;
+	u64 canary;
+
+	/* Under peer->lock */
+	enum gpup2p_pin_state state;
+	struct list_head peer_node;
+	struct list_head file_node;
+	struct gpup2p_file *file;	/* NULL once released; may be compared without the lock */
+
+	u32 lost;			/* the first reason to end it by force; set by cmpxchg */
+	atomic_t holds;			/* by the vendor */
+
+	struct gpup2p_account *account;
+	u64 charged;
+
+	const struct gpup2p_backing *backing;
+	struct gpup2p_claim claim;	/* its length and physical ranges serve every placement */
+	const struct gpup2p_route *route;
+	dma_addr_t *mapped;		/* our mapping of each physical range */
+	u32 mapped_count;
+#ifdef HAVE_DMA_IOVA_MMIO
+	struct dma_iova_state joined;	/* or of all as one */
+#endif
+	struct page **pages;		/* host memory */
+	struct sg_table host_sgt;
+	void __iomem *window;
+
+	struct mutex mmap_lock;		/* orders faults against the end of CPU access */
+	struct address_space *mapping;	/* NULL once CPU access has ended */
+	struct page *dummy;
+
+	spinlock_t marker_lock;		/* keeps the marker mapped during a read */
+	void __iomem *marker;
+	struct list_head watches;
+};
+
+/* One ioctl. The dispatcher publishes @made only when the result has reached the caller. */
+struct gpup2p_call {
+	struct gpup2p_file *file;
+	void *arg;
+	struct gpup2p_refusal why;
+	struct gpup2p_pin *made;
+};
+
+struct gpup2p_ioctl {
+	unsigned int command;
+	u32 size;
+	u32 least_size;
+	int (*handler)(struct gpup2p_call *call);
+};
+
+#define GPUP2P_IOCTL(_command, _type, _last, _handler) \
+	{ _command, sizeof(struct _type), offsetofend(struct _type, _last), _handler }
+
+#define gpup2p_for_each_range(ranges, range) \
+	for (range = (ranges)->at; range != (ranges)->at + (ranges)->count; range++)
+
+extern struct workqueue_struct *gpup2p_wq;
+
+/* account.c */
+int gpup2p_account_charge(struct gpup2p_pin *pin, struct gpup2p_refusal *why);
+void gpup2p_account_uncharge_bytes(struct gpup2p_pin *pin);
+void gpup2p_account_put(struct gpup2p_pin *pin);
+
+/* control.c */
+int gpup2p_control_init(void);
+void gpup2p_control_exit(void);
+
+/* events.c */
+extern struct rw_semaphore gpup2p_gate;
+extern bool gpup2p_suspending;
+const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev);
+int gpup2p_events_init(void);
+void gpup2p_events_exit(void);
+
+/* file.c */
+extern const struct file_operations gpup2p_fops;
+
+/* host.c */
+int gpup2p_ioctl_alloc_host(struct gpup2p_call *call);
+int gpup2p_set_caching(struct page **pages, unsigned long count, enum gpup2p_caching caching);
+
+/* ioctl.c */
+long gpup2p_dispatch(const struct gpup2p_ioctl *table, struct gpup2p_file *file,
+		     unsigned int command, unsigned long user);
+
+/* map.c */
+int gpup2p_check_mask(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
+int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why);
+void gpup2p_unmap(struct gpup2p_pin *pin);
+
+/* marker.c */
+int gpup2p_marker_init(struct gpup2p_pin *pin, struct gpup2p_refusal *why);
+void gpup2p_marker_exit(struct gpup2p_pin *pin);
+int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value);
+int gpup2p_marker_doze(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 most_ns);
+int gpup2p_ioctl_wait(struct gpup2p_call *call);
+
+/* mmap.c */
+int gpup2p_mmap(struct file *filp, struct vm_area_struct *vma);
+void gpup2p_mmap_end(struct gpup2p_pin *pin);
+void gpup2p_mmap_free(struct gpup2p_pin *pin);
+
+/* peer.c */
+extern struct list_head gpup2p_peers;
+struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev);
+int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why);
+struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_kind kind);
+int gpup2p_peer_open(struct gpup2p_peer *peer);
+void gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason);
+void gpup2p_peer_remove(struct gpup2p_peer *peer);
+void gpup2p_peer_put(struct gpup2p_peer *peer);
+bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer);
+struct iommu_domain *gpup2p_translator(struct pci_dev *pdev);
+u64 gpup2p_dma_limit(struct pci_dev *pdev);
+struct gpup2p_pci_address gpup2p_pci_address(const struct pci_dev *pdev);
+
+/* pin.c */
+typedef int gpup2p_fill_fn(struct gpup2p_pin *pin, struct gpup2p_call *call);
+struct gpup2p_pin *gpup2p_pin_alloc(struct gpup2p_call *call, enum gpup2p_placement placement,
+				    u32 flags, u64 start, u64 length);
+int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fill_fn *fill);
+void gpup2p_pin_publish(struct gpup2p_pin *pin);
+struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle);
+bool gpup2p_pin_is_callers(const struct gpup2p_pin *pin);
+void gpup2p_pin_unref(struct gpup2p_pin *pin);
+
+/* proof.c */
+int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_claim *claim,
+		       struct gpup2p_refusal *why);
+int gpup2p_prove(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why);
+
+/* ranges.c */
+int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u64 offset,
+			   u64 length);
+int gpup2p_ranges_to_sgt(const struct gpup2p_ranges *ranges, struct sg_table *sgt, u32 longest);
+void gpup2p_ranges_free(struct gpup2p_ranges *ranges);
+
+/* revoke.c */
+enum gpup2p_reason gpup2p_pin_ended(const struct gpup2p_pin *pin);
+void gpup2p_pin_condemn(struct gpup2p_pin *pin, enum gpup2p_reason reason);
+void gpup2p_pin_schedule(struct gpup2p_pin *pin);
+void gpup2p_pin_work(struct work_struct *work);
+void gpup2p_pin_retire(struct gpup2p_pin *pin);
+bool gpup2p_pin_release(struct gpup2p_pin *pin, bool stop);
+void gpup2p_release_file(struct gpup2p_file *file);
+void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpup2p_reason reason);
+
+/* stub.c */
+extern struct pci_driver gpup2p_stub;
+int gpup2p_stub_bind(struct pci_dev *pdev);
+
+/* vram.c */
+int gpup2p_ioctl_pin_vram(struct gpup2p_call *call);
+u32 gpup2p_routes_available(void);
+
+/* watch.c */
+int gpup2p_watch_add(struct gpup2p_pin *pin, const struct gpup2p_wait *wait,
+		     struct gpup2p_refusal *why);
+void gpup2p_watch_work(struct work_struct *work);
+
+/* window.c */
+bool gpup2p_window_is_valid(struct pci_dev *pdev, const struct gpup2p_window *window);
+int gpup2p_windows_declare(struct gpup2p_peer *peer, const struct gpup2p_window *windows, u32 count,
+			   bool by_root);
+void gpup2p_windows_withdraw(struct gpup2p_peer *peer);
+int gpup2p_ioctl_open_window(struct gpup2p_call *call);
+
+/* routes/dmabuf.c */
+extern const struct gpup2p_route gpup2p_dmabuf_route;
+
+#endif

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What ends pins from outside: a driver unbinding from a peer or a GPU, and suspend. */
+#include <linux/slab.h>
+#include <linux/suspend.h>
+
+#include "core.h"
+
+DECLARE_RWSEM(gpup2p_gate);
+bool gpup2p_suspending;
+
+/* A device whose driver is still set, but is being removed. */
+struct leaver {
+	struct list_head node;
+	const struct pci_dev *pdev;
+};
+
+static LIST_HEAD(leavers);
+
+static struct leaver *find_leaver(const struct pci_dev *pdev)
+{
+	struct leaver *leaver;
+
+	list_for_each_entry(leaver, &leavers, node) {
+		if (leaver->pdev == pdev)
+			return leaver;
+	}
+	return NULL;
+}
+
+/* The device's driver, which cannot start to leave while the gate is held; or NULL. */
+const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev)
+{
+	struct device_driver *driver = READ_ONCE(pdev->dev.driver);
+
+	lockdep_assert_held(&gpup2p_gate);
+	return find_leaver(pdev) ? NULL : to_pci_driver(driver);
+}
+
+static void driver_leaving(struct pci_dev *pdev)
+{
+	struct leaver *leaver = kmalloc(sizeof(*leaver), GFP_KERNEL | __GFP_NOFAIL);
+	struct gpup2p_peer *peer;
+
+	leaver->pdev = pdev;
+	list_add(&leaver->node, &leavers);
+
+	list_for_each_entry(peer, &gpup2p_peers, node) {
+		if (peer->pdev != pdev) {
+			gpup2p_revoke(peer, pdev, GPUP2P_REASON_GPU_GONE);
+			continue;
+		}
+		/*
+		 * Mappings must go while the driver is bound. But a driver that knows nothing of us
+		 * may need DMA to shut its card down, so that card is stopped only afterwards.
+		 */
+		mutex_lock(&peer->lock);
+		peer->draining = peer->kind != GPUP2P_KIND_VENDOR;
+		mutex_unlock(&peer->lock);
+		gpup2p_peer_close(peer, GPUP2P_REASON_PEER_GONE);
+	}
+}
+
+static void driver_gone(struct pci_dev *pdev)
+{
+	struct gpup2p_peer *peer = gpup2p_peer_find(pdev);
+	struct leaver *leaver = find_leaver(pdev);
+
+	if (peer)
+		gpup2p_peer_remove(peer);
+	if (leaver)
+		list_del(&leaver->node);
+	kfree(leaver);
+}
+
+static int bus_event(struct notifier_block *block, unsigned long event, void *dev)
+{
+	if (event != BUS_NOTIFY_UNBIND_DRIVER && event != BUS_NOTIFY_UNBOUND_DRIVER)
+		return NOTIFY_DONE;
+
+	down_write(&gpup2p_gate);
+	if (event == BUS_NOTIFY_UNBIND_DRIVER)
+		driver_leaving(to_pci_dev(dev));
+	else
+		driver_gone(to_pci_dev(dev));
+	up_write(&gpup2p_gate);
+	return NOTIFY_OK;
+}
+
+/* GPU drivers save no pinned buffer, so no pin can outlast a suspend. */
+static int power_event(struct notifier_block *block, unsigned long event, void *unused)
+{
+	struct gpup2p_peer *peer;
+
+	down_write(&gpup2p_gate);
+	gpup2p_suspending = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+			    event == PM_RESTORE_PREPARE;
+	if (gpup2p_suspending) {
+		list_for_each_entry(peer, &gpup2p_peers, node)
+			gpup2p_revoke(peer, NULL, GPUP2P_REASON_SUSPENDED);
+	}
+	up_write(&gpup2p_gate);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block bus_notifier = { .notifier_call = bus_event };
+/* Ahead of the GPU driver's own, which evicts what is not pinned. */
+static struct notifier_block power_notifier = { .notifier_call = power_event, .priority = 1 };
+
+int gpup2p_events_init(void)
+{
+	int ret = bus_register_notifier(&pci_bus_type, &bus_notifier);
+
+	if (ret)
+		return ret;
+	ret = register_pm_notifier(&power_notifier);
+	if (ret)
+		bus_unregister_notifier(&pci_bus_type, &bus_notifier);
+	return ret;
+}
+
+void gpup2p_events_exit(void)
+{
+	struct gpup2p_peer *peer, *next_peer;
+	struct leaver *leaver, *next_leaver;
+
+	/* No file is open, so what is left are idle peers under other drivers. */
+	down_write(&gpup2p_gate);
+	list_for_each_entry_safe(peer, next_peer, &gpup2p_peers, node)
+		gpup2p_peer_remove(peer);
+	up_write(&gpup2p_gate);
+
+	unregister_pm_notifier(&power_notifier);
+	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
+	list_for_each_entry_safe(leaver, next_leaver, &leavers, node)
+		kfree(leaver);
+}

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* System RAM for the card, given only to a caller who asks for it by name. */
+#include <linux/sched/signal.h>
+#include <linux/set_memory.h>
+#include <linux/slab.h>
+
+#include "core.h"
+
+/* 4 MiB, the largest block that the page allocator has. */
+#define LARGEST_ORDER 10
+
+/* The kernel's own mapping must agree with the user's. Ending with "cached" undoes it. */
+int gpup2p_set_caching(struct page **pages, unsigned long count, enum gpup2p_caching caching)
+{
+	switch (caching) {
+	case GPUP2P_CACHING_WRITE_COMBINED:
+		return set_pages_array_wc(pages, count);
+	case GPUP2P_CACHING_UNCACHED:
+		return set_pages_array_uc(pages, count);
+	default:
+		return set_pages_array_wb(pages, count);
+	}
+}
+
+static unsigned long page_total(const struct gpup2p_pin *pin)
+{
+	return pin->claim.length >> PAGE_SHIFT;
+}
+
+static void free_pages_of(struct gpup2p_pin *pin)
+{
+	unsigned long i;
+
+	/* A GPU runtime that was handed the mapping may still hold some of them. */
+	for (i = 0; i < page_total(pin) && pin->pages[i]; i++)
+		put_page(pin->pages[i]);
+	kvfree(pin->pages);
+	pin->pages = NULL;
+}
+
+static gfp_t zone_in_reach(struct pci_dev *pdev)
+{
+	u64 limit = gpup2p_dma_limit(pdev);
+
+	if (gpup2p_translator(pdev) || limit >= dma_get_required_mask(&pdev->dev))
+		return 0;
+	return limit >= DMA_BIT_MASK(32) ? GFP_DMA32 : GFP_DMA;
+}
+
+/* In blocks as large as are free, but none under 2^@least_order pages. */
+static int allocate(struct gpup2p_pin *pin, unsigned int least_order)
+{
+	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | zone_in_reach(pin->claim.peer);
+	unsigned long done = 0, total = page_total(pin), i;
+	unsigned int order = LARGEST_ORDER;
+
+	while (done < total) {
+		struct page *block;
+
+		order = clamp_t(unsigned int, ilog2(total - done), least_order, order);
+		block = alloc_pages(gfp | (order > least_order ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL),
+				    order);
+		if (!block && order-- == least_order)
+			return -ENOMEM;
+		if (!block)
+			continue;
+
+		split_page(block, order);
+		for (i = 0; i < BIT(order); i++) {
+			if (done < total)
+				pin->pages[done++] = block + i;
+			else
+				put_page(block + i);
+		}
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+
+	for (i = 0; i < total; i++) {
+		if (gpup2p_ranges_add(&pin->claim.phys, page_to_phys(pin->pages[i]), PAGE_SIZE))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static void host_unmap(struct gpup2p_pin *pin)
+{
+	dma_unmap_sgtable(&pin->claim.peer->dev, &pin->host_sgt, DMA_BIDIRECTIONAL,
+			  DMA_ATTR_SKIP_CPU_SYNC);
+	sg_free_table(&pin->host_sgt);
+}
+
+static void host_free(struct gpup2p_pin *pin)
+{
+	if (pin->caching != GPUP2P_CACHING_CACHED)
+		gpup2p_set_caching(pin->pages, page_total(pin), GPUP2P_CACHING_CACHED);
+	free_pages_of(pin);
+}
+
+static const struct gpup2p_backing host_backing = {
+	.unmap = host_unmap,
+	.free = host_free,
+};
+
+/* With a bounce buffer, the card would write somewhere that the user's mapping never shows. */
+static bool is_bounced(struct gpup2p_pin *pin)
+{
+	struct scatterlist *sg;
+	unsigned int i;
+
+	for_each_sgtable_dma_sg(&pin->host_sgt, sg, i) {
+		if (dma_need_sync(&pin->claim.peer->dev, sg_dma_address(sg)))
+			return true;
+	}
+	return false;
+}
+
+static int map(struct gpup2p_pin *pin)
+{
+	struct device *dev = &pin->claim.peer->dev;
+	int ret;
+
+	ret = sg_alloc_table_from_pages_segment(&pin->host_sgt, pin->pages, page_total(pin), 0,
+						pin->claim.length, dma_get_max_seg_size(dev),
+						GFP_KERNEL_ACCOUNT);
+	if (ret)
+		return ret;
+	ret = dma_map_sgtable(dev, &pin->host_sgt, DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+	if (ret) {
+		sg_free_table(&pin->host_sgt);
+		return ret;
+	}
+	ret = is_bounced(pin) ? -EIO :
+	      gpup2p_ranges_from_sgt(&pin->bus, &pin->host_sgt, 0, pin->claim.length);
+	if (ret)
+		host_unmap(pin);
+	return ret;
+}
+
+static int fill_host(struct gpup2p_pin *pin, struct gpup2p_call *call)
+{
+	bool translated = gpup2p_translator(pin->claim.peer);
+	bool one_block = pin->claim.flags & GPUP2P_PIN_CONTIGUOUS && !translated;
+	unsigned int least_order = one_block ? get_order(pin->claim.length) : 0;
+	int ret;
+
+	if (least_order > LARGEST_ORDER)
+		return gpup2p_refuse_with(&call->why, GPUP2P_REASON_SCATTERED,
+					  DIV_ROUND_UP(page_total(pin), BIT(LARGEST_ORDER)), 1);
+	pin->pages = kvcalloc(page_total(pin), sizeof(*pin->pages), GFP_KERNEL_ACCOUNT);
+	if (!pin->pages)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_NO_MEMORY);
+
+	ret = allocate(pin, least_order);
+	if (!ret && pin->caching != GPUP2P_CACHING_CACHED)
+		ret = gpup2p_set_caching(pin->pages, page_total(pin), pin->caching);
+	if (ret) {
+		free_pages_of(pin);
+		return gpup2p_refuse_errno(&call->why, ret, GPUP2P_REASON_NO_MEMORY);
+	}
+
+	ret = translated ? 0 : gpup2p_check_mask(&pin->claim, &call->why);
+	if (ret)
+		goto err_free;
+	ret = map(pin);
+	if (ret) {
+		ret = gpup2p_refuse_errno(&call->why, ret, GPUP2P_REASON_MAP_FAILED);
+		goto err_free;
+	}
+	pin->backing = &host_backing;
+	pin->traits |= GPUP2P_TRAIT_TRUSTED_PATH | (translated ? GPUP2P_TRAIT_CONFINED : 0);
+	return 0;
+
+err_free:
+	host_free(pin);
+	return ret;
+}
+
+static int alloc_host(struct gpup2p_call *call)
+{
+	const struct gpup2p_alloc_host *arg = call->arg;
+	struct gpup2p_pin *pin;
+
+	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER) || arg->reserved ||
+	    arg->caching > GPUP2P_CACHING_UNCACHED)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
+	pin = gpup2p_pin_alloc(call, GPUP2P_PLACEMENT_HOST, arg->flags, 0, arg->length);
+	if (IS_ERR(pin))
+		return PTR_ERR(pin);
+	pin->caching = arg->caching;
+	return gpup2p_pin_make(pin, call, fill_host);
+}
+
+int gpup2p_ioctl_alloc_host(struct gpup2p_call *call)
+{
+	struct gpup2p_alloc_host *arg = call->arg;
+	int ret = alloc_host(call);
+
+	arg->handle = ret ? 0 : call->made->handle;
+	arg->refusal = call->why;
+	return ret;
+}

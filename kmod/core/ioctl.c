@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The one dispatcher: it copies arguments in and out, so that no handler does. */
+#include <linux/uaccess.h>
+
+#include "core.h"
+
+union gpup2p_argument {
+	struct gpup2p_header header;
+	struct gpup2p_enable enable;
+	struct gpup2p_disable disable;
+	struct gpup2p_peer_info peer_info;
+	struct gpup2p_pin_vram pin_vram;
+	struct gpup2p_alloc_host alloc_host;
+	struct gpup2p_open_window open_window;
+	struct gpup2p_pin_info pin_info;
+	struct gpup2p_wait wait;
+	struct gpup2p_release release;
+};
+
+static int copy_in(union gpup2p_argument *arg, const struct gpup2p_ioctl *op,
+		   struct gpup2p_header __user *user, u32 *size)
+{
+	if (get_user(*size, &user->size))
+		return -EFAULT;
+	if (*size < op->least_size)
+		return -EINVAL;
+	if (*size > PAGE_SIZE)
+		return -E2BIG;
+	return copy_struct_from_user(arg, op->size, user, *size);
+}
+
+/* @table ends with an empty entry. */
+long gpup2p_dispatch(const struct gpup2p_ioctl *table, struct gpup2p_file *file,
+		     unsigned int command, unsigned long address)
+{
+	struct gpup2p_header __user *user = (void __user *)address;
+	union gpup2p_argument arg;
+	struct gpup2p_call call = { .file = file, .arg = &arg };
+	const struct gpup2p_ioctl *op = table;
+	u32 size;
+	int ret;
+
+	while (op->handler && op->command != command)
+		op++;
+	if (!op->handler)
+		return -ENOTTY;
+
+	ret = copy_in(&arg, op, user, &size);
+	if (ret == -EFAULT || (ret && size < sizeof(*user)))
+		return ret;
+	if (ret)
+		return put_user(GPUP2P_REASON_BAD_ARGUMENT, &user->reason) ?: ret;
+
+	ret = op->handler(&call);
+	arg.header.reason = ret ? call.why.reason : GPUP2P_REASON_NONE;
+	if (copy_to_user(user, &arg, min(size, op->size)))
+		ret = -EFAULT;
+
+	if (call.made) {
+		if (ret)
+			gpup2p_pin_release(call.made, false);
+		else
+			gpup2p_pin_publish(call.made);
+		gpup2p_pin_unref(call.made);
+	}
+	return ret;
+}

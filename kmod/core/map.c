@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Maps proven VRAM for the card, in as few bus ranges as the kernel allows. */
+#include <linux/slab.h>
+
+#include "core.h"
+
+/* No CPU cache holds VRAM; this also tells DMA debugging that pins may overlap. */
+#define MAP_ATTRS DMA_ATTR_SKIP_CPU_SYNC
+
+#ifdef HAVE_DMA_IOVA_MMIO
+#define CAN_JOIN true
+#define JOIN_ATTRS (MAP_ATTRS | DMA_ATTR_MMIO)
+
+/* -EOPNOTSUPP if no single range of IOVAs is to be had. */
+static int join(struct gpup2p_pin *pin)
+{
+	struct gpup2p_claim *claim = &pin->claim;
+	struct device *dev = &claim->peer->dev;
+	const struct gpup2p_segment *range;
+	size_t linked = 0;
+	int ret = 0;
+
+	if (!dma_iova_try_alloc(dev, &pin->joined, 0, claim->length))
+		return -EOPNOTSUPP;
+	gpup2p_for_each_range(&claim->phys, range) {
+		ret = dma_iova_link(dev, &pin->joined, range->address, linked, range->length,
+				    DMA_BIDIRECTIONAL, JOIN_ATTRS);
+		if (ret)
+			break;
+		linked += range->length;
+	}
+	ret = ret ?: dma_iova_sync(dev, &pin->joined, 0, linked) ?:
+	      gpup2p_ranges_add(&pin->bus, pin->joined.addr, linked);
+	if (ret) {
+		dma_iova_destroy(dev, &pin->joined, linked, DMA_BIDIRECTIONAL, JOIN_ATTRS);
+		pin->joined = (struct dma_iova_state){};
+	}
+	return ret;
+}
+
+static void unjoin(struct gpup2p_pin *pin)
+{
+	if (dma_use_iova(&pin->joined))
+		dma_iova_destroy(&pin->claim.peer->dev, &pin->joined, pin->claim.length,
+				 DMA_BIDIRECTIONAL, JOIN_ATTRS);
+	pin->joined = (struct dma_iova_state){};
+}
+#else
+#define CAN_JOIN false
+
+static int join(struct gpup2p_pin *pin)
+{
+	return -EOPNOTSUPP;
+}
+
+static void unjoin(struct gpup2p_pin *pin)
+{
+}
+#endif
+
+/* On failure, gpup2p_unmap() undoes what was done. */
+static int map_each(struct gpup2p_pin *pin)
+{
+	const struct gpup2p_ranges *phys = &pin->claim.phys;
+	struct device *dev = &pin->claim.peer->dev;
+
+	pin->mapped = kvcalloc(phys->count, sizeof(*pin->mapped), GFP_KERNEL_ACCOUNT);
+	if (!pin->mapped)
+		return -ENOMEM;
+	while (pin->mapped_count < phys->count) {
+		const struct gpup2p_segment *range = &phys->at[pin->mapped_count];
+		dma_addr_t address = dma_map_resource(dev, range->address, range->length,
+						      DMA_BIDIRECTIONAL, MAP_ATTRS);
+
+		if (dma_mapping_error(dev, address))
+			return -ENOSPC;
+		pin->mapped[pin->mapped_count++] = address;
+		if (gpup2p_ranges_add(&pin->bus, address, range->length))
+			return -ENOMEM;
+		cond_resched();
+	}
+	return 0;
+}
+
+void gpup2p_unmap(struct gpup2p_pin *pin)
+{
+	unjoin(pin);
+	while (pin->mapped_count) {
+		u32 i = --pin->mapped_count;
+
+		dma_unmap_resource(&pin->claim.peer->dev, pin->mapped[i],
+				   pin->claim.phys.at[i].length, DMA_BIDIRECTIONAL, MAP_ATTRS);
+		cond_resched();
+	}
+	kvfree(pin->mapped);
+	pin->mapped = NULL;
+}
+
+/* For addresses that reach the bus as they are. Checked first, as the DMA API would WARN. */
+int gpup2p_check_mask(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
+{
+	u64 limit = gpup2p_dma_limit(claim->peer);
+	const struct gpup2p_segment *range;
+
+	gpup2p_for_each_range(&claim->phys, range) {
+		u64 last = range->address + range->length - 1;
+
+		if (last > limit)
+			return gpup2p_refuse_with(why, GPUP2P_REASON_DMA_MASK,
+						  range->address > limit ? range->address : last,
+						  limit);
+	}
+	return 0;
+}
+
+static bool exporter_mapped_more(const struct gpup2p_claim *claim)
+{
+	struct scatterlist *sg;
+	unsigned int i;
+	u64 total = 0;
+
+	if (!claim->sgt)
+		return false;
+	for_each_sgtable_dma_sg(claim->sgt, sg, i)
+		total += sg_dma_len(sg);
+	return total > claim->length;
+}
+
+/* An exporter gives each block an IOVA of its own, even blocks that touch. We can do better. */
+static bool worth_remapping(const struct gpup2p_pin *pin)
+{
+	return pin->bus.count > 1 && (CAN_JOIN || pin->claim.phys.count < pin->bus.count);
+}
+
+int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
+{
+	struct gpup2p_claim *claim = &pin->claim;
+	bool translated = !routed && gpup2p_translator(claim->peer);
+	int ret = translated ? 0 : gpup2p_check_mask(claim, why);
+
+	if (ret)
+		return ret;
+	if (!claim->sgt || (translated && worth_remapping(pin))) {
+		gpup2p_ranges_free(&pin->bus);
+		ret = translated && claim->phys.count > 1 ? join(pin) : -EOPNOTSUPP;
+		if (ret == -EOPNOTSUPP)
+			ret = map_each(pin);
+		if (ret)
+			return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_MAP_FAILED);
+	}
+	if (translated && !exporter_mapped_more(claim))
+		pin->traits |= GPUP2P_TRAIT_CONFINED;
+	return 0;
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Marker pages, and sleeping on them.
+ *
+ * A dead BAR reads as all ones, which would satisfy every wait, and a GPU reset wipes VRAM without
+ * telling importers. So the page ends in a random canary, and no reading counts without it.
+ */
+#include <linux/io.h>
+#include <linux/random.h>
+
+#include "core.h"
+
+/* Without interrupts we poll, the more slowly the longer the wait has lasted. */
+#define POLL_LEAST_NS (50 * NSEC_PER_USEC)
+#define POLL_MOST_NS NSEC_PER_MSEC
+/* With them we still look now and then, as lost VRAM raises none. */
+#define CANARY_PERIOD_NS (100 * NSEC_PER_MSEC)
+
+int gpup2p_marker_init(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
+{
+	if (!(pin->traits & GPUP2P_TRAIT_MARKER))
+		return 0;
+
+	if (pin->placement == GPUP2P_PLACEMENT_HOST)
+		pin->marker = (void __iomem __force *)page_address(pin->pages[0]);
+	else
+		pin->marker = ioremap_wc(pin->claim.phys.at->address, GPUP2P_MARKER_SIZE);
+	if (!pin->marker)
+		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
+
+	/* Neither all zeros nor all ones. */
+	pin->canary = (get_random_u64() | 1) & ~2ULL;
+	memset_io(pin->marker, 0, GPUP2P_CANARY_OFFSET);
+	writeq(pin->canary, pin->marker + GPUP2P_CANARY_OFFSET);
+	/* Empties the write-combining buffers; the read then proves that the writes arrived. */
+	mb();
+	if (readq(pin->marker + GPUP2P_CANARY_OFFSET) != pin->canary)
+		return gpup2p_refuse(why, GPUP2P_REASON_VRAM_LOST);
+	return 0;
+}
+
+void gpup2p_marker_exit(struct gpup2p_pin *pin)
+{
+	void __iomem *marker;
+
+	spin_lock(&pin->marker_lock);
+	marker = pin->marker;
+	pin->marker = NULL;
+	spin_unlock(&pin->marker_lock);
+
+	if (marker && pin->placement != GPUP2P_PLACEMENT_HOST)
+		iounmap(marker);
+}
+
+/* 1 if the marker has got there, 0 if not, or -ENODEV and gpup2p_pin_ended() tells why. */
+int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
+{
+	bool wiped = false;
+
+	spin_lock(&pin->marker_lock);
+	if (pin->marker) {
+		*value = readl(pin->marker);
+		/* Write-combined reads may pass each other, and the canary must be the later. */
+		rmb();
+		wiped = readq(pin->marker + GPUP2P_CANARY_OFFSET) != pin->canary;
+	}
+	spin_unlock(&pin->marker_lock);
+
+	if (wiped && !gpup2p_pin_ended(pin)) {
+		gpup2p_pin_condemn(pin, GPUP2P_REASON_VRAM_LOST);
+		gpup2p_pin_schedule(pin);
+	}
+	if (gpup2p_pin_ended(pin))
+		return -ENODEV;
+	return *value - from >= count;
+}
+
+/* Sleeps until it is time to look again, or the peer's count of wakes is no longer @wakes. */
+int gpup2p_marker_doze(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 most_ns)
+{
+	u64 period = peer->ops.interrupts ? CANARY_PERIOD_NS :
+					    clamp_t(u64, waited_ns / 8, POLL_LEAST_NS, POLL_MOST_NS);
+	int ret = wait_event_interruptible_hrtimeout(peer->waiters,
+						     atomic_read(&peer->wakes) != wakes,
+						     ns_to_ktime(min(period, most_ns)));
+
+	cond_resched();
+	return ret == -ERESTARTSYS || signal_pending(current) ? -EINTR : 0;
+}
+
+static int sleep_on_marker(struct gpup2p_pin *pin, struct gpup2p_wait *arg,
+			   struct gpup2p_refusal *why)
+{
+	u64 start = ktime_get_ns();
+
+	for (;;) {
+		int wakes = atomic_read_acquire(&pin->peer->wakes);
+		int ret = gpup2p_marker_test(pin, arg->from, arg->count, &arg->value);
+		u64 waited = ktime_get_ns() - start;
+
+		if (ret > 0)
+			return 0;
+		if (ret < 0) {
+			gpup2p_refuse(why, gpup2p_pin_ended(pin));
+			return ret;
+		}
+		if (waited >= arg->timeout_ns)
+			return gpup2p_refuse(why, GPUP2P_REASON_TIMED_OUT);
+		if (gpup2p_marker_doze(pin->peer, wakes, waited, arg->timeout_ns - waited))
+			return gpup2p_refuse(why, GPUP2P_REASON_INTERRUPTED);
+	}
+}
+
+int gpup2p_ioctl_wait(struct gpup2p_call *call)
+{
+	struct gpup2p_wait *arg = call->arg;
+	struct gpup2p_pin *pin;
+	int ret;
+
+	if (arg->flags & ~GPUP2P_WAIT_EVENTFD)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
+	pin = gpup2p_pin_find(call->file, arg->handle);
+	if (!pin)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
+
+	if (!(pin->traits & GPUP2P_TRAIT_MARKER))
+		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
+	else if (arg->flags & GPUP2P_WAIT_EVENTFD)
+		ret = gpup2p_watch_add(pin, arg, &call->why);
+	else
+		ret = sleep_on_marker(pin, arg, &call->why);
+	gpup2p_pin_unref(pin);
+	return ret;
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * CPU mappings. They go through our own file, as some dma-bufs cannot be mapped and none can be
+ * revoked by its importer. Once a pin has ended, every page of a mapping is one scratch page.
+ */
+#include "core.h"
+
+#define HANDLE_SHIFT (GPUP2P_LENGTH_BITS - PAGE_SHIFT)
+/* Pages mapped by one fault: a page table's worth. */
+#define FAULT_PAGES 512UL
+
+static bool is_ram(const struct gpup2p_pin *pin)
+{
+	return pin->placement == GPUP2P_PLACEMENT_HOST;
+}
+
+/* Host memory goes in as ordinary pages, so that a GPU runtime can take it as a host pointer. */
+static vm_fault_t insert(struct vm_area_struct *vma, unsigned long address, unsigned long pfn)
+{
+	if (is_ram(vma->vm_private_data))
+		return vmf_insert_page(vma, address, pfn_to_page(pfn));
+	return vmf_insert_pfn(vma, address, pfn);
+}
+
+static vm_fault_t fault_live(struct gpup2p_pin *pin, struct vm_fault *vmf)
+{
+	const struct gpup2p_segment *range = pin->claim.phys.at;
+	u64 offset = PFN_PHYS(vmf->pgoff & (BIT(HANDLE_SHIFT) - 1));
+	unsigned long address = vmf->address;
+	unsigned long end = min(vmf->vma->vm_end, address + FAULT_PAGES * PAGE_SIZE);
+
+	if (offset + (end - address) > pin->claim.length)
+		return VM_FAULT_SIGBUS;
+	for (; address < end; address += PAGE_SIZE, offset += PAGE_SIZE) {
+		vm_fault_t ret;
+
+		for (; offset >= range->length; range++)
+			offset -= range->length;
+		ret = insert(vmf->vma, address, PHYS_PFN(range->address + offset));
+		if (ret & VM_FAULT_ERROR)
+			return address == vmf->address ? ret : VM_FAULT_NOPAGE;
+	}
+	return VM_FAULT_NOPAGE;
+}
+
+/* An inserted page gets the mapping's caching, so the kernel's view of it must match. */
+static bool dummy_is_recached(const struct gpup2p_pin *pin)
+{
+	return is_ram(pin) && pin->caching != GPUP2P_CACHING_CACHED;
+}
+
+static vm_fault_t fault_ended(struct gpup2p_pin *pin, struct vm_fault *vmf)
+{
+	if (!pin->dummy) {
+		struct page *page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+
+		if (!page)
+			return VM_FAULT_OOM;
+		if (dummy_is_recached(pin) && gpup2p_set_caching(&page, 1, pin->caching)) {
+			put_page(page);
+			return VM_FAULT_OOM;
+		}
+		pin->dummy = page;
+	}
+	return insert(vmf->vma, vmf->address, page_to_pfn(pin->dummy));
+}
+
+static vm_fault_t pin_fault(struct vm_fault *vmf)
+{
+	struct gpup2p_pin *pin = vmf->vma->vm_private_data;
+	vm_fault_t ret;
+
+	mutex_lock(&pin->mmap_lock);
+	ret = pin->mapping ? fault_live(pin, vmf) : fault_ended(pin, vmf);
+	mutex_unlock(&pin->mmap_lock);
+	return ret;
+}
+
+static void pin_vm_open(struct vm_area_struct *vma)
+{
+	struct gpup2p_pin *pin = vma->vm_private_data;
+
+	refcount_inc(&pin->refs);
+}
+
+static void pin_vm_close(struct vm_area_struct *vma)
+{
+	gpup2p_pin_unref(vma->vm_private_data);
+}
+
+static const struct vm_operations_struct pin_vm_ops = {
+	.fault = pin_fault,
+	.open = pin_vm_open,
+	.close = pin_vm_close,
+};
+
+int gpup2p_mmap(struct file *filp, struct vm_area_struct *vma)
+{
+	unsigned long first = vma->vm_pgoff & (BIT(HANDLE_SHIFT) - 1);
+	unsigned long handle = vma->vm_pgoff >> HANDLE_SHIFT;
+	struct gpup2p_pin *pin;
+
+	if (!(vma->vm_flags & VM_SHARED) || handle > GPUP2P_MAX_HANDLE)
+		return -EINVAL;
+	pin = gpup2p_pin_find(filp->private_data, handle);
+	if (!pin)
+		return -ENOENT;
+	if (first + vma_pages(vma) > pin->claim.length >> PAGE_SHIFT) {
+		gpup2p_pin_unref(pin);
+		return -EINVAL;
+	}
+
+	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP |
+		     (is_ram(pin) ? VM_MIXEDMAP : VM_IO | VM_PFNMAP));
+	if (pin->caching == GPUP2P_CACHING_WRITE_COMBINED)
+		vma->vm_page_prot = pgprot_writecombine(vma->vm_page_prot);
+	else if (pin->caching == GPUP2P_CACHING_UNCACHED)
+		vma->vm_page_prot = pgprot_noncached(vma->vm_page_prot);
+	/* The reference passes to the mapping. */
+	vma->vm_private_data = pin;
+	vma->vm_ops = &pin_vm_ops;
+	return 0;
+}
+
+/* After this no user mapping reaches the pin's memory. */
+void gpup2p_mmap_end(struct gpup2p_pin *pin)
+{
+	mutex_lock(&pin->mmap_lock);
+	if (pin->mapping)
+		unmap_mapping_range(pin->mapping, (loff_t)pin->handle << GPUP2P_LENGTH_BITS,
+				    pin->claim.length, 1);
+	pin->mapping = NULL;
+	mutex_unlock(&pin->mmap_lock);
+}
+
+void gpup2p_mmap_free(struct gpup2p_pin *pin)
+{
+	if (!pin->dummy)
+		return;
+	if (dummy_is_recached(pin))
+		gpup2p_set_caching(&pin->dummy, 1, GPUP2P_CACHING_CACHED);
+	put_page(pin->dummy);
+}

@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* A peer lives from its enabling or registration until its driver is gone. */
+#include <linux/iommu.h>
+#include <linux/slab.h>
+
+#include "core.h"
+
+LIST_HEAD(gpup2p_peers);
+
+struct gpup2p_pci_address gpup2p_pci_address(const struct pci_dev *pdev)
+{
+	return (struct gpup2p_pci_address){
+		.domain = pci_domain_nr(pdev->bus),
+		.bus = pdev->bus->number,
+		.devfn = pdev->devfn,
+	};
+}
+
+/* The domain that translates the card's addresses, or NULL if they are physical. */
+struct iommu_domain *gpup2p_translator(struct pci_dev *pdev)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(&pdev->dev);
+
+	return domain && iommu_is_dma_domain(domain) ? domain : NULL;
+}
+
+u64 gpup2p_dma_limit(struct pci_dev *pdev)
+{
+	return min_not_zero(dma_get_mask(&pdev->dev), pdev->dev.bus_dma_limit);
+}
+
+/* Under any other domain the DMA API still maps, but the card never sees the mapping. */
+int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why)
+{
+	struct iommu_domain *domain = iommu_get_domain_for_dev(&pdev->dev);
+	const struct pci_driver *driver = to_pci_driver(pdev->dev.driver);
+
+	if (driver && strstr(driver->name, "vfio"))
+		return gpup2p_refuse(why, GPUP2P_REASON_PEER_VFIO);
+	if (pdev->hdr_type != PCI_HEADER_TYPE_NORMAL || pdev->class >> 16 == PCI_BASE_CLASS_BRIDGE ||
+	    (driver && driver->driver_managed_dma) ||
+	    (domain && !iommu_is_dma_domain(domain) && domain->type != IOMMU_DOMAIN_IDENTITY))
+		return gpup2p_refuse(why, GPUP2P_REASON_PEER_UNSUITABLE);
+	return 0;
+}
+
+struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev)
+{
+	struct gpup2p_peer *peer;
+
+	lockdep_assert_held(&gpup2p_gate);
+	list_for_each_entry(peer, &gpup2p_peers, node) {
+		if (peer->pdev == pdev)
+			return peer;
+	}
+	return NULL;
+}
+
+/* The new peer has no node yet. Its one reference belongs to the list. */
+struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_kind kind)
+{
+	struct gpup2p_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
+
+	lockdep_assert_held_write(&gpup2p_gate);
+	if (!peer)
+		return NULL;
+
+	refcount_set(&peer->refs, 1);
+	peer->pdev = pci_dev_get(pdev);
+	peer->kind = kind;
+	peer->closed = GPUP2P_REASON_PEER_DISABLED;
+	snprintf(peer->name, sizeof(peer->name), "gpup2p-%s", pci_name(pdev));
+	snprintf(peer->nodename, sizeof(peer->nodename), "gpup2p/%s", pci_name(pdev));
+	mutex_init(&peer->lock);
+	INIT_LIST_HEAD(&peer->pins);
+	xa_init_flags(&peer->handles, XA_FLAGS_ALLOC1);
+	init_waitqueue_head(&peer->waiters);
+	mutex_init(&peer->watch_lock);
+	INIT_LIST_HEAD(&peer->watches);
+	INIT_WORK(&peer->watch_work, gpup2p_watch_work);
+	list_add_tail(&peer->node, &gpup2p_peers);
+	return peer;
+}
+
+/* Gives the peer its node. */
+int gpup2p_peer_open(struct gpup2p_peer *peer)
+{
+	int ret;
+
+	lockdep_assert_held_write(&gpup2p_gate);
+	if (!peer->closed)
+		return 0;
+
+	peer->misc = (struct miscdevice){
+		.minor = MISC_DYNAMIC_MINOR,
+		.name = peer->name,
+		.nodename = peer->nodename,
+		.mode = 0600,
+		.parent = &peer->pdev->dev,
+		.fops = &gpup2p_fops,
+	};
+	ret = misc_register(&peer->misc);
+	if (!ret)
+		peer->closed = GPUP2P_REASON_NONE;
+	return ret;
+}
+
+/* Takes the node away and revokes every pin. Open files stay, and get @reason. */
+void gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason)
+{
+	lockdep_assert_held_write(&gpup2p_gate);
+	if (!peer->closed)
+		misc_deregister(&peer->misc);
+	peer->closed = reason;
+	gpup2p_revoke(peer, NULL, GPUP2P_REASON_PEER_GONE);
+}
+
+/* Does nothing the second time. May drop the last reference. */
+void gpup2p_peer_remove(struct gpup2p_peer *peer)
+{
+	if (list_empty(&peer->node))
+		return;
+
+	/* With its driver gone, nothing but us is left to stop the card. */
+	mutex_lock(&peer->lock);
+	peer->draining = false;
+	peer->keep_master = false;
+	mutex_unlock(&peer->lock);
+	gpup2p_peer_close(peer, GPUP2P_REASON_PEER_GONE);
+	list_del_init(&peer->node);
+	gpup2p_peer_put(peer);
+}
+
+void gpup2p_peer_put(struct gpup2p_peer *peer)
+{
+	if (!refcount_dec_and_test(&peer->refs))
+		return;
+	xa_destroy(&peer->handles);
+	pci_dev_put(peer->pdev);
+	kfree(peer);
+}
+
+/* Whoever turns bus mastering back on, root or the card's driver, vouches that the card is idle. */
+bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer)
+{
+	u16 command;
+
+	lockdep_assert_held(&peer->lock);
+	if (peer->stopped) {
+		pci_read_config_word(peer->pdev, PCI_COMMAND, &command);
+		peer->stopped = !(command & PCI_COMMAND_MASTER);
+	}
+	return peer->stopped;
+}

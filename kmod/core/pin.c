@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Making and finding a pin; revoke.c ends it.
+ *
+ * The structure outlives the memory. References come from the peer's list (while it has memory),
+ * its file (until released), mappings, watches, vendor holds, queued work and running calls.
+ */
+#include <linux/capability.h>
+#include <linux/dma-buf.h>
+#include <linux/slab.h>
+
+#include "core.h"
+
+/* For @length bytes whose first has the page offset of @start. Sets call->why and returns ERR_PTR. */
+struct gpup2p_pin *gpup2p_pin_alloc(struct gpup2p_call *call, enum gpup2p_placement placement,
+				    u32 flags, u64 start, u64 length)
+{
+	struct gpup2p_peer *peer = call->file->peer;
+	u32 page_offset = offset_in_page(start);
+	struct gpup2p_pin *pin;
+
+	if (!length || length > GPUP2P_MAX_LENGTH - page_offset || start + length < start ||
+	    (flags & GPUP2P_PIN_MARKER && (page_offset || length != GPUP2P_MARKER_SIZE)))
+		return ERR_PTR(gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_RANGE));
+	pin = kzalloc(sizeof(*pin), GFP_KERNEL_ACCOUNT);
+	if (!pin)
+		return ERR_PTR(gpup2p_refuse(&call->why, GPUP2P_REASON_NO_MEMORY));
+
+	refcount_set(&pin->refs, 1);
+	refcount_inc(&peer->refs);
+	pin->peer = peer;
+	pin->placement = placement;
+	pin->traits = flags & GPUP2P_PIN_MARKER ? GPUP2P_TRAIT_MARKER : 0;
+	pin->page_offset = page_offset;
+	pin->length = length;
+	pin->uid = current_euid();
+	pin->pid = get_pid(task_tgid(current));
+	pin->claim.peer = peer->pdev;
+	pin->claim.length = PAGE_ALIGN(page_offset + length);
+	pin->claim.flags = flags;
+	INIT_WORK(&pin->work, gpup2p_pin_work);
+	INIT_LIST_HEAD(&pin->watches);
+	mutex_init(&pin->mmap_lock);
+	spin_lock_init(&pin->marker_lock);
+	return pin;
+}
+
+static int check_peer(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
+{
+	struct gpup2p_peer *peer = pin->peer;
+
+	if (peer->closed)
+		return gpup2p_refuse(why, peer->closed);
+	if (gpup2p_suspending)
+		return gpup2p_refuse(why, GPUP2P_REASON_SUSPENDED);
+	return 0;
+}
+
+/* Cuts the bus ranges, which are whole pages so far, down to the bytes asked for. */
+static int shape(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
+{
+	struct gpup2p_ranges *bus = &pin->bus;
+	struct device *dev = &pin->peer->pdev->dev;
+
+	if (pin->claim.flags & GPUP2P_PIN_CONTIGUOUS && bus->count > 1)
+		return gpup2p_refuse_with(why, GPUP2P_REASON_SCATTERED, bus->count, 1);
+
+	bus->at[0].address += pin->page_offset;
+	bus->at[0].length -= pin->page_offset;
+	bus->at[bus->count - 1].length -= pin->claim.length - pin->page_offset - pin->length;
+
+	if (pin->peer->kind == GPUP2P_KIND_VENDOR && pin->placement != GPUP2P_PLACEMENT_WINDOW &&
+	    gpup2p_ranges_to_sgt(bus, &pin->sgt, dma_get_max_seg_size(dev)))
+		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
+	return 0;
+}
+
+/* From here on, revocation finds the pin. Its handle is reserved, but finds nothing yet. */
+static int go_live(struct gpup2p_pin *pin, struct gpup2p_file *file, struct gpup2p_refusal *why)
+{
+	struct gpup2p_peer *peer = pin->peer;
+	u32 lost = READ_ONCE(pin->lost);
+
+	if (lost)
+		return gpup2p_refuse(why, lost);
+	if (pin->placement != GPUP2P_PLACEMENT_WINDOW && gpup2p_peer_is_stopped(peer))
+		return gpup2p_refuse(why, GPUP2P_REASON_PEER_STOPPED);
+	if (xa_alloc_cyclic(&peer->handles, &pin->handle, NULL, XA_LIMIT(1, GPUP2P_MAX_HANDLE),
+			    &peer->next_handle, GFP_KERNEL) < 0)
+		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
+
+	refcount_add(2, &pin->refs);
+	list_add_tail(&pin->peer_node, &peer->pins);
+	list_add_tail(&pin->file_node, &file->pins);
+	pin->file = file;
+	pin->mapping = file->mapping;
+	pin->state = GPUP2P_PIN_LIVE;
+	return 0;
+}
+
+/*
+ * Has @fill give the pin its memory and bus ranges, and does all that placements share. Takes the
+ * caller's reference, which passes to call->made on success.
+ */
+int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fill_fn *fill)
+{
+	struct gpup2p_refusal *why = &call->why;
+	struct gpup2p_peer *peer = pin->peer;
+	int ret;
+
+	down_read(&gpup2p_gate);
+	ret = check_peer(pin, why) ?: gpup2p_account_charge(pin, why) ?: fill(pin, call) ?:
+	      shape(pin, why) ?: gpup2p_marker_init(pin, why);
+
+	mutex_lock(&peer->lock);
+	if (!ret)
+		ret = go_live(pin, call->file, why);
+	if (ret)
+		gpup2p_pin_retire(pin);
+	mutex_unlock(&peer->lock);
+	up_read(&gpup2p_gate);
+
+	if (ret)
+		gpup2p_pin_unref(pin);
+	else
+		call->made = pin;
+	return ret;
+}
+
+void gpup2p_pin_publish(struct gpup2p_pin *pin)
+{
+	/* The slot is reserved, so this cannot fail. */
+	xa_store(&pin->peer->handles, pin->handle, pin, GFP_KERNEL);
+}
+
+/* Returns a reference, or NULL. */
+struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle)
+{
+	struct xarray *handles = &file->peer->handles;
+	struct gpup2p_pin *pin;
+
+	xa_lock(handles);
+	pin = xa_load(handles, handle);
+	if (pin && READ_ONCE(pin->file) == file)
+		refcount_inc(&pin->refs);
+	else
+		pin = NULL;
+	xa_unlock(handles);
+	return pin;
+}
+
+bool gpup2p_pin_is_callers(const struct gpup2p_pin *pin)
+{
+	return uid_eq(pin->uid, current_euid()) ||
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+/* May sleep. */
+void gpup2p_pin_unref(struct gpup2p_pin *pin)
+{
+	if (!refcount_dec_and_test(&pin->refs))
+		return;
+	gpup2p_mmap_free(pin);
+	sg_free_table(&pin->sgt);
+	gpup2p_ranges_free(&pin->bus);
+	put_pid(pin->pid);
+	gpup2p_peer_put(pin->peer);
+	kfree(pin);
+}

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The placement proof. A pin can succeed and leave the buffer in system RAM, or beyond a small BAR,
+ * so no address is given out until every page is shown to lie in the GPU's one VRAM aperture.
+ */
+#include <linux/iommu.h>
+#include <linux/pci-p2pdma.h>
+#include <linux/pm_runtime.h>
+
+#include "core.h"
+
+static struct gpup2p_segment bar_range(struct pci_dev *pdev, u32 bar)
+{
+	if (!(pci_resource_flags(pdev, bar) & IORESOURCE_MEM))
+		return (struct gpup2p_segment){};
+	return (struct gpup2p_segment){ pci_resource_start(pdev, bar), pci_resource_len(pdev, bar) };
+}
+
+/* We choose, never the caller or the address: amdgpu's doorbell BAR can start where VRAM's ends. */
+static u32 aperture_bar(struct pci_dev *pdev, const struct pci_driver *driver)
+{
+	u32 bar, largest = 0;
+
+	if (!strcmp(driver->name, "amdgpu") || !strcmp(driver->name, "qxl"))
+		return 0;
+	for (bar = 1; bar < PCI_STD_NUM_BARS; bar++) {
+		if (bar_range(pdev, bar).length > bar_range(pdev, largest).length)
+			largest = bar;
+	}
+	return largest;
+}
+
+/* The BAR that holds @address, or -1. */
+static int bar_at(struct pci_dev *pdev, u64 address)
+{
+	int bar;
+
+	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++) {
+		struct gpup2p_segment range = bar_range(pdev, bar);
+
+		if (gpup2p_range_within(&range, address, 1))
+			return bar;
+	}
+	return -1;
+}
+
+int gpup2p_claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpup2p_refusal *why)
+{
+	const struct pci_driver *driver = gpup2p_driver_of(gpu);
+	int ret;
+
+	if (!driver)
+		return gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
+	/* -EACCES only says that the device does no runtime power management. */
+	ret = pm_runtime_get_sync(&gpu->dev);
+	if (ret < 0 && ret != -EACCES) {
+		pm_runtime_put_noidle(&gpu->dev);
+		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
+	}
+
+	claim->gpu = pci_dev_get(gpu);
+	claim->bar = aperture_bar(gpu, driver);
+	claim->aperture = bar_range(gpu, claim->bar);
+	why->gpu = gpup2p_pci_address(gpu);
+	why->bar = claim->bar;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(gpup2p_claim_gpu);
+
+/*
+ * An exporter that maps for the card WARNs beyond the card's mask, before we learn which GPU it is.
+ * So each GPU that the buffer may belong to must be in reach.
+ */
+int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_claim *claim,
+		       struct gpup2p_refusal *why)
+{
+	u64 limit = gpup2p_dma_limit(claim->peer);
+	struct pci_dev *pdev = NULL;
+
+	if (!route->exports || limit == U64_MAX || gpup2p_translator(claim->peer))
+		return 0;
+
+	for_each_pci_dev(pdev) {
+		const struct pci_driver *driver = gpup2p_driver_of(pdev);
+		struct gpup2p_segment aperture;
+
+		if (!driver || !route->exports(claim, pdev, driver))
+			continue;
+		aperture = bar_range(pdev, aperture_bar(pdev, driver));
+		if (aperture.length && aperture.address + aperture.length - 1 > limit) {
+			pci_dev_put(pdev);
+			return gpup2p_refuse_with(why, GPUP2P_REASON_DMA_MASK,
+						  aperture.address + aperture.length - 1, limit);
+		}
+	}
+	return 0;
+}
+
+/*
+ * Finds where the card's writes to the exporter's addresses would land. Behind an IOMMU these are
+ * either all translated, or all raw BAR addresses for a switch to route, which sets @routed.
+ */
+static int resolve(struct gpup2p_pin *pin, bool *routed)
+{
+	struct gpup2p_claim *claim = &pin->claim;
+	struct iommu_domain *domain = gpup2p_translator(claim->peer);
+	const struct gpup2p_segment *range;
+	u64 done, step;
+	int ret;
+
+	ret = gpup2p_ranges_from_sgt(&pin->bus, claim->sgt, claim->sgt_offset, claim->length);
+	if (ret)
+		return ret;
+	*routed = domain && !iommu_iova_to_phys(domain, pin->bus.at->address);
+
+	gpup2p_for_each_range(&pin->bus, range) {
+		step = domain ? PAGE_SIZE : range->length;
+		for (done = 0; done < range->length; done += step) {
+			u64 address = range->address + done;
+			u64 phys = domain ? iommu_iova_to_phys(domain, address) : 0;
+
+			if (domain && *routed != !phys)
+				return -EINVAL;
+			ret = gpup2p_ranges_add(&claim->phys, phys ?: address, step);
+			if (ret)
+				return ret;
+			cond_resched();
+		}
+	}
+	return 0;
+}
+
+static int refuse_address(const struct gpup2p_claim *claim, u64 address, struct gpup2p_refusal *why)
+{
+	int bar = claim->gpu ? bar_at(claim->gpu, address) : -1;
+
+	if (page_is_ram(PHYS_PFN(address)))
+		return gpup2p_refuse_with(why, GPUP2P_REASON_SYSTEM_RAM, address, 0);
+	if (bar >= 0) {
+		why->bar = bar;
+		return gpup2p_refuse_with(why, GPUP2P_REASON_WRONG_BAR, address, 0);
+	}
+	return gpup2p_refuse_with(why, GPUP2P_REASON_OUTSIDE_APERTURE, address,
+				  claim->gpu ? claim->aperture.length : 0);
+}
+
+/* Only among the exporter's devices: VRAM beyond a small BAR can alias anybody else's. */
+static int find_gpu(const struct gpup2p_route *route, struct gpup2p_claim *claim,
+		    struct gpup2p_refusal *why)
+{
+	u64 address = claim->phys.at->address;
+	struct pci_dev *pdev = NULL;
+	int ret;
+
+	for_each_pci_dev(pdev) {
+		const struct pci_driver *driver = gpup2p_driver_of(pdev);
+
+		if (driver && bar_at(pdev, address) >= 0 && route->exports(claim, pdev, driver)) {
+			ret = gpup2p_claim_gpu(claim, pdev, why);
+			pci_dev_put(pdev);
+			return ret;
+		}
+	}
+	return refuse_address(claim, address, why);
+}
+
+static int check_aperture(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
+{
+	const struct gpup2p_segment *aperture = &claim->aperture;
+	const struct gpup2p_segment *range;
+
+	gpup2p_for_each_range(&claim->phys, range) {
+		if (!gpup2p_range_within(aperture, range->address, 1))
+			return refuse_address(claim, range->address, why);
+		if (!gpup2p_range_within(aperture, range->address, range->length))
+			return gpup2p_refuse_with(why, GPUP2P_REASON_OUTSIDE_APERTURE,
+						  aperture->address + aperture->length,
+						  aperture->length);
+	}
+	return 0;
+}
+
+/* Leaves the physical ranges in the claim and, if the exporter mapped them, those in pin->bus. */
+int gpup2p_prove(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why)
+{
+	struct gpup2p_claim *claim = &pin->claim;
+	int ret;
+
+	if (claim->sgt) {
+		ret = resolve(pin, routed);
+		if (ret)
+			return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
+		ret = find_gpu(pin->route, claim, why);
+		if (ret)
+			return ret;
+	}
+	ret = check_aperture(claim, why);
+	if (ret)
+		return ret;
+
+	if (pci_p2pdma_distance(claim->gpu, &claim->peer->dev, false) >= 0)
+		pin->traits |= GPUP2P_TRAIT_TRUSTED_PATH;
+	else if (*routed)
+		return gpup2p_refuse(why, GPUP2P_REASON_MAP_REFUSED);
+	return 0;
+}

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Pinning VRAM: tries each route in turn, and keeps the first whose pages pass the proof. */
+#include <linux/dma-buf.h>
+#include <linux/pm_runtime.h>
+
+#include "core.h"
+
+#define LAST_ROUTE GPUP2P_ROUTE_DMABUF
+
+/* Under gpup2p_gate. */
+static const struct gpup2p_route *routes[LAST_ROUTE + 1] = {
+	[GPUP2P_ROUTE_DMABUF] = &gpup2p_dmabuf_route,
+};
+
+int gpup2p_route_register(const struct gpup2p_route *route)
+{
+	int ret = -EBUSY;
+
+	down_write(&gpup2p_gate);
+	if (!routes[route->id]) {
+		routes[route->id] = route;
+		ret = 0;
+	}
+	up_write(&gpup2p_gate);
+	return ret;
+}
+EXPORT_SYMBOL_GPL(gpup2p_route_register);
+
+void gpup2p_route_unregister(const struct gpup2p_route *route)
+{
+	down_write(&gpup2p_gate);
+	routes[route->id] = NULL;
+	up_write(&gpup2p_gate);
+}
+EXPORT_SYMBOL_GPL(gpup2p_route_unregister);
+
+u32 gpup2p_routes_available(void)
+{
+	u32 id, mask = 0;
+
+	lockdep_assert_held(&gpup2p_gate);
+	for (id = 1; id <= LAST_ROUTE; id++) {
+		if (routes[id] && (id != GPUP2P_ROUTE_DMABUF || IS_ENABLED(CONFIG_PCI_P2PDMA)))
+			mask |= BIT(id);
+	}
+	return mask;
+}
+
+void gpup2p_claim_invalidate(struct gpup2p_claim *claim)
+{
+	struct gpup2p_pin *pin = container_of(claim, struct gpup2p_pin, claim);
+
+	gpup2p_pin_condemn(pin, GPUP2P_REASON_REVOKED);
+	gpup2p_pin_schedule(pin);
+}
+
+static void vram_unmap(struct gpup2p_pin *pin)
+{
+	gpup2p_unmap(pin);
+	if (pin->route->unmap)
+		pin->route->unmap(&pin->claim);
+}
+
+static void put_gpu(struct gpup2p_claim *claim)
+{
+	if (!claim->gpu)
+		return;
+	pm_runtime_mark_last_busy(&claim->gpu->dev);
+	pm_runtime_put_autosuspend(&claim->gpu->dev);
+	pci_dev_put(claim->gpu);
+	claim->gpu = NULL;
+}
+
+static void vram_free(struct gpup2p_pin *pin)
+{
+	pin->route->unpin(&pin->claim);
+	put_gpu(&pin->claim);
+	module_put(pin->route->owner);
+}
+
+static const struct gpup2p_backing vram_backing = {
+	.unmap = vram_unmap,
+	.free = vram_free,
+};
+
+static int try_route(struct gpup2p_pin *pin, const struct gpup2p_route *route,
+		     struct gpup2p_refusal *why)
+{
+	struct gpup2p_claim *claim = &pin->claim;
+	bool routed = false;
+	int ret;
+
+	if (!route || !try_module_get(route->owner))
+		return gpup2p_refuse(why, GPUP2P_REASON_ROUTE_MISSING);
+	ret = route->accepts(claim, why) ?: gpup2p_prove_reach(route, claim, why) ?:
+	      route->pin(claim, why);
+	if (ret)
+		goto err_reset;
+
+	pin->route = route;
+	ret = gpup2p_prove(pin, &routed, why);
+	if (!ret && route->hold)
+		ret = route->hold(claim, why);
+	if (!ret)
+		ret = gpup2p_map(pin, routed, why);
+	if (ret)
+		goto err_unpin;
+
+	pin->backing = &vram_backing;
+	pin->route_id = route->id;
+	pin->gpu_name = gpup2p_pci_address(claim->gpu);
+	return 0;
+
+err_unpin:
+	/* The card was never told an address, so it needs neither a stop nor a flush. */
+	vram_unmap(pin);
+	route->unpin(claim);
+err_reset:
+	put_gpu(claim);
+	module_put(route->owner);
+	gpup2p_ranges_free(&claim->phys);
+	gpup2p_ranges_free(&pin->bus);
+	claim->sgt = NULL;
+	pin->traits &= GPUP2P_TRAIT_MARKER;
+	return ret;
+}
+
+/* How much a route's refusal tells the user: most, if the route was right for the buffer. */
+static int weight(u32 id, enum gpup2p_reason reason)
+{
+	switch (reason) {
+	case GPUP2P_REASON_ROUTE_MISSING:
+		/* ttm's module is loaded by default, and amd_rdma's is not. */
+		return id == GPUP2P_ROUTE_TTM ? 3 : 1;
+	case GPUP2P_REASON_NEEDS_DMABUF:
+	case GPUP2P_REASON_NEEDS_GPU_ADDRESS:
+	case GPUP2P_REASON_FOREIGN_EXPORTER:
+	case GPUP2P_REASON_NO_P2PDMA:
+		return 2;
+	case GPUP2P_REASON_OUT_OF_TREE_DRIVER:
+		return 3;
+	case GPUP2P_REASON_MAY_MOVE:
+		return 4;
+	default:
+		return 5;
+	}
+}
+
+/* Whether another route would only meet the same end. */
+static bool is_final(enum gpup2p_reason reason)
+{
+	return reason == GPUP2P_REASON_NO_MEMORY || reason == GPUP2P_REASON_INTERRUPTED ||
+	       reason == GPUP2P_REASON_DMA_MASK || reason == GPUP2P_REASON_GPU_GONE;
+}
+
+static int fill_vram(struct gpup2p_pin *pin, struct gpup2p_call *call)
+{
+	struct gpup2p_pin_vram *arg = call->arg;
+	int best = 0, result = 0;
+	u32 id;
+
+	for (id = arg->route ?: 1; id <= (arg->route ?: LAST_ROUTE); id++) {
+		struct gpup2p_refusal *why = &arg->refusals[id];
+		int ret = try_route(pin, routes[id], why);
+
+		if (!ret) {
+			*why = (struct gpup2p_refusal){};
+			return 0;
+		}
+		if (is_final(why->reason) || weight(id, why->reason) > best) {
+			best = weight(id, why->reason);
+			call->why = *why;
+			result = ret;
+		}
+		if (is_final(why->reason))
+			break;
+	}
+	return result;
+}
+
+/* Returns the caller's dma-buf with a reference, NULL if there is none, or an ERR_PTR. */
+static struct dma_buf *get_dmabuf(const struct gpup2p_pin_vram *arg, struct gpup2p_refusal *why)
+{
+	struct dma_buf *dmabuf;
+	int ret;
+
+	if (arg->dmabuf == -1 && arg->gpu_address)
+		return NULL;
+	dmabuf = dma_buf_get(arg->dmabuf);
+	if (IS_ERR(dmabuf))
+		return ERR_PTR(gpup2p_refuse(why, GPUP2P_REASON_NOT_DMABUF));
+
+	/* The card can write what is pinned, and so can a mapping of the pin. */
+	if (!(dmabuf->file->f_mode & FMODE_WRITE))
+		ret = gpup2p_refuse(why, GPUP2P_REASON_READ_ONLY);
+	else if (arg->offset > dmabuf->size || arg->length > dmabuf->size - arg->offset)
+		ret = gpup2p_refuse_with(why, GPUP2P_REASON_BAD_RANGE,
+					 size_add(arg->offset, arg->length), dmabuf->size);
+	else if (arg->gpu_address && offset_in_page(arg->gpu_address ^ arg->offset))
+		ret = gpup2p_refuse(why, GPUP2P_REASON_BAD_ARGUMENT);
+	else
+		return dmabuf;
+	dma_buf_put(dmabuf);
+	return ERR_PTR(ret);
+}
+
+static int pin_vram(struct gpup2p_call *call)
+{
+	struct gpup2p_pin_vram *arg = call->arg;
+	struct dma_buf *dmabuf;
+	struct gpup2p_pin *pin;
+
+	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER | GPUP2P_PIN_MAY_MOVE) ||
+	    arg->route > LAST_ROUTE)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
+	dmabuf = get_dmabuf(arg, &call->why);
+	if (IS_ERR(dmabuf))
+		return PTR_ERR(dmabuf);
+	pin = gpup2p_pin_alloc(call, GPUP2P_PLACEMENT_VRAM, arg->flags,
+			       arg->gpu_address ?: arg->offset, arg->length);
+	if (IS_ERR(pin)) {
+		if (dmabuf)
+			dma_buf_put(dmabuf);
+		return PTR_ERR(pin);
+	}
+
+	/* The reference on the dma-buf passes to the pin. */
+	pin->claim.dmabuf = dmabuf;
+	pin->claim.offset = arg->offset & PAGE_MASK;
+	pin->claim.gpu_address = arg->gpu_address & PAGE_MASK;
+	pin->caching = GPUP2P_CACHING_WRITE_COMBINED;
+	return gpup2p_pin_make(pin, call, fill_vram);
+}
+
+int gpup2p_ioctl_pin_vram(struct gpup2p_call *call)
+{
+	struct gpup2p_pin_vram *arg = call->arg;
+	int ret;
+
+	memset(arg->refusals, 0, sizeof(arg->refusals));
+	ret = pin_vram(call);
+	arg->handle = ret ? 0 : call->made->handle;
+	if (ret)
+		arg->refusals[0] = call->why;
+	return ret;
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The dmabuf route: a dynamic peer-to-peer attachment, pinned, and revocable by its exporter. */
+#include <linux/dma-buf.h>
+#include <linux/dma-resv.h>
+
+#include "core/core.h"
+
+/*
+ * Called with the reservation lock held. amdgpu calls it from inside dma_buf_pin() when the pin
+ * moves the buffer, which is no loss: nothing is mapped yet. The same lock guards claim->sgt.
+ */
+static void dmabuf_invalidate(struct dma_buf_attachment *attachment)
+{
+	struct gpup2p_claim *claim = attachment->importer_priv;
+
+	if (claim->sgt)
+		gpup2p_claim_invalidate(claim);
+}
+
+static const struct dma_buf_attach_ops attach_ops = {
+	.allow_peer2peer = true,
+#ifdef HAVE_INVALIDATE_MAPPINGS
+	.invalidate_mappings = dmabuf_invalidate,
+#else
+	.move_notify = dmabuf_invalidate,
+#endif
+};
+
+static bool is_amdgpu(const struct dma_buf *dmabuf)
+{
+	return dmabuf->owner ? !strcmp(dmabuf->owner->name, "amdgpu") :
+			       IS_BUILTIN(CONFIG_DRM_AMDGPU);
+}
+
+static int dmabuf_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
+{
+	if (!claim->dmabuf)
+		return gpup2p_refuse(why, GPUP2P_REASON_NEEDS_DMABUF);
+	if (!IS_ENABLED(CONFIG_PCI_P2PDMA))
+		return gpup2p_refuse(why, GPUP2P_REASON_NO_P2PDMA);
+	return 0;
+}
+
+/* A dma-buf does not name its device, only its module. vfio's is not that of the PCI driver. */
+static bool dmabuf_exports(const struct gpup2p_claim *claim, const struct pci_dev *pdev,
+			   const struct pci_driver *driver)
+{
+	const struct dma_buf *dmabuf = claim->dmabuf;
+
+	if (strstr(dmabuf->exp_name, "vfio"))
+		return strstr(driver->name, "vfio");
+	return driver->driver.owner == dmabuf->owner &&
+	       (dmabuf->owner || pdev->class >> 16 == PCI_BASE_CLASS_DISPLAY);
+}
+
+static int pin_and_map(struct gpup2p_claim *claim, struct dma_buf_attachment *attachment,
+		       struct gpup2p_refusal *why)
+{
+	struct sg_table *sgt;
+	long ret;
+
+	ret = dma_buf_pin(attachment);
+	if (ret == -ENOMEM)
+		return gpup2p_refuse(why, GPUP2P_REASON_VRAM_FULL);
+	if (ret)
+		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
+
+	sgt = dma_buf_map_attachment(attachment, DMA_BIDIRECTIONAL);
+	if (IS_ERR(sgt)) {
+		ret = gpup2p_refuse_errno(why, PTR_ERR(sgt), PTR_ERR(sgt) == -ENODEV ?
+					  GPUP2P_REASON_REVOKED : GPUP2P_REASON_MAP_REFUSED);
+		goto err_unpin;
+	}
+
+	/* For moves and clears only: waiting on KFD's bookkeeping fence would evict its process. */
+	ret = dma_resv_wait_timeout(claim->dmabuf->resv, DMA_RESV_USAGE_KERNEL, true,
+				    MAX_SCHEDULE_TIMEOUT);
+	if (ret < 0) {
+		ret = gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
+		goto err_unmap;
+	}
+	claim->sgt = sgt;
+	claim->sgt_offset = claim->offset;
+	claim->priv = attachment;
+	return 0;
+
+err_unmap:
+	dma_buf_unmap_attachment(attachment, sgt, DMA_BIDIRECTIONAL);
+err_unpin:
+	dma_buf_unpin(attachment);
+	return ret;
+}
+
+static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
+{
+	struct dma_buf *dmabuf = claim->dmabuf;
+	struct dma_buf_attachment *attachment;
+	int ret;
+
+	attachment = dma_buf_dynamic_attach(dmabuf, &claim->peer->dev, &attach_ops, claim);
+	if (IS_ERR(attachment))
+		return gpup2p_refuse_errno(why, PTR_ERR(attachment), PTR_ERR(attachment) == -ENODEV ?
+					   GPUP2P_REASON_REVOKED : GPUP2P_REASON_EXPORTER_FAILED);
+
+	/* In both cases the pin would move the buffer to RAM, and nothing here could move it back. */
+	if (!attachment->peer2peer) {
+		ret = gpup2p_refuse(why, GPUP2P_REASON_PEER2PEER_CLEARED);
+	} else if (is_amdgpu(dmabuf) && !(claim->flags & GPUP2P_PIN_MAY_MOVE)) {
+		ret = gpup2p_refuse(why, GPUP2P_REASON_MAY_MOVE);
+	} else if (dma_resv_lock_interruptible(dmabuf->resv, NULL)) {
+		ret = gpup2p_refuse(why, GPUP2P_REASON_INTERRUPTED);
+	} else {
+		ret = pin_and_map(claim, attachment, why);
+		dma_resv_unlock(dmabuf->resv);
+	}
+	if (ret)
+		dma_buf_detach(dmabuf, attachment);
+	return ret;
+}
+
+static void dmabuf_unmap(struct gpup2p_claim *claim)
+{
+	dma_resv_lock(claim->dmabuf->resv, NULL);
+	dma_buf_unmap_attachment(claim->priv, claim->sgt, DMA_BIDIRECTIONAL);
+	claim->sgt = NULL;
+	dma_resv_unlock(claim->dmabuf->resv);
+}
+
+static void dmabuf_unpin(struct gpup2p_claim *claim)
+{
+	dma_resv_lock(claim->dmabuf->resv, NULL);
+	dma_buf_unpin(claim->priv);
+	dma_resv_unlock(claim->dmabuf->resv);
+	dma_buf_detach(claim->dmabuf, claim->priv);
+}
+
+const struct gpup2p_route gpup2p_dmabuf_route = {
+	.id = GPUP2P_ROUTE_DMABUF,
+	.accepts = dmabuf_accepts,
+	.exports = dmabuf_exports,
+	.pin = dmabuf_pin,
+	.unmap = dmabuf_unmap,
+	.unpin = dmabuf_unpin,
+};
