@@ -32,12 +32,9 @@ public:
     /// Why the pin was revoked, or none. Makes the kernel check a marker's canary.
     virtual Reason revoked() = 0;
 
-    /// Markers only: sleeps until uint32(word - from) >= count, the timeout, a signal or a loss.
-    virtual void sleep(std::uint32_t from, std::uint32_t count,
-                       std::chrono::nanoseconds timeout) = 0;
-    /// Markers only: signals `eventfd` once, when such a sleep would end by the word or a loss.
+    /// Markers only: signals `eventfd` once, when uint32(word - from) >= count or the pin is lost.
     virtual void watch(std::uint32_t from, std::uint32_t count, int eventfd) = 0;
-    /// Markers only: the CPU wrote the word, so sleepers and watches must look again.
+    /// Markers only: the CPU wrote the word, so watches must look again.
     virtual void wake() = 0;
 
     PinInfo info;
@@ -80,6 +77,7 @@ public:
     virtual std::shared_ptr<Object> pin_vram(const VramSource& source,
                                              const PinRequest& request) = 0;
     virtual std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& request) = 0;
+    virtual std::shared_ptr<Object> borrow(std::span<std::byte> memory) = 0;
     virtual std::shared_ptr<Object> open_window(Segment range, Caching caching) = 0;
 };
 

@@ -35,6 +35,11 @@ Pin Pin::host(const Peer& peer, std::uint64_t size, Caching caching, PinOptions 
     return Pin(Access::link(peer).allocate_host(caching, {.size = size, .options = options}));
 }
 
+Pin Pin::borrow(const Peer& peer, std::span<std::byte> memory) {
+    check_size(memory.size());
+    return Pin(Access::link(peer).borrow(memory));
+}
+
 Pin Pin::window(const Peer& peer, BusAddress address, std::uint64_t size, Caching caching) {
     check_size(size);
     return Pin(Access::link(peer).open_window({address, size}, caching));

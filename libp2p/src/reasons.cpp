@@ -67,7 +67,7 @@ constexpr ReasonText texts[] = {
     {Reason::unknown_gpu_address, "unknown_gpu_address",
      "ROCm has no buffer at that address in this process",
      "pass a device pointer of this process, with a size inside its allocation"},
-    {Reason::foreign_exporter, "foreign_exporter", "the buffer is not from amdgpu, qxl or bochs",
+    {Reason::foreign_exporter, "foreign_exporter", "the buffer is not from amdgpu or qxl",
      "use a kernel with CONFIG_PCI_P2PDMA, for the dmabuf route"},
     {Reason::out_of_tree_driver, "out_of_tree_driver",
      "the GPU driver is out of tree, so its TTM may differ from the kernel's",

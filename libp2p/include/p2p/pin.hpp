@@ -29,6 +29,8 @@ public:
     /// Allocates zeroed system RAM. The software peer has only cached memory.
     static Pin host(const Peer& peer, std::uint64_t size, Caching caching = Caching::cached,
                     PinOptions options = {});
+    /// Software peer only: memory that the caller owns, and keeps for as long as the Pin.
+    static Pin borrow(const Peer& peer, std::span<std::byte> memory);
     /// The other direction: part of a declared window of the peer's own BAR, for map().
     static Pin window(const Peer& peer, BusAddress address, std::uint64_t size,
                       Caching caching = Caching::write_combined);

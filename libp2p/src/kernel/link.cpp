@@ -87,6 +87,11 @@ public:
         return adopt(node_, request.handle);
     }
 
+    std::shared_ptr<Object> borrow(std::span<std::byte> /*memory*/) override {
+        throw Error(Reason::unsupported, "only the software peer can use the caller's own memory",
+                    "allocate with Pin::host");
+    }
+
     std::shared_ptr<Object> open_window(Segment range, Caching caching) override {
         gpup2p_open_window request = {.caching = std::uint32_t(caching),
                                       .address = range.address.value,

@@ -56,14 +56,6 @@ public:
         return reason == Reason::none ? Reason(request.revoked) : Reason::released;
     }
 
-    void sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout) override {
-        gpup2p_wait request = {.handle = info.handle, .from = from, .count = count};
-        request.timeout_ns =
-            timeout == forever ? GPUP2P_WAIT_FOREVER : std::max<std::int64_t>(timeout.count(), 0);
-        // However the sleep ends, the caller reads the marker and its canary next.
-        node_->call_once(GPUP2P_IOC_WAIT, request);
-    }
-
     void watch(std::uint32_t from, std::uint32_t count, int eventfd) override {
         gpup2p_wait request = {.flags = GPUP2P_WAIT_EVENTFD,
                                .handle = info.handle,

@@ -8,11 +8,11 @@ Bus& Bus::instance() {
     return bus;
 }
 
-std::shared_ptr<Region> Bus::add(PinInfo info) {
+std::shared_ptr<Region> Bus::add(PinInfo info, std::byte* borrowed) {
     const std::scoped_lock lock(mutex_);
     info.handle = next_handle_++;
     info.segments = {{next_address_, info.size}};
-    auto region = std::make_shared<Region>(info);
+    auto region = std::make_shared<Region>(info, borrowed);
     regions_.emplace(next_address_, region);
     // The gap makes an overrun miss, where it would else land in the neighbour.
     next_address_ = next_address_ + round_up(info.size, page_size) + page_size;

@@ -18,8 +18,8 @@ public:
     /// One for the process. Never destroyed, as a card's thread may outlive main().
     static Bus& instance();
 
-    /// Gives zeroed memory an address that no earlier region had.
-    std::shared_ptr<Region> add(PinInfo info);
+    /// Gives `borrowed`, or else new zeroed memory, an address that no earlier region had.
+    std::shared_ptr<Region> add(PinInfo info, std::byte* borrowed = nullptr);
     /// Returns once no access to the region is under way.
     void remove(const Region& region);
 

@@ -23,10 +23,6 @@ public:
     std::span<std::byte> map() override { return region_->bytes(info.segments.front()); }
     Reason revoked() override { return region_->revoked(); }
 
-    void sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout) override {
-        region_->sleep(from, count, timeout);
-    }
-
     void watch(std::uint32_t from, std::uint32_t count, int eventfd) override {
         region_->watch(from, count, eventfd);
     }
@@ -36,6 +32,19 @@ public:
 private:
     std::shared_ptr<Region> region_;
 };
+
+std::shared_ptr<Object> add_pin(std::uint64_t size, bool marker, std::byte* borrowed) {
+    const auto region = Bus::instance().add({.size = size,
+                                             .placement = Placement::host,
+                                             .caching = Caching::cached,
+                                             .marker = marker,
+                                             .confined = true,
+                                             .trusted_path = true,
+                                             .pid = std::uint32_t(::getpid()),
+                                             .uid = ::geteuid()},
+                                            borrowed);
+    return std::make_shared<SoftwareObject>(region, region->info.segments.front());
+}
 
 class SoftwareLink final : public Link {
 public:
@@ -60,15 +69,11 @@ public:
             throw Error(Reason::unsupported,
                         "the software peer has no " + std::string(to_string(caching)) + " memory",
                         "ask for cached memory, or use a real peer");
-        const auto region = Bus::instance().add({.size = request.size,
-                                                 .placement = Placement::host,
-                                                 .caching = caching,
-                                                 .marker = request.marker,
-                                                 .confined = true,
-                                                 .trusted_path = true,
-                                                 .pid = std::uint32_t(::getpid()),
-                                                 .uid = ::geteuid()});
-        return std::make_shared<SoftwareObject>(region, region->info.segments.front());
+        return add_pin(request.size, request.marker, nullptr);
+    }
+
+    std::shared_ptr<Object> borrow(std::span<std::byte> memory) override {
+        return add_pin(memory.size(), false, memory.data());
     }
 
     std::shared_ptr<Object> open_window(Segment range, Caching /*caching*/) override {

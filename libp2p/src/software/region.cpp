@@ -24,14 +24,17 @@ std::byte* allocate(std::uint64_t size) {
 
 } // namespace
 
-Region::Region(PinInfo description)
+Region::Region(PinInfo description, std::byte* borrowed)
     : info(std::move(description)), canary(info.marker ? live_canary : 0),
-      memory_(allocate(info.size)) {
+      borrowed_(borrowed != nullptr), memory_(borrowed_ ? borrowed : allocate(info.size)) {
     if (info.marker)
         canary_word() = canary;
 }
 
-Region::~Region() { ::munmap(memory_, info.size); }
+Region::~Region() {
+    if (!borrowed_)
+        ::munmap(memory_, info.size);
+}
 
 std::span<std::byte> Region::bytes(Segment range) const {
     return {memory_ + (range.address.value - info.segments.front().address.value), range.size};
@@ -59,15 +62,6 @@ bool Region::ended(std::uint32_t from, std::uint32_t count) const {
     return word - from >= count || revoked() != Reason::none;
 }
 
-void Region::sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout) {
-    std::unique_lock lock(mutex_);
-    ++waiters_;
-    // A sleep may end early, and a longer one would overflow the deadline.
-    changed_.wait_for(lock, std::min<std::chrono::nanoseconds>(timeout, std::chrono::hours(1)),
-                      [&] { return ended(from, count); });
-    --waiters_;
-}
-
 void Region::watch(std::uint32_t from, std::uint32_t count, int eventfd) {
     Fd signal(::fcntl(eventfd, F_DUPFD_CLOEXEC, 0));
     if (!signal)
@@ -88,11 +82,8 @@ void Region::fire_watches() {
 void Region::wake() {
     if (waiters_ == 0)
         return;
-    {
-        const std::scoped_lock lock(mutex_);
-        fire_watches();
-    }
-    changed_.notify_all();
+    const std::scoped_lock lock(mutex_);
+    fire_watches();
 }
 
 } // namespace p2p::detail::software

@@ -4,15 +4,14 @@
 #include "fd.hpp"
 #include "link.hpp"
 
-#include <condition_variable>
 #include <mutex>
 
 namespace p2p::detail::software {
 
-/// Anonymous memory on the software bus, with what the kernel keeps for a marker.
+/// Memory on the software bus, with what the kernel keeps for a marker.
 class Region {
 public:
-    explicit Region(PinInfo description);
+    Region(PinInfo description, std::byte* borrowed);
     Region(const Region&) = delete;
     Region& operator=(const Region&) = delete;
     ~Region();
@@ -24,7 +23,6 @@ public:
     [[nodiscard]] Reason revoked() const;
 
     /// As in Object.
-    void sleep(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds timeout);
     void watch(std::uint32_t from, std::uint32_t count, int eventfd);
     /// Free unless somebody waits. The store before it must be sequentially consistent.
     void wake();
@@ -44,11 +42,11 @@ private:
     [[nodiscard]] std::atomic_ref<std::uint64_t> canary_word() const;
     void fire_watches();
 
+    bool borrowed_;
     std::byte* memory_;
     std::atomic<Reason> revoked_ = Reason::none;
     std::atomic<std::size_t> waiters_ = 0;
     std::mutex mutex_;
-    std::condition_variable changed_;
     std::vector<Watch> watches_;
 };
 
