@@ -1,12 +1,25 @@
 # SPDX-License-Identifier: MIT
 # The front door. CMake builds user space, and Kbuild the modules.
 
+define HELP
+make            the library, the OpenCL layer and the CLI, in build/
+make modules    the kernel modules for the running kernel, or for KDIR, in build/kmod/host/
+make demo       a capture in the lab; FRAMES=file streams that file, LAB="..." adds lab options
+make test       the tests; test-all adds every kernel, IOMMU mode and ROCm version
+make bench      the benchmarks
+make lint       the checkers; PATHS="..." limits them
+make install    under PREFIX (/usr/local), below DESTDIR; uninstall undoes it
+make deb        Debian packages, in build/deb/
+make clean      removes build/
+endef
+
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all programs demo test test-all bench lint clean help
+.PHONY: all programs modules demo test test-all bench lint install uninstall deb clean help
 
+PREFIX ?= /usr/local
+KDIR ?= /lib/modules/$(shell uname -r)/build
 JOBS ?= $(shell nproc)
-CMAKE_OPTIONS ?=
 
 configure = tools/setup/configure $(1) $(CMAKE_OPTIONS)
 compile = flock build/.lock cmake --build build --parallel $(JOBS) $(if $(1),--target $(1))
@@ -14,12 +27,20 @@ compile = flock build/.lock cmake --build build --parallel $(JOBS) $(if $(1),--t
 all:
 	@tools/setup/install build
 	@$(call configure)
-	@$(call compile)
+	@$(call compile,gpup2p gpup2p_ocl man)
 
+# All that the tests and the lab run, or else TARGETS.
 programs:
 	@tools/setup/install test
 	@$(call configure,-DGPUP2P_TESTS=ON)
 	@$(call compile,$(TARGETS))
+
+modules:
+	@test -d "$(KDIR)" || { echo "$(KDIR) is missing: install the kernel's headers" >&2; exit 1; }
+	@mkdir -p build/kmod/host
+	@cp -pR kmod/. build/kmod/host
+	@$(MAKE) -j$(JOBS) -C "$(KDIR)" M="$(CURDIR)/build/kmod/host" modules \
+	    $$(packaging/dkms/amd-rdma "$$($(MAKE) -s -C "$(KDIR)" kernelrelease)" build/kmod/host)
 
 # A file's name stays text: make must not expand it.
 unexport FRAMES
@@ -35,13 +56,34 @@ test: programs
 test-all:
 	@tools/setup/install all
 	@$(MAKE) programs
+	@tools/lab/run --kernel debug --build-only
 	@tests/run --all
 
 bench:
 	@tools/setup/install all
-	@$(MAKE) programs
-	@$(call compile,benchmarks)
+	@$(MAKE) programs TARGETS="gpup2p gpup2p_ocl benchmarks"
 	@bench/run
+
+lint:
+	@tools/setup/install lint
+	@$(call configure,-DGPUP2P_TESTS=ON)
+	@tools/lint/run --jobs $(JOBS) $(PATHS)
+
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export DESTDIR := $(DESTDIR)
+
+install: all
+	@packaging/install add
+
+uninstall:
+	@packaging/install remove
+
+deb:
+	@tools/setup/install deb
+	@packaging/make-deb
 
 clean:
 	rm -rf build
+
+help:
+	@:$(info $(HELP))
