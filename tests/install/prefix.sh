@@ -1,0 +1,78 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# `make install` into a folder, and what a vendor then builds against it.
+. tests/support/check.sh
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+unset MAKEFLAGS
+stage="$scratch/a stage"
+prefix=$scratch/moved
+
+installs() {
+    make install DESTDIR="$stage" PREFIX=/opt/x
+    # No installed file but the unit may depend on where it was put.
+    cp -a "$stage/opt/x" "$prefix"
+    says 0.1.0 "$prefix/bin/gpup2p" --version
+    says "$prefix/" ldd "$prefix/bin/gpup2p"
+    says "ExecStart=./opt/x/libexec" cat "$prefix/lib/systemd/system/gpup2p-peers.service"
+    says "dma.-bits" cat "$prefix/share/man/man1/gpup2p.1"
+}
+
+versions_agree() {
+    version=$("$prefix/bin/gpup2p" --version | grep -Eo '[0-9]+\.[0-9.]+')
+    grep -qx "PACKAGE_VERSION=\"$version\"" "$prefix/src/gpup2p-$version/dkms.conf"
+    says "^gpup2p \($version\)" head -1 debian/changelog
+}
+
+builds_by_pkg_config() {
+    export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+    # shellcheck disable=SC2046
+    c++ -std=c++20 tests/install/consumer/main.cpp $(pkg-config --cflags --libs gpup2p) \
+        -o "$scratch/program"
+    says "marker 42" env LD_LIBRARY_PATH="$prefix/lib" "$scratch/program"
+}
+
+build_against_prefix() {
+    cmake -S "$1" -B "$2" -DCMAKE_PREFIX_PATH="$prefix"
+    cmake --build "$2"
+}
+
+builds_by_cmake() {
+    build_against_prefix tests/install/consumer "$scratch/consumer"
+    says "marker 42" "$scratch/consumer/consumer"
+}
+
+builds_examples() {
+    # A copy cannot reach into the checkout.
+    cp -R examples "$scratch/"
+    build_against_prefix "$scratch/examples" "$scratch/examples/build"
+    find "$scratch/examples/build" -maxdepth 1 -type f -executable | grep .
+}
+
+# shellcheck disable=SC2034
+offers() {
+    COMP_LINE=$1 COMP_POINT=${#1}
+    _gpup2p "$prefix/bin/gpup2p"
+    echo "${COMPREPLY[*]}"
+}
+
+completes() {
+    # shellcheck source=/dev/null
+    . "$prefix/share/bash-completion/completions/gpup2p"
+    says '^enable$' offers "gpup2p en"
+    says '^--size$' offers "gpup2p pin --si"
+}
+
+uninstalls() {
+    make uninstall DESTDIR="$stage" PREFIX=/opt/x
+    [ -z "$(find "$stage/opt/x" -mindepth 2)" ]
+    refuses "nothing is installed" make uninstall DESTDIR="$stage" PREFIX=/opt/x
+}
+
+check "make install honours DESTDIR and PREFIX" installs
+check "CMake, DKMS and the changelog agree on the version" versions_agree
+check "a program builds by pkg-config and runs" builds_by_pkg_config
+check "a CMake project builds against the installed package and runs" builds_by_cmake
+check "the examples build against the installed files" builds_examples
+check "bash completes commands and options" completes
+check "make uninstall leaves no file" uninstalls

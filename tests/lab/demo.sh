@@ -1,0 +1,37 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# `make demo`. With "all", on both stock kernels in every IOMMU mode.
+# shellcheck disable=SC2016
+. tests/support/check.sh
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+unset MAKEFLAGS
+
+# streams FILE MAKE-ARGUMENT...
+streams() {
+    local file=$1
+    shift
+    make demo "$@" | tee "$scratch/log"
+    grep -qx "SHA-256   $(sha256sum <"$file" | cut -d' ' -f1)" "$scratch/log"
+    [ "$(grep -c 'bus address 0x.*proven in BAR 0 of' "$scratch/log")" = 5 ]
+    head -c 4 build/demo/frame.png | grep -q PNG
+}
+
+if [ "${1:-}" = all ]; then
+    head -c 3000001 /dev/urandom >"$scratch/frames"
+    for kernel in 6.1 6.12; do
+        for iommu in off pt lazy strict; do
+            check "the demo streams a file on $kernel with the IOMMU $iommu" streams \
+                "$scratch/frames" FRAMES="$scratch/frames" LAB="--kernel $kernel --iommu $iommu"
+        done
+    done
+    exit
+fi
+
+odd="$scratch/it's \$(shell false), \"one\" byte"
+printf x >"$odd"
+: >"$scratch/empty"
+check "the demo streams its generated video" streams build/demo/video.gray
+check "the demo streams one byte from a file of any name" streams "$odd" FRAMES="$odd"
+check "the demo refuses a missing file" refuses "does not exist" make demo FRAMES="$scratch/none"
+check "the demo refuses an empty file" refuses "is empty" make demo FRAMES="$scratch/empty"

@@ -1,0 +1,75 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# The launcher, from outside. With "all", more ways in which a guest can die.
+# shellcheck disable=SC2016
+. tests/support/check.sh
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+exits_with() {
+    local wanted=$1 pattern=$2 status=0
+    shift 2
+    tools/lab/run "$@" >"$scratch/log" 2>&1 || status=$?
+    cat "$scratch/log"
+    [ $status = "$wanted" ]
+    grep -Eq -- "$pattern" "$scratch/log"
+}
+
+if [ "${1:-}" = all ]; then
+    check "a warning alone fails the run" exits_with 125 "logged a warning" -- \
+        sh -c 'echo "WARNING: a test" >/dev/kmsg'
+    check "a panic fails the run and shows the log" exits_with 125 "Kernel panic" -- \
+        sh -c 'echo c >/proc/sysrq-trigger'
+    check "a missing command exits with 127" exits_with 127 "No such file" -- no-such-command
+    exit
+fi
+
+# One boot serves the checks that follow it.
+text=$'a "b" \'c\' $(false) `d` \\ ;*\n\xff'
+head -c 1000001 /dev/urandom | tee "$scratch/input" >"$scratch/a, b:c"
+tools/lab/run --frames "$scratch/a, b:c" -- bash -c '
+    cat >/dev/stdout
+    printf "%s|" "$@" >&2
+    cmp -n 1000001 /dev/labcard "$LAB_FRAMES" && echo same >build/logs/guest-wrote
+    echo junk >/dev/labcard
+    touch "${LAB_FRAMES%/*}/leaked"
+    sleep 1000 &
+    echo "lab: allow faults" >/dev/kmsg
+    labcard capture raw:0x1000000 512
+    until dmesg | grep -q "DMAR.*fault addr"; do sleep 0.1; done
+    echo "lab: forbid faults" >/dev/kmsg
+    exit "$0"' 0 "$text" "" --help <"$scratch/input" >"$scratch/out" 2>"$scratch/err"
+status=$?
+
+arguments_stay_text() {
+    [ "$(LC_ALL=C grep -av '^lab: ' "$scratch/err")" = "$text||--help|" ]
+}
+
+only_the_checkout_is_written() {
+    rm build/logs/guest-wrote
+    [ ! -e "$scratch/leaked" ]
+    cmp "$scratch/input" "$scratch/a, b:c"
+}
+
+bad_options() {
+    : >"$scratch/empty"
+    exits_with 2 "invalid choice" --kernel 5.4 -- true
+    exits_with 2 "needs --gpu sim" --opencl rocm -- true
+    exits_with 2 "power of two" --bar-size 100M -- true
+    exits_with 2 "does not exist" --frames "$scratch/none" -- true
+    exits_with 2 "is empty" --frames "$scratch/empty" -- true
+    exits_with 2 "not a regular file" --frames "$scratch" -- true
+    exits_with 2 "no COMMAND" </dev/null
+}
+
+check "a declared IOMMU fault and a lingering process do not fail a run" test $status = 0
+check "the launcher carries stdin to stdout byte for byte" cmp "$scratch/input" "$scratch/out"
+check "the command's arguments stay text, and stderr is apart" arguments_stay_text
+check "the guest changes the checkout and nothing else" only_the_checkout_is_written
+check "bad options are refused with their cause" bad_options
+check "an undeclared IOMMU fault fails the run" exits_with 125 "unexpected IOMMU fault" -- \
+    sh -c 'labcard capture raw:0x1000000 512; sleep 1'
+check "the status passes through, and a warning is reported" exits_with 7 "logged a warning" -- \
+    sh -c 'echo "WARNING: a test" >/dev/kmsg; exit 7'
+check "a timeout stops the guest and shows its log" exits_with 124 "its log ends" --timeout 3 -- \
+    sleep 1000
