@@ -7,6 +7,10 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset MAKEFLAGS
 
+# Every demo saves its picture in the same place.
+exec 9>build/demo.lock
+flock 9
+
 # streams FILE MAKE-ARGUMENT...
 streams() {
     local file=$1
