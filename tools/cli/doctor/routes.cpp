@@ -30,15 +30,14 @@ RoutePrediction amd_rdma(const System& system, const Function& gpu) {
 
 RoutePrediction ttm(const System& system, const Function& gpu) {
     constexpr Route route = Route::ttm;
-    const std::string driver = gpu.driver == "bochs-drm" ? "bochs" : gpu.driver;
-    if (driver != "amdgpu" && driver != "qxl" && driver != "bochs")
-        return {route, false, "the GPU's driver is not amdgpu, qxl or bochs."};
+    const std::string& driver = gpu.driver;
+    if (driver != "amdgpu" && driver != "qxl")
+        return {route, false, "the GPU's driver is not amdgpu or qxl."};
     if (system.module(driver).out_of_tree)
         return {route, false, driver + " is out of tree, so its TTM may not be the kernel's."};
     if (!system.module("gpup2p_ttm").loaded)
         return needs_module(system, route, "gpup2p_ttm", "Install gpup2p-dkms, then modprobe it.");
-    if (driver == "bochs" && system.version < Version{6, 12})
-        return {route, std::nullopt, "an older bochs exports no dma-buf.", "Use Linux 6.12."};
+
     return {route, true, "the in-tree " + driver + " can be pinned. It does not verify the path."};
 }
 

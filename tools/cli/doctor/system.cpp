@@ -41,8 +41,7 @@ void read_kernel(System& system) {
 void read_modules(System& system) {
     const fs::path folder = "/lib/modules/" + system.release;
     const std::string installed = contents(folder / "modules.dep");
-    for (const std::string name :
-         {"gpup2p", "gpup2p_ttm", "gpup2p_amd_rdma", "amdgpu", "qxl", "bochs"}) {
+    for (const std::string name : {"gpup2p", "gpup2p_ttm", "gpup2p_amd_rdma", "amdgpu", "qxl"}) {
         const fs::path state = "/sys/module/" + name;
         system.modules[name] = {.loaded = present(state),
                                 .installed = holds(installed, "/" + name + ".ko"),
