@@ -88,7 +88,8 @@ static inline bool sim_in_vram(const struct sim_buffer *buffer)
 }
 
 /* device.c */
-void sim_for_each_device(void (*visit)(struct sim_device *sim, int argument), int argument);
+typedef void sim_visitor(struct sim_device *sim, int argument);
+void sim_for_each_device(sim_visitor *visit, int argument);
 
 /* switches.c */
 extern struct sim_switches sim_switches;

@@ -43,9 +43,9 @@ Card::~Card() {
 
 void Card::load(std::span<const std::byte> bytes, std::uint64_t disk_offset) const {
     for (std::size_t done = 0; done < bytes.size();)
-        done += checked(pwrite(fd_, &bytes[done], bytes.size() - done,
-                               static_cast<off_t>(disk_offset + done)),
-                        "cannot write the card's disk");
+        done += checked(
+            pwrite(fd_, &bytes[done], bytes.size() - done, static_cast<off_t>(disk_offset + done)),
+            "cannot write the card's disk");
 }
 
 std::vector<std::byte> Card::read(std::uint64_t length, std::uint64_t disk_offset) const {

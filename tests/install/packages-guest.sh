@@ -1,0 +1,80 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Installs, uses and removes the packages in a guest, with the checkout out of sight.
+. tests/support/check.sh
+[ -n "${LAB_CHECKOUT:-}" ] || exit 2
+packages=(gpup2p-dkms libp2p0 libgpup2p-dev gpup2p-opencl gpup2p-tools)
+kernel=/lib/modules/$(uname -r)
+
+# The card and its driver are the vendor's, and all that we take along.
+cd "$(mktemp -d)" && chmod 777 . &&
+    cp "$LAB_CHECKOUT"/build/{deb/*.deb,bin/labcard} "$LAB_MODULES/labcard.ko" . &&
+    mount -t tmpfs hidden "$LAB_CHECKOUT" &&
+    rm -r "$kernel/updates" || exit
+unset OPENCL_LAYERS GPUP2P_PEER
+
+as_user() {
+    setpriv --reuid nobody --regid nogroup --groups "$@"
+}
+
+installs() {
+    KCFLAGS=-g0 dpkg --install ./*.deb
+    says installed dkms status gpup2p
+    /lib/systemd/systemd-udevd --daemon
+    udevadm trigger --subsystem-match drm
+    modprobe gpup2p
+    insmod labcard.ko
+    udevadm settle
+    says updates/dkms modinfo --filename gpup2p_ttm
+    [ -d /sys/module/gpup2p_ttm ]
+}
+
+needs_the_group() {
+    says '^root gpup2p 660$' stat -c '%U %G %a' "/dev/gpup2p/$LAB_CARD"
+    says '^root root 600$' stat -c '%U %G %a' /dev/gpup2p/control
+    refuses "[Pp]ermission|group" as_user video gpup2p pin --size 4K -- true
+}
+
+captures_as_a_user() {
+    # shellcheck disable=SC2046
+    as_user gpup2p cc /usr/share/doc/libgpup2p-dev/examples/capture_c/*.c -o capture \
+        $(pkg-config --cflags --libs gpup2p)
+    head -c 3M /dev/urandom >frames
+    cat frames >/dev/labcard
+    as_user gpup2p,video ./capture 3 captured | {
+        read -r marker _ slots
+        read -r -a slots <<<"$slots"
+        for frame in 0 1 2; do
+            ./labcard capture "${slots[frame]}" $((1 << 20)) $((frame << 20))
+            ./labcard signal "$marker" $((frame + 1))
+        done
+    }
+    cmp frames captured
+}
+
+enables_listed_peers() {
+    printf '# a comment\n\n0000:7f:00.0\n%s --dma-bits 64 # edu' "$LAB_EDU" >/etc/gpup2p/peers
+    unit=$(dpkg --listfiles gpup2p-tools | grep '\.service$')
+    refuses 0000:7f:00.0 sh -c "$(sed -n 's/^ExecStart=//p' "$unit")"
+    [ -c "/dev/gpup2p/$LAB_EDU" ]
+    rm /etc/gpup2p/peers
+    gpup2p disable "$LAB_EDU"
+}
+
+leaves_nothing() {
+    dpkg --listfiles "${packages[@]}" | grep p2p >files
+    rmmod labcard gpup2p_ttm gpup2p
+    dpkg --purge "${packages[@]}"
+    {
+        xargs -d '\n' ls -d <files 2>/dev/null
+        find /etc /var/lib/{dkms,systemd,dpkg} /lib/modules/ /usr/src -name '*p2p*'
+        grep p2p /etc/group "$kernel/modules.dep"
+    } | tee left || true
+    [ ! -s left ]
+}
+
+check "the packages install, and DKMS builds modules that load" installs
+check "a peer's node belongs to the group, and the control node to root" needs_the_group
+check "a user in the group builds an example by pkg-config and captures frames" captures_as_a_user
+check "the boot service enables the listed peers, past a bad line" enables_listed_peers
+check "purging the packages leaves nothing behind" leaves_nothing

@@ -1,0 +1,16 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# `make deb`, then the packages' whole life in a guest.
+. tests/support/check.sh
+unset MAKEFLAGS
+
+builds_five_packages() {
+    make deb
+    packages=(build/deb/*.deb)
+    [ ${#packages[@]} = 5 ]
+}
+
+check "make deb builds five packages" builds_five_packages
+check "lintian finds no error" lintian --fail-on error build/deb/*.changes
+# Emulated, the compiler is slow, and this kernel's headers are the smallest.
+tools/lab/run --kernel 6.1 --no-modules --timeout 3000 -- tests/install/packages-guest.sh
