@@ -5,10 +5,15 @@ add_library(gpup2p_ocl_headers INTERFACE)
 target_include_directories(gpup2p_ocl_headers INTERFACE include)
 target_include_directories(gpup2p_ocl_headers SYSTEM INTERFACE ${OPENCL_LAYER_INCLUDE})
 
+set(device_header ${PROJECT_SOURCE_DIR}/libp2p/include/p2p/mailbox_device.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_header})
+file(READ ${device_header} device_source)
+file(CONFIGURE OUTPUT mailbox_device.inc CONTENT "R\"cl(@device_source@)cl\"" @ONLY)
+
 # The layer links no OpenCL loader: it calls whichever one the program has.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp storage/*.cpp)
 add_library(gpup2p_ocl SHARED ${sources})
-target_include_directories(gpup2p_ocl PRIVATE . src)
+target_include_directories(gpup2p_ocl PRIVATE . src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpup2p_ocl PRIVATE gpup2p_ocl_headers gpup2p::p2p Threads::Threads
                                          ${CMAKE_DL_LIBS})
 

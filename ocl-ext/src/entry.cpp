@@ -30,7 +30,7 @@
     X(clFlush) X(clRetainMemObject) X(clReleaseMemObject) X(clSetMemObjectDestructorCallback) \
     X(clGetImageInfo) X(clCreateProgramWithSource) X(clBuildProgram) X(clReleaseProgram) \
     X(clReleaseKernel) X(clCreateUserEvent) X(clSetUserEventStatus) X(clSetEventCallback) \
-    X(clWaitForEvents) X(clEnqueueMarkerWithWaitList)
+    X(clWaitForEvents) X(clEnqueueMarkerWithWaitList) X(clGetProgramBuildInfo)
 // clang-format on
 
 namespace ocl {

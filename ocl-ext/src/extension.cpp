@@ -5,7 +5,10 @@
 #include "events.hpp"
 #include "external_buffer.hpp"
 #include "log.hpp"
+#include "mailbox.hpp"
 #include "waiter.hpp"
+
+#include <CL/cl_gpup2p_mailbox.h>
 
 #include <algorithm>
 
@@ -83,6 +86,10 @@ void* find_extension_function(const char* name) {
         return reinterpret_cast<void*>(clEnqueueWriteSignalAMD_fn{write_signal});
     if (wanted == "clEnqueueMakeBuffersResidentAMD")
         return reinterpret_cast<void*>(clEnqueueMakeBuffersResidentAMD_fn{make_resident});
+    if (wanted == "clCreateMailboxGPUP2P")
+        return reinterpret_cast<void*>(clCreateMailboxGPUP2P_fn{create_mailbox});
+    if (wanted == "clGetMailboxSourceGPUP2P")
+        return reinterpret_cast<void*>(clGetMailboxSourceGPUP2P_fn{mailbox_source});
     return nullptr;
 }
 

@@ -58,11 +58,17 @@ Owned<cl_command_queue> private_queue(cl_context context, cl_device_id device) {
     return create("create a queue", next.clCreateCommandQueue, context, device, 0);
 }
 
-Owned<cl_program> build(cl_context context, const char* source, const char* options) {
+Owned<cl_program> build(cl_context context, const char* source, cl_device_id device) {
     auto program =
         create("create a program", next.clCreateProgramWithSource, context, 1, &source, nullptr);
-    check(next.clBuildProgram(program.get(), 0, nullptr, options, nullptr, nullptr),
-          "build the layer's kernels");
+    const cl_int code = next.clBuildProgram(program.get(), device ? 1 : 0,
+                                            device ? &device : nullptr, "", nullptr, nullptr);
+    if (code != CL_SUCCESS) {
+        std::string log(4096, '\0');
+        next.clGetProgramBuildInfo(program.get(), device ? device : devices_of(context).at(0),
+                                   CL_PROGRAM_BUILD_LOG, log.size() - 1, log.data(), nullptr);
+        throw Failure(code, "the layer's kernels do not build: " + log.substr(0, log.find('\0')));
+    }
     return program;
 }
 

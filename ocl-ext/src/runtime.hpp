@@ -143,7 +143,8 @@ struct Queue {
 
 /// A queue of our own, for work that must not stand behind the program's pending waits.
 Owned<cl_command_queue> private_queue(cl_context context, cl_device_id device);
-Owned<cl_program> build(cl_context context, const char* source, const char* options = "");
+/// For `device`, or else for all of the context's.
+Owned<cl_program> build(cl_context context, const char* source, cl_device_id device = nullptr);
 void wait_for(const Event& event);
 
 std::vector<cl_device_id> devices_of(cl_context context);

@@ -12,7 +12,7 @@ class NvidiaStorage final : public Storage {
 public:
     explicit NvidiaStorage(std::span<std::byte> memory) : memory_(memory) {}
     Pinned pin(const p2p::Peer& peer, cl_device_id /*home*/) override {
-        return {p2p::Pin::host(peer, memory_.size()), p2p::Marker::host(peer)};
+        return {p2p::Pin::borrow(peer, memory_), p2p::Marker::host(peer)};
     }
 
 private:

@@ -1,10 +1,77 @@
 // SPDX-License-Identifier: MIT
 #include "rocm/allocate.hpp"
 
+#include "link.hpp"
+#include "rocm/hsa.hpp"
+
 namespace p2p::detail {
 
-GpuBuffer allocate_through_hsa(const Gpu& /*gpu*/, std::uint64_t /*size*/) {
-    throw Error(Reason::no_rocm, "this build cannot allocate through ROCm");
+namespace {
+
+using hsa::Handle;
+
+int collect(Handle handle, std::vector<Handle>* into) {
+    into->push_back(handle);
+    return 0;
+}
+
+bool is_plain_vram(Handle pool) {
+    constexpr int segment_query = 0;
+    constexpr int flags_query = 1;
+    constexpr std::uint32_t global_segment = 0;
+    constexpr std::uint32_t coarse_grained = 4;
+    std::uint32_t segment = ~0U;
+    std::uint32_t flags = 0;
+    hsa::call("hsa_amd_memory_pool_get_info", pool, segment_query, &segment);
+    hsa::call("hsa_amd_memory_pool_get_info", pool, flags_query, &flags);
+    return segment == global_segment && (flags & coarse_grained) != 0;
+}
+
+Handle vram_pool(const Gpu& gpu) {
+    std::vector<Handle> agents;
+    std::vector<Handle> pools;
+    hsa::call("hsa_iterate_agents", collect, &agents);
+    for (const Handle agent : agents) {
+        if (hsa::is_gpu(agent) && hsa::address_of(agent) == gpu.address)
+            hsa::call("hsa_amd_agent_iterate_memory_pools", agent, collect, &pools);
+    }
+    for (const Handle pool : pools) {
+        if (is_plain_vram(pool))
+            return pool;
+    }
+    throw Error(Reason::no_gpu, "ROCm offers no VRAM of " + to_string(gpu.address),
+                "check that rocminfo lists that GPU, and that ROCR_VISIBLE_DEVICES allows it");
+}
+
+struct Allocation {
+    Allocation() = default;
+    Allocation(const Allocation&) = delete;
+    Allocation& operator=(const Allocation&) = delete;
+    ~Allocation() {
+        if (pointer != nullptr)
+            hsa::call("hsa_amd_memory_pool_free", pointer);
+    }
+
+    void* pointer = nullptr;
+    Fd dmabuf;
+};
+
+} // namespace
+
+GpuBuffer allocate_through_hsa(const Gpu& gpu, std::uint64_t size) {
+    check_size(size);
+    size = round_up(size, page_size);
+    hsa::start();
+    // Runtimes before ROCm 6.2 ignore this flag.
+    constexpr std::uint32_t contiguous = 2;
+    auto allocation = std::make_shared<Allocation>();
+    if (const int status = hsa::call("hsa_amd_memory_pool_allocate", vram_pool(gpu),
+                                     std::size_t(size), contiguous, &allocation->pointer))
+        throw Error(Reason::allocation_failed, "ROCm could not allocate " + format_size(size) +
+                                                   " (status " + std::to_string(status) + ")");
+    hsa::Exported exported(allocation->pointer, size);
+    allocation->dmabuf = std::move(exported.dmabuf);
+    return Access::buffer(exported.source, size, allocation);
 }
 
 } // namespace p2p::detail

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A running kernel's side of a mailbox, for OpenCL C and HIP. <p2p/mailbox.hpp> is the host's.
+ * One work-item should use the mailbox, and tell the rest of its group through a barrier.
+ */
+#ifndef P2P_MAILBOX_DEVICE_H
+#define P2P_MAILBOX_DEVICE_H
+
+/* The words lie far apart, so that a card may write a whole burst at the first. */
+typedef struct p2p_mailbox {
+    volatile unsigned to_kernel;
+    unsigned gap[255];
+    volatile unsigned from_kernel;
+    unsigned gap2[255];
+    unsigned data[512]; /* the program's own */
+} p2p_mailbox;
+
+/* OpenCL 1.2 has no fence that reaches the host, so each compiler's own is used. */
+#if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
+#define P2P_DEVICE static inline
+#define P2P_GLOBAL __global
+#if defined(__NV_CL_C_VERSION)
+#define P2P_SYSTEM_FENCE() __asm__ __volatile__("membar.sys;" ::: "memory")
+#elif defined(__AMDGCN__)
+/* 5 is __ATOMIC_SEQ_CST, which Debian's ROCm 5.7 cannot expand unless clang's headers are there. */
+#define P2P_SYSTEM_FENCE() __builtin_amdgcn_fence(5, "")
+#elif defined(__x86_64__) || defined(__aarch64__)
+#define P2P_SYSTEM_FENCE() __atomic_thread_fence(__ATOMIC_SEQ_CST)
+#else
+#error "gpup2p knows no system-wide fence for this device"
+#endif
+#elif defined(__HIP__) || defined(__CUDACC__)
+#define P2P_DEVICE static inline __device__
+#define P2P_GLOBAL
+#define P2P_SYSTEM_FENCE() __threadfence_system()
+#endif
+
+#ifdef P2P_DEVICE
+
+/*
+ * Looks at most `polls` times for a value that has reached `value`, counting across a wrap. Returns
+ * 1 if it has, and then later reads see what was written before it; or else 0.
+ */
+P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, unsigned long polls) {
+    for (; polls != 0; --polls) {
+        if (box->to_kernel - value < 0x80000000U) {
+            P2P_SYSTEM_FENCE();
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* Writes `value` after this work-item's earlier writes. */
+P2P_DEVICE void p2p_mailbox_signal(P2P_GLOBAL p2p_mailbox* box, unsigned value) {
+    P2P_SYSTEM_FENCE();
+    box->from_kernel = value;
+}
+
+#endif /* P2P_DEVICE */
+#endif /* P2P_MAILBOX_DEVICE_H */

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+#include "rocm/hsa.hpp"
+
+#include <dlfcn.h>
+
+#include <atomic>
+
+namespace p2p::detail::hsa {
+
+namespace {
+
+constexpr const char* library = "libhsa-runtime64.so.1";
+
+/// hsa_amd_pointer_info_t, as far as `agentOwner`.
+struct PointerInfo {
+    std::uint32_t size = sizeof(PointerInfo);
+    std::uint32_t type = 0;
+    std::uintptr_t agent_base = 0;
+    std::uintptr_t host_base = 0;
+    std::size_t length = 0;
+    void* user_data = nullptr;
+    Handle owner = 0;
+};
+
+std::uint32_t agent_word(Handle agent, AgentInfo name) {
+    std::uint32_t word = 0;
+    call("hsa_agent_get_info", agent, name, &word);
+    return word;
+}
+
+} // namespace
+
+void* symbol(const char* name) {
+    // ROCm's OpenCL loads it privately, so RTLD_DEFAULT would not find it.
+    static std::atomic<void*> runtime = nullptr;
+    if (runtime == nullptr)
+        runtime = ::dlopen(library, RTLD_NOW | RTLD_NOLOAD);
+    if (runtime == nullptr)
+        throw Error(Reason::no_rocm, "this process has not loaded ROCm",
+                    "pass a pointer from hipMalloc() or from an HSA memory pool");
+    return ::dlsym(runtime, name);
+}
+
+void start() {
+    static std::atomic<bool> started = false;
+    if (started)
+        return;
+    if (::dlopen(library, RTLD_NOW) == nullptr &&
+        ::dlopen((std::string("/opt/rocm/lib/") + library).c_str(), RTLD_NOW) == nullptr)
+        throw Error(Reason::no_rocm, std::string(library) + " was not found");
+    if (const int status = call("hsa_init"))
+        throw Error(Reason::no_rocm, "ROCm did not start (status " + std::to_string(status) + ")",
+                    "check that you may open /dev/kfd, and that rocminfo lists the GPU");
+    started = true;
+}
+
+bool is_gpu(Handle agent) { return agent != 0 && agent_word(agent, AgentInfo::device) == 1; }
+
+PciAddress address_of(Handle agent) {
+    const std::uint32_t bdf = agent_word(agent, AgentInfo::bdf);
+    return {agent_word(agent, AgentInfo::domain), std::uint8_t(bdf >> 8U),
+            std::uint8_t(bdf >> 3U & 0x1FU), std::uint8_t(bdf & 7U)};
+}
+
+Handle owner_of(const void* pointer, std::uint64_t size) {
+    constexpr std::uint32_t unknown = 0;
+    constexpr std::uint32_t locked_host_memory = 2;
+    PointerInfo info;
+    if (call("hsa_amd_pointer_info", pointer, &info, nullptr, nullptr, nullptr) != 0 ||
+        info.type == unknown)
+        throw Error(Reason::unknown_gpu_address, "ROCm did not allocate this memory",
+                    "pass a pointer from hipMalloc() or from an HSA memory pool");
+    if (info.type == locked_host_memory || !is_gpu(info.owner))
+        throw Error(Reason::system_ram, "ROCm placed the buffer in system RAM",
+                    "ask for device memory; if you did, VRAM is full, so free some");
+    const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(pointer) - info.agent_base;
+    if (offset > info.length || size > info.length - offset)
+        throw Error(Reason::bad_range,
+                    format_size(size) + " at offset " + std::to_string(offset) +
+                        " leave ROCm's allocation of " + format_size(info.length),
+                    "pin a range of one allocation");
+    return info.owner;
+}
+
+Exported::Exported(const void* pointer, std::uint64_t size)
+    : source{.gpu_address = reinterpret_cast<std::uintptr_t>(pointer)} {
+    int fd = -1;
+    std::uint64_t offset = 0;
+    status = call("hsa_amd_portable_export_dmabuf", pointer, std::size_t(size), &fd, &offset);
+    if (status == 0) {
+        dmabuf = Fd(fd);
+        source.dmabuf = fd;
+        source.offset = offset;
+    }
+}
+
+} // namespace p2p::detail::hsa

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+// The little of ROCr's C interface that we use. Its numbers and layouts are part of its ABI.
+#pragma once
+
+#include "fd.hpp"
+
+#include <p2p/gpu.hpp>
+
+namespace p2p::detail::hsa {
+
+/// An agent or a memory pool.
+using Handle = std::uint64_t;
+
+enum class AgentInfo : int { device = 17, bdf = 0xA006, hdp_flush = 0xA00E, domain = 0xA00F };
+
+inline constexpr int missing_function = -1;
+
+/// Throws Reason::no_rocm unless the process has loaded the runtime. Null if it lacks `name`.
+void* symbol(const char* name);
+/// Loads the runtime and starts it, for the rest of the process.
+void start();
+
+/// Returns the hsa_status_t, which is 0 for success.
+template <typename... Args>
+int call(const char* name, Args... args) {
+    const auto function = reinterpret_cast<int (*)(Args...)>(symbol(name));
+    return function != nullptr ? function(args...) : missing_function;
+}
+
+bool is_gpu(Handle agent);
+PciAddress address_of(Handle agent);
+
+/// The GPU whose VRAM holds the range, as far as the runtime knows. Throws if there is none.
+Handle owner_of(const void* pointer, std::uint64_t size);
+
+/// A range in every form that the runtime can give.
+struct Exported {
+    Exported(const void* pointer, std::uint64_t size);
+
+    VramSource source;
+    Fd dmabuf;  ///< none if the runtime or the kernel cannot export
+    int status; ///< of the export
+};
+
+} // namespace p2p::detail::hsa

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+#include <p2p/rocm.hpp>
+
+#include "link.hpp"
+#include "rocm/hsa.hpp"
+
+namespace p2p::rocm {
+
+using namespace detail;
+
+namespace {
+
+template <typename Function>
+auto with_source(const void* pointer, std::uint64_t size, Function pin_it) {
+    check_size(size);
+    hsa::owner_of(pointer, size);
+    const hsa::Exported exported(pointer, size);
+    try {
+        return pin_it(exported.source);
+    } catch (const RouteError& refusal) {
+        // amd_rdma needs no dma-buf: if it was tried, its reason is the one that counts.
+        const Reason rdma = refusal.of(Route::amd_rdma);
+        if (exported.dmabuf || (rdma != Reason::route_missing && rdma != Reason::none))
+            throw;
+        throw Error(Reason::export_failed, "ROCm could not export the buffer (status " +
+                                               std::to_string(exported.status) + "); " +
+                                               std::string(refusal.cause()));
+    }
+}
+
+} // namespace
+
+Pin pin(const Peer& peer, const void* pointer, std::uint64_t size, PinOptions options) {
+    return with_source(pointer, size, [&](const VramSource& source) {
+        return Pin::vram(peer, source, size, options);
+    });
+}
+
+Marker marker(const Peer& peer, void* page, std::uint64_t start, Route route) {
+    return with_source(page, Marker::page_size, [&](const VramSource& source) {
+        return Marker::vram(peer, source, start, route);
+    });
+}
+
+} // namespace p2p::rocm

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+#include "mailbox.hpp"
+
+#include "host_memory.hpp"
+#include "log.hpp"
+
+#include <p2p/mailbox.hpp>
+
+#include <algorithm>
+
+namespace ocl {
+
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// The host posts only after the kernel's signal, so both words have to cross while it runs.
+constexpr const char* exchange_source = R"(
+kernel void gpup2p_exchange(global p2p_mailbox* box, ulong polls) {
+    p2p_mailbox_signal(box, 1);
+    if (p2p_mailbox_wait(box, 1, polls))
+        p2p_mailbox_signal(box, 2);
+}
+)";
+
+HostBuffer place(cl_context context, void* given) {
+    if (!given && allocates_in_host(context))
+        return allocate_in_host(context, page_size);
+    std::unique_ptr<void, decltype(&std::free)> own(nullptr, std::free);
+    if (!given)
+        own.reset(given = std::aligned_alloc(page_size, page_size));
+    if (!given)
+        throw std::bad_alloc();
+    const std::span memory(static_cast<std::byte*>(given), page_size);
+    Mem mem = wrap_memory(context, CL_MEM_READ_WRITE, memory);
+    const auto on_release = [](cl_mem /*mem*/, void* page) { std::free(page); };
+    check(next.clSetMemObjectDestructorCallback(mem.get(), on_release, own.get()),
+          "watch a buffer");
+    static_cast<void>(own.release());
+    return {std::move(mem), memory};
+}
+
+bool exchanges(cl_context context, cl_device_id device, const HostBuffer& buffer) {
+    const auto queue = private_queue(context, device);
+    const auto program =
+        build(context, (std::string(mailbox_source()) + exchange_source).c_str(), device);
+    const Kernel kernel =
+        create("create a kernel", next.clCreateKernel, program.get(), "gpup2p_exchange");
+    cl_mem mem = buffer.mem.get();
+    check(next.clSetKernelArg(kernel.get(), 0, sizeof(cl_mem), &mem), "set a kernel's argument");
+
+    const p2p::Mailbox box(buffer.memory.data());
+    // A poll takes a nanosecond or a microsecond, so the kernel's patience grows until it has
+    // lasted long enough for a busy host to answer. The first run may include compilation.
+    constexpr cl_ulong first = 1U << 14U;
+    for (cl_ulong polls = first; polls <= cl_ulong{1} << 34U; polls *= 4) {
+        std::fill(buffer.memory.begin(), buffer.memory.end(), std::byte{0});
+        check(next.clSetKernelArg(kernel.get(), 1, sizeof polls, &polls),
+              "set a kernel's argument");
+        const Clock::time_point start = Clock::now();
+        const Event run =
+            enqueue("enqueue a kernel", next.clEnqueueTask, queue.get(), kernel.get(), 0, nullptr);
+        check(next.clFlush(queue.get()), "flush the queue");
+        while (box.wait(1, 100us) != p2p::WaitStatus::reached &&
+               query<cl_int>(next.clGetEventInfo, run.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) >
+                   0) {
+        }
+        box.post(1);
+        wait_for(run);
+        if (box.reply() == 2)
+            return true;
+        if (polls != first && Clock::now() - start > 500ms)
+            break;
+    }
+    return false;
+}
+
+} // namespace
+
+cl_mem create_mailbox(cl_context context, cl_device_id device, void** page, cl_int* error) {
+    cl_mem result = nullptr;
+    const cl_int code = guard(context, "clCreateMailboxGPUP2P", CL_OUT_OF_RESOURCES, [&] {
+        if (!context)
+            throw Failure(CL_INVALID_CONTEXT, "the context is null");
+        if (!page || reinterpret_cast<std::uintptr_t>(*page) % page_size != 0)
+            throw Failure(CL_INVALID_HOST_PTR, "`page` must point to null, or to a page's address");
+        const auto devices = devices_of(context);
+        if (std::find(devices.begin(), devices.end(), device) == devices.end())
+            throw Failure(CL_INVALID_DEVICE, "the device is not in the context");
+
+        HostBuffer buffer = place(context, *page);
+        if (!exchanges(context, device, buffer))
+            throw Failure(CL_INVALID_OPERATION,
+                          "a running kernel on " + name_of(device) + " does not see this memory: " +
+                              (*page ? "let the layer place the page, or " : "") +
+                              "use clEnqueueWaitSignalAMD between kernels");
+        std::fill(buffer.memory.begin(), buffer.memory.end(), std::byte{0});
+        *page = buffer.memory.data();
+        result = buffer.mem.release();
+    });
+    if (error)
+        *error = code;
+    return result;
+}
+
+const char* mailbox_source() {
+    return
+#include "mailbox_device.inc"
+        ;
+}
+
+} // namespace ocl
