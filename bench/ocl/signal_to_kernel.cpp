@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+// From the software card's marker write to the end of a kernel behind clEnqueueWaitSignalAMD,
+// beside the same from clSetUserEventStatus. The two alternate, a millisecond apart. No PCIe is
+// involved.
+#include "session.hpp"
+
+#include <p2p/software_card.hpp>
+
+using namespace bench;
+using namespace std::chrono_literals;
+
+int main() {
+    const Session cl;
+    const p2p::SoftwareCard card;
+    const auto wait_signal = cl.find<clEnqueueWaitSignalAMD_fn>("clEnqueueWaitSignalAMD");
+    cl_mem frame = cl.buffer(CL_MEM_BUS_ADDRESSABLE_AMD);
+    cl_bus_address_amd bus = {};
+    check(cl.find<clEnqueueMakeBuffersResidentAMD_fn>("clEnqueueMakeBuffersResidentAMD")(
+        cl.queue, 1, &frame, CL_TRUE, &bus, 0, nullptr, nullptr));
+    check(clSetKernelArg(cl.tiny, 0, sizeof(cl_mem), &frame));
+    static_cast<void>(cl.time_user_event(Clock::now())); // compiles the kernel
+
+    Row row{.name = "signal_to_kernel", .unit = "us", .at_most = 1.2, .note = cl.device_name()};
+    constexpr cl_uint warm_up = 100;
+    Clock::time_point due = Clock::now();
+    const auto next_turn = [&] {
+        do
+            due += 1ms;
+        while (due < Clock::now() + 400us);
+        return due;
+    };
+    for (cl_uint value = 1; value <= warm_up + 2000; ++value) {
+        check(wait_signal(cl.queue, frame, value, 0, nullptr, nullptr));
+        const double ours = cl.time_kernel(nullptr, next_turn(),
+                                           [&] { card.signal({bus.marker_bus_address}, value); });
+        const double baseline = cl.time_user_event(next_turn());
+        if (value > warm_up) {
+            row.ours.push_back(ours);
+            row.baseline.push_back(baseline);
+        }
+    }
+    row.print();
+}

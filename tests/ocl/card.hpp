@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace test {
+
+using Words = std::vector<std::uint32_t>;
+
+/// The peer that GPUP2P_PEER names: the software card, or the lab's, which works by DMA.
+class Card {
+public:
+    static std::unique_ptr<Card> open();
+    virtual ~Card() = default;
+
+    /// The lab's card moves whole blocks of 128 words.
+    virtual void write(std::uint64_t address, const Words& words) = 0;
+    virtual Words read(std::uint64_t address, std::size_t count) = 0;
+    virtual void signal(std::uint64_t marker, std::uint32_t value) = 0;
+
+    /// The address of a declared window of at least 128 KiB.
+    virtual std::uint64_t window() = 0;
+    virtual Words read_window(std::uint64_t address, std::size_t count) = 0;
+    /// For the rest of the process.
+    virtual void unplug() = 0;
+};
+
+bool peer_is_software();
+
+} // namespace test

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# For the suites in this folder, which run in the checkout.
+# shellcheck source=tests/support/check.sh
+. tests/support/check.sh
+
+LAYER=$PWD/build/lib/libgpup2p_ocl.so
+export OPENCL_LAYERS=$LAYER GPUP2P_PEER=${LAB_CARD:-software}
+# The simulated KFD has stand-ins for copies and for one kernel, and ROCm's queues are in order.
+# shellcheck disable=SC2034
+ON_ROCM='~[blit]~[mailbox]~[unordered]~[.]'
+
+# catch LABEL COMMAND...: runs Catch2 tests, and puts LABEL in their result lines.
+catch() {
+    local label=$1 output status
+    shift
+    output=$(timeout 1200 "$@" 2>&1)
+    status=$?
+    if [ $status -eq 0 ] && grep -q '^ok - ' <<<"$output"; then
+        grep -E '^(ok|skip) - ' <<<"$output"
+    else
+        echo "$output"
+        echo "not ok - exit status $status"
+    fi | sed -E "s/^(ok|not ok|skip) - /&$label: /"
+}
+
+# apart LABEL COMMAND...: the tests that each need a process of their own.
+apart() {
+    GPUP2P_WAIT_TIMEOUT_MS=200 catch "$@" '[timeout]'
+    catch "$@" '[exit]'
+    catch "$@" '[lost]'
+}
+
+# example RESULT COMMAND...: has the lab's card send 1 MiB where the command says, then checks its
+# last line.
+example() {
+    local result=$1 surface marker line
+    shift
+    { printf '\x11\x11\x11\x11' && head -c $((1024 * 1024 - 8)) /dev/zero &&
+        printf '\x77\x77\x77\x77'; } >/dev/labcard
+    exec 3< <("$@")
+    read -r surface marker <&3
+    labcard capture "$surface" $((1024 * 1024))
+    labcard signal "$marker" 1
+    read -r line <&3
+    wait $!
+    echo "$line"
+    [ "$line" = "$result" ]
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+// An OpenCL program's usual set-up. It knows the extension only by its header.
+#pragma once
+
+#include "card.hpp"
+#include "support/catch.hpp"
+
+#include <CL/cl_amd_bus_addressable_memory.h>
+
+#include <functional>
+#include <mutex>
+
+namespace test {
+
+/// 64 KiB: the size of most buffers here.
+inline constexpr std::size_t frame_words = 16384;
+inline constexpr std::size_t frame_size = frame_words * 4;
+
+/// Words that differ from each other and from those of any other seed.
+Words pattern(std::uint32_t seed, std::size_t count = frame_words);
+Words plus(Words words, std::uint32_t amount);
+
+cl_int status_of(cl_event event);
+/// Whether `event` ends, one way or the other, within 30 s.
+bool ends(cl_event event);
+bool completes(cl_event event);
+/// Whether `event` is still pending after long enough for a broken wait to have ended.
+bool stays_pending(cl_event event);
+bool eventually(const std::function<bool()>& condition);
+
+template <typename T, typename Function, typename Handle>
+T info(Function function, Handle handle, cl_uint name) {
+    T value{};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a handle
+    REQUIRE(function(handle, name, sizeof(T), &value, nullptr) == CL_SUCCESS);
+    return value;
+}
+
+/// Owns all that its members create.
+class Rig {
+public:
+    /// One context over all devices of the first platform.
+    Rig();
+    Rig(const Rig&) = delete;
+    Rig& operator=(const Rig&) = delete;
+    ~Rig();
+
+    cl_command_queue new_queue(cl_device_id device = nullptr,
+                               cl_command_queue_properties properties = 0);
+    cl_mem buffer(cl_mem_flags flags, std::size_t size = frame_size, const void* host = nullptr);
+    cl_mem bus_buffer(std::size_t size = frame_size) {
+        return buffer(CL_MEM_BUS_ADDRESSABLE_AMD, size);
+    }
+    cl_mem external(cl_bus_address_amd addresses, std::size_t size = frame_size) {
+        return buffer(CL_MEM_EXTERNAL_PHYSICAL_AMD | CL_MEM_WRITE_ONLY, size, &addresses);
+    }
+    cl_mem holding(const Words& words) {
+        return buffer(CL_MEM_COPY_HOST_PTR, words.size() * 4, words.data());
+    }
+    /// The code with which creation fails.
+    cl_int refusal(cl_mem_flags flags, std::size_t size, const void* host = nullptr) const;
+    /// Releases a buffer before the rig ends.
+    void release(cl_mem mem);
+    cl_event own(cl_event event);
+    cl_event user_event();
+
+    // These use `queue` unless given another.
+    cl_bus_address_amd resident(cl_mem mem, cl_command_queue on = nullptr);
+    cl_event wait(cl_mem mem, cl_uint value, cl_command_queue on = nullptr,
+                  const std::vector<cl_event>& after = {});
+    cl_event signal(cl_mem mem, cl_uint value, cl_command_queue on = nullptr, cl_ulong offset = 0);
+    /// A kernel: to[i] = from[i] + amount. Gives the code of the enqueue.
+    cl_int add(cl_mem to, cl_mem from, cl_uint amount, cl_command_queue on = nullptr,
+               cl_event* event = nullptr);
+    void write(cl_mem mem, const Words& words, cl_command_queue on = nullptr,
+               std::size_t offset = 0);
+    Words read(cl_mem mem, std::size_t count = frame_words, cl_command_queue on = nullptr);
+
+    /// The card's window as a surface, with a marker page after it.
+    cl_bus_address_amd window() const;
+    /// All that the context's callback has been told.
+    std::string messages();
+
+    std::unique_ptr<Card> card = Card::open();
+    cl_platform_id platform = nullptr;
+    std::vector<cl_device_id> devices;
+    cl_context context = nullptr;
+    cl_command_queue queue = nullptr; ///< of the first device
+    cl_command_queue other = nullptr; ///< of the last, which may be the same
+
+    clEnqueueWaitSignalAMD_fn wait_signal = nullptr;
+    clEnqueueWriteSignalAMD_fn write_signal = nullptr;
+    clEnqueueMakeBuffersResidentAMD_fn make_resident = nullptr;
+
+private:
+    cl_kernel add_ = nullptr;
+    std::vector<cl_command_queue> queues_;
+    std::vector<cl_mem> buffers_;
+    std::vector<cl_event> events_;
+    std::mutex mutex_;
+    std::string messages_;
+};
+
+} // namespace test
+
+/// CHECK(a == b) would print every word of both.
+#define CHECK_SAME(a, b) CHECK(((a) == (b)))
+#define REQUIRE_OK(call) REQUIRE((call) == CL_SUCCESS)

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+// What only ROCm's OpenCL can show, on the simulated KFD.
+#include "record.hpp"
+#include "rig.hpp"
+
+#include <p2p/pin.hpp>
+
+#include <algorithm>
+#include <sstream>
+
+using namespace test;
+
+namespace {
+
+/// Whether an HDP flush, and then a system-scope barrier on its own queue, came before `add`.
+bool acquired_before_add(const std::string& record) {
+    const std::size_t kernel = record.find(" add acquire");
+    REQUIRE(kernel != std::string::npos);
+    const std::size_t line = record.rfind("gpu ", kernel);
+    const std::string queue = record.substr(line, kernel - line);
+    const std::string gpu = queue.substr(0, queue.find(" queue"));
+    return record.find(queue + " barrier acquire system", record.find(gpu + " hdp")) < kernel;
+}
+
+} // namespace
+
+TEST_CASE_METHOD(Rig, "HDP is flushed and the GPU acquires between each wait and the next kernel",
+                 "[.rocm]") {
+    cl_command_queue home = GENERATE(true, false) ? queue : other;
+    cl_mem mem = bus_buffer();
+    cl_mem result = buffer(CL_MEM_READ_WRITE);
+    const auto at = resident(mem, home);
+    REQUIRE_OK(add(result, mem, 0, home));
+    REQUIRE_OK(clFinish(home));
+    for (cl_uint frame = 1; frame <= 50; ++frame) {
+        // Every third frame is there before its wait is.
+        const bool early = frame % 3 == 0;
+        const auto send = [&] {
+            card->write(at.surface_bus_address, pattern(frame));
+            take_record();
+            card->signal(at.marker_bus_address, frame);
+        };
+        if (early)
+            send();
+        wait(mem, frame, home);
+        REQUIRE_OK(add(result, mem, 1, home));
+        if (!early)
+            send();
+        REQUIRE_OK(clFinish(home));
+        const std::string record = take_record();
+        INFO("frame " << frame << ":\n" << record);
+        REQUIRE(acquired_before_add(record));
+        CHECK_SAME(read(result, frame_words, home), plus(pattern(frame), 1));
+    }
+}
+
+TEST_CASE_METHOD(Rig, "the GPU acquires after an unmap, and after another's unsignalled write",
+                 "[.rocm]") {
+    cl_mem mem = bus_buffer();
+    cl_mem result = buffer(CL_MEM_READ_WRITE);
+    const auto at = resident(mem);
+    REQUIRE_OK(add(result, mem, 0));
+    REQUIRE_OK(clFinish(queue));
+    if (GENERATE(true, false)) {
+        void* mapped = clEnqueueMapBuffer(queue, mem, CL_TRUE, CL_MAP_WRITE, 0, 4, 0, nullptr,
+                                          nullptr, nullptr);
+        take_record();
+        REQUIRE_OK(clEnqueueUnmapMemObject(queue, mem, mapped, 0, nullptr, nullptr));
+    } else {
+        write(external(at), pattern(1), other);
+        take_record();
+    }
+    REQUIRE_OK(add(result, mem, 1));
+    REQUIRE_OK(clFinish(queue));
+    CHECK(acquired_before_add(take_record()));
+}
+
+TEST_CASE_METHOD(Rig, "the buffer is pinned in its home's VRAM, by the route expected", "[.rocm]") {
+    const bool first = GENERATE(true, false);
+    const cl_ulong address = resident(bus_buffer(), first ? queue : other).surface_bus_address;
+    const auto pins = p2p::Peer::open().pins();
+    const auto pin = std::find_if(pins.begin(), pins.end(), [&](const p2p::PinInfo& each) {
+        return each.segments.at(0).address.value == address;
+    });
+    REQUIRE(pin != pins.end());
+    CHECK(to_string(pin->route) == std::getenv("EXPECTED_ROUTE"));
+    CHECK(to_string(pin->gpu.value_or(p2p::PciAddress{})) ==
+          std::getenv(first || devices.size() == 1 ? "LAB_GPU" : "LAB_GPU2"));
+}
+
+TEST_CASE_METHOD(Rig, "a buffer far beyond DirectGMA's 96 MB is one range", "[.rocm]") {
+    constexpr std::size_t size = std::size_t{200} << 20U;
+    cl_mem mem = bus_buffer(size);
+    card->write(resident(mem).surface_bus_address + size - frame_size, pattern(1));
+    Words last(frame_words);
+    REQUIRE_OK(clEnqueueReadBuffer(queue, mem, CL_TRUE, size - frame_size, frame_size, last.data(),
+                                   0, nullptr, nullptr));
+    CHECK_SAME(last, pattern(1));
+}
+
+TEST_CASE_METHOD(Rig, "the runtime's silent fall-back to system RAM is refused", "[.vram-full]") {
+    // The simulator fails allocations of this size.
+    cl_int error = CL_SUCCESS;
+    cl_mem mem = clCreateBuffer(context, CL_MEM_BUS_ADDRESSABLE_AMD, 16 << 20, nullptr, &error);
+    if (devices.size() == 1) {
+        CHECK(error == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    } else {
+        cl_bus_address_amd at = {1, 1};
+        CHECK(make_resident(queue, 1, &mem, CL_TRUE, &at, 0, nullptr, nullptr) ==
+              CL_OUT_OF_RESOURCES);
+        CHECK(at.surface_bus_address == 0);
+        clReleaseMemObject(mem);
+    }
+    CHECK_THAT(messages(), contains("ROCm placed the buffer in system RAM"));
+}
+
+TEST_CASE_METHOD(Rig, "with a KFD that cannot export, the refusal names the cure", "[.old-kfd]") {
+    cl_mem mem = clCreateBuffer(context, CL_MEM_BUS_ADDRESSABLE_AMD, frame_size, nullptr, nullptr);
+    if (cl_bus_address_amd at = {}; mem) {
+        CHECK(make_resident(queue, 1, &mem, CL_TRUE, &at, 0, nullptr, nullptr) != CL_SUCCESS);
+        clReleaseMemObject(mem);
+    }
+    CHECK_THAT(messages(), contains("could not export") && contains("Linux 6.2") &&
+                               contains("gpup2p_amd_rdma"));
+}
+
+TEST_CASE_METHOD(Rig, "without the layer, ROCm gives address 0 and does not wait", "[.stubs]") {
+    cl_mem mem = bus_buffer();
+    const auto at = resident(mem);
+    CHECK((at.surface_bus_address | at.marker_bus_address) == 0);
+    CHECK(completes(wait(mem, 1)));
+}
+
+TEST_CASE_METHOD(Rig, "ROCm is told not to cache the software peer's memory", "[.sim-kfd]") {
+    take_record();
+    cl_mem mem = bus_buffer();
+    read(mem);
+    void* memory =
+        clEnqueueMapBuffer(queue, mem, CL_TRUE, CL_MAP_READ, 0, 4, 0, nullptr, nullptr, nullptr);
+    CHECK_THAT(take_record(),
+               contains("userptr " + std::to_string(std::uintptr_t(memory)) + " coherent"));
+}

@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: MIT
+#include "rig.hpp"
+
+#include <atomic>
+#include <thread>
+
+using namespace test;
+using namespace std::chrono_literals;
+
+TEST_CASE_METHOD(Rig, "a wait stays pending while the card is idle or one short", "[frames]") {
+    const cl_uint value = GENERATE(1U, 0x12346U, 0x9000'0000U, 0xFFFF'FFFFU);
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    cl_event event = wait(mem, value);
+    CHECK(stays_pending(event));
+    card->signal(marker, value - 1);
+    CHECK(stays_pending(event));
+    card->signal(marker, value);
+    CHECK(completes(event));
+}
+
+TEST_CASE_METHOD(Rig, "a wait for 0, or for a value that the marker has passed, ends at once") {
+    cl_mem mem = bus_buffer();
+    CHECK(completes(wait(mem, 0)));
+    card->signal(resident(mem).marker_bus_address, 10);
+    CHECK(completes(wait(mem, 7)));
+    CHECK(completes(wait(mem, 10)));
+}
+
+TEST_CASE_METHOD(Rig, "a kernel behind a wait gets each frame", "[kernels]") {
+    cl_mem mem = bus_buffer();
+    cl_mem result = buffer(CL_MEM_READ_WRITE);
+    const auto at = resident(mem);
+    for (cl_uint frame = 1; frame <= 50; ++frame) {
+        wait(mem, frame);
+        REQUIRE_OK(add(result, mem, 5));
+        card->write(at.surface_bus_address, pattern(frame));
+        card->signal(at.marker_bus_address, frame);
+        CHECK_SAME(read(result), plus(pattern(frame), 5));
+    }
+}
+
+TEST_CASE_METHOD(Rig, "a blocking read follows a wait with no flush between") {
+    cl_mem mem = bus_buffer();
+    const auto at = resident(mem);
+    REQUIRE_OK(wait_signal(queue, mem, 1, 0, nullptr, nullptr));
+    const std::jthread late([&] {
+        std::this_thread::sleep_for(50ms);
+        card->write(at.surface_bus_address, pattern(1));
+        card->signal(at.marker_bus_address, 1);
+    });
+    CHECK_SAME(read(mem), pattern(1));
+}
+
+TEST_CASE_METHOD(Rig, "waits in different queues are independent") {
+    cl_mem idle = bus_buffer();
+    cl_mem busy = bus_buffer();
+    const cl_ulong idle_marker = resident(idle).marker_bus_address;
+    const cl_ulong busy_marker = resident(busy).marker_bus_address;
+    cl_event never = wait(idle, 1);
+    cl_event later = wait(busy, 9, new_queue());
+    cl_event sooner = wait(busy, 2, new_queue());
+
+    card->signal(busy_marker, 2);
+    CHECK(completes(sooner));
+    CHECK(stays_pending(later));
+    card->signal(busy_marker, 9);
+    CHECK(completes(later));
+    CHECK(stays_pending(never));
+    card->signal(idle_marker, 1);
+    CHECK(completes(never));
+}
+
+TEST_CASE_METHOD(Rig, "waits in one out-of-order queue are independent", "[unordered]") {
+    cl_command_queue unordered = new_queue(nullptr, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    cl_event later = wait(mem, 2, unordered);
+    cl_event sooner = wait(mem, 1, unordered);
+    card->signal(marker, 1);
+    CHECK(completes(sooner));
+    CHECK(stays_pending(later));
+    card->signal(marker, 2);
+    CHECK(completes(later));
+}
+
+TEST_CASE_METHOD(Rig, "hundreds of waits can be queued ahead, and one skip ends them all") {
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    for (cl_uint value = 1; value < 300; ++value)
+        REQUIRE_OK(wait_signal(queue, mem, value, 0, nullptr, nullptr));
+    cl_event last = wait(mem, 300);
+    card->signal(marker, 299);
+    CHECK(stays_pending(last));
+    card->signal(marker, 1000);
+    CHECK(completes(last));
+}
+
+TEST_CASE_METHOD(Rig, "two markers, one odd and one even, keep waiting across the wrap") {
+    cl_mem mems[] = {bus_buffer(), bus_buffer()};
+    const cl_ulong markers[] = {resident(mems[0]).marker_bus_address,
+                                resident(mems[1]).marker_bus_address};
+    std::vector<cl_event> events;
+    constexpr cl_uint first = 0xFFFF'FFFC;
+    for (cl_uint i = 0; i < 8; ++i)
+        events.push_back(wait(mems[i % 2], first + i));
+    for (cl_uint i = 0; i < 8; ++i) {
+        CHECK(stays_pending(events[i]));
+        card->signal(markers[i % 2], first + i);
+        CHECK(completes(events[i]));
+    }
+}
+
+TEST_CASE_METHOD(Rig, "a marker that wraps past the awaited value ends the wait") {
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    card->signal(marker, 0xFFFF'FFF0);
+    REQUIRE(completes(wait(mem, 0xFFFF'FFF0)));
+    cl_event event = wait(mem, 0xFFFF'FFFF);
+    card->signal(marker, 3);
+    CHECK(completes(event));
+    CHECK(completes(wait(mem, 3)));
+}
+
+TEST_CASE_METHOD(Rig, "a wait looks at the marker only after its wait list") {
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    card->signal(marker, 100);
+    cl_event go = user_event();
+    cl_event event = wait(mem, 1, queue, {go});
+    CHECK(stays_pending(event));
+    card->signal(marker, 0);
+    REQUIRE_OK(clSetUserEventStatus(go, CL_COMPLETE));
+    CHECK(stays_pending(event));
+    card->signal(marker, 1);
+    CHECK(completes(event));
+}
+
+TEST_CASE_METHOD(Rig, "a failed wait list fails the wait, which lets its buffer go") {
+    cl_mem mem = bus_buffer();
+    resident(mem);
+    static std::atomic<bool> destroyed;
+    REQUIRE_OK(clSetMemObjectDestructorCallback(
+        mem, [](cl_mem, void*) { destroyed = true; }, nullptr));
+    cl_event go = user_event();
+    cl_event event = nullptr;
+    REQUIRE_OK(wait_signal(queue, mem, 1, 1, &go, &event));
+    REQUIRE_OK(clSetUserEventStatus(go, CL_OUT_OF_RESOURCES));
+    REQUIRE(ends(event));
+    CHECK(status_of(event) < 0);
+    clReleaseEvent(event);
+    release(mem);
+    CHECK(eventually([] { return destroyed.load(); }));
+}
+
+TEST_CASE_METHOD(Rig, "a wait's event is a real one, and its profile spans the wait") {
+    cl_command_queue profiled = new_queue(nullptr, CL_QUEUE_PROFILING_ENABLE);
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    cl_event event = wait(mem, 1, profiled);
+    REQUIRE_OK(clRetainEvent(event));
+    REQUIRE_OK(clReleaseEvent(event));
+    CHECK(info<cl_uint>(clGetEventInfo, event, CL_EVENT_COMMAND_TYPE) ==
+          CL_COMMAND_WAIT_SIGNAL_AMD);
+    CHECK(info<cl_command_queue>(clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE) == profiled);
+    static std::atomic<bool> called;
+    REQUIRE_OK(clSetEventCallback(
+        event, CL_COMPLETE, [](cl_event, cl_int, void*) { called = true; }, nullptr));
+
+    CHECK(stays_pending(event));
+    cl_ulong early = 0;
+    CHECK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof early, &early,
+                                  nullptr) == CL_PROFILING_INFO_NOT_AVAILABLE);
+    card->signal(marker, 1);
+    REQUIRE_OK(clWaitForEvents(1, &event));
+    CHECK(eventually([] { return called.load(); }));
+    const auto time = [&](cl_uint name) {
+        return info<cl_ulong>(clGetEventProfilingInfo, event, name);
+    };
+    CHECK(time(CL_PROFILING_COMMAND_QUEUED) <= time(CL_PROFILING_COMMAND_SUBMIT));
+    CHECK(time(CL_PROFILING_COMMAND_SUBMIT) <= time(CL_PROFILING_COMMAND_START));
+    CHECK(time(CL_PROFILING_COMMAND_START) <= time(CL_PROFILING_COMMAND_END));
+    CHECK(time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_QUEUED) > 50'000'000);
+}
+
+TEST_CASE_METHOD(Rig, "an ordinary event that reuses a wait's handle has its own type") {
+    cl_mem mem = bus_buffer();
+    for (int round = 0; round < 50; ++round) {
+        cl_event event = nullptr;
+        REQUIRE_OK(wait_signal(queue, mem, 0, 0, nullptr, &event));
+        clReleaseEvent(event);
+        REQUIRE_OK(clFinish(queue));
+        REQUIRE_OK(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event));
+        CHECK(info<cl_uint>(clGetEventInfo, event, CL_EVENT_COMMAND_TYPE) == CL_COMMAND_MARKER);
+        clReleaseEvent(event);
+    }
+}
+
+// Each of the rest needs a process of its own; tests/ocl/suite runs them.
+
+TEST_CASE_METHOD(Rig, "the timeout fails a wait, counting from its turn", "[.timeout]") {
+    cl_mem mem = bus_buffer();
+    card->signal(resident(mem).marker_bus_address, 4);
+    cl_event go = user_event();
+    cl_event event = wait(mem, 5, queue, {go});
+    std::this_thread::sleep_for(400ms);
+    CHECK(status_of(event) > CL_COMPLETE);
+    const auto start = std::chrono::steady_clock::now();
+    REQUIRE_OK(clSetUserEventStatus(go, CL_COMPLETE));
+    CHECK(clWaitForEvents(1, &event) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    CHECK(std::chrono::steady_clock::now() - start >= 200ms);
+    CHECK_THAT(messages(), contains("timed out with the marker at 4, waiting for 5"));
+    CHECK(completes(wait(mem, 4, new_queue())));
+}
+
+TEST_CASE_METHOD(Rig, "a lost peer fails pending waits and later calls", "[.lost]") {
+    cl_mem mem = bus_buffer();
+    resident(mem);
+    cl_event events[] = {wait(mem, 1), wait(mem, 2), wait(mem, 1, new_queue())};
+    CHECK(stays_pending(events[0]));
+    card->unplug();
+    for (cl_event event : events) {
+        REQUIRE(ends(event));
+        CHECK(status_of(event) < 0);
+    }
+    CHECK_THAT(messages(), contains("clEnqueueWaitSignalAMD: "));
+
+    cl_bus_address_amd at = {1, 1};
+    CHECK(make_resident(new_queue(), 1, &mem, CL_TRUE, &at, 0, nullptr, nullptr) ==
+          CL_OUT_OF_RESOURCES);
+    CHECK((at.surface_bus_address | at.marker_bus_address) == 0);
+}
+
+TEST_CASE("a program can exit with waits pending", "[.exit]") {
+    static Rig& rig = *new Rig;
+    cl_mem mem = rig.bus_buffer();
+    rig.resident(mem);
+    rig.wait(mem, 1, rig.new_queue());
+    rig.wait(mem, 1);
+    CHECK(stays_pending(rig.wait(mem, 2)));
+}

@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: MIT
+pkg_check_modules(DRM_HEADERS REQUIRED libdrm)
+
+# Debian's <linux/kfd_ioctl.h> includes <drm/drm.h>, which it ships as <libdrm/drm.h>.
+file(CREATE_LINK ${DRM_HEADERS_INCLUDEDIR}/libdrm ${CMAKE_CURRENT_BINARY_DIR}/drm SYMBOLIC)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(sim_kfd MODULE ${sources})
+target_include_directories(sim_kfd PRIVATE ../sim-amdgpu/include)
+target_include_directories(sim_kfd SYSTEM PRIVATE ${DRM_HEADERS_INCLUDE_DIRS}
+                           ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(sim_kfd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(sim_kfd PROPERTIES CXX_VISIBILITY_PRESET default)
