@@ -63,6 +63,8 @@ TEST_CASE_METHOD(Live, "doctor: amdgpu-dkms needs its module and ROCm, and never
     system.modules["gpup2p_amd_rdma"].loaded = true;
     CHECK(routes() == "nnn");
     system.rocm = "6.4.3";
+    CHECK(routes() == "nnn");
+    system.kfd_usable = true;
     CHECK(routes() == "ynn");
 }
 

@@ -99,7 +99,8 @@ struct System {
     bool in_dkms = false;
     bool needs_signature = false;
     std::map<std::pair<int, int>, unsigned> numa_distance;
-    std::string rocm;   ///< its version; empty if absent
+    std::string rocm; ///< its version; empty if absent
+    bool kfd_usable = false;
     std::string loader; ///< the OpenCL loader's file; empty if absent
     bool loader_layers = false;
 

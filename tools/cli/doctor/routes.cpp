@@ -25,6 +25,9 @@ RoutePrediction amd_rdma(const System& system, const Function& gpu) {
                             "Reinstall gpup2p-dkms so that it is built, then modprobe it.");
     if (system.rocm.empty())
         return {route, false, "it pins only ROCm's buffers.", "Install ROCm's HSA runtime."};
+    if (!system.kfd_usable)
+        return {route, false, "it pins only ROCm's buffers, and /dev/kfd cannot be opened.",
+                "Join the group that owns /dev/kfd, and log in again."};
     return {route, true, "amdgpu-dkms pins ROCm's buffers. It does not verify the path."};
 }
 

@@ -51,7 +51,10 @@ void report_peer(const Function& peer, Pair& pair) {
 }
 
 void report_opencl(const System& system, Pair& pair) {
-    if (!system.rocm.empty())
+    if (!system.rocm.empty() && !system.kfd_usable && pair.gpu && pair.gpu->is_amd())
+        pair.add("rocm", Level::advice, "ROCm " + system.rocm + " cannot open /dev/kfd.",
+                 "Load amdgpu, and join the group that owns /dev/kfd.");
+    else if (!system.rocm.empty())
         pair.add("rocm", Level::fine, "ROCm " + system.rocm + " is installed.");
     else
         pair.add("rocm", Level::advice, "ROCm was not found.",

@@ -4,7 +4,9 @@
 #include "machine.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -85,6 +87,9 @@ fs::path library_file(const char* name, const char* symbol) {
 void read_opencl(System& system) {
     system.loader = library_file("libOpenCL.so.1", "clGetPlatformIDs");
     system.loader_layers = holds(contents(system.loader), "OPENCL_LAYERS");
+
+    const int kfd = ::open("/dev/kfd", O_RDWR | O_CLOEXEC);
+    system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
 
     // AMD's packages leave a version file beside lib/, and Debian's only an entry in dpkg's list.
     const fs::path hsa = library_file("libhsa-runtime64.so.1", "hsa_init");
