@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: MIT
+// Real exporters that are no GPU: vfio-pci, udmabuf and vgem.
+#include "buffer.hpp"
+#include "support/catch.hpp"
+#include "support/errors.hpp"
+
+#include <fcntl.h>
+#include <filesystem>
+#include <future>
+#include <linux/udmabuf.h>
+#include <linux/vfio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <xf86drm.h>
+
+using namespace p2p;
+using namespace test;
+
+namespace {
+
+struct Descriptor {
+    Descriptor(int value, const char* what) : fd(value) { must(fd >= 0, what); }
+    Descriptor(const Descriptor&) = delete;
+    Descriptor& operator=(const Descriptor&) = delete;
+    ~Descriptor() { ::close(fd); }
+    int fd;
+};
+
+/// The lab's spare ivshmem under vfio-pci, which exports ranges of its BAR 2.
+class Vfio {
+public:
+    static constexpr std::uint64_t mapped = 1_MiB;
+
+    [[nodiscard]] std::span<std::byte> bar() const { return {bar_, mapped}; }
+
+    /// One dma-buf of two ranges, given as offset and length.
+    [[nodiscard]] Descriptor export_ranges(Segment first, Segment second) const {
+        // VFIO_DEVICE_FEATURE_DMA_BUF, which Debian 12's headers do not have.
+        struct {
+            std::uint32_t size, feature, region, open_flags, flags, count;
+            Segment ranges[2];
+        } request = {sizeof request, VFIO_DEVICE_FEATURE_GET | 11, 2, O_RDWR, 0, 2,
+                     {first, second}};
+        return {::ioctl(device_.fd, VFIO_DEVICE_FEATURE, &request), "export a BAR"};
+    }
+
+    void set_memory_decoding(bool on) const {
+        const std::uint16_t command = on ? 2 : 0;
+        must(::pwrite(device_.fd, &command, 2, region(VFIO_PCI_CONFIG_REGION_INDEX) + 4) == 2,
+             "write the command register");
+    }
+
+    Vfio() = default;
+    Vfio(const Vfio&) = delete;
+    Vfio& operator=(const Vfio&) = delete;
+    ~Vfio() { ::munmap(bar_, mapped); }
+
+private:
+    static off_t region(unsigned index) { return off_t(index) << 40U; }
+
+    [[nodiscard]] int open_group() const {
+        const auto group =
+            std::filesystem::read_symlink("/sys/bus/pci/devices/" + name_ + "/iommu_group");
+        return ::open(("/dev/vfio/" + group.filename().string()).c_str(), O_RDWR);
+    }
+
+    [[nodiscard]] int open_device() const {
+        must(::ioctl(group_.fd, VFIO_GROUP_SET_CONTAINER, &container_.fd) == 0, "join a container");
+        must(::ioctl(container_.fd, VFIO_SET_IOMMU, VFIO_TYPE1v2_IOMMU) == 0, "set the IOMMU");
+        return ::ioctl(group_.fd, VFIO_GROUP_GET_DEVICE_FD, name_.c_str());
+    }
+
+    std::string name_ = env("LAB_EXPORTER");
+    Restore bound_ = bind_to(name_, "vfio-pci");
+    Descriptor container_{::open("/dev/vfio/vfio", O_RDWR), "open a container"};
+    Descriptor group_{open_group(), "open the group"};
+    Descriptor device_{open_device(), "open the device"};
+    std::byte* bar_ = static_cast<std::byte*>(
+        ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, device_.fd, region(2)));
+};
+
+} // namespace
+
+TEST_CASE_METHOD(Rig, "vfio-pci's BAR carries exact DMA by the dmabuf route", "[newest][trusted]") {
+    const Vfio vfio;
+    const Bytes guard = filled(Vfio::mapped, 0xA5);
+    std::copy(guard.begin(), guard.end(), vfio.bar().begin());
+    const auto dmabuf = vfio.export_ranges({{512_KiB}, 64_KiB}, {{64_KiB}, 128_KiB});
+
+    const Bytes data = random_bytes(160_KiB, 1);
+    const auto pin = Pin::vram(peer, VramSource{dmabuf.fd, 16_KiB}, data.size(), {false});
+    CHECK(pin.info().route == Route::dmabuf);
+    CHECK(pin.info().gpu == PciAddress::parse(env("LAB_EXPORTER")));
+    CHECK(pin.info().aperture.bar == 2);
+    CHECK(pin.info().trusted_path);
+    CHECK(pin.info().segments.size() == (peer.info().translated ? 1 : 2));
+
+    send(pin, data);
+    const std::span all(data);
+    CHECK(compare(vfio.bar(), overlay(overlay(guard, 528_KiB, all.first(48_KiB)), 64_KiB,
+                                      all.subspan(48_KiB))) == "same");
+    CHECK(compare(pin.map(), data) == "same");
+    CHECK(compare(fetch(pin, data.size()), data) == "same");
+}
+
+TEST_CASE_METHOD(Rig, "vfio-pci's revocation stops the card and wakes the waiter",
+                 "[newest][trusted]") {
+    const Vfio vfio;
+    const auto dmabuf = vfio.export_ranges({{0}, 4_KiB}, {{4_KiB}, 64_KiB});
+    const auto marker = Marker::vram(peer, VramSource{dmabuf.fd});
+    const auto pin = Pin::vram(peer, VramSource{dmabuf.fd, 4_KiB}, 64_KiB);
+    card.start({.slots = {pin}, .frame_size = 64_KiB, .interval = 1ms});
+    auto waiter = std::async(std::launch::async, [&] {
+        return error_of([&] { (void)marker.wait(1, 60s, {WaitPolicy::interrupt}); }).reason();
+    });
+    REQUIRE(waiter.wait_for(50ms) == std::future_status::timeout);
+
+    vfio.set_memory_decoding(false);
+    CHECK_FALSE(card.status().running);
+    CHECK(card.status().stop_reason == Reason::revoked);
+    CHECK(waiter.get() == Reason::revoked);
+    CHECK(compare(pin.map(), filled(64_KiB, 0)) == "same");
+    CHECK_REFUSED(revoked, Pin::vram(peer, VramSource{dmabuf.fd}, 1));
+    vfio.set_memory_decoding(true);
+    CHECK_NOTHROW(Pin::vram(peer, VramSource{dmabuf.fd}, 1));
+}
+
+TEST_CASE_METHOD(Rig, "a path that Linux does not trust is refused by dmabuf, and flagged by ttm",
+                 "[newest][untrusted]") {
+    const Vfio vfio;
+    const auto dmabuf = vfio.export_ranges({{0}, 4_KiB}, {{4_KiB}, 4_KiB});
+    CHECK_REFUSED(map_refused, Pin::vram(peer, VramSource{dmabuf.fd}, 8_KiB));
+    CHECK_FALSE(Pin::vram(peer, gpu, 4_KiB).info().trusted_path);
+}
+
+TEST_CASE_METHOD(Rig, "a dma-buf of system RAM is refused", "[udmabuf]") {
+
+    const Descriptor memory(::memfd_create("ram", MFD_ALLOW_SEALING), "memfd_create");
+    REQUIRE(::ftruncate(memory.fd, 8_KiB) == 0);
+    REQUIRE(::fcntl(memory.fd, F_ADD_SEALS, F_SEAL_SHRINK) == 0);
+    udmabuf_create request = {.memfd = std::uint32_t(memory.fd), .size = 8_KiB};
+    const Descriptor device(::open("/dev/udmabuf", O_RDWR), "open udmabuf");
+    const Descriptor dmabuf(::ioctl(device.fd, UDMABUF_CREATE, &request), "export RAM");
+
+    const VramSource source = {dmabuf.fd};
+    CHECK_REFUSED(foreign_exporter, Pin::vram(peer, source, 8_KiB, {.route = Route::ttm}));
+    if (env("LAB_KERNEL").starts_with("6."))
+        CHECK_REFUSED(no_p2pdma, Pin::vram(peer, source, 8_KiB, {.route = Route::dmabuf}));
+    else
+        CHECK_REFUSED(system_ram, Pin::vram(peer, source, 8_KiB));
+}
+
+TEST_CASE_METHOD(Rig, "ttm never takes a GEM object of another driver for its own", "[vgem]") {
+    REQUIRE(std::system("modprobe vgem") == 0);
+    const Descriptor node(drmOpen("vgem", nullptr), "open vgem");
+    drm_mode_create_dumb request = {.height = 1, .width = 1024, .bpp = 32};
+    REQUIRE(drmIoctl(node.fd, DRM_IOCTL_MODE_CREATE_DUMB, &request) == 0);
+    int fd = -1;
+    drmPrimeHandleToFD(node.fd, request.handle, DRM_RDWR, &fd);
+    const Descriptor dmabuf(fd, "export");
+    CHECK_REFUSED(foreign_exporter, Pin::vram(peer, VramSource{fd}, 1, {.route = Route::ttm}));
+}

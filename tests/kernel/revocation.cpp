@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+// What ends pins from outside.
+#include "buffer.hpp"
+#include "support/catch.hpp"
+#include "support/errors.hpp"
+
+#include <cstring>
+#include <future>
+
+using namespace p2p;
+using namespace test;
+
+namespace {
+
+/// A surface with a mapping, and a thread that sleeps on a marker.
+struct Capture {
+    explicit Capture(Route route = Route::automatic)
+        : surface(Pin::vram(peer, buffer.at(), 64_KiB, {.route = route})),
+          marker(Marker::vram(peer, page.at(), 0, route)) {
+        std::memset(surface.map().data(), 0x33, 64_KiB);
+        REQUIRE(waiter.wait_for(50ms) == std::future_status::timeout);
+    }
+
+    void check_ended_by(Reason reason) {
+        CHECK(to_string(waiter.get()) == to_string(reason));
+        CHECK(eventually([&] { return surface.map()[0] == std::byte{0}; }));
+        CHECK(to_string(error_of([&] { surface.check(); }).reason()) == to_string(reason));
+        CHECK(compare(surface.map(), filled(64_KiB, 0)) == "same");
+        std::memset(surface.map().data(), 0x44, 64_KiB);
+        CHECK(eventually([&] { return read_file("/sys/module/gpup2p_ttm/refcnt") == ttm_pins; }));
+    }
+
+    std::string ttm_pins = read_file("/sys/module/gpup2p_ttm/refcnt");
+    Peer peer = Peer::open(env("LAB_CARD"));
+    Buffer buffer{64_KiB};
+    Buffer page{4_KiB};
+    Pin surface;
+    Marker marker;
+    std::future<Reason> waiter = std::async(std::launch::async, [this] {
+        return error_of([&] { (void)marker.wait(1, 60s, {WaitPolicy::interrupt}); }).reason();
+    });
+};
+
+} // namespace
+
+TEST_CASE("unbinding the card's driver ends its pins") {
+    Capture capture(GENERATE(from_range(routes())));
+    {
+        const Restore rebind = unbind(env("LAB_CARD"));
+        capture.check_ended_by(Reason::peer_gone);
+        CHECK_REFUSED(peer_disabled, Peer::open(env("LAB_CARD")));
+    }
+    CHECK(compare(capture.buffer.read(), filled(64_KiB, 0x33)) == "same");
+    CHECK_REFUSED(peer_gone, Pin::host(capture.peer, 1));
+    CHECK_NOTHROW(Pin::host(Peer::open(env("LAB_CARD")), 1));
+}
+
+TEST_CASE("removing the card ends its pins") {
+    Capture capture;
+    const Restore rescan([] { write_file("/sys/bus/pci/rescan", "1"); });
+    write_file("/sys/bus/pci/devices/" + env("LAB_CARD") + "/remove", "1");
+    capture.check_ended_by(Reason::peer_gone);
+}
+
+TEST_CASE_METHOD(Rig, "a peer with pins is disabled only by force") {
+    Capture capture;
+    CHECK_REFUSED(peer_busy, Peer::disable(peer.name()));
+    CHECK_NOTHROW(capture.surface.check());
+
+    const Restore enable([&] { Peer::enable(peer.name()); });
+    Peer::disable(peer.name(), true);
+    capture.check_ended_by(Reason::peer_gone);
+    CHECK(card.status().stop_reason == Reason::peer_gone);
+    CHECK(driver_of(peer.name()) == "labcard");
+    CHECK_REFUSED(peer_disabled, Pin::host(peer, 1));
+}
+
+TEST_CASE_METHOD(Rig, "unbinding the GPU stops the card and ends the pins in its VRAM", "[sim]") {
+    const Route route = GENERATE(from_range(routes()));
+    CAPTURE(to_string(route));
+    Capture capture(route);
+    const auto host = Pin::host(peer, 4_KiB);
+    card.start({.slots = {capture.surface}, .frame_size = 64_KiB, .interval = 1ms});
+    {
+        const Restore rebind = unbind(env("LAB_GPU"));
+        CHECK_FALSE(card.status().running);
+        CHECK(card.status().stop_reason == Reason::gpu_gone);
+        capture.check_ended_by(Reason::gpu_gone);
+    }
+    CHECK_NOTHROW(host.check());
+    CHECK_REFUSED(gpu_gone, Pin::vram(peer, capture.buffer.at(), 4_KiB, {.route = Route::ttm}));
+}
+
+TEST_CASE_METHOD(Rig, "a suspend ends every pin") {
+    Capture capture;
+    const auto host = Pin::host(peer, 4_KiB);
+    const Restore at_once = set_parameter("suspend", "pm_test_delay", "0");
+    const Restore for_real([] { write_file("/sys/power/pm_test", "none"); });
+    write_file("/sys/power/pm_test", "freezer");
+    write_file("/sys/power/state", "freeze");
+
+    capture.check_ended_by(Reason::suspended);
+    CHECK(card.status().stop_reason == Reason::suspended);
+    CHECK_REFUSED(suspended, host.check());
+    CHECK_NOTHROW(Pin::vram(peer, gpu, 4_KiB));
+}
+
+TEST_CASE_METHOD(Rig, "lost VRAM fails the wait, whatever it reads as, and stops the card",
+                 "[sim]") {
+    Capture capture;
+    write_file("/sys/module/amdgpu/parameters/lose_vram", GENERATE("0", "255"));
+    capture.check_ended_by(Reason::vram_lost);
+    CHECK(card.status().stop_reason == Reason::vram_lost);
+}
+
+TEST_CASE_METHOD(Rig, "a program that overwrites its canary loses only its own pins") {
+    const auto bystander = Pin::vram(peer, gpu, 4_KiB);
+    Capture capture;
+    capture.marker.pin().map().back() ^= std::byte{1};
+    capture.check_ended_by(Reason::vram_lost);
+    CHECK_NOTHROW(bystander.check());
+}

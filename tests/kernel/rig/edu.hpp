@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "guest.hpp"
+
+namespace test {
+
+/// QEMU's edu device, driven through its registers as a card with no driver would be.
+/// A transfer starts 100 ms after it is asked for.
+class Edu {
+public:
+    static constexpr std::size_t memory_size = 2048;
+
+    Edu();
+    Edu(const Edu&) = delete;
+    Edu& operator=(const Edu&) = delete;
+    ~Edu();
+
+    /// Fills the card's own memory, by way of a host pin.
+    void load(std::span<const std::byte> bytes) const;
+    /// From the card's memory to the bus.
+    void write(p2p::BusAddress to, std::size_t length) const;
+
+private:
+    void transfer(std::uint64_t from, std::uint64_t to, std::size_t length, bool outward) const;
+
+    volatile std::uint64_t* registers_;
+};
+
+/// Enables edu as a peer, and disables it.
+[[nodiscard]] Restore enable_edu(const p2p::EnableOptions& options = {});
+
+} // namespace test

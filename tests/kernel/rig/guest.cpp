@@ -1,0 +1,249 @@
+// SPDX-License-Identifier: MIT
+#include "guest.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+#include <thread>
+#include <utility>
+
+namespace test {
+
+namespace {
+
+std::string device_path(const std::string& device) { return "/sys/bus/pci/devices/" + device; }
+
+} // namespace
+
+std::string env(const char* name) {
+    const char* value = std::getenv(name);
+    if (value == nullptr)
+        throw std::runtime_error(std::string(name) + " is not set: run this in the lab");
+    return value;
+}
+
+void must(bool ok, const char* what) {
+    if (!ok)
+        throw std::system_error(errno, std::generic_category(), what);
+}
+
+std::string read_file(const std::string& path) {
+    std::ifstream file(path);
+    must(file.is_open(), path.c_str());
+    std::ostringstream text;
+    text << file.rdbuf();
+    return text.str();
+}
+
+void write_file(const std::string& path, const std::string& text) {
+    const int fd = ::open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    const Restore closer([&] { ::close(fd); });
+    must(fd >= 0 && ::write(fd, text.data(), text.size()) >= 0, path.c_str());
+}
+
+bool eventually(const std::function<bool()>& condition) {
+    const auto end = std::chrono::steady_clock::now() + 30s;
+    while (!condition()) {
+        if (std::chrono::steady_clock::now() > end)
+            return false;
+        std::this_thread::sleep_for(2ms);
+    }
+    return true;
+}
+
+Bytes random_bytes(std::size_t size, std::uint64_t seed) {
+    Bytes bytes(size + 8);
+    for (std::size_t at = 0; at < size; at += 8) {
+        seed = seed * 6364136223846793005U + 1442695040888963407U;
+        const std::uint64_t word = seed ^ (seed >> 32U);
+        std::memcpy(&bytes[at], &word, 8);
+    }
+    bytes.resize(size);
+    return bytes;
+}
+
+Bytes filled(std::size_t size, int byte) {
+    Bytes bytes(size, std::byte(byte));
+    return bytes;
+}
+
+Bytes overlay(Bytes base, std::size_t offset, std::span<const std::byte> part) {
+    std::copy(part.begin(), part.end(), base.begin() + std::ptrdiff_t(offset));
+    return base;
+}
+
+std::string compare(std::span<const std::byte> a, std::span<const std::byte> b) {
+    if (a.size() != b.size())
+        return "sizes differ";
+    if (std::memcmp(a.data(), b.data(), a.size()) == 0)
+        return "same";
+    const auto at = std::mismatch(a.begin(), a.end(), b.begin()).first;
+    return "differ at byte " + std::to_string(at - a.begin());
+}
+
+Restore set_parameter(const std::string& module, const std::string& name,
+                      const std::string& value) {
+    const std::string path = "/sys/module/" + module + "/parameters/" + name;
+    const std::string old = read_file(path);
+    write_file(path, value);
+    return Restore([=] { write_file(path, old); });
+}
+
+Restore allow_faults() {
+    write_file("/dev/kmsg", "lab: allow faults\n");
+    return Restore([] {
+        // The fault's interrupt may still be on its way.
+        std::this_thread::sleep_for(300ms);
+        write_file("/dev/kmsg", "lab: forbid faults\n");
+    });
+}
+
+std::string driver_of(const std::string& device) {
+    std::error_code none;
+    return std::filesystem::read_symlink(device_path(device) + "/driver", none).filename();
+}
+
+Restore unbind(const std::string& device) {
+    const std::string driver = "/sys/bus/pci/drivers/" + driver_of(device);
+    write_file(driver + "/unbind", device);
+    return Restore([=] { write_file(driver + "/bind", device); });
+}
+
+Restore bind_to(const std::string& device, const std::string& driver) {
+    must(std::system(("modprobe " + driver).c_str()) == 0, "modprobe");
+    write_file(device_path(device) + "/driver_override", driver);
+    write_file("/sys/bus/pci/drivers/" + driver + "/bind", device);
+    return Restore([=] {
+        write_file(device_path(device) + "/driver_override", "\n");
+        if (!driver_of(device).empty())
+            write_file(device_path(device) + "/driver/unbind", device);
+    });
+}
+
+bool is_bus_master(const std::string& device) {
+    return (read_file(device_path(device) + "/config").at(4) & 4) != 0;
+}
+
+Child::Child(const std::function<int()>& body) : pid_(::fork()) {
+    must(pid_ >= 0, "fork");
+    if (pid_ != 0)
+        return;
+    try {
+        ::_exit(body());
+    } catch (const std::exception& error) {
+        std::cerr << "child: " << error.what() << '\n';
+        ::_exit(99);
+    }
+}
+
+int Child::park() {
+    ::raise(SIGSTOP);
+    return 0;
+}
+
+bool Child::parked() {
+    int status = 0;
+    const bool stopped = ::waitpid(pid_, &status, WUNTRACED) == pid_ && WIFSTOPPED(status);
+    pid_ = stopped ? pid_ : 0;
+    return stopped;
+}
+
+int Child::wait() {
+    int status = 0;
+    ::waitpid(std::exchange(pid_, 0), &status, 0);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void Child::kill() {
+    if (pid_ > 0 && ::kill(pid_, SIGKILL) == 0)
+        wait();
+}
+
+Node::Node(const std::string& name)
+    : fd(::open(("/dev/gpup2p/" + name).c_str(), O_RDWR | O_CLOEXEC)) {
+    must(fd >= 0, "open the node");
+}
+
+gpup2p_pin_info Node::pin(p2p::VramSource source, std::uint64_t length, std::uint32_t flags) const {
+    gpup2p_pin_vram request = {
+        .flags = flags, .dmabuf = source.dmabuf, .offset = source.offset, .length = length};
+    must(call(GPUP2P_IOC_PIN_VRAM, request) == 0, "pin");
+    return info(request.handle);
+}
+
+gpup2p_pin_info Node::host(std::uint64_t length, std::uint32_t flags) const {
+    gpup2p_alloc_host request = {.flags = flags, .length = length};
+    must(call(GPUP2P_IOC_ALLOC_HOST, request) == 0, "allocate");
+    return info(request.handle);
+}
+
+gpup2p_pin_info Node::info(std::uint32_t handle) const {
+    gpup2p_segment first = {};
+    gpup2p_pin_info request = {
+        .handle = handle, .segments = reinterpret_cast<std::uintptr_t>(&first), .segment_count = 1};
+    must(call(GPUP2P_IOC_PIN_INFO, request) == 0, "describe");
+    request.segments = first.address;
+    return request;
+}
+
+std::span<std::byte> Node::map(const gpup2p_pin_info& pin) const {
+    void* pages =
+        ::mmap(nullptr, pin.length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, off_t(pin.mmap_offset));
+    must(pages != MAP_FAILED, "mmap");
+    return {static_cast<std::byte*>(pages), pin.length};
+}
+
+int Node::release(std::uint32_t handle) const {
+    gpup2p_release request = {.handle = handle};
+    return call(GPUP2P_IOC_RELEASE, request);
+}
+
+void Node::close() {
+    if (fd >= 0)
+        ::close(std::exchange(fd, -1));
+}
+
+void Rig::send(lab::Target target, std::span<const std::byte> data) const {
+    card.load(data);
+    card.capture(target, data.size());
+}
+
+Bytes Rig::fetch(lab::Target source, std::size_t length) const {
+    card.load(filled(length, 0));
+    card.play(source, length);
+    return card.read(length);
+}
+
+bool on_simulator() { return env("LAB_GPU_KIND") == "sim"; }
+
+std::vector<p2p::Route> routes() {
+    if (!on_simulator())
+        return {p2p::Route::ttm};
+    if (env("LAB_KERNEL") == "6.12")
+        return {p2p::Route::amd_rdma, p2p::Route::ttm};
+    return {p2p::Route::amd_rdma, p2p::Route::ttm, p2p::Route::dmabuf};
+}
+
+bool nothing_is_pinned() {
+    const auto peer = p2p::Peer::open(env("LAB_CARD"));
+    const Restore one_pin = set_parameter("gpup2p", "max_pins", "1");
+    return eventually([&] {
+        try {
+            (void)p2p::Pin::host(peer, 1);
+        } catch (const p2p::Error&) {
+            return false;
+        }
+        return peer.pins().empty() && read_file("/sys/module/gpup2p_ttm/refcnt") == "0\n";
+    });
+}
+
+} // namespace test
