@@ -25,6 +25,9 @@ inline void opencl_check(cl_int status, const char* call) {
         throw std::runtime_error(std::string(call) + " failed with " + std::to_string(status));
 }
 
+/// Our OpenCL layer, which is installed beside libp2p. Throws if it is not there.
+std::string layer_path();
+
 } // namespace cli
 
 /// OPENCL(clFinish)(queue)

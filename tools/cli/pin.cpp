@@ -6,8 +6,11 @@
 
 #include <p2p/marker.hpp>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <iomanip>
+#include <utility>
 
 namespace {
 

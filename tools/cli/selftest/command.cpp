@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+#include "command.hpp"
+#include "checks.hpp"
+#include "describe.hpp"
+#include "dump_file.hpp"
+
+#include <sys/utsname.h>
+
+#include <fstream>
+#include <iomanip>
+
+namespace cli::selftest {
+
+namespace {
+
+using p2p::Reason;
+using p2p::Route;
+
+/// Whether a refusal only says that this machine does not offer the route.
+bool is_not_offered(Route route, Reason reason) {
+    switch (reason) {
+    case Reason::route_missing:
+    case Reason::no_p2pdma:
+    case Reason::foreign_exporter:
+    case Reason::out_of_tree_driver:
+    case Reason::needs_gpu_address:
+    case Reason::no_rocm:
+        return true;
+    case Reason::system_ram:
+    case Reason::peer2peer_cleared:
+    case Reason::map_refused:
+        return route == Route::dmabuf;
+    default:
+        return false;
+    }
+}
+
+/// "vendor:device", which names a model and no single card.
+std::string model_of(const p2p::PciAddress& device) {
+    std::string ids;
+    for (const char* file : {"/vendor", "/device"}) {
+        std::string id = "0x";
+        std::ifstream("/sys/bus/pci/devices/" + to_string(device) + file) >> id;
+        ids += (ids.empty() ? "" : ":") + id.substr(2);
+    }
+    return ids;
+}
+
+class Selftest final : public Command {
+public:
+    void declare(Options& options) override {
+        options.text("--peer", peer_name_, "The card, which is not touched");
+        options.text("--gpu", gpu_name_, "The GPU (default: GPUP2P_GPU, or the nearest)");
+        options.number("--rounds", rounds_, "Frames to signal (default 1000)", 1, 1'000'000);
+        options.text("--report", path_, "Where to write the report (default gpup2p-selftest.json)");
+    }
+
+    int run() override {
+        DumpFile file(path_);
+        utsname system = {};
+        ::uname(&system);
+        report_ = {{"passed", true},           {"version", GPUP2P_VERSION},
+                   {"kernel", system.release}, {"peer", nullptr},
+                   {"gpu", nullptr},           {"steps", Json::array()}};
+
+        if (step("open", Route::automatic, [&] { return open(); }))
+            try_routes(peer_.value(), gpu_);
+
+        const std::string text = report_.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+        file.save(std::as_bytes(std::span(text)));
+        const bool passed = report_["passed"];
+        if (json)
+            print(report_);
+        else
+            std::cout << (passed ? "PASSED" : "FAILED") << ". The card's own DMA was not tried. "
+                      << "The report is in " << printable(path_) << '\n';
+        return passed ? 0 : 1;
+    }
+
+private:
+    std::string open() {
+        const p2p::Peer& peer = peer_.emplace(p2p::Peer::open(peer_name_));
+        gpu_ = gpu_name_.empty() ? p2p::Gpu::nearest(peer) : p2p::Gpu::find(gpu_name_);
+        const p2p::PeerInfo info = peer.info();
+        report_["peer"] = to_json(info);
+        report_["peer"]["model"] = info.address ? model_of(*info.address) : "";
+        report_["gpu"] = to_json(gpu_);
+        report_["gpu"]["model"] = model_of(gpu_.address);
+        return "peer " + peer.name() + ", GPU " + to_string(gpu_.address);
+    }
+
+    void try_routes(const p2p::Peer& peer, const p2p::Gpu& gpu) {
+        std::optional<Route> first;
+        for (const Route route : {Route::amd_rdma, Route::ttm, Route::dmabuf}) {
+            const std::string by = " by " + std::string(to_string(route));
+            std::optional<p2p::Pin> pin;
+            const bool pinned = step("pin" + by, route, [&] {
+                const auto& info =
+                    pin.emplace(p2p::Pin::vram(peer, gpu, frame_size, {.route = route})).info();
+                return describe_placement(info) + ", path " +
+                       (info.trusted_path ? "trusted" : "unverified");
+            });
+            if (pinned && step("bytes" + by, route, [&] { return check_bytes(pin.value()); }))
+                first = first.value_or(route);
+        }
+        if (!first) {
+            record("any route", "fail", "none pins VRAM here; `gpup2p doctor` says what to change");
+            return;
+        }
+        const Subject subject = {peer, gpu, *first, rounds_};
+        step("markers", Route::automatic, [&] { return check_markers(subject); });
+        step("kernel reads", Route::automatic, [&] { return check_kernel_reads(subject); });
+    }
+
+    /// Returns whether the check passed. With a route, its not being offered is a skip.
+    bool step(const std::string& name, Route route, const std::function<std::string()>& check) {
+        try {
+            record(name, "pass", check());
+            return true;
+        } catch (const Unavailable& error) {
+            record(name, "skip", error.what());
+        } catch (const p2p::Error& error) {
+            const bool skip = route != Route::automatic && is_not_offered(route, error.reason());
+            record(name, skip ? "skip" : "fail", error.what(), to_string(error.reason()));
+        } catch (const std::exception& error) {
+            record(name, "fail", error.what());
+        }
+        return false;
+    }
+
+    void record(const std::string& name, const std::string& result, const std::string& detail,
+                const Json& reason = nullptr) {
+        report_["steps"].push_back(
+            {{"name", name}, {"result", result}, {"reason", reason}, {"detail", detail}});
+        if (result == "fail")
+            report_["passed"] = false;
+        if (!json)
+            std::cout << result << "  " << std::left << std::setw(19) << name << printable(detail)
+                      << std::endl;
+    }
+
+    std::string peer_name_;
+    std::string gpu_name_;
+    unsigned rounds_ = 1000;
+    std::string path_ = "gpup2p-selftest.json";
+    std::optional<p2p::Peer> peer_;
+    p2p::Gpu gpu_;
+    Json report_;
+};
+
+const Register<Selftest> selftest(41, "selftest",
+                                  "Prove what can be proven without the card's DMA");
+
+} // namespace
+
+} // namespace cli::selftest
