@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+// How the cost of a pin and its release grows. The simulated amdgpu is asked for every page, as
+// the real one is. Under emulation only the ratios mean anything.
+#include "support/row.hpp"
+
+#include <p2p/pin.hpp>
+
+#include <sys/resource.h>
+
+using namespace p2p::literals;
+
+namespace {
+
+constexpr int samples = 41;
+
+double microseconds_to_pin(const p2p::Peer& peer, const p2p::GpuBuffer& buffer) {
+    const auto start = bench::Clock::now();
+    (void)p2p::Pin::vram(peer, buffer.source(), buffer.size());
+    return bench::seconds_since(start) * 1e6;
+}
+
+void by_size(const p2p::Peer& peer, const p2p::Gpu& gpu) {
+    bench::Row row = {.name = "pin_by_size",
+                      .unit = "us",
+                      .at_most = 12,
+                      .note = "250 MiB against 25 MiB, emulated"};
+    const auto small = gpu.allocate(25_MiB);
+    const auto large = gpu.allocate(250_MiB);
+    for (int n = 0; n < samples; ++n) {
+        row.baseline.push_back(microseconds_to_pin(peer, small));
+        row.ours.push_back(microseconds_to_pin(peer, large));
+    }
+    row.print();
+}
+
+void by_count(const p2p::Peer& peer, const p2p::Gpu& gpu) {
+    bench::Row row = {.name = "pin_among_1000",
+                      .unit = "us",
+                      .at_most = 1.2,
+                      .note = "64 KiB with 1000 live pins against none, emulated"};
+    const auto buffer = gpu.allocate(64_KiB);
+    std::vector<p2p::GpuBuffer> others;
+    others.reserve(1000);
+    for (int n = 0; n < 1000; ++n)
+        others.push_back(gpu.allocate(4_KiB));
+
+    for (int round = 0; round < 7; ++round) {
+        for (int n = 0; n < samples; ++n)
+            row.baseline.push_back(microseconds_to_pin(peer, buffer));
+        std::vector<p2p::Pin> live;
+        live.reserve(others.size());
+        for (const p2p::GpuBuffer& other : others)
+            live.push_back(p2p::Pin::vram(peer, other.source(), other.size()));
+        for (int n = 0; n < samples; ++n)
+            row.ours.push_back(microseconds_to_pin(peer, buffer));
+    }
+    row.print();
+}
+
+} // namespace
+
+int main() {
+    // Each buffer is a file descriptor.
+    const rlimit files = {4096, 4096};
+    setrlimit(RLIMIT_NOFILE, &files);
+    const auto peer = p2p::Peer::open();
+    const auto gpu = p2p::Gpu::nearest(peer);
+    by_size(peer, gpu);
+    by_count(peer, gpu);
+}

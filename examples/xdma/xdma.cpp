@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+// Needs hardware, and has never run: an XDMA core in AXI memory-mapped mode, under Xilinx's stock
+// driver, with the card enabled as a peer. That driver's read() takes no bus address, so this
+// programs card-to-host channel 0 through /dev/xdma0_control. Nothing else may use that channel.
+#include <p2p/p2p.hpp>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <iostream>
+#include <thread>
+
+using namespace p2p::literals;
+using namespace std::chrono_literals;
+
+namespace {
+
+struct Descriptor {
+    std::uint32_t control;
+    std::uint32_t length;
+    std::uint64_t source;
+    std::uint64_t destination;
+    std::uint64_t next;
+};
+
+constexpr std::uint32_t magic = 0xAD4B0000;
+constexpr std::uint32_t last_descriptor = 1;
+constexpr std::uint64_t longest_descriptor = 128_MiB; // the field has 28 bits
+
+enum Register : std::size_t {
+    control = 0x1004 / 4,
+    status = 0x1040 / 4,
+    completed = 0x1048 / 4,
+    first_low = 0x5080 / 4,
+    first_high = 0x5084 / 4,
+    first_adjacent = 0x5088 / 4,
+};
+
+/// Reads the card's memory from address 0 into `frame`, whatever pieces that is in.
+std::vector<Descriptor> describe(const p2p::Pin& frame) {
+    std::vector<Descriptor> list;
+    std::uint64_t source = 0;
+    for (const p2p::Segment& segment : frame.info().segments) {
+        for (std::uint64_t done = 0; done < segment.size; done += longest_descriptor) {
+            const std::uint64_t length = std::min(longest_descriptor, segment.size - done);
+            list.push_back({magic, std::uint32_t(length), source, segment.address.value + done, 0});
+            source += length;
+        }
+    }
+    list.back().control |= last_descriptor;
+    return list;
+}
+
+} // namespace
+
+int main() try {
+    void* bar = mmap(nullptr, 32_KiB, PROT_READ | PROT_WRITE, MAP_SHARED,
+                     open("/dev/xdma0_control", O_RDWR | O_CLOEXEC), 0);
+    if (bar == MAP_FAILED) {
+        std::perror("cannot map /dev/xdma0_control");
+        return 1;
+    }
+    volatile auto* registers = static_cast<std::uint32_t*>(bar);
+
+    const auto card = p2p::Peer::open();
+    const auto gpu = p2p::Gpu::nearest(card);
+    const auto frame = p2p::Pin::vram(card, gpu, 8_MiB, {.contiguous = false});
+
+    std::vector<Descriptor> list = describe(frame);
+    const auto table = p2p::Pin::host(card, list.size() * sizeof(Descriptor));
+    for (std::size_t n = 1; n < list.size(); ++n)
+        list[n - 1].next = table.address().value + n * sizeof(Descriptor);
+    p2p::copy_to_mapping(table.map(), std::as_bytes(std::span(list)));
+
+    registers[first_low] = std::uint32_t(table.address().value);
+    registers[first_high] = std::uint32_t(table.address().value >> 32U);
+    registers[first_adjacent] = 0;
+    registers[control] = 1;
+
+    // The core writes no marker, so its count of descriptors and its busy bit tell the end.
+    const auto finished = [&] {
+        return registers[completed] == list.size() && (registers[status] & 1U) == 0;
+    };
+    for (int tries = 0; tries < 1000 && !finished(); ++tries)
+        std::this_thread::sleep_for(1ms);
+    const bool arrived = finished();
+    registers[control] = 0;
+    if (!arrived) {
+        frame.stop_card_on_release();
+        std::cerr << "the transfer did not finish; status " << registers[status] << '\n';
+        return 1;
+    }
+    std::cout << "the frame starts with " << int(frame.map()[0]) << '\n';
+    return 0;
+} catch (const p2p::Error& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+}
