@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+gpup2p_test(unit p2p)
