@@ -15,7 +15,7 @@
 #define EDU_RUNNING BIT(0)
 #define EDU_TO_BUS BIT(1)
 #define EDU_MEMORY 0x40000
-#define FRAME_SIZE 2048
+#define FRAME_BYTES 2048
 
 struct card {
 	struct pci_dev *pdev;
@@ -42,7 +42,7 @@ static int run_engine(struct card *card, u64 address)
 
 	writeq(EDU_MEMORY, card->registers + EDU_SOURCE);
 	writeq(address, card->registers + EDU_DESTINATION);
-	writeq(FRAME_SIZE, card->registers + EDU_COUNT);
+	writeq(FRAME_BYTES, card->registers + EDU_COUNT);
 	writeq(EDU_RUNNING | EDU_TO_BUS, card->registers + EDU_COMMAND);
 	ret = readl_poll_timeout(card->registers + EDU_COMMAND, command, !(command & EDU_RUNNING),
 				 1000, 10 * USEC_PER_SEC);
@@ -65,7 +65,7 @@ static ssize_t capture_store(struct device *dev, struct device_attribute *attrib
 
 	/* Looked up under the lock that stop() takes, so no transfer starts after a stop. */
 	mutex_lock(&card->engine);
-	pin = gpup2p_pin_get_by_address(card->peer, address, FRAME_SIZE, NULL);
+	pin = gpup2p_pin_get_by_address(card->peer, address, FRAME_BYTES, NULL);
 	ret = PTR_ERR_OR_ZERO(pin);
 	if (!ret) {
 		ret = run_engine(card, address);

@@ -160,3 +160,16 @@ TEST_CASE_METHOD(Rig, "ttm never takes a GEM object of another driver for its ow
     const Descriptor dmabuf(fd, "export");
     CHECK_REFUSED(foreign_exporter, Pin::vram(peer, VramSource{fd}, 1, {.route = Route::ttm}));
 }
+
+TEST_CASE_METHOD(Rig, "a buffer that another importer has pinned to RAM is left there",
+                 "[vgem_maps][sim]") {
+    REQUIRE(std::system("modprobe vgem") == 0);
+    const Buffer buffer(64_KiB);
+    const Descriptor importer(drmOpen("vgem", nullptr), "open vgem");
+    std::uint32_t handle = 0;
+    REQUIRE(drmPrimeFDToHandle(importer.fd, buffer.at().dmabuf, &handle) == 0);
+    const sim_amdgpu_where before = buffer.where();
+    REQUIRE(before.pin_count == 1);
+    CHECK_REFUSED(pinned_elsewhere, Pin::vram(peer, buffer.dmabuf(), 1, {.route = Route::ttm}));
+    CHECK(buffer.where().moves == before.moves);
+}

@@ -153,3 +153,14 @@ TEST_CASE_METHOD(Rig, "a file that is passed on and never received releases its 
     ::close(sockets[1]);
     CHECK(nothing_is_pinned());
 }
+
+TEST_CASE_METHOD(Rig, "a pin keeps its GPU awake", "[pm_usage]") {
+    const std::string path = "/sys/bus/pci/devices/" + env("LAB_GPU") + "/power/runtime_usage";
+    const Buffer buffer(4_KiB);
+    const int before = std::stoi(read_file(path));
+    for (const Route route : routes()) {
+        const auto pin = Pin::vram(peer, buffer.at(), 4_KiB, {.route = route});
+        CHECK(std::stoi(read_file(path)) == before + 1);
+    }
+    CHECK(std::stoi(read_file(path)) == before);
+}

@@ -116,8 +116,7 @@ TEST_CASE_METHOD(Rig, "amd_rdma holds a second pin, for the time between unmap a
     CHECK(buffer.where().pin_count == 0);
 }
 
-TEST_CASE_METHOD(Rig, "ttm pins in place, brings back what was evicted, and never moves a pin",
-                 "[sim]") {
+TEST_CASE_METHOD(Rig, "ttm pins in place, and brings back what was evicted", "[sim]") {
     const Buffer buffer(3_MiB, visible);
     const Bytes data = random_bytes(3_MiB, 2);
     buffer.write(data);

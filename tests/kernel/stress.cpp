@@ -34,18 +34,20 @@ int fail_each_allocation(const std::function<void()>& sequence) {
 
     for (int nth = 1;; ++nth) {
         const std::string number = std::to_string(nth);
-        bool succeeded = true;
+        std::string failure;
         must(::pwrite(fileno(control), number.data(), number.size(), 0) > 0, "arm fail-nth");
         try {
             sequence();
-        } catch (const std::exception&) {
-            succeeded = false;
+        } catch (const std::exception& error) {
+            failure = error.what();
         }
-        char left[16] = {};
-        must(::pread(fileno(control), left, sizeof left - 1, 0) > 0, "read fail-nth");
-        must(::pwrite(fileno(control), "0", 1, 0) > 0, "disarm fail-nth");
-        if (left[0] != '0') {
-            CHECK(succeeded);
+        // Copies from user space count too, so the failure can also fall on these two calls.
+        char left = '0';
+        const bool read = ::pread(fileno(control), &left, 1, 0) == 1;
+        while (::pwrite(fileno(control), "0", 1, 0) != 1)
+            must(errno == EFAULT, "disarm fail-nth");
+        if (read && left != '0') {
+            CHECK(failure == "");
             return nth - 1;
         }
     }
@@ -247,7 +249,8 @@ TEST_CASE("each allocation of a good sequence can fail", "[stress]") {
             mapping.front() = std::byte{1};
             node.release(handle);
             mapping.back() = std::byte{2};
-            ::munmap(mapping.data(), mapping.size());
+            while (::munmap(mapping.data(), mapping.size()) != 0)
+                must(errno == ENOMEM, "munmap");
         }
     });
     std::cout << "# " << to_string(route) << ": " << count << " allocations failed in turn\n";

@@ -15,7 +15,7 @@ struct sg_table;
  * struct gpup2p_peer_ops - how gpup2p reaches the card's driver
  * @stop: @pin is about to be unmapped, whoever holds it, and nobody vouches that the card is done
  *	with it. Return once the card no longer touches it; stopping all DMA is always right. May
- *	sleep and may call anything here but register and unregister. Must not touch user memory,
+ *	sleep, get and put pins, and wake; must call nothing else here. Must not touch user memory,
  *	nor wait for a lock under which the driver touches user memory.
  * @interrupts: the driver calls gpup2p_peer_wake() after every marker write, so waits need not poll
  */
