@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* System RAM for the card, given only to a caller who asks for it by name. */
+#include <linux/iommu.h>
+#include <linux/mem_encrypt.h>
 #include <linux/sched/signal.h>
 #include <linux/set_memory.h>
 #include <linux/slab.h>
@@ -106,12 +108,18 @@ static const struct gpup2p_backing host_backing = {
 /* With a bounce buffer, the card would write somewhere that the user's mapping never shows. */
 static bool is_bounced(struct gpup2p_pin *pin)
 {
-	struct scatterlist *sg;
-	unsigned int i;
+	struct iommu_domain *domain = gpup2p_translator(pin->claim.peer);
+	const struct gpup2p_segment *range;
+	struct page **page = pin->pages;
+	u64 at;
 
-	for_each_sgtable_dma_sg(&pin->host_sgt, sg, i) {
-		if (dma_need_sync(&pin->claim.peer->dev, sg_dma_address(sg)))
-			return true;
+	gpup2p_for_each_range(&pin->bus, range) {
+		for (at = range->address; at < range->address + range->length; at += PAGE_SIZE) {
+			u64 phys = domain ? iommu_iova_to_phys(domain, at) : at;
+
+			if (__sme_clr(phys) != page_to_phys(*page++))
+				return true;
+		}
 	}
 	return false;
 }
@@ -131,8 +139,9 @@ static int map(struct gpup2p_pin *pin)
 		sg_free_table(&pin->host_sgt);
 		return ret;
 	}
-	ret = is_bounced(pin) ? -EIO :
-	      gpup2p_ranges_from_sgt(&pin->bus, &pin->host_sgt, 0, pin->claim.length);
+	ret = gpup2p_ranges_from_sgt(&pin->bus, &pin->host_sgt, 0, pin->claim.length);
+	if (!ret && is_bounced(pin))
+		ret = -EIO;
 	if (ret)
 		host_unmap(pin);
 	return ret;
