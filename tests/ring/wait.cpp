@@ -64,6 +64,7 @@ TEST_CASE_METHOD(Rig, "one thread waits on many markers, and learns which is rea
     std::vector<Marker> markers;
     std::vector<MarkerGoal> goals;
     markers.reserve(40);
+    goals.reserve(40);
     for (int i = 0; i < 40; ++i)
         goals.push_back({&markers.emplace_back(Marker::host(peer)), 2});
     for (const std::size_t ready : {39U, 17U}) {

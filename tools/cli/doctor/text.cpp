@@ -65,7 +65,8 @@ private:
 };
 
 std::string title(const Pair& pair) {
-    return (pair.peer ? "card " + name_of(*pair.peer) : "no card") + (pair.peer && pair.gpu ? " to " : " and ") +
+    return (pair.peer ? "card " + name_of(*pair.peer) : "no card") +
+           (pair.peer && pair.gpu ? " to " : " and ") +
            (pair.gpu ? "GPU " + name_of(*pair.gpu) : "no GPU");
 }
 

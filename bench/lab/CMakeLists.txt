@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+gpup2p_bench(ring labcard)
