@@ -15,6 +15,22 @@ exits_with() {
     grep -Eq -- "$pattern" "$scratch/log"
 }
 
+ends_with_its_reader() {
+    { tools/lab/run --timeout 300 -- yes || echo $? >"$scratch/status"; } | head -1
+    [ "$(cat "$scratch/status")" = 143 ]
+}
+
+opens_a_shell() {
+    # The shell is there once it has answered; until then, what is typed may be lost.
+    # shellcheck disable=SC2094
+    until grep -qs 'sum=42' "$scratch/screen"; do
+        echo 'echo sum=$((6 * 7)); exit'
+        sleep 1
+    done | timeout 300 script --quiet --flush --return --command tools/lab/run "$scratch/screen" ||
+        [ "${PIPESTATUS[1]}" = 0 ]
+    grep -q 'sum=42' "$scratch/screen"
+}
+
 captures_from_a_shell() {
     tools/lab/run --frames README.md -- gpup2p pin --size 4K --dump build/vram.bin -- \
         sh -c 'labcard capture $GPUP2P_SURFACE 512'
@@ -29,6 +45,8 @@ if [ "${1:-}" = all ]; then
     check "a missing command exits with 127" exits_with 127 "No such file" -- no-such-command
     check "a vendor's module is built for the guest" exits_with 0 "^running 0" \
         --module tools/lab/card/driver --no-modules -- sh -c 'modprobe labcard && labcard status'
+    check "a run ends when its reader leaves" ends_with_its_reader
+    check "with no command, the launcher opens a shell" opens_a_shell
     check "a shell captures into a pin" captures_from_a_shell
     exit
 fi
@@ -41,7 +59,7 @@ tools/lab/run --frames "$scratch/a, b:c" -- bash -c '
     printf "%s|" "$@" >&2
     cmp -n 1000001 /dev/labcard "$LAB_FRAMES" && echo same >build/logs/guest-wrote
     echo junk >/dev/labcard
-    touch "${LAB_FRAMES%/*}/leaked"
+    touch "${LAB_HOST_FRAMES%/*}/leaked"
     sleep 1000 &
     echo "lab: allow faults" >/dev/kmsg
     labcard capture raw:0x1000000 512

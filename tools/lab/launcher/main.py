@@ -52,7 +52,7 @@ def guest_variables(options: Options, machine: Machine, kmod: Path) -> dict[str,
         "LAB_TERMINAL": "1" if os.isatty(1) else "0",
     }
     if options.frames:
-        variables["LAB_FRAMES"] = str(options.frames)
+        variables |= {"LAB_FRAMES": "/run/lab/frames", "LAB_HOST_FRAMES": str(options.frames)}
     return variables
 
 

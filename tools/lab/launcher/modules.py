@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: MIT
 """Builds the kernel modules for a guest kernel, into build/kmod/<kernel>/."""
 
+import hashlib
+import re
 import shutil
 from pathlib import Path
 
-from .host import BUILD, JOBS, LAB, ROOT, call, locked, say
+from .host import BUILD, CACHE, JOBS, LAB, ROOT, call, locked, say
 from .kernels import Kernel
 
 KMOD = ROOT / "kmod"
@@ -23,6 +25,11 @@ def sources(folder: Path) -> list[Path]:
     )
 
 
+def kbuild_safe(text: str) -> str:
+    """Kbuild cannot work in a folder whose path has a space, or any of make's syntax."""
+    return re.sub(r"[^\w/.+-]", "_", text)
+
+
 def link(path: Path, target: Path) -> None:
     if not path.is_symlink() or path.readlink() != target:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,13 +41,16 @@ class Builder:
     def __init__(self, kernel: Kernel, *, sparse: bool) -> None:
         self.kernel = kernel
         self.output = BUILD / "kmod" / kernel.name
+        self.trees = self.output / "src"
+        if kbuild_safe(str(self.trees)) != str(self.trees):
+            self.trees = CACHE / "builds" / hashlib.sha256(bytes(self.trees)).hexdigest()[:16]
         self.arguments = ["KCFLAGS=-Werror -g0", "CONFIG_DEBUG_INFO_BTF_MODULES="]
         self.sparse = sparse
         self.built: list[Path] = []
 
     def build(self, name: str, source: Path, *variables: str, needs: list[Path]) -> Path:
         """Runs Kbuild in a tree of links to `source`, if that or `needs` has changed."""
-        tree = self.output / "src" / name
+        tree = self.trees / name
         files = sources(source)
         inputs = [*files, *needs, self.kernel.image]
         state = repr([variables, [(str(path), path.stat().st_mtime_ns) for path in inputs]])
@@ -58,7 +68,7 @@ class Builder:
             stamp.write_text(state)
         for line in (tree / "modules.order").read_text().splitlines():
             self.built.append((tree / line).with_suffix(".ko"))
-        return tree / "Module.symvers"
+        return tree
 
     def index(self) -> None:
         """Makes the guest's /lib/modules."""
@@ -84,22 +94,21 @@ def build(kernel: Kernel, extra: list[Path], *, sparse: bool) -> Path:
         identity = f"{kernel.headers} {kernel.release} {ROOT}"
         if not origin.exists() or origin.read_text() != identity:
             shutil.rmtree(builder.output, ignore_errors=True)
+            shutil.rmtree(builder.trees, ignore_errors=True)
             builder.output.mkdir()
             origin.write_text(identity)
 
         builder.build("guest", LAB / "guest/module", needs=[])
         variables, needs = [], []
-        if kernel.name != "6.1" and (SIMULATOR / "Kbuild").exists():
-            symbols = builder.build("sim-amdgpu", SIMULATOR, needs=[])
-            variables = [f"AMD_RDMA_INCLUDE={SIMULATOR}/include", f"AMD_RDMA_SYMVERS={symbols}"]
-            needs = [symbols]
-        if (KMOD / "Kbuild").exists():
-            symbols = builder.build("gpup2p", KMOD, *variables, needs=needs)
-            variables = [f"GPUP2P_INCLUDE={KMOD}/include", f"KBUILD_EXTRA_SYMBOLS={symbols}"]
-            needs = [symbols, *sources(KMOD / "include")]
-            if (LAB / "card/driver/Kbuild").exists():
-                builder.build("labcard", LAB / "card/driver", *variables, needs=needs)
-            for folder in extra:
-                builder.build(f"extra-{folder.name}", folder, *variables, needs=needs)
+        if kernel.name != "6.1":
+            tree = builder.build("sim-amdgpu", SIMULATOR, needs=[])
+            needs = [tree / "Module.symvers"]
+            variables = [f"AMD_RDMA_INCLUDE={tree}/include", f"AMD_RDMA_SYMVERS={needs[0]}"]
+        tree = builder.build("gpup2p", KMOD, *variables, needs=needs)
+        needs = [tree / "Module.symvers", *sources(KMOD / "include")]
+        variables = [f"GPUP2P_INCLUDE={tree}/include", f"KBUILD_EXTRA_SYMBOLS={needs[0]}"]
+        builder.build("labcard", LAB / "card/driver", *variables, needs=needs)
+        for folder in extra:
+            builder.build(f"extra-{kbuild_safe(folder.name)}", folder, *variables, needs=needs)
         builder.index()
     return builder.output

@@ -3,6 +3,8 @@
 
 import fcntl
 import os
+import select
+import signal
 import socket
 import subprocess
 import termios
@@ -10,7 +12,7 @@ import threading
 import time
 from contextlib import suppress
 
-from .host import ENVIRONMENT
+from .host import ENVIRONMENT, say
 from .machine import Machine
 
 
@@ -24,12 +26,21 @@ class Output(threading.Thread):
         self.copied = 0
 
     def run(self) -> None:
-        with suppress(ConnectionError):
+        try:
+            self.copy()
+        except OSError as error:
+            # Nobody reads the output any more, so the run ends as any other program's would.
+            if not isinstance(error, BrokenPipeError):
+                say(f"cannot write the command's output: {error}")
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    def copy(self) -> None:
+        with suppress(ConnectionResetError):
             while data := self.port.recv(1 << 16):
                 rest = memoryview(data)
-                # A reader that has left must not stall the guest.
-                with suppress(OSError):
-                    while rest:
+                while rest:
+                    select.select([], [self.descriptor], [])
+                    with suppress(BlockingIOError):
                         rest = rest[os.write(self.descriptor, rest) :]
                 self.copied += len(data)
 
