@@ -9,7 +9,7 @@ using p2p::Flow;
 using p2p::FrameRing;
 using test::Lab;
 
-TEST_CASE_METHOD(Lab, "10,000 frames by DMA cross the wrap, each intact or reported") {
+TEST_CASE_METHOD(Lab, "10,000 frames by DMA cross the wrap, each intact or reported", "[soak]") {
     constexpr std::uint64_t frames = 10'000;
     constexpr std::uint64_t size = 512;
     const Flow flow = GENERATE(Flow::credits, Flow::free_running);
