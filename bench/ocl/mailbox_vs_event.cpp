@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // A round trip between the host and a running kernel, beside the time from clSetUserEventStatus to
-// the end of a kernel. The two alternate in batches.
+// the end of a kernel. The two alternate in batches, with a millisecond between samples.
 #include "session.hpp"
 
 #include <CL/cl_gpup2p_mailbox.h>
@@ -43,6 +43,7 @@ int main() {
         check(clEnqueueTask(cl.queue, echo, 0, nullptr, nullptr));
         check(clFlush(cl.queue));
         for (cl_uint value = first; value <= last; ++value) {
+            pause_until(Clock::now() + 1ms);
             const Clock::time_point start = Clock::now();
             box.post(value);
             if (box.wait(value, 10s) != p2p::WaitStatus::reached)
@@ -52,7 +53,7 @@ int main() {
         }
         check(clFinish(cl.queue));
         for (cl_uint i = 0; i < batch; ++i)
-            row.baseline.push_back(cl.time_user_event(Clock::now() + 100us));
+            row.baseline.push_back(cl.time_user_event(Clock::now() + 1ms));
     }
     row.print();
 }

@@ -16,6 +16,13 @@ inline void check(cl_int error) {
         throw std::runtime_error("OpenCL error " + std::to_string(error));
 }
 
+/// Spins at the end, as a card keeps better time than a sleeping thread does.
+inline void pause_until(Clock::time_point due) {
+    std::this_thread::sleep_until(due - std::chrono::microseconds(200));
+    while (Clock::now() < due) {
+    }
+}
+
 /// A queue on the first GPU, or else on any device, and a one-item kernel. Ends with the process.
 struct Session {
     Session() {
@@ -77,10 +84,7 @@ struct Session {
         cl_event done = nullptr;
         check(clEnqueueTask(queue, tiny, after ? 1 : 0, after ? &after : nullptr, &done));
         check(clFlush(queue));
-        // A card keeps better time than a sleeping thread does.
-        std::this_thread::sleep_until(due - std::chrono::microseconds(200));
-        while (Clock::now() < due) {
-        }
+        pause_until(due);
         const Clock::time_point start = Clock::now();
         release();
         check(clWaitForEvents(1, &done));

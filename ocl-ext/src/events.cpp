@@ -89,5 +89,16 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t ro
     const auto disguise = look_up(event);
     if (!disguise || !disguise->first)
         return result;
-    return next.clGetEventProfilingInfo(disguise->first.get(), name, room, to, size_to);
+    cl_int status = CL_QUEUED;
+    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    if (status != CL_COMPLETE)
+        return CL_PROFILING_INFO_NOT_AVAILABLE;
+    const auto time = [](cl_event of, cl_profiling_info which) {
+        cl_ulong value = 0;
+        next.clGetEventProfilingInfo(of, which, sizeof value, &value, nullptr);
+        return value;
+    };
+    // On NVIDIA's runtime, the times of two commands need not be in their order.
+    return Answer{room, to, size_to}(
+        std::min(time(disguise->first.get(), name), time(event, CL_PROFILING_COMMAND_END)));
 }

@@ -34,17 +34,17 @@ Queue::Queue(cl_command_queue queue) : handle(queue) {
     if (!queue || info(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr) != 0)
         throw Failure(CL_INVALID_COMMAND_QUEUE, "the command queue is not valid");
     device = query<cl_device_id>(info, queue, CL_QUEUE_DEVICE);
-    in_order = (query<cl_command_queue_properties>(info, queue, CL_QUEUE_PROPERTIES) &
-                CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+    properties = query<cl_command_queue_properties>(info, queue, CL_QUEUE_PROPERTIES);
 }
 
 Event Queue::join(WaitList list) const {
     if ((list.count == 0) != (list.events == nullptr))
         throw Failure(CL_INVALID_EVENT_WAIT_LIST, "the wait list and its length disagree");
-    if (in_order)
+    if ((properties & (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)) == 0)
         return enqueue("enqueue a marker", next.clEnqueueMarkerWithWaitList, handle, list.count,
                        list.events);
-    // Out of order, a marker may wait for every earlier command, other waits among them.
+    // Out of order, a marker may wait for every earlier command, other waits among them. And on
+    // NVIDIA's runtime, its profile does not tell when it ran.
     const cl_uint zero = 0;
     const Mem scratch = create("create a buffer", next.clCreateBuffer, context, CL_MEM_READ_WRITE,
                                sizeof zero, nullptr);

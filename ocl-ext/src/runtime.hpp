@@ -138,7 +138,7 @@ struct Queue {
     cl_command_queue handle;
     cl_context context = nullptr;
     cl_device_id device = nullptr;
-    bool in_order = true;
+    cl_command_queue_properties properties = 0;
 };
 
 /// A queue of our own, for work that must not stand behind the program's pending waits.

@@ -8,7 +8,6 @@
 
 #include "runtime.hpp"
 
-#include <array>
 #include <functional>
 
 namespace ocl {
@@ -22,7 +21,7 @@ public:
     virtual ~Step() = default;
 
     /// What the tail must wait for. Valid while the step lives.
-    [[nodiscard]] WaitList wait_list() const { return {cl_uint(list_.size()), list_.data()}; }
+    [[nodiscard]] WaitList wait_list() const { return {1, &done_handle_}; }
 
     /// Lets the queue go on, or with a negative status fails the command.
     void finish(cl_int status = CL_COMPLETE) const;
@@ -45,7 +44,7 @@ private:
     Event done_;
     /// Held until `done_` is set: PoCL frees a failed command that `done_` still points to.
     Event tail_;
-    std::array<cl_event, 2> list_;
+    cl_event done_handle_;
 };
 
 /// A step that does some work and is done. Jobs run one at a time, on a thread of their own.

@@ -69,7 +69,11 @@ private:
     /// Takes in new waits, sleeping while there are none at all. The token ends at the next news.
     std::stop_token collect() {
         std::unique_lock lock(mutex_);
-        changed_.wait(lock, [&] { return !active_.empty() || !incoming_.empty(); });
+        const auto has_work = [&] { return !active_.empty() || !incoming_.empty(); };
+        if (ended_.empty())
+            changed_.wait(lock, has_work);
+        else
+            changed_.wait_until(lock, release_at_, has_work);
         std::move(incoming_.begin(), incoming_.end(), std::back_inserter(active_));
         incoming_.clear();
         if (interrupt_.stop_requested())
@@ -79,7 +83,7 @@ private:
 
     void wait_for_change(const std::stop_token& news) {
         goals_.clear();
-        auto timeout = p2p::forever;
+        auto timeout = ended_.empty() ? p2p::forever : release_at_ - Clock::now();
         for (const auto& wait : active_) {
             goals_.push_back({.marker = &wait->buffer.pinned()->marker,
                               .changed_from = std::uint32_t(wait->seen)});
@@ -98,7 +102,16 @@ private:
     [[noreturn]] void run() {
         for (;;) {
             const std::stop_token news = collect();
-            std::erase_if(active_, [](const auto& wait) { return wait->settle(); });
+            if (Clock::now() >= release_at_)
+                ended_.clear();
+            for (auto& wait : active_) {
+                if (!wait->settle())
+                    continue;
+                if (ended_.empty())
+                    release_at_ = Clock::now() + std::chrono::microseconds(300);
+                ended_.push_back(std::move(wait));
+            }
+            std::erase(active_, nullptr);
             if (!active_.empty())
                 wait_for_change(news);
         }
@@ -112,6 +125,9 @@ private:
     // The thread's own.
     std::vector<std::unique_ptr<Wait>> active_;
     std::vector<p2p::MarkerGoal> goals_;
+    /// Released a little later: a release takes locks that the runtime needs to start the kernel.
+    std::vector<std::unique_ptr<Wait>> ended_;
+    Clock::time_point release_at_;
 };
 
 void Wait::start(std::unique_ptr<Step> self) {

@@ -18,10 +18,12 @@ private:
 };
 
 Pinned pin_new(const p2p::Peer& peer, std::size_t size) {
-    if (peer.info().kind == p2p::PeerKind::software)
-        return {p2p::Pin::host(peer, size), p2p::Marker::host(peer)};
-    const p2p::Gpu gpu = p2p::Gpu::nearest(peer);
-    return {p2p::Pin::vram(peer, gpu, size), p2p::Marker::vram(peer, gpu)};
+    std::optional<p2p::Gpu> gpu;
+    if (peer.info().kind != p2p::PeerKind::software)
+        gpu = p2p::Gpu::nearest(peer);
+    p2p::Pin surface = gpu ? p2p::Pin::vram(peer, *gpu, size) : p2p::Pin::host(peer, size);
+    p2p::Marker marker = gpu ? p2p::Marker::vram(peer, *gpu) : p2p::Marker::host(peer);
+    return {std::move(surface), std::move(marker)};
 }
 
 } // namespace
@@ -30,7 +32,8 @@ Allocation allocate_mapped(const Request& request) {
     Pinned pinned = pin_new(request.peer, round_up(request.size, page_size));
     Mem mem =
         wrap_memory(request.context, request.access, pinned.surface.map().first(request.size));
-    return {std::move(mem), std::make_unique<MappedStorage>(std::move(pinned))};
+    auto storage = std::make_unique<MappedStorage>(std::move(pinned));
+    return {std::move(mem), std::move(storage)};
 }
 
 } // namespace ocl

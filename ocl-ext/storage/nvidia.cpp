@@ -12,7 +12,9 @@ class NvidiaStorage final : public Storage {
 public:
     explicit NvidiaStorage(std::span<std::byte> memory) : memory_(memory) {}
     Pinned pin(const p2p::Peer& peer, cl_device_id /*home*/) override {
-        return {p2p::Pin::borrow(peer, memory_), p2p::Marker::host(peer)};
+        p2p::Pin surface = p2p::Pin::borrow(peer, memory_);
+        p2p::Marker marker = p2p::Marker::host(peer);
+        return {std::move(surface), std::move(marker)};
     }
 
 private:
@@ -25,8 +27,9 @@ Allocation allocate_nvidia(const Request& request) {
     const std::size_t size = round_up(request.size, page_size);
     const HostBuffer whole = allocate_in_host(request.context, size);
     std::fill(whole.memory.begin(), whole.memory.end(), std::byte{0});
-    return {front_of(whole.mem, request.access, request.size),
-            std::make_unique<NvidiaStorage>(whole.memory)};
+    auto storage = std::make_unique<NvidiaStorage>(whole.memory);
+    Mem mem = front_of(whole.mem, request.access, request.size);
+    return {std::move(mem), std::move(storage)};
 }
 
 } // namespace ocl

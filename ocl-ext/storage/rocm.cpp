@@ -119,8 +119,9 @@ std::size_t allocation_size(const Request& request) {
 Allocation allocate_rocm(const Request& request) {
     Mem whole = plain_buffer(request.context, allocation_size(request));
     Mem mem = front_of(whole, request.access, request.size);
-    return {std::move(mem), std::make_unique<RocmStorage>(request.context, std::move(whole),
-                                                          round_up(request.size, page_size))};
+    auto storage = std::make_unique<RocmStorage>(request.context, std::move(whole),
+                                                 round_up(request.size, page_size));
+    return {std::move(mem), std::move(storage)};
 }
 
 } // namespace ocl

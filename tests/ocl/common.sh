@@ -10,16 +10,16 @@ export OPENCL_LAYERS=$LAYER GPUP2P_PEER=${LAB_CARD:-software}
 # shellcheck disable=SC2034
 ON_ROCM='~[blit]~[mailbox]~[unordered]~[.]'
 
-# catch LABEL COMMAND...: runs Catch2 tests, and puts LABEL in their result lines.
+# catch LABEL COMMAND...: runs Catch2 tests, and puts LABEL in their result lines. Sets catch_output.
 catch() {
-    local label=$1 output status
+    local label=$1 status
     shift
-    output=$(timeout 1200 "$@" 2>&1)
+    catch_output=$(timeout 1200 "$@" 2>&1)
     status=$?
-    if [ $status -eq 0 ] && grep -q '^ok - ' <<<"$output"; then
-        grep -E '^(ok|skip) - ' <<<"$output"
+    if [ $status -eq 0 ] && grep -q '^ok - ' <<<"$catch_output"; then
+        grep -E '^(ok|skip) - ' <<<"$catch_output"
     else
-        echo "$output"
+        echo "$catch_output"
         echo "not ok - exit status $status"
     fi | sed -E "s/^(ok|not ok|skip) - /&$label: /"
 }
@@ -37,7 +37,7 @@ example() {
     local result=$1 surface marker line
     shift
     { printf '\x11\x11\x11\x11' && head -c $((1024 * 1024 - 8)) /dev/zero &&
-        printf '\x77\x77\x77\x77'; } >/dev/labcard
+        printf '\x77\x77\x77\x77'; } | dd of=/dev/labcard bs=1M iflag=fullblock
     exec 3< <("$@")
     read -r surface marker <&3
     labcard capture "$surface" $((1024 * 1024))

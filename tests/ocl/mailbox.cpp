@@ -26,6 +26,8 @@ struct MailboxRig : Rig {
     MailboxRig& operator=(const MailboxRig&) = delete;
     ~MailboxRig() {
         clFinish(queue);
+        if (echo)
+            clReleaseKernel(echo);
         if (mem)
             clReleaseMemObject(mem);
     }
@@ -43,20 +45,20 @@ struct MailboxRig : Rig {
         const char* sources[] = {header(), echo_source};
         cl_program program = clCreateProgramWithSource(context, 2, sources, nullptr, nullptr);
         REQUIRE_OK(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
-        cl_kernel kernel = clCreateKernel(program, "echo", nullptr);
-        REQUIRE_OK(clSetKernelArg(kernel, 0, sizeof(cl_mem), &mem));
-        REQUIRE_OK(clSetKernelArg(kernel, 1, sizeof first, &first));
-        REQUIRE_OK(clSetKernelArg(kernel, 2, sizeof rounds, &rounds));
-        REQUIRE_OK(clSetKernelArg(kernel, 3, sizeof polls, &polls));
+        echo = clCreateKernel(program, "echo", nullptr);
+        REQUIRE_OK(clSetKernelArg(echo, 0, sizeof(cl_mem), &mem));
+        REQUIRE_OK(clSetKernelArg(echo, 1, sizeof first, &first));
+        REQUIRE_OK(clSetKernelArg(echo, 2, sizeof rounds, &rounds));
+        REQUIRE_OK(clSetKernelArg(echo, 3, sizeof polls, &polls));
         cl_event event = nullptr;
-        REQUIRE_OK(clEnqueueTask(queue, kernel, 0, nullptr, &event));
+        REQUIRE_OK(clEnqueueTask(queue, echo, 0, nullptr, &event));
         REQUIRE_OK(clFlush(queue));
-        clReleaseKernel(kernel);
         clReleaseProgram(program);
         return own(event);
     }
 
     cl_mem mem = nullptr;
+    cl_kernel echo = nullptr; ///< kept, as NVIDIA's runtime blocks a release while it runs
 };
 
 /// Ten seconds or more on any device.

@@ -73,6 +73,8 @@ TEST_CASE_METHOD(Rig, "waits in different queues are independent") {
 
 TEST_CASE_METHOD(Rig, "waits in one out-of-order queue are independent", "[unordered]") {
     cl_command_queue unordered = new_queue(nullptr, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+    if (clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV"))
+        SKIP_TEST("NVIDIA's runtime lets no command pass one that waits for a user event");
     cl_mem mem = bus_buffer();
     const cl_ulong marker = resident(mem).marker_bus_address;
     cl_event later = wait(mem, 2, unordered);

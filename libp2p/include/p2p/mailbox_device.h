@@ -20,7 +20,7 @@ typedef struct p2p_mailbox {
 #define P2P_DEVICE static inline
 #define P2P_GLOBAL __global
 #if defined(__NV_CL_C_VERSION)
-#define P2P_SYSTEM_FENCE() __asm__ __volatile__("membar.sys;" ::: "memory")
+#define P2P_PTX /* ordered accesses cost less than two fences; they need Volta or later */
 #elif defined(__AMDGCN__)
 /* 5 is __ATOMIC_SEQ_CST, which Debian's ROCm 5.7 cannot expand unless clang's headers are there. */
 #define P2P_SYSTEM_FENCE() __builtin_amdgcn_fence(5, "")
@@ -43,18 +43,35 @@ typedef struct p2p_mailbox {
  */
 P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, unsigned long polls) {
     for (; polls != 0; --polls) {
+#ifdef P2P_PTX
+        unsigned word;
+        __asm__ __volatile__("ld.acquire.sys.global.u32 %0, [%1];"
+                             : "=r"(word)
+                             : "l"(&box->to_kernel)
+                             : "memory");
+        if (word - value < 0x80000000U)
+            return 1;
+#else
         if (box->to_kernel - value < 0x80000000U) {
             P2P_SYSTEM_FENCE();
             return 1;
         }
+#endif
     }
     return 0;
 }
 
 /* Writes `value` after this work-item's earlier writes. */
 P2P_DEVICE void p2p_mailbox_signal(P2P_GLOBAL p2p_mailbox* box, unsigned value) {
+#ifdef P2P_PTX
+    __asm__ __volatile__("st.release.sys.global.u32 [%0], %1;"
+                         :
+                         : "l"(&box->from_kernel), "r"(value)
+                         : "memory");
+#else
     P2P_SYSTEM_FENCE();
     box->from_kernel = value;
+#endif
 }
 
 #endif /* P2P_DEVICE */
