@@ -126,8 +126,8 @@ private:
 
 Step::Step(const Queue& queue, Event gate, cl_mem mem, const char* call)
     : context_(queue.context), call_(call), mem_(retain(mem)), gate_(std::move(gate)),
-      done_(create("create an event", next.clCreateUserEvent, context_)),
-      done_handle_(done_.get()) {}
+      done_(create("create an event", next.clCreateUserEvent, context_)), list_{gate_.get(),
+                                                                                done_.get()} {}
 
 void Step::finish(cl_int status) const { next.clSetUserEventStatus(done_.get(), status); }
 

@@ -8,6 +8,7 @@
 
 #include "runtime.hpp"
 
+#include <array>
 #include <functional>
 
 namespace ocl {
@@ -20,8 +21,9 @@ public:
     Step& operator=(const Step&) = delete;
     virtual ~Step() = default;
 
-    /// What the tail must wait for. Valid while the step lives.
-    [[nodiscard]] WaitList wait_list() const { return {1, &done_handle_}; }
+    /// What the tail must wait for; valid while the step lives. Without the gate in it, NVIDIA's
+    /// runtime never ends the tail of a gate that failed.
+    [[nodiscard]] WaitList wait_list() const { return {cl_uint(list_.size()), list_.data()}; }
 
     /// Lets the queue go on, or with a negative status fails the command.
     void finish(cl_int status = CL_COMPLETE) const;
@@ -44,7 +46,7 @@ private:
     Event done_;
     /// Held until `done_` is set: PoCL frees a failed command that `done_` still points to.
     Event tail_;
-    cl_event done_handle_;
+    std::array<cl_event, 2> list_;
 };
 
 /// A step that does some work and is done. Jobs run one at a time, on a thread of their own.

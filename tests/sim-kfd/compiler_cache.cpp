@@ -49,10 +49,12 @@ std::string serialise(Handle set) {
             comgr("action_data_get_data", set, kind, i, &data);
             const std::string name = text_of("get_data_name", data);
             const std::string bytes = text_of("get_data", data);
+            comgr("release_data", data);
+            if (bytes.empty()) // a log, which set_data would refuse
+                continue;
             out += std::to_string(kind) + ' ' + std::to_string(name.size()) + ' ' +
                    std::to_string(bytes.size()) + '\n';
             out.append(name).append(bytes);
-            comgr("release_data", data);
         }
     }
     return out;
@@ -63,8 +65,6 @@ void restore(std::istream& in, Handle set) {
     for (std::size_t name_size = 0, size = 0; in >> kind >> name_size >> size;) {
         std::string both(name_size + size, '\0');
         in.ignore().read(both.data(), std::streamsize(both.size()));
-        if (size == 0) // an empty log, which set_data would refuse
-            continue;
         Handle data = 0;
         comgr("create_data", kind, &data);
         comgr("set_data_name", data, both.c_str());
