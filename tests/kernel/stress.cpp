@@ -259,19 +259,6 @@ TEST_CASE("each allocation of a good sequence can fail", "[stress]") {
     CHECK(nothing_is_pinned());
 }
 
-TEST_CASE("each allocation in enabling a card can fail", "[stress]") {
-    const Node control("control");
-    const gpup2p_pci_address device = {0, PciAddress::parse(env("LAB_EDU")).value().bus, 0, 0};
-    const int count = fail_each_allocation([&] {
-        gpup2p_enable enable = {.device = device};
-        gpup2p_disable disable = {.device = device};
-        must(control.call(GPUP2P_IOC_ENABLE, enable) == 0, "enable");
-        must(control.call(GPUP2P_IOC_DISABLE, disable) == 0, "disable");
-    });
-    CHECK(count > 5);
-    CHECK(driver_of(env("LAB_EDU")).empty());
-}
-
 TEST_CASE("100,000 seeded random ioctls", "[stress]") {
     constexpr int calls = 100'000;
     {
@@ -317,4 +304,18 @@ TEST_CASE("eight threads race pin, mmap, wait, fork and close against unbind", "
     CHECK(cut_short > 0);
     CHECK(nothing_is_pinned());
     CHECK(read_file("/sys/module/gpup2p_amd_rdma/refcnt") == "0\n");
+}
+
+// Last, as ACPI's interpreter does not recover from a failed allocation.
+TEST_CASE("each allocation in enabling a card can fail", "[stress]") {
+    const Node control("control");
+    const gpup2p_pci_address device = {0, PciAddress::parse(env("LAB_EDU")).value().bus, 0, 0};
+    const int count = fail_each_allocation([&] {
+        gpup2p_enable enable = {.device = device};
+        gpup2p_disable disable = {.device = device};
+        must(control.call(GPUP2P_IOC_ENABLE, enable) == 0, "enable");
+        must(control.call(GPUP2P_IOC_DISABLE, disable) == 0, "disable");
+    });
+    CHECK(count > 5);
+    CHECK(driver_of(env("LAB_EDU")).empty());
 }
