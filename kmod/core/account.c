@@ -22,7 +22,7 @@ struct gpup2p_account {
 	kuid_t uid;
 	u32 pins;
 	u64 bytes[GPUP2P_PLACEMENT_WINDOW + 1];
-	/* How many pins each dma-buf has. Any of them pins all of it, so it is charged whole, once. */
+	/* Pins of each dma-buf. Any of them pins all of it, so it is charged whole, once. */
 	struct xarray buffers;
 };
 

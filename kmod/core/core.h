@@ -8,7 +8,7 @@
  *   dma-buf reservation locks, pin->mmap_lock, the accounts' lock
  *
  * User memory is touched under none of them. A fault takes only pin->mmap_lock, and the vendor's
- * lookups only the xarray's spinlock.
+ * lookups only the xarray's spinlock. peer->watch_lock is taken under no other lock.
  */
 #ifndef GPUP2P_CORE_H
 #define GPUP2P_CORE_H

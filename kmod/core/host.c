@@ -58,10 +58,11 @@ static int allocate(struct gpup2p_pin *pin, unsigned int least_order)
 
 	while (done < total) {
 		struct page *block;
+		gfp_t effort;
 
 		order = clamp_t(unsigned int, ilog2(total - done), least_order, order);
-		block = alloc_pages(gfp | (order > least_order ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL),
-				    order);
+		effort = order > least_order ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL;
+		block = alloc_pages(gfp | effort, order);
 		if (!block && order-- == least_order)
 			return -ENOMEM;
 		if (!block)

@@ -78,8 +78,8 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 /* Sleeps until it is time to look again, or the peer's count of wakes is no longer @wakes. */
 int gpup2p_marker_doze(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 most_ns)
 {
-	u64 period = peer->ops.interrupts ? CANARY_PERIOD_NS :
-					    clamp_t(u64, waited_ns / 8, POLL_LEAST_NS, POLL_MOST_NS);
+	u64 poll = clamp_t(u64, waited_ns / 8, POLL_LEAST_NS, POLL_MOST_NS);
+	u64 period = peer->ops.interrupts ? CANARY_PERIOD_NS : poll;
 	int ret = wait_event_interruptible_hrtimeout(peer->waiters,
 						     atomic_read(&peer->wakes) != wakes,
 						     ns_to_ktime(min(period, most_ns)));

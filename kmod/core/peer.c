@@ -37,7 +37,8 @@ int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why)
 
 	if (driver && strstr(driver->name, "vfio"))
 		return gpup2p_refuse(why, GPUP2P_REASON_PEER_VFIO);
-	if (pdev->hdr_type != PCI_HEADER_TYPE_NORMAL || pdev->class >> 16 == PCI_BASE_CLASS_BRIDGE ||
+	if (pdev->hdr_type != PCI_HEADER_TYPE_NORMAL ||
+	    pdev->class >> 16 == PCI_BASE_CLASS_BRIDGE ||
 	    (driver && driver->driver_managed_dma) ||
 	    (domain && !iommu_is_dma_domain(domain) && domain->type != IOMMU_DOMAIN_IDENTITY))
 		return gpup2p_refuse(why, GPUP2P_REASON_PEER_UNSUITABLE);

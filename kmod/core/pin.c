@@ -11,7 +11,7 @@
 
 #include "core.h"
 
-/* For @length bytes whose first has the page offset of @start. Sets call->why and returns ERR_PTR. */
+/* For @length bytes whose first has the page offset of @start. A refusal is an ERR_PTR. */
 struct gpup2p_pin *gpup2p_pin_alloc(struct gpup2p_call *call, enum gpup2p_placement placement,
 				    u32 flags, u64 start, u64 length)
 {

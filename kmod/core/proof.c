@@ -11,9 +11,12 @@
 
 static struct gpup2p_segment bar_range(struct pci_dev *pdev, u32 bar)
 {
-	if (!(pci_resource_flags(pdev, bar) & IORESOURCE_MEM))
-		return (struct gpup2p_segment){};
-	return (struct gpup2p_segment){ pci_resource_start(pdev, bar), pci_resource_len(pdev, bar) };
+	bool memory = pci_resource_flags(pdev, bar) & IORESOURCE_MEM;
+
+	return (struct gpup2p_segment){
+		.address = pci_resource_start(pdev, bar),
+		.length = memory ? pci_resource_len(pdev, bar) : 0,
+	};
 }
 
 /* We choose, never the caller or the address: amdgpu's doorbell BAR can start where VRAM's ends. */

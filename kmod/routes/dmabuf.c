@@ -53,6 +53,14 @@ static bool dmabuf_exports(const struct gpup2p_claim *claim, const struct pci_de
 	       (dmabuf->owner || pdev->class >> 16 == PCI_BASE_CLASS_DISPLAY);
 }
 
+/* -ENODEV is how an exporter says that the buffer stands revoked. */
+static int refuse(struct gpup2p_refusal *why, int error, enum gpup2p_reason otherwise)
+{
+	if (error == -ENODEV)
+		return gpup2p_refuse(why, GPUP2P_REASON_REVOKED);
+	return gpup2p_refuse_errno(why, error, otherwise);
+}
+
 static int pin_and_map(struct gpup2p_claim *claim, struct dma_buf_attachment *attachment,
 		       struct gpup2p_refusal *why)
 {
@@ -67,8 +75,7 @@ static int pin_and_map(struct gpup2p_claim *claim, struct dma_buf_attachment *at
 
 	sgt = dma_buf_map_attachment(attachment, DMA_BIDIRECTIONAL);
 	if (IS_ERR(sgt)) {
-		ret = gpup2p_refuse_errno(why, PTR_ERR(sgt), PTR_ERR(sgt) == -ENODEV ?
-					  GPUP2P_REASON_REVOKED : GPUP2P_REASON_MAP_REFUSED);
+		ret = refuse(why, PTR_ERR(sgt), GPUP2P_REASON_MAP_REFUSED);
 		goto err_unpin;
 	}
 
@@ -99,10 +106,9 @@ static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 
 	attachment = dma_buf_dynamic_attach(dmabuf, &claim->peer->dev, &attach_ops, claim);
 	if (IS_ERR(attachment))
-		return gpup2p_refuse_errno(why, PTR_ERR(attachment), PTR_ERR(attachment) == -ENODEV ?
-					   GPUP2P_REASON_REVOKED : GPUP2P_REASON_EXPORTER_FAILED);
+		return refuse(why, PTR_ERR(attachment), GPUP2P_REASON_EXPORTER_FAILED);
 
-	/* In both cases the pin would move the buffer to RAM, and nothing here could move it back. */
+	/* In both cases the pin would move the buffer to RAM, and we could not move it back. */
 	if (!attachment->peer2peer) {
 		ret = gpup2p_refuse(why, GPUP2P_REASON_PEER2PEER_CLEARED);
 	} else if (is_amdgpu(dmabuf) && !(claim->flags & GPUP2P_PIN_MAY_MOVE)) {
