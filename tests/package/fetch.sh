@@ -12,7 +12,7 @@ fetches() {
     cp -R --parents CMakeLists.txt cmake libp2p kmod/include/uapi "$scratch/gpup2p"
     git -C "$scratch/gpup2p" add .
     git -C "$scratch/gpup2p" -c user.name=test -c user.email=test@example.invalid commit -qm copy
-    cmake -S tests/install/consumer -B "$scratch/build" -DGPUP2P_URL="file://$scratch/gpup2p"
+    cmake -S tests/package/consumer -B "$scratch/build" -DGPUP2P_URL="file://$scratch/gpup2p"
     cmake --build "$scratch/build" --parallel 2
     says "marker 42" "$scratch/build/consumer"
 }

@@ -27,7 +27,7 @@ versions_agree() {
 builds_by_pkg_config() {
     export PKG_CONFIG_PATH=$prefix/lib/pkgconfig
     # shellcheck disable=SC2046
-    c++ -std=c++20 tests/install/consumer/main.cpp $(pkg-config --cflags --libs gpup2p) \
+    c++ -std=c++20 tests/package/consumer/main.cpp $(pkg-config --cflags --libs gpup2p) \
         -o "$scratch/program"
     says "marker 42" env LD_LIBRARY_PATH="$prefix/lib" "$scratch/program"
 }
@@ -38,7 +38,7 @@ build_against_prefix() {
 }
 
 builds_by_cmake() {
-    build_against_prefix tests/install/consumer "$scratch/consumer"
+    build_against_prefix tests/package/consumer "$scratch/consumer"
     says "marker 42" "$scratch/consumer/consumer"
 }
 
