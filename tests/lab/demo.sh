@@ -39,3 +39,5 @@ check "the demo streams its generated video" streams build/demo/video.gray
 check "the demo streams one byte from a file of any name" streams "$odd" FRAMES="$odd"
 check "the demo refuses a missing file" refuses "does not exist" make demo FRAMES="$scratch/none"
 check "the demo refuses an empty file" refuses "is empty" make demo FRAMES="$scratch/empty"
+check "the demo fails if the card sends other bytes" refuses "differs from the file" \
+    tools/lab/run --frames "$odd" -- sh -c 'echo y >/dev/labcard; lab-demo capture /tmp/frame.png'
