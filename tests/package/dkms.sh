@@ -27,6 +27,10 @@ mount -t overlay -o "lowerdir=$scratch/usr:/usr" overlay /usr &&
     mount --bind "$scratch/usr/src" /usr/src &&
     mount -t tmpfs dkms /var/lib/dkms || exit
 
+# DKMS must need nothing from the folder in which it is started.
+checkout=$PWD
+cd / || exit
+
 modules() {
     find "/lib/modules/$kernel" -name 'gpup2p*' -printf '%f\n' | sed 's/\.ko.*//' | sort | xargs
 }
@@ -37,15 +41,15 @@ builds_without_amdgpu() {
 }
 
 builds_a_vendors_module() {
-    cp -R tools/lab/card/driver "$scratch/vendor"
+    cp -R "$checkout/tools/lab/card/driver" "$scratch/vendor"
     make -j2 -C "/lib/modules/$kernel/build" M="$scratch/vendor" modules
     says '^gpup2p$' modinfo -F depends "$scratch/vendor/labcard.ko"
 }
 
 follows_amdgpu() {
     mkdir /usr/src/amdgpu-1
-    cp -R tests/sim-amdgpu/include /usr/src/amdgpu-1/
-    cp build/kmod/6.12/amdgpu.ko "$installed"
+    cp -R "$checkout/tests/sim-amdgpu/include" /usr/src/amdgpu-1/
+    cp "$checkout/build/kmod/6.12/amdgpu.ko" "$installed"
     depmod "$kernel"
     /usr/src/gpup2p-0.1.0/packaging/dkms/refresh
     says '^gpup2p gpup2p_amd_rdma gpup2p_ttm$' modules
