@@ -28,3 +28,13 @@ find_package(PkgConfig REQUIRED)
 
 add_library(gpup2p_uapi INTERFACE)
 target_include_directories(gpup2p_uapi INTERFACE ${PROJECT_SOURCE_DIR}/kmod/include/uapi)
+
+# Adds each subfolder that has a list file. NAME.dir leaves NAME free for the program built there.
+function(gpup2p_add_folders)
+  file(GLOB list_files CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list_file IN LISTS list_files)
+    cmake_path(GET list_file PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    add_subdirectory(${folder} ${name}.dir)
+  endforeach()
+endfunction()

@@ -12,8 +12,4 @@ target_link_libraries(gpup2p PRIVATE p2p CLI11::CLI11 nlohmann_json::nlohmann_js
                                      ${CMAKE_DL_LIBS})
 
 # A command with libraries or many files of its own has a folder, which adds itself to the target.
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(list_file IN LISTS folders)
-  cmake_path(GET list_file PARENT_PATH folder)
-  add_subdirectory(${folder})
-endforeach()
+gpup2p_add_folders()

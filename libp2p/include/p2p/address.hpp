@@ -16,6 +16,7 @@ struct BusAddress {
     std::uint64_t value = 0;
 
     constexpr BusAddress operator+(std::uint64_t bytes) const { return {value + bytes}; }
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
     constexpr auto operator<=>(const BusAddress&) const = default;
 };
 
@@ -34,6 +35,7 @@ struct PciAddress {
 
     /// Reads "0000:03:00.0" or "03:00.0", in either case.
     P2P_API static std::optional<PciAddress> parse(std::string_view text);
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads the generated comparison
     constexpr auto operator<=>(const PciAddress&) const = default;
 };
 
