@@ -134,7 +134,11 @@ Event ExternalBuffer::enqueue_signal(const Queue& queue, const Event& gate, std:
                                      std::size_t offset) const {
     auto job = std::make_unique<Job>(queue, retain(gate.get()), mem, "clEnqueueWriteSignalAMD");
     job->work = [this, value, offset] {
-        p2p::copy_to_mapping(marker_.bytes().subspan(offset), std::as_bytes(std::span(&value, 1)));
+        // A plain store between fences: a locked one would read the BAR too.
+        auto& word = *reinterpret_cast<std::uint32_t*>(&marker_.bytes()[offset]);
+        store_fence();
+        std::atomic_ref(word).store(value, std::memory_order_release);
+        store_fence();
         marker_.check();
         if (BusBuffer* owner = marker_.owner()) {
             // Count this value even if no wait has begun, or a wrap could pass unseen.

@@ -2,9 +2,7 @@
 // gpup2p run: starts an OpenCL program with the layer, in the way that its loader allows.
 #include "command.hpp"
 #include "json.hpp"
-
-#include <p2p/address.hpp>
-#include <p2p/error.hpp>
+#include "opencl.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -24,18 +22,6 @@ namespace cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// The layer is installed beside libp2p.
-std::string find_layer() {
-    Dl_info library = {};
-    ::dladdr(reinterpret_cast<void*>(&p2p::format_size), &library);
-    std::error_code error;
-    const fs::path folder = fs::canonical(library.dli_fname, error).parent_path();
-    const fs::path layer = folder / "libgpup2p_ocl.so";
-    if (!fs::exists(layer, error))
-        throw std::runtime_error(layer.string() + " is missing: install gpup2p's OpenCL layer");
-    return layer;
-}
 
 std::string find_program(const std::string& name) {
     const char* search = std::getenv("PATH");
@@ -116,7 +102,7 @@ public:
     int run() override {
         if (program_.empty())
             throw UsageError("no program was given: use gpup2p run -- PROGRAM");
-        const std::string layer = find_layer();
+        const std::string layer = layer_path();
         const std::string loader = find_loader(program_.front());
         if (method_ == "auto")
             method_ = takes_layers(loader) ? "layer" : "preload";

@@ -62,11 +62,14 @@ GpuBuffer allocate_through_hsa(const Gpu& gpu, std::uint64_t size) {
     check_size(size);
     size = round_up(size, page_size);
     hsa::start();
-    // Runtimes before ROCm 6.2 ignore this flag.
-    constexpr std::uint32_t contiguous = 2;
     auto allocation = std::make_shared<Allocation>();
-    if (const int status = hsa::call("hsa_amd_memory_pool_allocate", vram_pool(gpu),
-                                     std::size_t(size), contiguous, &allocation->pointer))
+    const auto allocate = [&](std::uint32_t flags) {
+        return hsa::call("hsa_amd_memory_pool_allocate", vram_pool(gpu), std::size_t(size), flags,
+                         &allocation->pointer);
+    };
+    // Runtimes before ROCm 6.2 refuse this flag.
+    constexpr std::uint32_t contiguous = 2;
+    if (const int status = allocate(contiguous) == 0 ? 0 : allocate(0))
         throw Error(Reason::allocation_failed, "ROCm could not allocate " + format_size(size) +
                                                    " (status " + std::to_string(status) + ")");
     hsa::Exported exported(allocation->pointer, size);
