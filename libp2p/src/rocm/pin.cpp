@@ -18,9 +18,8 @@ auto with_source(const void* pointer, std::uint64_t size, Function pin_it) {
     try {
         return pin_it(exported.source);
     } catch (const RouteError& refusal) {
-        // amd_rdma needs no dma-buf: if it was tried, its reason is the one that counts.
-        const Reason rdma = refusal.of(Route::amd_rdma);
-        if (exported.dmabuf || (rdma != Reason::route_missing && rdma != Reason::none))
+        // amd_rdma needs no dma-buf: if it is there, its reason is the one that counts.
+        if (exported.dmabuf || refusal.of(Route::amd_rdma) != Reason::route_missing)
             throw;
         throw Error(Reason::export_failed, "ROCm could not export the buffer (status " +
                                                std::to_string(exported.status) + "); " +
