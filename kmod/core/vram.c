@@ -99,8 +99,6 @@ static int try_route(struct gpup2p_pin *pin, const struct gpup2p_route *route,
 
 	pin->route = route;
 	ret = gpup2p_prove(pin, &routed, why);
-	if (!ret && route->hold)
-		ret = route->hold(claim, why);
 	if (!ret)
 		ret = gpup2p_map(pin, routed, why);
 	if (ret)

@@ -18,7 +18,10 @@ static const struct amd_rdma_interface *rdma;
 
 struct rdma_pin {
 	struct amd_p2p_info *mapping;
-	/* put_pages() unmaps and unpins at once. This keeps the buffer pinned across the flush. */
+	/*
+	 * put_pages() unmaps and unpins at once, so this keeps the buffer pinned across the flush.
+	 * The card is never told its address, which therefore never enters the IOTLB.
+	 */
 	struct amd_p2p_info *anchor;
 };
 
@@ -27,15 +30,15 @@ static void never_called(void *unused)
 {
 }
 
-static int get_pages(const struct gpup2p_claim *claim, u64 length, struct device *dev,
-		     struct amd_p2p_info **info, struct gpup2p_refusal *why)
+static int get_pages(const struct gpup2p_claim *claim, u64 length, struct amd_p2p_info **info,
+		     struct gpup2p_refusal *why)
 {
 	/* A NULL pid means the caller. For an unknown address this returns 0, and sets nothing. */
-	int ret = rdma->get_pages(claim->gpu_address, length, NULL, dev, info, never_called, NULL);
+	int ret = rdma->get_pages(claim->gpu_address, length, NULL, &claim->peer->dev, info,
+				  never_called, NULL);
 
 	if (!ret && *info)
 		return 0;
-	*info = NULL;
 	if (!ret || ret == -ESRCH || ret == -EINVAL || ret == -EFAULT)
 		return gpup2p_refuse_with(why, GPUP2P_REASON_UNKNOWN_GPU_ADDRESS,
 					  claim->gpu_address, 0);
@@ -60,23 +63,23 @@ static int rdma_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 
 	if (!pin)
 		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
-	ret = get_pages(claim, claim->length, &claim->peer->dev, &pin->mapping, why);
-	if (ret) {
-		kfree(pin);
-		return ret;
-	}
+	ret = get_pages(claim, claim->length, &pin->mapping, why);
+	if (ret)
+		goto err_free;
+	ret = get_pages(claim, PAGE_SIZE, &pin->anchor, why);
+	if (ret)
+		goto err_put;
+
 	claim->sgt = pin->mapping->pages;
 	claim->sgt_offset = 0;
 	claim->priv = pin;
 	return 0;
-}
 
-/* Mapped for the GPU itself, so that the anchor's own unmap leaves nothing in the card's IOTLB. */
-static int rdma_hold(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
-{
-	struct rdma_pin *pin = claim->priv;
-
-	return get_pages(claim, PAGE_SIZE, &claim->gpu->dev, &pin->anchor, why);
+err_put:
+	rdma->put_pages(&pin->mapping);
+err_free:
+	kfree(pin);
+	return ret;
 }
 
 static void rdma_unmap(struct gpup2p_claim *claim)
@@ -91,8 +94,7 @@ static void rdma_unpin(struct gpup2p_claim *claim)
 {
 	struct rdma_pin *pin = claim->priv;
 
-	if (pin->anchor)
-		rdma->put_pages(&pin->anchor);
+	rdma->put_pages(&pin->anchor);
 	kfree(pin);
 }
 
@@ -102,7 +104,6 @@ static const struct gpup2p_route rdma_route = {
 	.accepts = rdma_accepts,
 	.exports = rdma_exports,
 	.pin = rdma_pin,
-	.hold = rdma_hold,
 	.unmap = rdma_unmap,
 	.unpin = rdma_unpin,
 };

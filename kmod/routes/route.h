@@ -61,8 +61,7 @@ struct gpup2p_claim {
  * @accepts: refuses at once, and without touching it, a buffer that the route cannot serve
  * @exports: for a route that yields @sgt: whether the buffer may belong to @pdev under @driver
  * @pin: leaves nothing behind if it fails
- * @hold: optional; called once the proof has passed, in the same system call
- * @unmap: optional; ends the exporter's mapping. The pages must stay pinned if @hold was called.
+ * @unmap: optional; ends the exporter's mapping. The pages must stay pinned.
  * @unpin: called after @unmap and the IOTLB flush
  */
 struct gpup2p_route {
@@ -72,7 +71,6 @@ struct gpup2p_route {
 	bool (*exports)(const struct gpup2p_claim *claim, const struct pci_dev *pdev,
 			const struct pci_driver *driver);
 	int (*pin)(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
-	int (*hold)(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 	void (*unmap)(struct gpup2p_claim *claim);
 	void (*unpin)(struct gpup2p_claim *claim);
 };
