@@ -165,11 +165,18 @@ TEST_CASE_METHOD(Rig, "every segment of a scattered buffer is right", "[sim]") {
     CHECK(compare(buffer.read(), overlay(guard, 10_KiB, data)) == "same");
     CHECK(compare(pin.map(), data) == "same");
 
-    // Only dma_iova_link() can make one range of them.
-    const bool joined = env("LAB_KERNEL") == "newest" && peer.info().translated;
-    CHECK((pin.info().segments.size() == 1) == joined);
-    const Error one = error_of([&] { Pin::vram(peer, buffer.at(), 1_MiB, {.route = route}); });
-    CHECK(one.reason() == (joined ? Reason::none : Reason::scattered));
+    // Behind an IOMMU, dma_iova_link() makes one range. Without it, the pieces' IOVAs may touch.
+    const Error error = error_of([&] {
+        const auto one = Pin::vram(peer, buffer.at(), 1_MiB, {.route = route});
+        send(one.address(), guard);
+        CHECK(compare(buffer.read(), guard) == "same");
+    });
+    if (!peer.info().translated)
+        CHECK(error.reason() == Reason::scattered);
+    else if (env("LAB_KERNEL") == "newest")
+        CHECK(error.reason() == Reason::none);
+    else
+        CHECK((error.reason() == Reason::scattered || error.reason() == Reason::none));
     CHECK(buffer.where().in_vram == 1);
 }
 
