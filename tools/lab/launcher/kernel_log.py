@@ -4,15 +4,24 @@
 import re
 
 WARNING = re.compile(
-    r"^\[[\d. ]+\] (WARNING:|BUG:|kernel BUG|Oops|general protection fault|Kernel panic|UBSAN:"
+    r"^\[[\d. ]+\] (WARNING:|BUG:|kernel BUG|Oops|int3:|general protection fault|Kernel panic|UBSAN:"
     r"|-+\[ cut here|INFO: task .* blocked|INFO: trying to register non-static key"
     r"|x86/PAT: .*(conflicting|invalid memtype)|irq \d+: nobody cared)"
 )
 FAULT = re.compile(r"DMAR: (\[DMA |\[INTR-REMAP|DRHD: handling fault)")
 
+# QEMU 7.2 can go on executing a breakpoint that the other CPU has patched out of the kernel.
+STALE_BREAKPOINT = re.compile(r"\bint3: 0000 ")
+
 # A test writes these to /dev/kmsg around a fault that it provokes.
 ALLOW_FAULTS = "lab: allow faults"
 FORBID_FAULTS = "lab: forbid faults"
+
+
+def blames_emulator(lines: list[str]) -> bool:
+    """For a boot that failed: whether it met that breakpoint, or stalled without a complaint."""
+    problem = first_problem(lines)
+    return problem is None or bool(STALE_BREAKPOINT.search(lines[problem[0]]))
 
 
 def first_problem(lines: list[str]) -> tuple[int, str] | None:

@@ -56,11 +56,15 @@ def guest_variables(options: Options, machine: Machine, kmod: Path) -> dict[str,
     return variables
 
 
-def judge(folder: Path, status: int | None, options: Options, *, timed_out: bool) -> int:
+def read_log(folder: Path) -> list[str]:
     log = folder / "kernel.log"
-    lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+    return log.read_text(errors="replace").splitlines() if log.exists() else []
+
+
+def judge(folder: Path, status: int | None, options: Options, *, timed_out: bool) -> int:
+    lines = read_log(folder)
     if options.log and lines:
-        shutil.copy(log, options.log)
+        shutil.copy(folder / "kernel.log", options.log)
     problem = kernel_log.first_problem(lines)
     if problem:
         number, kind = problem
@@ -77,19 +81,10 @@ def judge(folder: Path, status: int | None, options: Options, *, timed_out: bool
     return TIMED_OUT if timed_out else LAB_FAILED
 
 
-def launch(options: Options) -> int:
-    if not options.no_build:
-        prepare("make", "--silent", "programs")
-    kernel = kernels.get(options.kernel)
-    kmod = modules.build(kernel, options.module, sparse=options.sparse)
-    command = options.command or ["setsid", "--ctty", "--wait", "bash", "--norc"]
-    if options.opencl == "rocm":
-        prepare(ROCM_HOOK, "prepare")
-        command = [str(ROCM_HOOK), "exec", *command]
-    if options.build_only:
-        return 0
-
-    POCL_CACHE.mkdir(exist_ok=True)
+def boot(
+    options: Options, kernel: kernels.Kernel, kmod: Path, command: list[str], *, may_retry: bool
+) -> int | None:
+    """The exit status; or None, if the command never started and another boot may do better."""
     with tempfile.TemporaryDirectory(prefix="gpup2p-lab-") as name:
         folder = Path(name)
         machine = Machine(options, folder)
@@ -103,7 +98,31 @@ def launch(options: Options) -> int:
             status = session.run(machine, interactive=not options.command)
         except TimeoutError:
             return judge(folder, None, options, timed_out=True)
+        except session.BootError:
+            if may_retry and kernel_log.blames_emulator(read_log(folder)):
+                return None
+            status = None
         return judge(folder, status, options, timed_out=False)
+
+
+def launch(options: Options) -> int:
+    if not options.no_build:
+        prepare("make", "--silent", "programs")
+    kernel = kernels.get(options.kernel)
+    kmod = modules.build(kernel, options.module, sparse=options.sparse)
+    command = options.command or ["setsid", "--ctty", "--wait", "bash", "--norc"]
+    if options.opencl == "rocm":
+        prepare(ROCM_HOOK, "prepare")
+        command = [str(ROCM_HOOK), "exec", *command]
+    if options.build_only:
+        return 0
+
+    POCL_CACHE.mkdir(exist_ok=True)
+    status = boot(options, kernel, kmod, command, may_retry=True)
+    if status is None:
+        say("the guest did not come up; booting it once more")
+        status = boot(options, kernel, kmod, command, may_retry=False)
+    return LAB_FAILED if status is None else status
 
 
 def main() -> int:

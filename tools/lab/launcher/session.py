@@ -11,9 +11,16 @@ import termios
 import threading
 import time
 from contextlib import suppress
+from typing import BinaryIO
 
 from .host import ENVIRONMENT, say
 from .machine import Machine
+
+BOOT_SECONDS = 300
+
+
+class BootError(Exception):
+    """The guest died or stalled before the command started."""
 
 
 class Output(threading.Thread):
@@ -54,6 +61,18 @@ def feed(port: socket.socket) -> None:
             time.sleep(0.01)
 
 
+def await_boot(lines: BinaryIO, timeout: int | None) -> None:
+    try:
+        if lines.readline() == b"ready\n":
+            return
+    except TimeoutError:
+        if timeout and timeout <= BOOT_SECONDS:
+            raise
+    except ConnectionError:
+        pass
+    raise BootError
+
+
 def converse(
     qemu: subprocess.Popen[bytes], ports: list[socket.socket], timeout: int | None
 ) -> int | None:
@@ -63,9 +82,8 @@ def converse(
         output.start()
     start = time.monotonic()
     with control.makefile("rb") as lines, suppress(ConnectionError):
-        control.settimeout(timeout)
-        if lines.readline() != b"ready\n":
-            return None
+        control.settimeout(min(timeout or BOOT_SECONDS, BOOT_SECONDS))
+        await_boot(lines, timeout)
         threading.Thread(target=feed, args=[stdin], daemon=True).start()
         control.settimeout(timeout and max(0.001, start + timeout - time.monotonic()))
         if report := lines.readline().split():
@@ -78,7 +96,7 @@ def converse(
 
 
 def run(machine: Machine, *, interactive: bool) -> int | None:
-    """The command's status, or None if the guest died first. Raises TimeoutError."""
+    """The command's status, or None if the guest died first. Raises BootError or TimeoutError."""
     pairs = [socket.socketpair() for _ in range(4)]
     for _, theirs in pairs:
         machine.connect(theirs.fileno())
