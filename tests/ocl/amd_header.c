@@ -11,4 +11,5 @@ typedef struct _cl_bus_address_amd {
 
 #include <CL/cl_amd_bus_addressable_memory.h>
 
+// NOLINTNEXTLINE(bugprone-sizeof-expression): the constant's type is what is asserted
 _Static_assert(sizeof(CL_MEM_BUS_ADDRESSABLE_AMD) == sizeof(int), "AMD's definitions stand");

@@ -14,7 +14,7 @@
 static LIST_HEAD(sim_devices);
 static DEFINE_MUTEX(sim_devices_lock);
 
-void sim_for_each_device(sim_visitor *visit, int argument)
+void sim_visit_devices(sim_visitor *visit, int argument)
 {
 	struct sim_device *sim;
 

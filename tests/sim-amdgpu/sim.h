@@ -89,7 +89,7 @@ static inline bool sim_in_vram(const struct sim_buffer *buffer)
 
 /* device.c */
 typedef void sim_visitor(struct sim_device *sim, int argument);
-void sim_for_each_device(sim_visitor *visit, int argument);
+void sim_visit_devices(sim_visitor *visit, int argument);
 
 /* switches.c */
 extern struct sim_switches sim_switches;

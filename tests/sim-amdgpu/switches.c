@@ -69,7 +69,7 @@ static int set_lose_vram(const char *text, const struct kernel_param *param)
 	int err = kstrtou8(text, 0, &byte);
 
 	if (!err)
-		sim_for_each_device(sim_vram_lose, byte);
+		sim_visit_devices(sim_vram_lose, byte);
 	return err;
 }
 
@@ -78,7 +78,7 @@ MODULE_PARM_DESC(lose_vram, "Fill all VRAM in use with this byte, and tell nobod
 
 static int set_evict(const char *text, const struct kernel_param *param)
 {
-	sim_for_each_device(sim_evict, 0);
+	sim_visit_devices(sim_evict, 0);
 	return 0;
 }
 

@@ -84,7 +84,7 @@ bool takes_layers(const std::string& loader) {
 /// The variable's list with `layer` at its end.
 std::string with_layer(const char* variable, const std::string& layer) {
     const char* old = std::getenv(variable);
-    const std::string list = old != nullptr ? old : "";
+    std::string list = old != nullptr ? old : "";
     if ((":" + list + ":").find(":" + layer + ":") != std::string::npos)
         return list;
     return list.empty() ? layer : list + ":" + layer;

@@ -20,7 +20,7 @@ p2p_status fail() noexcept;
 template <typename Body, typename... Pointers>
 p2p_status call(Body body, const Pointers*... pointers) noexcept {
     try {
-        if ((... || (pointers == nullptr)))
+        if ((... || !pointers))
             refuse("a handle or an output is null");
         if constexpr (std::is_void_v<decltype(body())>)
             return body(), P2P_OK;

@@ -29,7 +29,8 @@ auto make(const char* what, Release release, Create create, Arguments... argumen
 std::vector<cl_device_id> find_devices() {
     std::array<cl_platform_id, 16> platforms{};
     OPENCL(clGetPlatformIDs)(platforms.size(), platforms.data(), nullptr);
-    for (const cl_device_type type : {cl_device_type{CL_DEVICE_TYPE_GPU}, {CL_DEVICE_TYPE_ALL}})
+    for (const cl_device_type type :
+         std::array<cl_device_type, 2>{CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ALL})
         for (cl_platform_id platform : platforms) {
             std::vector<cl_device_id> devices(16);
             if (platform != nullptr &&
