@@ -34,6 +34,10 @@ public:
 
     /// Markers only: signals `eventfd` once, when uint32(word - from) >= count or the pin is lost.
     virtual void watch(std::uint32_t from, std::uint32_t count, int eventfd) = 0;
+    /// Markers only: sleeps until such a watch would fire, for at most `limit`. Cheaper than a
+    /// watch, but nothing can cancel it. Returns at once where it would save nothing.
+    virtual void nap(std::uint32_t /*from*/, std::uint32_t /*count*/,
+                     std::chrono::nanoseconds /*limit*/) {}
     /// Markers only: the CPU wrote the word, so watches must look again.
     virtual void wake() = 0;
 

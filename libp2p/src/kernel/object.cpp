@@ -66,6 +66,15 @@ public:
             check("watch the marker", reason);
     }
 
+    void nap(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds limit) override {
+        gpup2p_wait request = {.handle = info.handle,
+                               .from = from,
+                               .count = count,
+                               .timeout_ns = std::uint64_t(limit.count())};
+        // However it ends, the caller reads the marker and its canary next.
+        node_->call_once(GPUP2P_IOC_WAIT, request);
+    }
+
     void wake() override {
         gpup2p_wake request = {};
         node_->call(GPUP2P_IOC_WAKE, request);

@@ -16,6 +16,9 @@ constexpr Clock::duration first_spin = 10us;
 constexpr Clock::duration shortest_nap = 10us;
 /// A write that raises no interrupt, such as a GPU's, is seen within this time.
 constexpr Clock::duration longest_nap = 20ms;
+/// An interrupt wait on one marker spends this long in a single ioctl, which is all that a fast
+/// source needs, before it sets up a sleep that can be cancelled.
+constexpr Clock::duration first_nap = 5ms;
 /// Loads of a spinning wait between two looks at the canary, the clock and the stop token.
 constexpr unsigned spin_batch = 256;
 
@@ -42,6 +45,8 @@ public:
                 return {WaitStatus::timed_out};
             if (options_.policy == WaitPolicy::adaptive && now >= start + first_spin)
                 follow_forecasts(start, now, deadline);
+            else if (options_.policy == WaitPolicy::interrupt && now == start && goals_.size() == 1)
+                nap_on(goals_.front(), std::min(first_nap, deadline - now));
             else if (options_.policy == WaitPolicy::interrupt)
                 sleep_until(deadline);
             if (const auto index = first_met())
@@ -99,6 +104,15 @@ private:
                     {wake, rise, std::max(next.earliest - Sleeper::lateness(), nap(rise - now))});
         }
         sleep_until(wake);
+    }
+
+    static void nap_on(const MarkerGoal& goal, Clock::duration limit) {
+        auto& marker = Access::state(*goal.marker);
+        ++marker.watchers;
+        if (const auto reading = marker.read(); !reading.meets(goal))
+            marker.object.nap(reading.word, goal.changed_from ? 1 : reading.distance(goal.count),
+                              limit);
+        --marker.watchers;
     }
 
     void sleep_until(Clock::time_point end) {
