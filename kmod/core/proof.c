@@ -80,6 +80,9 @@ int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 	u64 limit = gpup2p_dma_limit(claim->peer);
 	struct pci_dev *pdev = NULL;
 
+	/* No IOMMU can fit this, and DMA debugging takes the failed attempt for a leak. */
+	if (claim->length > limit && gpup2p_translator(claim->peer))
+		return gpup2p_refuse(why, GPUP2P_REASON_MAP_FAILED);
 	if (!route->exports || limit == U64_MAX || gpup2p_translator(claim->peer))
 		return 0;
 

@@ -83,7 +83,7 @@ TEST_CASE_METHOD(EduRig, "root can opt out of that") {
     CHECK_NOTHROW(Pin::host(Peer::open(name), 1));
 }
 
-TEST_CASE_METHOD(EduRig, "a card under a driver that knows nothing of us keeps it") {
+TEST_CASE_METHOD(EduRig, "a card under a driver that knows nothing of us keeps it", "[uio]") {
     const Restore bound = bind_to(name, "uio_pci_generic");
     REQUIRE(std::system(("setpci -s " + name + " COMMAND=4:4").c_str()) == 0);
     CHECK_REFUSED(peer_has_driver, Peer::enable(name, {.dma_bits = 64}));
