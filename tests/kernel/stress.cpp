@@ -21,8 +21,9 @@ using namespace test;
 namespace {
 
 /// Runs `sequence` with its first allocation failing, then its second, until none is left to fail.
-/// Returns how many there were.
-int fail_each_allocation(const std::function<void()>& sequence) {
+/// `prepare` runs before each, unharmed. Returns how many there were.
+int fail_each_allocation(
+    const std::function<void()>& sequence, const std::function<void()>& prepare = [] {}) {
     for (const char* kind : {"failslab", "fail_page_alloc"}) {
         write_file(std::string("/sys/kernel/debug/") + kind + "/ignore-gfp-wait", "N");
         write_file(std::string("/sys/kernel/debug/") + kind + "/verbose", "0");
@@ -35,6 +36,7 @@ int fail_each_allocation(const std::function<void()>& sequence) {
     for (int nth = 1;; ++nth) {
         const std::string number = std::to_string(nth);
         std::string failure;
+        prepare();
         must(::pwrite(fileno(control), number.data(), number.size(), 0) > 0, "arm fail-nth");
         try {
             sequence();
@@ -308,16 +310,18 @@ TEST_CASE("eight threads race pin, mmap, wait, fork and close against unbind", "
     CHECK(read_file("/sys/module/gpup2p_amd_rdma/refcnt") == "0\n");
 }
 
-// Last, as ACPI's interpreter does not recover from a failed allocation.
 TEST_CASE("each allocation in enabling a card can fail", "[stress]") {
+    const std::string name = env("LAB_EDU");
     const Node control("control");
-    const gpup2p_pci_address device = {0, PciAddress::parse(env("LAB_EDU")).value().bus, 0, 0};
-    const int count = fail_each_allocation([&] {
-        gpup2p_enable enable = {.device = device};
-        gpup2p_disable disable = {.device = device};
-        must(control.call(GPUP2P_IOC_ENABLE, enable) == 0, "enable");
-        must(control.call(GPUP2P_IOC_DISABLE, disable) == 0, "disable");
-    });
+    const gpup2p_pci_address device = {0, PciAddress::parse(name).value().bus, 0, 0};
+    // The stub is bound beforehand: that runs ACPI's interpreter, which a failure would corrupt.
+    const Restore stub = bind_to(name, "gpup2p");
+    const int count = fail_each_allocation(
+        [&] {
+            gpup2p_enable enable = {.device = device};
+            must(control.call(GPUP2P_IOC_ENABLE, enable) == 0, "enable");
+        },
+        [&] { const Restore rebind = unbind(name); });
     CHECK(count > 5);
-    CHECK(driver_of(env("LAB_EDU")).empty());
+    CHECK(Peer::open(name).info().kind == PeerKind::stub);
 }

@@ -17,6 +17,8 @@ from .options import Options, parse
 TIMED_OUT = 124
 LAB_FAILED = 125
 LOG_LINES = 80
+FIRST_BOOT_SECONDS = 60
+LAST_BOOT_SECONDS = 900
 ROCM_HOOK = ROOT / "tests/sim-kfd/lab-hook"
 POCL_CACHE = CACHE / "pocl"
 
@@ -94,8 +96,9 @@ def boot(
             variables["LAB_SHELL"] = "1"
         image = initramfs.write(folder, kernel, variables, command)
         machine.boot(kernel.image, image, folder / "kernel.log")
+        patience = FIRST_BOOT_SECONDS if may_retry else LAST_BOOT_SECONDS
         try:
-            status = session.run(machine, interactive=not options.command)
+            status = session.run(machine, interactive=not options.command, patience=patience)
         except TimeoutError:
             return judge(folder, None, options, timed_out=True)
         except session.BootError:

@@ -16,8 +16,6 @@ from typing import BinaryIO
 from .host import ENVIRONMENT, say
 from .machine import Machine
 
-BOOT_SECONDS = 300
-
 
 class BootError(Exception):
     """The guest died or stalled before the command started."""
@@ -61,12 +59,13 @@ def feed(port: socket.socket) -> None:
             time.sleep(0.01)
 
 
-def await_boot(lines: BinaryIO, timeout: int | None) -> None:
+def await_boot(control: socket.socket, lines: BinaryIO, timeout: int | None, patience: int) -> None:
+    control.settimeout(min(timeout or patience, patience))
     try:
         if lines.readline() == b"ready\n":
             return
     except TimeoutError:
-        if timeout and timeout <= BOOT_SECONDS:
+        if timeout and timeout <= patience:
             raise
     except ConnectionError:
         pass
@@ -74,7 +73,7 @@ def await_boot(lines: BinaryIO, timeout: int | None) -> None:
 
 
 def converse(
-    qemu: subprocess.Popen[bytes], ports: list[socket.socket], timeout: int | None
+    qemu: subprocess.Popen[bytes], ports: list[socket.socket], timeout: int | None, patience: int
 ) -> int | None:
     control, stdin, stdout, stderr = ports
     outputs = [Output(stdout, 1), Output(stderr, 2)]
@@ -82,8 +81,7 @@ def converse(
         output.start()
     start = time.monotonic()
     with control.makefile("rb") as lines, suppress(ConnectionError):
-        control.settimeout(min(timeout or BOOT_SECONDS, BOOT_SECONDS))
-        await_boot(lines, timeout)
+        await_boot(control, lines, timeout, patience)
         threading.Thread(target=feed, args=[stdin], daemon=True).start()
         control.settimeout(timeout and max(0.001, start + timeout - time.monotonic()))
         if report := lines.readline().split():
@@ -95,8 +93,11 @@ def converse(
     return None
 
 
-def run(machine: Machine, *, interactive: bool) -> int | None:
-    """The command's status, or None if the guest died first. Raises BootError or TimeoutError."""
+def run(machine: Machine, *, interactive: bool, patience: int) -> int | None:
+    """The command's status, or None if the guest died first.
+
+    Raises TimeoutError, or BootError if the guest is not up within `patience` seconds.
+    """
     pairs = [socket.socketpair() for _ in range(4)]
     for _, theirs in pairs:
         machine.connect(theirs.fileno())
@@ -116,7 +117,7 @@ def run(machine: Machine, *, interactive: bool) -> int | None:
         theirs.close()
     try:
         timeout = None if interactive else machine.options.timeout
-        return converse(qemu, [ours for ours, _ in pairs], timeout)
+        return converse(qemu, [ours for ours, _ in pairs], timeout, patience)
     finally:
         # Asked politely, QEMU restores the terminal.
         qemu.terminate()
