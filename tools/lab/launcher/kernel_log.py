@@ -4,8 +4,8 @@
 import re
 
 WARNING = re.compile(
-    r"^\[[\d. ]+\] (WARNING:|BUG:|kernel BUG|Oops|int3:|general protection fault|Kernel panic|UBSAN:"
-    r"|-+\[ cut here|INFO: task .* blocked|INFO: trying to register non-static key"
+    r"^\[[\d. ]+\] (WARNING:|BUG:|kernel BUG|Oops|int3:|general protection fault|Kernel panic"
+    r"|UBSAN:|-+\[ cut here|INFO: task .* blocked|INFO: trying to register non-static key"
     r"|x86/PAT: .*(conflicting|invalid memtype)|irq \d+: nobody cared)"
 )
 FAULT = re.compile(r"DMAR: (\[DMA |\[INTR-REMAP|DRHD: handling fault)")
