@@ -279,8 +279,6 @@ TEST_CASE("100,000 seeded random ioctls", "[stress]") {
 }
 
 TEST_CASE("eight threads race pin, mmap, wait, fork and close against unbind", "[stress]") {
-    // Binding the simulator maps all its VRAM, which is slow under KASAN.
-    const Restore small = resize_gpu(16, 16);
     std::atomic<int> lives = 0;
     std::atomic<int> cut_short = 0;
     {
