@@ -17,7 +17,7 @@ from .options import Options, parse
 TIMED_OUT = 124
 LAB_FAILED = 125
 LOG_LINES = 80
-FIRST_BOOT_SECONDS = 60
+FIRST_BOOT_SECONDS = 90
 LAST_BOOT_SECONDS = 900
 ROCM_HOOK = ROOT / "tests/sim-kfd/lab-hook"
 POCL_CACHE = CACHE / "pocl"
