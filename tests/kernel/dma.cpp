@@ -26,6 +26,9 @@ TEST_CASE_METHOD(Rig, "DMA is exact in both directions on each route, with its g
     send(pin.address(), frame);
     CHECK(compare(buffer.read(), overlay(guard, offset, frame)) == "same");
     CHECK(compare(pin.map(), frame) == "same");
+    // The driver's view follows a buffer into RAM, so equal bytes alone do not say where it is.
+    if (on_simulator())
+        CHECK(buffer.where().in_vram == 1);
 
     const Bytes reply = random_bytes(1_MiB, 7);
     buffer.write(reply, offset);
