@@ -54,7 +54,11 @@ int main(int argc, char** argv) {
     if (status != P2P_OK)
         fprintf(stderr, "capture_c: %s\n",
                 status == P2P_ERROR ? p2p_error_message() : "a frame was late or overwritten");
-    p2p_ring_close(ring);
+    // Closing vouches that the card has stopped. After a failure, have gpup2p stop it.
+    if (status == P2P_OK)
+        p2p_ring_close(ring);
+    else
+        p2p_ring_abort(ring);
     p2p_peer_close(card);
 
     if (ferror(file) || fclose(file) != 0) {

@@ -35,6 +35,7 @@ void capture(std::uint64_t frames, std::ostream& file) {
             throw std::runtime_error("the card sent no frame");
         process(*frame); // the slot goes back to the card when `frame` ends
     }
+    // Stop a card that would go on: the ring's end vouches that it is done.
 }
 
 } // namespace

@@ -28,8 +28,10 @@ void capture(void* frame, void* page, hipStream_t stream) {
     const p2p::rocm::Caches caches(frame);
     start_card(pin.address(), marker.address());
 
-    if (marker.wait(1, 60s) != p2p::WaitStatus::reached)
+    if (marker.wait(1, 60s) != p2p::WaitStatus::reached) {
+        pin.stop_card_on_release(); // it may yet write
         throw std::runtime_error("the card sent no frame");
+    }
     caches.acquire(stream); // kernels in this stream now see the frame
 
     std::vector<std::uint32_t> words(1_MiB / 4);

@@ -6,6 +6,7 @@
 #include <p2p/p2p.h>
 
 using namespace test;
+using p2p::BusAddress;
 
 TEST_CASE_METHOD(Rig, "a C program pins VRAM and a dma-buf, and waits on a marker in VRAM") {
     const Buffer buffer(8_KiB);
@@ -38,6 +39,48 @@ TEST_CASE_METHOD(Rig, "a C program pins VRAM and a dma-buf, and waits on a marke
     p2p_marker_close(marker);
     p2p_pin_close(given);
     p2p_pin_close(fresh);
+    p2p_peer_close(own);
+    CHECK(nothing_is_pinned());
+}
+
+TEST_CASE_METHOD(Rig, "a C program's abort stops a running card, and its close does not") {
+    p2p_peer* own = nullptr;
+    REQUIRE(p2p_peer_open(nullptr, &own) == P2P_OK);
+    const auto stops_a_stream = [&](const lab::Stream& stream, auto end, auto* handle) {
+        card.start(stream);
+        end(handle);
+        const bool stopped = !card.status().running;
+        card.stop();
+        return stopped;
+    };
+    const auto into = [](std::uint64_t address) {
+        return lab::Stream{.slots = {BusAddress{address}}, .frame_size = 512, .interval = 1ms};
+    };
+
+    for (const bool abort : {false, true}) {
+        CAPTURE(abort);
+        p2p_pin* pin = nullptr;
+        p2p_pin_info pinned = {};
+        REQUIRE(p2p_pin_vram(own, nullptr, 4_KiB, 0, &pin) == P2P_OK);
+        REQUIRE(p2p_pin_describe(pin, &pinned) == P2P_OK);
+        CHECK(stops_a_stream(into(pinned.segments[0].address),
+                             abort ? p2p_pin_abort : p2p_pin_close, pin) == abort);
+
+        p2p_marker* marker = nullptr;
+        std::uint64_t address = 0;
+        REQUIRE(p2p_marker_vram(own, nullptr, 0, &marker) == P2P_OK);
+        REQUIRE(p2p_marker_address(marker, &address) == P2P_OK);
+        CHECK(stops_a_stream(into(address), abort ? p2p_marker_abort : p2p_marker_close, marker) ==
+              abort);
+
+        p2p_ring* ring = nullptr;
+        p2p_ring_info slots = {};
+        const p2p_ring_options options = {.size = sizeof options, .frame_size = 4_KiB};
+        REQUIRE(p2p_ring_open(own, nullptr, &options, &ring) == P2P_OK);
+        REQUIRE(p2p_ring_describe(ring, &slots) == P2P_OK);
+        CHECK(stops_a_stream(into(slots.slot_addresses[3]), abort ? p2p_ring_abort : p2p_ring_close,
+                             ring) == abort);
+    }
     p2p_peer_close(own);
     CHECK(nothing_is_pinned());
 }

@@ -131,4 +131,7 @@ TEST_CASE_METHOD(CRig, "C: bad arguments give an error of the calling thread, an
     CHECK(pin == nullptr);
     CHECK(ring == nullptr);
     p2p_pin_close(nullptr);
+    p2p_pin_abort(nullptr);
+    p2p_marker_abort(nullptr);
+    p2p_ring_abort(nullptr);
 }

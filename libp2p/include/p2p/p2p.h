@@ -3,7 +3,11 @@
  * libp2p for C and for bindings. The C++ headers beside this one give each call's full rules.
  *
  * A call that returns p2p_status refuses a null handle, and changes its outputs only on P2P_OK.
- * Each close takes a null handle too. A null selector picks the default peer, or the nearest GPU.
+ * A null selector picks the default peer, or the nearest GPU.
+ *
+ * Closing a pin, marker or ring vouches that the card is done with its memory. Where the card may
+ * still be running, as after a timeout, abort it instead: gpup2p then stops the card first. Both
+ * end the handle, and both take a null one.
  */
 #ifndef P2P_P2P_H
 #define P2P_P2P_H
@@ -66,8 +70,8 @@ P2P_API p2p_status p2p_pin_host(const p2p_peer* peer, uint32_t caching, uint64_t
                                 uint32_t flags, p2p_pin** pin);
 P2P_API p2p_status p2p_pin_describe(const p2p_pin* pin, p2p_pin_info* info);
 P2P_API p2p_status p2p_pin_map(const p2p_pin* pin, void** data);
-/* Vouches that the card is done with the memory. */
 P2P_API void p2p_pin_close(p2p_pin* pin);
+P2P_API void p2p_pin_abort(p2p_pin* pin);
 
 P2P_API void p2p_copy_to_mapping(void* mapping, const void* from, size_t size);
 P2P_API void p2p_copy_from_mapping(void* to, const void* mapping, size_t size);
@@ -83,6 +87,7 @@ P2P_API p2p_status p2p_marker_advance(const p2p_marker* marker, uint64_t count);
 P2P_API p2p_status p2p_marker_wait(const p2p_marker* marker, uint64_t count, uint64_t timeout,
                                    uint32_t policy);
 P2P_API void p2p_marker_close(p2p_marker* marker);
+P2P_API void p2p_marker_abort(p2p_marker* marker);
 
 /* Rings */
 
@@ -136,8 +141,9 @@ P2P_API p2p_status p2p_ring_advance(const p2p_ring* ring, uint64_t frames);
 P2P_API p2p_status p2p_ring_fd(const p2p_ring* ring, int* fd);
 /* From any thread: ends the current wait and all later ones. */
 P2P_API p2p_status p2p_ring_cancel(const p2p_ring* ring);
-/* Stop the card first. Frames that are still held end with the ring. */
+/* Frames that are still held end with the ring. */
 P2P_API void p2p_ring_close(p2p_ring* ring);
+P2P_API void p2p_ring_abort(p2p_ring* ring);
 
 #ifdef __cplusplus
 }

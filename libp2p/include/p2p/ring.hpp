@@ -65,6 +65,9 @@ public:
     /// each frame. Never read or close it.
     [[nodiscard]] int fd() const;
 
+    /// For when the card may still be running: it is stopped before the ring's pins are released.
+    void stop_card_on_release() const;
+
     Ring(const Ring&) = delete;
     Ring& operator=(const Ring&) = delete;
 

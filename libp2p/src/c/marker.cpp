@@ -42,3 +42,9 @@ p2p_status p2p_marker_wait(const p2p_marker* marker, uint64_t count, uint64_t ti
 }
 
 void p2p_marker_close(p2p_marker* marker) { delete marker; }
+
+void p2p_marker_abort(p2p_marker* marker) {
+    if (marker)
+        marker->marker.pin().stop_card_on_release();
+    delete marker;
+}

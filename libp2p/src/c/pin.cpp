@@ -71,6 +71,12 @@ p2p_status p2p_pin_map(const p2p_pin* pin, void** data) {
 
 void p2p_pin_close(p2p_pin* pin) { delete pin; }
 
+void p2p_pin_abort(p2p_pin* pin) {
+    if (pin)
+        pin->pin.stop_card_on_release();
+    delete pin;
+}
+
 void p2p_copy_to_mapping(void* mapping, const void* from, size_t size) {
     copy_to_mapping({static_cast<std::byte*>(mapping), size},
                     {static_cast<const std::byte*>(from), size});

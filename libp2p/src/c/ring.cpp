@@ -161,3 +161,9 @@ p2p_status p2p_ring_cancel(const p2p_ring* ring) {
 }
 
 void p2p_ring_close(p2p_ring* ring) { delete ring; }
+
+void p2p_ring_abort(p2p_ring* ring) {
+    if (ring)
+        ring->ring().stop_card_on_release();
+    delete ring;
+}

@@ -62,12 +62,15 @@ RingState::RingState(const Peer& peer, RingMemory memory, const RingOptions& opt
 
 RingState::~RingState() {
     // The exception has skipped the code that would have stopped the card.
-    if (std::uncaught_exceptions() > exceptions_at_start) {
-        credit.stop_card_on_release();
-        marker.pin().stop_card_on_release();
-        for (const Pin& pin : pins)
-            pin.stop_card_on_release();
-    }
+    if (std::uncaught_exceptions() > exceptions_at_start)
+        stop_card_on_release();
+}
+
+void RingState::stop_card_on_release() const {
+    credit.stop_card_on_release();
+    marker.pin().stop_card_on_release();
+    for (const Pin& pin : pins)
+        pin.stop_card_on_release();
 }
 
 WaitStatus RingState::wait(std::uint64_t frames, std::chrono::nanoseconds timeout) const {
@@ -94,6 +97,7 @@ BusAddress Ring::credit_address() const { return state_->credit.address(); }
 const Marker& Ring::marker() const { return state_->marker; }
 std::span<const Pin> Ring::pins() const { return state_->pins; }
 bool Ring::cancelled() const { return state_->stop.stop_requested(); }
+void Ring::stop_card_on_release() const { state_->stop_card_on_release(); }
 
 void Ring::advance(std::uint64_t frames) const {
     const std::lock_guard lock(state_->mutex);

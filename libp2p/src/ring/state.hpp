@@ -30,6 +30,7 @@ struct RingState {
     /// Frames that the card has finished.
     [[nodiscard]] std::uint64_t finished() const { return marker.count() - start; }
     [[nodiscard]] WaitStatus wait(std::uint64_t frames, std::chrono::nanoseconds timeout) const;
+    void stop_card_on_release() const;
 
     // These two need `mutex`.
     void write_credit(std::uint64_t frames) const;
