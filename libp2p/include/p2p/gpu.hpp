@@ -27,7 +27,7 @@ public:
 
 private:
     friend detail::Access;
-    GpuBuffer(VramSource source, std::uint64_t size, std::shared_ptr<void> owner);
+    P2P_LOCAL GpuBuffer(VramSource source, std::uint64_t size, std::shared_ptr<void> owner);
 
     VramSource source_;
     std::uint64_t size_;

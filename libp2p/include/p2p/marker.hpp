@@ -70,7 +70,7 @@ public:
 private:
     friend detail::Access;
     struct State;
-    Marker(Pin pin, std::uint64_t start);
+    P2P_LOCAL Marker(Pin pin, std::uint64_t start);
 
     std::unique_ptr<State> state_;
 };

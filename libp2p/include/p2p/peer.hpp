@@ -73,7 +73,7 @@ public:
 
 private:
     friend detail::Access;
-    explicit Peer(std::shared_ptr<detail::Link> link);
+    P2P_LOCAL explicit Peer(std::shared_ptr<detail::Link> link);
 
     std::shared_ptr<detail::Link> link_;
 };

@@ -56,7 +56,7 @@ public:
 
 private:
     friend detail::Access;
-    explicit Pin(std::shared_ptr<detail::Object> object);
+    P2P_LOCAL explicit Pin(std::shared_ptr<detail::Object> object);
 
     std::shared_ptr<detail::Object> object_;
 };

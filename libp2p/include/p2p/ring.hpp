@@ -133,7 +133,7 @@ public:
     [[nodiscard]] CaptureCounts counts() const;
 
 private:
-    explicit FrameRing(std::shared_ptr<detail::RingState> state);
+    P2P_LOCAL explicit FrameRing(std::shared_ptr<detail::RingState> state);
 };
 
 /// A slot for the application to fill.
@@ -162,7 +162,7 @@ public:
     [[nodiscard]] std::uint64_t underruns() const;
 
 private:
-    explicit PlayoutRing(std::shared_ptr<detail::RingState> state);
+    P2P_LOCAL explicit PlayoutRing(std::shared_ptr<detail::RingState> state);
 };
 
 } // namespace p2p

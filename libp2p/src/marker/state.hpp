@@ -31,7 +31,7 @@ struct Marker::State {
     };
 
     // Marker is exported, and would take these along.
-    [[gnu::visibility("hidden")]] State(Pin page, std::uint64_t start);
+    P2P_LOCAL State(Pin page, std::uint64_t start);
 
     /// One load, which proves nothing: a dead BAR reads as all ones.
     [[nodiscard]] std::uint32_t peek() const { return __atomic_load_n(word, __ATOMIC_ACQUIRE); }
@@ -54,8 +54,8 @@ struct Marker::State {
         }
     }
 
-    [[noreturn, gnu::visibility("hidden")]] void throw_loss() const;
-    [[gnu::visibility("hidden")]] void write(std::uint64_t value) const;
+    [[noreturn]] P2P_LOCAL void throw_loss() const;
+    P2P_LOCAL void write(std::uint64_t value) const;
 
     const Pin pin;
     detail::Object& object;
