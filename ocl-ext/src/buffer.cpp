@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "buffer.hpp"
 
-#include "log.hpp"
+#include "settings.hpp"
 
 #include <mutex>
 #include <unordered_map>

@@ -3,6 +3,7 @@
 
 #include "host_memory.hpp"
 #include "log.hpp"
+#include "settings.hpp"
 #include "step.hpp"
 #include "waiter.hpp"
 

@@ -2,7 +2,7 @@
 // One thread serves every wait that has reached the head of its queue.
 #include "waiter.hpp"
 
-#include "log.hpp"
+#include "settings.hpp"
 #include "step.hpp"
 
 #include <p2p/wait.hpp>
