@@ -2,18 +2,11 @@
 // How a file adds a subcommand. CLI11 is slow to compile, so only main.cpp sees it.
 #pragma once
 
-#include <cstdint>
+#include "text.hpp"
+
 #include <functional>
-#include <stdexcept>
-#include <string>
-#include <vector>
 
 namespace cli {
-
-/// Bad input: exit status 2, where any other exception gives 1.
-struct UsageError : std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
 
 /// Declares options. A `name` such as "--peer" is an option; one such as "PEER" is positional.
 class Options {
@@ -55,11 +48,5 @@ struct Register {
         add_command(rank, name, summary, command);
     }
 };
-
-/// "4096", "0x1000", "64K", "64MiB", "1.5G". `option` is for the error.
-std::uint64_t parse_size(const std::string& text, const char* option);
-
-/// `text` with nothing that a terminal would act on.
-std::string printable(std::string text);
 
 } // namespace cli

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "hold.hpp"
 
+#include "text.hpp"
+
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,12 +25,7 @@ Hold::Hold() {
 }
 
 pid_t Hold::spawn(const std::vector<std::string>& command) const {
-    std::vector<char*> argv;
-    argv.reserve(command.size() + 1);
-    for (const std::string& word : command)
-        argv.push_back(const_cast<char*>(word.c_str()));
-    argv.push_back(nullptr);
-
+    const std::vector<char*> argv = to_argv(command);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &original_);

@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -23,6 +24,16 @@ inline void* opencl_symbol(const char* name) {
 inline void opencl_check(cl_int status, const char* call) {
     if (status != CL_SUCCESS)
         throw std::runtime_error(std::string(call) + " failed with " + std::to_string(status));
+}
+
+/// Calls an OpenCL constructor, whose last argument, the status, is left out here.
+template <typename Object, typename Create, typename... Arguments>
+std::shared_ptr<Object> opencl_create(const char* call, cl_int (*release)(Object*), Create create,
+                                      Arguments... arguments) {
+    cl_int status = CL_SUCCESS;
+    Object* object = create(arguments..., &status);
+    opencl_check(status, call);
+    return {object, release};
 }
 
 /// Our OpenCL layer, which is installed beside libp2p. Throws if it is not there.

@@ -2,84 +2,16 @@
 // gpup2p run: starts an OpenCL program with the layer, in the way that its loader allows.
 #include "command.hpp"
 #include "json.hpp"
+#include "loader.hpp"
 #include "opencl.hpp"
 
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <link.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <iostream>
-#include <sstream>
 
 namespace cli {
 
 namespace {
-
-namespace fs = std::filesystem;
-
-std::string find_program(const std::string& name) {
-    const char* search = std::getenv("PATH");
-    std::istringstream folders(search != nullptr ? search : "");
-    for (std::string folder;
-         name.find('/') == std::string::npos && getline(folders, folder, ':');) {
-        if (const fs::path path = fs::path(folder) / name; ::access(path.c_str(), X_OK) == 0)
-            return path;
-    }
-    return name;
-}
-
-/// What ldd says of `program`; nothing for a script.
-std::string libraries_of(const std::string& program) {
-    int ends[2];
-    if (::pipe2(ends, O_CLOEXEC) != 0)
-        return {};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    const char* argv[] = {"ldd", "--", program.c_str(), nullptr};
-    pid_t child = 0;
-    const int error =
-        ::posix_spawnp(&child, "ldd", &actions, nullptr, const_cast<char**>(argv), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    ::close(ends[1]);
-    std::string text;
-    char part[4096];
-    for (ssize_t size = 0; (size = ::read(ends[0], part, sizeof part)) > 0;)
-        text.append(part, size);
-    ::close(ends[0]);
-    if (error == 0)
-        ::waitpid(child, nullptr, 0);
-    return text;
-}
-
-/// The loader that the program links, which an RPATH may choose; or else the one it would dlopen.
-std::string find_loader(const std::string& program) {
-    std::istringstream lines(libraries_of(find_program(program)));
-    for (std::string line; getline(lines, line);) {
-        const std::size_t from = line.find(" => ");
-        const std::size_t to = line.rfind(" (0x");
-        if (line.starts_with("\tlibOpenCL.so") && from < to && to != std::string::npos)
-            return line.substr(from + 4, to - from - 4);
-    }
-    link_map* loaded = nullptr;
-    if (void* loader = ::dlopen("libOpenCL.so.1", RTLD_LAZY))
-        ::dlinfo(loader, RTLD_DI_LINKMAP, static_cast<void*>(&loaded));
-    return loaded != nullptr ? loaded->l_name : "";
-}
-
-/// No loader has a call that tells, but one that takes layers has to name the variable.
-bool takes_layers(const std::string& loader) {
-    std::ostringstream bytes;
-    bytes << std::ifstream(loader, std::ios::binary).rdbuf();
-    return bytes.str().find("OPENCL_LAYERS") != std::string::npos;
-}
 
 /// The variable's list with `layer` at its end.
 std::string with_layer(const char* variable, const std::string& layer) {
@@ -126,11 +58,7 @@ public:
         ::setenv(variable, value.c_str(), 1);
         if (!peer_.empty())
             ::setenv("GPUP2P_PEER", peer_.c_str(), 1);
-        std::vector<char*> argv;
-        argv.reserve(program_.size() + 1);
-        for (std::string& word : program_)
-            argv.push_back(word.data());
-        argv.push_back(nullptr);
+        const std::vector<char*> argv = to_argv(program_);
         ::execvp(argv.front(), argv.data());
         const int error = errno;
         std::cerr << "gpup2p: cannot run " << printable(program_.front()) << ": "

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "command.hpp"
+#include "text.hpp"
 
 #include <cctype>
 #include <charconv>
@@ -46,6 +46,15 @@ std::string printable(std::string text) {
             c = '?';
     }
     return text;
+}
+
+std::vector<char*> to_argv(const std::vector<std::string>& words) {
+    std::vector<char*> argv;
+    argv.reserve(words.size() + 1);
+    for (const std::string& word : words)
+        argv.push_back(const_cast<char*>(word.c_str()));
+    argv.push_back(nullptr);
+    return argv;
 }
 
 } // namespace cli

@@ -17,15 +17,6 @@ kernel void scan(global uint4* data, uint value) {
         data[0] = ~value;
 })";
 
-/// Calls `create` with `arguments` and a status, and owns what it returns.
-template <typename Release, typename Create, typename... Arguments>
-auto make(const char* what, Release release, Create create, Arguments... arguments) {
-    cl_int status = CL_SUCCESS;
-    auto* handle = create(arguments..., &status);
-    opencl_check(status, what);
-    return std::shared_ptr<std::remove_pointer_t<decltype(handle)>>(handle, release);
-}
-
 std::vector<cl_device_id> find_devices() {
     std::array<cl_platform_id, 16> platforms{};
     OPENCL(clGetPlatformIDs)(platforms.size(), platforms.data(), nullptr);
@@ -56,11 +47,12 @@ Kernels::Kernels() : devices_(find_devices()) {
         OPENCL(clGetDeviceInfo)(device, CL_DEVICE_NAME, name.size() - 1, name.data(), nullptr);
         names_.emplace_back(name.data());
     }
-    context_ = make("clCreateContext", OPENCL(clReleaseContext), OPENCL(clCreateContext), nullptr,
-                    static_cast<cl_uint>(devices_.size()), devices_.data(), nullptr, nullptr);
+    context_ =
+        opencl_create("clCreateContext", OPENCL(clReleaseContext), OPENCL(clCreateContext), nullptr,
+                      static_cast<cl_uint>(devices_.size()), devices_.data(), nullptr, nullptr);
     const char* text = source;
-    program_ = make("clCreateProgramWithSource", OPENCL(clReleaseProgram),
-                    OPENCL(clCreateProgramWithSource), context_.get(), 1U, &text, nullptr);
+    program_ = opencl_create("clCreateProgramWithSource", OPENCL(clReleaseProgram),
+                             OPENCL(clCreateProgramWithSource), context_.get(), 1U, &text, nullptr);
     opencl_check(OPENCL(clBuildProgram)(program_.get(), 0, nullptr, "", nullptr, nullptr),
                  "clBuildProgram");
 }
@@ -71,16 +63,18 @@ Bandwidth Kernels::measure(std::size_t device, const p2p::Pin& pin) const {
     const std::span mapping = pin.map();
     std::vector<cl_uint> words(mapping.size() / sizeof(cl_uint));
     p2p::copy_to_mapping(mapping, std::as_bytes(std::span(words)));
-    const auto buffer = make("clCreateBuffer", OPENCL(clReleaseMemObject), OPENCL(clCreateBuffer),
-                             context_.get(), cl_mem_flags(native ? 0 : CL_MEM_USE_HOST_PTR),
-                             mapping.size(), native ? nullptr : mapping.data());
-    const auto queue = make("clCreateCommandQueue", OPENCL(clReleaseCommandQueue),
-                            OPENCL(clCreateCommandQueue), context_.get(), devices_[device], 0U);
+    const auto buffer =
+        opencl_create("clCreateBuffer", OPENCL(clReleaseMemObject), OPENCL(clCreateBuffer),
+                      context_.get(), cl_mem_flags(native ? 0 : CL_MEM_USE_HOST_PTR),
+                      mapping.size(), native ? nullptr : mapping.data());
+    const auto queue =
+        opencl_create("clCreateCommandQueue", OPENCL(clReleaseCommandQueue),
+                      OPENCL(clCreateCommandQueue), context_.get(), devices_[device], 0U);
 
     constexpr cl_uint value = 0x600DF00D;
     const auto rate = [&](const char* name) {
-        const auto kernel = make("clCreateKernel", OPENCL(clReleaseKernel), OPENCL(clCreateKernel),
-                                 program_.get(), name);
+        const auto kernel = opencl_create("clCreateKernel", OPENCL(clReleaseKernel),
+                                          OPENCL(clCreateKernel), program_.get(), name);
         cl_mem memory = buffer.get();
         const std::size_t items = mapping.size() / sizeof(cl_uint4);
         opencl_check(OPENCL(clSetKernelArg)(kernel.get(), 0, sizeof(cl_mem), &memory), name);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // This machine's kernel, modules and OpenCL.
 #include "files.hpp"
+#include "loader.hpp"
 #include "machine.hpp"
 
 #include <dlfcn.h>
@@ -86,7 +87,7 @@ fs::path library_file(const char* name, const char* symbol) {
 
 void read_opencl(System& system) {
     system.loader = library_file("libOpenCL.so.1", "clGetPlatformIDs");
-    system.loader_layers = holds(contents(system.loader), "OPENCL_LAYERS");
+    system.loader_layers = cli::takes_layers(system.loader);
 
     const int kfd = ::open("/dev/kfd", O_RDWR | O_CLOEXEC);
     system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;

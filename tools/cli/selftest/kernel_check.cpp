@@ -6,7 +6,6 @@
 #include <CL/cl_amd_bus_addressable_memory.h>
 
 #include <array>
-#include <memory>
 
 namespace cli::selftest {
 
@@ -18,16 +17,6 @@ kernel void count_stale(global const uint* frame, uint round, global uint* stale
     if (frame[i] != round * 0x9E3779B9u + i)
         atomic_inc(stale);
 })";
-
-/// Calls an OpenCL constructor, whose last argument is its status.
-template <typename Object, typename Create, typename... Arguments>
-std::shared_ptr<Object> make(const char* what, cl_int (*release)(Object*), Create create,
-                             Arguments... arguments) {
-    cl_int status = CL_SUCCESS;
-    Object* object = create(arguments..., &status);
-    opencl_check(status, what);
-    return {object, release};
-}
 
 bool is_at(cl_device_id device, const p2p::PciAddress& address) {
     constexpr cl_device_info topology_amd = 0x4037;
@@ -104,26 +93,28 @@ std::string check_kernel_reads(const Subject& subject) {
         throw Unavailable(
             "this OpenCL loader takes no layers: use `gpup2p run -- gpup2p selftest`");
 
-    const auto context = make("clCreateContext", OPENCL(clReleaseContext), OPENCL(clCreateContext),
-                              nullptr, 1U, &device.id, nullptr, nullptr);
+    const auto context =
+        opencl_create("clCreateContext", OPENCL(clReleaseContext), OPENCL(clCreateContext), nullptr,
+                      1U, &device.id, nullptr, nullptr);
     const auto new_queue = [&] {
-        return make("clCreateCommandQueue", OPENCL(clReleaseCommandQueue),
-                    OPENCL(clCreateCommandQueue), context.get(), device.id, 0U);
+        return opencl_create("clCreateCommandQueue", OPENCL(clReleaseCommandQueue),
+                             OPENCL(clCreateCommandQueue), context.get(), device.id, 0U);
     };
     const auto new_buffer = [&](cl_mem_flags flags, std::size_t size, void* pointer) {
-        return make("clCreateBuffer", OPENCL(clReleaseMemObject), OPENCL(clCreateBuffer),
-                    context.get(), flags, size, pointer);
+        return opencl_create("clCreateBuffer", OPENCL(clReleaseMemObject), OPENCL(clCreateBuffer),
+                             context.get(), flags, size, pointer);
     };
     const auto reader = new_queue();
     const auto writer = new_queue();
 
     const char* text = source;
-    const auto program = make("clCreateProgramWithSource", OPENCL(clReleaseProgram),
-                              OPENCL(clCreateProgramWithSource), context.get(), 1U, &text, nullptr);
+    const auto program =
+        opencl_create("clCreateProgramWithSource", OPENCL(clReleaseProgram),
+                      OPENCL(clCreateProgramWithSource), context.get(), 1U, &text, nullptr);
     opencl_check(OPENCL(clBuildProgram)(program.get(), 0, nullptr, "", nullptr, nullptr),
                  "clBuildProgram");
-    const auto kernel = make("clCreateKernel", OPENCL(clReleaseKernel), OPENCL(clCreateKernel),
-                             program.get(), "count_stale");
+    const auto kernel = opencl_create("clCreateKernel", OPENCL(clReleaseKernel),
+                                      OPENCL(clCreateKernel), program.get(), "count_stale");
 
     // Writes to the alias reach the surface through the BAR, and the runtime does not know of them.
     const auto surface = new_buffer(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size, nullptr);
