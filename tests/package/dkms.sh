@@ -1,71 +1,91 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# DKMS with amdgpu-dkms coming and going, which the simulator stands in for. It runs on the host for
-# speed, in a user namespace: that hides the host's folders, and cannot load a module.
+# A live `make install`, and DKMS with amdgpu-dkms coming and going, which the simulator stands in
+# for. It runs on the host for speed, as root of a user namespace: that has its own copies of the
+# folders that change, and cannot load a module.
 . tests/support/check.sh
 PATH=$PATH:/usr/sbin
-
+unset MAKEFLAGS
 if [ $# = 0 ]; then
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     tools/lab/run --no-build --build-only || exit
-    env -u MAKEFLAGS make install DESTDIR="$scratch" PREFIX=/usr >/dev/null || exit
     unshare --map-root-user --mount "$0" "$scratch"
     exit
 fi
-
+# Anywhere else, the mounts below would cover the host's own folders.
+grep -q ' 1$' /proc/self/uid_map || exit 2
 scratch=$1
 kernel=$(ls build/kmod/6.12/lib/modules)
 installed=/lib/modules/$kernel/updates/dkms
-export MAKEFLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-g0"
+refresh=/usr/src/gpup2p-0.1.0/packaging/dkms/refresh
+export KCFLAGS=-g0
 
-mkdir -p "$scratch/usr/lib/modules"
+# The lab's kernel passes for the running one.
+mkdir -p "$scratch"/{bin,usr/lib/modules}
+printf '#!/bin/sh\n/bin/uname "$@" | sed s/%s/%s/\n' "$(uname -r)" "$kernel" >"$scratch/bin/uname"
+chmod +x "$scratch/bin/uname"
+PATH=$scratch/bin:$PATH
 cp -a "build/kmod/6.12/lib/modules/$kernel" "$scratch/usr/lib/modules/"
 rm -r "$scratch/usr/lib/modules/$kernel/updates"
+cp -R /etc "$scratch/" 2>/dev/null
 mount -t overlay -o "lowerdir=$scratch/usr:/usr" overlay /usr &&
     mount --bind "$scratch/usr/lib/modules" /lib/modules &&
-    mount --bind "$scratch/usr/src" /usr/src &&
-    mount -t tmpfs dkms /var/lib/dkms || exit
-
-# DKMS must need nothing from the folder in which it is started.
-checkout=$PWD
-cd / || exit
+    mount --bind "$scratch/etc" /etc || exit
+for folder in /usr/local /usr/src /var/lib/dkms /var/cache /run; do
+    mount -t tmpfs empty $folder || exit
+done
 
 modules() {
-    find "/lib/modules/$kernel" -name 'gpup2p*' -printf '%f\n' | sed 's/\.ko.*//' | sort | xargs
+    find "$1" -name 'gpup2p*.ko*' ! -name '.*' -printf '%f\n' | sed 's/\.ko.*//' | sort | xargs
 }
 
-builds_without_amdgpu() {
-    dkms install gpup2p/0.1.0 -k "$kernel"
-    says '^gpup2p gpup2p_ttm$' modules
+builds_in_place() {
+    rm -rf build/kmod/host
+    make modules
+    says '^gpup2p gpup2p_ttm$' modules build/kmod/host
+    says "^$kernel " modinfo -F vermagic build/kmod/host/gpup2p.ko
+}
+
+installs() {
+    make install
+    says '^gpup2p gpup2p_ttm$' modules "$installed"
+    says '^gpup2p:' getent group gpup2p
+    says ' /usr/local/lib/libp2p.so.0$' ldconfig --print-cache
 }
 
 builds_a_vendors_module() {
-    cp -R "$checkout/tools/lab/card/driver" "$scratch/vendor"
+    cp -R examples/vendor_driver "$scratch/vendor"
     make -j2 -C "/lib/modules/$kernel/build" M="$scratch/vendor" modules
-    says '^gpup2p$' modinfo -F depends "$scratch/vendor/labcard.ko"
+    says '^gpup2p$' modinfo -F depends "$scratch/vendor/edu_card.ko"
 }
 
 follows_amdgpu() {
     mkdir /usr/src/amdgpu-1
-    cp -R "$checkout/tests/sim-amdgpu/include" /usr/src/amdgpu-1/
-    cp "$checkout/build/kmod/6.12/amdgpu.ko" "$installed"
+    cp -R tests/sim-amdgpu/include /usr/src/amdgpu-1/
+    cp build/kmod/6.12/amdgpu.ko "$installed"
     depmod "$kernel"
-    /usr/src/gpup2p-0.1.0/packaging/dkms/refresh
-    says '^gpup2p gpup2p_amd_rdma gpup2p_ttm$' modules
+    # DKMS must need nothing from the folder in which it is started.
+    cd /
+    $refresh
+    says '^gpup2p gpup2p_amd_rdma gpup2p_ttm$' modules "$installed"
     wanted=$(modprobe --show-exports "$installed/amdgpu.ko")
     says "^$wanted\$" modprobe --dump-modversions "$installed"/gpup2p_amd_rdma.ko*
-    [ -z "$(/usr/src/gpup2p-0.1.0/packaging/dkms/refresh)" ]
+    [ -z "$($refresh)" ]
 }
 
-removes_all() {
+uninstalls() {
     rm -r /usr/src/amdgpu-1 "$installed/amdgpu.ko"
-    dkms remove gpup2p/0.1.0 --all
-    [ -z "$(modules)" ]
-    [ ! -e /var/lib/dkms/gpup2p ]
+    make uninstall
+    {
+        find /lib/modules/ /usr/src /usr/local /var/lib/dkms -name '*p2p*'
+        grep p2p /etc/group /etc/ld.so.cache
+    } | tee "$scratch/left" || true
+    [ ! -s "$scratch/left" ]
 }
 
-check "DKMS leaves the amd_rdma route out without amdgpu-dkms" builds_without_amdgpu
+check "make modules builds for the running kernel" builds_in_place
+check "make install has DKMS build, without the amd_rdma route" installs
 check "a vendor's module builds from installed files alone" builds_a_vendors_module
 check "the amd_rdma route is added when amdgpu-dkms comes later" follows_amdgpu
-check "DKMS removes every module, also once amdgpu-dkms is gone" removes_all
+check "make uninstall leaves nothing, also once amdgpu-dkms is gone" uninstalls

@@ -54,7 +54,8 @@ captures_as_a_user() {
 
 enables_listed_peers() {
     printf '# a comment\n\n0000:7f:00.0\n%s --dma-bits 64 # edu' "$LAB_EDU" >/etc/gpup2p/peers
-    unit=$(dpkg --listfiles gpup2p-tools | grep '\.service$')
+    # The guest runs no systemd, so we do what it would with the enabled unit.
+    unit=/etc/systemd/system/multi-user.target.wants/gpup2p-peers.service
     refuses 0000:7f:00.0 sh -c "$(sed -n 's/^ExecStart=//p' "$unit")"
     [ -c "/dev/gpup2p/$LAB_EDU" ]
     rm /etc/gpup2p/peers

@@ -49,6 +49,16 @@ builds_examples() {
     find "$scratch/examples/build" -maxdepth 1 -type f -executable | grep .
 }
 
+# DKMS would supply the symbol versions: dkms.sh tests that.
+builds_the_driver() {
+    tools/lab/run --no-build --build-only
+    cp -R examples/vendor_driver "$scratch/"
+    make -C build/kmod/6.12/lib/modules/*/build M="$scratch/vendor_driver" modules \
+        GPUP2P_INCLUDE="$prefix/src/gpup2p-0.1.0/kmod/include" \
+        KBUILD_EXTRA_SYMBOLS="$PWD/build/kmod/6.12/src/gpup2p/Module.symvers"
+    says '^gpup2p$' /sbin/modinfo -F depends "$scratch/vendor_driver/edu_card.ko"
+}
+
 # shellcheck disable=SC2034
 offers() {
     COMP_LINE=$1 COMP_POINT=${#1}
@@ -74,5 +84,6 @@ check "CMake, DKMS and the changelog agree on the version" versions_agree
 check "a program builds by pkg-config and runs" builds_by_pkg_config
 check "a CMake project builds against the installed package and runs" builds_by_cmake
 check "the examples build against the installed files" builds_examples
+check "the example driver builds against the installed header" builds_the_driver
 check "bash completes commands and options" completes
 check "make uninstall leaves no file" uninstalls
