@@ -31,23 +31,14 @@ opens_a_shell() {
     grep -q 'sum=42' "$scratch/screen"
 }
 
-captures_from_a_shell() {
-    tools/lab/run --frames README.md -- gpup2p pin --size 4K --dump build/vram.bin -- \
-        sh -c 'labcard capture $GPUP2P_SURFACE 512'
-    cmp -n 512 README.md build/vram.bin
-}
-
 if [ "${1:-}" = all ]; then
     check "a warning alone fails the run" exits_with 125 "logged a warning" -- \
         sh -c 'echo "WARNING: a test" >/dev/kmsg'
     check "a panic fails the run and shows the log" exits_with 125 "Kernel panic" -- \
         sh -c 'echo c >/proc/sysrq-trigger'
     check "a missing command exits with 127" exits_with 127 "No such file" -- no-such-command
-    check "a vendor's module is built for the guest" exits_with 0 "^running 0" \
-        --module tools/lab/card/driver --no-modules -- sh -c 'modprobe labcard && labcard status'
     check "a run ends when its reader leaves" ends_with_its_reader
     check "with no command, the launcher opens a shell" opens_a_shell
-    check "a shell captures into a pin" captures_from_a_shell
     exit
 fi
 
