@@ -12,6 +12,8 @@ cd "$(mktemp -d)" && chmod 777 . &&
     mount -t tmpfs hidden "$LAB_CHECKOUT" &&
     rm -r "$kernel/updates" || exit
 unset OPENCL_LAYERS GPUP2P_PEER
+# Or man-db would index all of the host's pages, emulated.
+rm -f /var/lib/man-db/auto-update
 
 as_user() {
     setpriv --reuid nobody --regid nogroup --groups "$@"
