@@ -23,7 +23,7 @@ installs() {
     KCFLAGS=-g0 dpkg --install ./*.deb
     says installed dkms status gpup2p
     /lib/systemd/systemd-udevd --daemon
-    udevadm trigger --subsystem-match drm
+    udevadm trigger --action add --subsystem-match drm
     modprobe gpup2p
     insmod labcard.ko
     udevadm settle
