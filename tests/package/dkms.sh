@@ -5,7 +5,6 @@
 # folders that change, and cannot load a module.
 . tests/support/check.sh
 PATH=$PATH:/usr/sbin
-unset MAKEFLAGS
 if [ $# = 0 ]; then
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
@@ -19,7 +18,8 @@ scratch=$1
 kernel=$(ls build/kmod/6.12/lib/modules)
 installed=/lib/modules/$kernel/updates/dkms
 refresh=/usr/src/gpup2p-0.1.0/packaging/dkms/refresh
-export KCFLAGS=-g0
+# BTF needs pahole, which only installed headers bring along.
+export MAKEFLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-g0"
 
 # The lab's kernel passes for the running one.
 mkdir -p "$scratch"/{bin,usr/lib/modules}
