@@ -44,7 +44,7 @@ builds_in_place() {
     rm -rf build/kmod/host
     make modules
     says '^gpup2p gpup2p_ttm$' modules build/kmod/host
-    says "^$kernel " modinfo -F vermagic build/kmod/host/gpup2p.ko
+    [[ $(modinfo -F vermagic build/kmod/host/gpup2p.ko) == "$kernel "* ]]
 }
 
 installs() {
