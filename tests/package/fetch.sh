@@ -20,7 +20,9 @@ fetches() {
 builds_with_clang() {
     CC=clang CXX=clang++ cmake -S . -B "$scratch/clang" -DGPUP2P_WERROR=ON -DCMAKE_BUILD_TYPE=None
     cmake --build "$scratch/clang" --parallel 2
-    says "0x" "$scratch/clang/bin/gpup2p" pin --peer software --size 4K -- true
+    PATH=$scratch/clang/bin:$PATH
+    says "surface +0x" gpup2p pin --peer software --host cached --size 4K -- true
+    says cl_amd_bus_addressable_memory gpup2p run -- clinfo
 }
 
 check "a CMake project fetches gpup2p from a git URL, builds and runs" fetches
