@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// One kernel keeps running, and squares each number that the host posts. Start it with `gpup2p
-// run`.
+// One kernel keeps running, and squares each number that the host posts.
+// Start it with `gpup2p run`.
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120
@@ -44,7 +44,9 @@ int main() try {
     const p2p::Mailbox box(page);
 
     constexpr cl_uint rounds = 5;
-    cl::Kernel kernel(cl::Program(context, std::string(header()) + source, true), "square");
+    const cl::Program program(context, std::string(header()) + source);
+    program.build();
+    cl::Kernel kernel(program, "square");
     kernel.setArg(0, buffer);
     kernel.setArg(1, rounds);
     kernel.setArg(2,

@@ -26,7 +26,9 @@ int main() try {
     const cl::Context context(devices);
     const cl::Buffer buffer(context, CL_MEM_USE_HOST_PTR, memory.size(), memory.data());
 
-    cl::Kernel kernel(cl::Program(context, source, true), "add");
+    const cl::Program program(context, source);
+    program.build();
+    cl::Kernel kernel(program, "add");
     kernel.setArg(0, buffer);
     kernel.setArg(1, buffer);
     kernel.setArg(2, cl_uint{1});

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A mailbox for a running kernel. Get the functions from clGetExtensionFunctionAddressForPlatform.
- */
+/* A mailbox for a running kernel. clGetExtensionFunctionAddressForPlatform gives the functions. */
 #ifndef CL_GPUP2P_MAILBOX_H
 #define CL_GPUP2P_MAILBOX_H
 
