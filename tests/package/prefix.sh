@@ -54,6 +54,7 @@ builds_the_driver() {
     tools/lab/run --no-build --build-only
     cp -R examples/vendor_driver "$scratch/"
     make -C build/kmod/6.12/lib/modules/*/build M="$scratch/vendor_driver" modules \
+        CONFIG_DEBUG_INFO_BTF_MODULES= \
         GPUP2P_INCLUDE="$prefix/src/gpup2p-0.1.0/kmod/include" \
         KBUILD_EXTRA_SYMBOLS="$PWD/build/kmod/6.12/src/gpup2p/Module.symvers"
     says '^gpup2p$' /sbin/modinfo -F depends "$scratch/vendor_driver/edu_card.ko"
