@@ -55,7 +55,7 @@ captures_as_a_user() {
 }
 
 enables_listed_peers() {
-    printf '# a comment\n\n0000:7f:00.0\n%s --dma-bits 64 # edu' "$LAB_EDU" >/etc/gpup2p/peers
+    printf '# a comment\n\n0000:7f:00.0 # absent\n\r\n%s --dma-bits 64\r' "$LAB_EDU" >/etc/gpup2p/peers
     # The guest runs no systemd, so we do what it would with the enabled unit.
     unit=/etc/systemd/system/multi-user.target.wants/gpup2p-peers.service
     refuses 0000:7f:00.0 sh -c "$(sed -n 's/^ExecStart=//p' "$unit")"
