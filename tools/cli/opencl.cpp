@@ -7,6 +7,14 @@
 
 namespace cli {
 
+std::shared_ptr<_cl_program> opencl_build(cl_context context, const char* source) {
+    auto program = opencl_create("clCreateProgramWithSource", OPENCL(clReleaseProgram),
+                                 OPENCL(clCreateProgramWithSource), context, 1U, &source, nullptr);
+    opencl_check(OPENCL(clBuildProgram)(program.get(), 0, nullptr, "", nullptr, nullptr),
+                 "clBuildProgram");
+    return program;
+}
+
 std::string layer_path() {
     namespace fs = std::filesystem;
     Dl_info library = {};

@@ -36,6 +36,9 @@ std::shared_ptr<Object> opencl_create(const char* call, cl_int (*release)(Object
     return {object, release};
 }
 
+/// Builds `source` for all of the context's devices.
+std::shared_ptr<_cl_program> opencl_build(cl_context context, const char* source);
+
 /// Our OpenCL layer, which is installed beside libp2p. Throws if it is not there.
 std::string layer_path();
 

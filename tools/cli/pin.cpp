@@ -2,6 +2,7 @@
 #include "command.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
+#include "gpu_option.hpp"
 #include "hold.hpp"
 
 #include <p2p/marker.hpp>
@@ -89,7 +90,7 @@ struct PinCommand final : cli::Command {
             auto marker = p2p::Marker::host(peer);
             return {std::move(surface), std::move(marker)};
         }
-        const auto gpu = gpu_name.empty() ? p2p::Gpu::nearest(peer) : p2p::Gpu::find(gpu_name);
+        const auto gpu = cli::chosen_gpu(peer, gpu_name);
         auto surface = p2p::Pin::vram(peer, gpu, bytes, options);
         auto marker = p2p::Marker::vram(peer, gpu, 0, options.route);
         // amdgpu clears what it allocates; the others would show an earlier owner's bytes.

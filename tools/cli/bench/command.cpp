@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "command.hpp"
+#include "gpu_option.hpp"
 #include "json.hpp"
 #include "kernels.hpp"
 
@@ -101,7 +102,7 @@ private:
     static constexpr p2p::PinOptions scattered{.contiguous = false};
 
     [[nodiscard]] p2p::Gpu gpu(const p2p::Peer& peer) const {
-        return gpu_name_.empty() ? p2p::Gpu::nearest(peer) : p2p::Gpu::find(gpu_name_);
+        return cli::chosen_gpu(peer, gpu_name_);
     }
 
     void measure_waits(const p2p::Peer& peer, Json& report) const {

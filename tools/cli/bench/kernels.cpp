@@ -50,11 +50,7 @@ Kernels::Kernels() : devices_(find_devices()) {
     context_ =
         opencl_create("clCreateContext", OPENCL(clReleaseContext), OPENCL(clCreateContext), nullptr,
                       static_cast<cl_uint>(devices_.size()), devices_.data(), nullptr, nullptr);
-    const char* text = source;
-    program_ = opencl_create("clCreateProgramWithSource", OPENCL(clReleaseProgram),
-                             OPENCL(clCreateProgramWithSource), context_.get(), 1U, &text, nullptr);
-    opencl_check(OPENCL(clBuildProgram)(program_.get(), 0, nullptr, "", nullptr, nullptr),
-                 "clBuildProgram");
+    program_ = opencl_build(context_.get(), source);
 }
 
 Bandwidth Kernels::measure(std::size_t device, const p2p::Pin& pin) const {

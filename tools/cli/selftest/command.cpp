@@ -3,6 +3,7 @@
 #include "checks.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
+#include "gpu_option.hpp"
 
 #include <sys/utsname.h>
 
@@ -80,7 +81,7 @@ public:
 private:
     std::string open() {
         const p2p::Peer& peer = peer_.emplace(p2p::Peer::open(peer_name_));
-        gpu_ = gpu_name_.empty() ? p2p::Gpu::nearest(peer) : p2p::Gpu::find(gpu_name_);
+        gpu_ = chosen_gpu(peer, gpu_name_);
         const p2p::PeerInfo info = peer.info();
         report_["peer"] = to_json(info);
         report_["peer"]["model"] = info.address ? model_of(*info.address) : "";

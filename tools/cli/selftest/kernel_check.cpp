@@ -107,12 +107,7 @@ std::string check_kernel_reads(const Subject& subject) {
     const auto reader = new_queue();
     const auto writer = new_queue();
 
-    const char* text = source;
-    const auto program =
-        opencl_create("clCreateProgramWithSource", OPENCL(clReleaseProgram),
-                      OPENCL(clCreateProgramWithSource), context.get(), 1U, &text, nullptr);
-    opencl_check(OPENCL(clBuildProgram)(program.get(), 0, nullptr, "", nullptr, nullptr),
-                 "clBuildProgram");
+    const auto program = opencl_build(context.get(), source);
     const auto kernel = opencl_create("clCreateKernel", OPENCL(clReleaseKernel),
                                       OPENCL(clCreateKernel), program.get(), "count_stale");
 
