@@ -37,6 +37,8 @@ if [ "${1:-}" = all ]; then
     check "a panic fails the run and shows the log" exits_with 125 "Kernel panic" -- \
         sh -c 'echo c >/proc/sysrq-trigger'
     check "a missing command exits with 127" exits_with 127 "No such file" -- no-such-command
+    check "a vendor's module is built for the guest" exits_with 0 "^running 0" \
+        --module tools/lab/card/driver --no-modules -- sh -c 'modprobe labcard && labcard status'
     check "a run ends when its reader leaves" ends_with_its_reader
     check "with no command, the launcher opens a shell" opens_a_shell
     exit

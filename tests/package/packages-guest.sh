@@ -55,11 +55,14 @@ captures_as_a_user() {
 }
 
 enables_listed_peers() {
-    printf '# a comment\n\n0000:7f:00.0 # absent\n\r\n%s --dma-bits 64\r' "$LAB_EDU" >/etc/gpup2p/peers
+    printf '# a comment\n\n0000:7f:00.0\n%s --dma-bits 64\r\n%s --window 0:0:4K # edu' \
+        "$LAB_EDU" "$LAB_EDU" >/etc/gpup2p/peers
     # The guest runs no systemd, so we do what it would with the enabled unit.
     unit=/etc/systemd/system/multi-user.target.wants/gpup2p-peers.service
     refuses 0000:7f:00.0 sh -c "$(sed -n 's/^ExecStart=//p' "$unit")"
     [ -c "/dev/gpup2p/$LAB_EDU" ]
+    gpup2p list --json | jq -e --arg edu "$LAB_EDU" \
+        '.peers[] | select(.address == $edu) | .dma_bits == 64 and (.windows | length) == 1'
     rm /etc/gpup2p/peers
     gpup2p disable "$LAB_EDU"
 }
