@@ -48,11 +48,12 @@ TEST_CASE_METHOD(Rig, "the card reaches only the pages asked for, or the pin say
     CAPTURE(to_string(route));
     const Buffer buffer(64_KiB);
     buffer.write(filled(64_KiB, 0));
-    const auto pin = Pin::vram(peer, buffer.at(16_KiB), 8_KiB, {.route = route});
+    // Linux reserves four pages of addresses for three, so no other mapping can follow the pin.
+    const auto pin = Pin::vram(peer, buffer.at(16_KiB), 12_KiB, {.route = route});
     CHECK(pin.info().confined == (route != Route::dmabuf));
 
     const Restore faults = allow_faults();
-    send(lab::Target::raw(pin.address() + 8_KiB), filled(4_KiB, 0xEE));
+    send(lab::Target::raw(pin.address() + 12_KiB), filled(4_KiB, 0xEE));
     CHECK((compare(buffer.read(), filled(64_KiB, 0)) == "same") == pin.info().confined);
 }
 
