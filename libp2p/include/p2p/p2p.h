@@ -7,7 +7,7 @@
  *
  * Closing a pin, marker or ring vouches that the card is done with its memory. Where the card may
  * still be running, as after a timeout, abort it instead: gpup2p then stops the card first. Both
- * end the handle, and both take a null one.
+ * end the handle. Every close and abort takes a null one.
  */
 #ifndef P2P_P2P_H
 #define P2P_P2P_H
