@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <xf86drm.h>
 
+#include <bit>
+
 namespace p2p {
 
 using namespace detail;
@@ -43,10 +45,10 @@ Fd allocate_amdgpu(const Gpu& gpu, const Fd& node, std::uint64_t size) {
 
     amdgpu_bo_alloc_request request = {
         .alloc_size = size,
-        .phys_alignment = page_size,
+        // The allocator's smallest block. amdgpu keeps it in an int.
+        .phys_alignment = std::min(std::bit_ceil(size), std::uint64_t{1} << 30U),
         .preferred_heap = AMDGPU_GEM_DOMAIN_VRAM,
-        .flags = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED | AMDGPU_GEM_CREATE_VRAM_CONTIGUOUS |
-                 AMDGPU_GEM_CREATE_VRAM_CLEARED,
+        .flags = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED | AMDGPU_GEM_CREATE_VRAM_CLEARED,
     };
     amdgpu_bo_handle buffer = nullptr;
     if (const int error = amdgpu_bo_alloc(device, &request, &buffer))
