@@ -1,4 +1,6 @@
 # SPDX-License-Identifier: MIT
+add_subdirectory(devices)
+
 add_library(labcard STATIC card/labcard.cpp)
 target_include_directories(labcard PUBLIC card)
 target_link_libraries(labcard PUBLIC p2p)

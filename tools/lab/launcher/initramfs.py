@@ -6,6 +6,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from . import mi210
 from .debian import archive
 from .host import LAB, cached, call
 from .kernels import Kernel
@@ -26,6 +27,7 @@ def write(folder: Path, kernel: Kernel, variables: dict[str, str], command: list
     modules = [kernel.modules / "kernel" / name for name in boot_modules.read_text().split()]
     for path in (busybox, LAB / "guest/session", boot_modules, *modules):
         shutil.copy(path, tree / "lab")
+    mi210.write_firmware(tree / "lab/firmware")
 
     lines = [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
     lines.append(f"set -- {shlex.join(command)}\n")

@@ -8,7 +8,7 @@ WARNING = re.compile(
     r"|UBSAN:|-+\[ cut here|INFO: task .* blocked|INFO: trying to register non-static key"
     r"|x86/PAT: .*(conflicting|invalid memtype)|irq \d+: nobody cared)"
 )
-FAULT = re.compile(r"DMAR: (\[DMA |\[INTR-REMAP|DRHD: handling fault)")
+FAULT = re.compile(r"DMAR: (\[DMA |\[INTR-REMAP|DRHD: handling fault)|AMD-Vi: Event logged")
 
 # QEMU 7.2 can go on executing a breakpoint that the other CPU has patched out of the kernel.
 STALE_BREAKPOINT = re.compile(r"\bint3: 0000 ")

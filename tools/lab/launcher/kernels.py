@@ -22,7 +22,7 @@ BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 # Only these and their dependencies are kept, so that depmod is quick enough to run after a build.
 KEPT_MODULES = (
     *BOOT_MODULES,
-    *("qxl", "vgem", "udmabuf", "configfs"),
+    *("amdgpu", "qxl", "vgem", "udmabuf", "configfs"),
     *("vfio_pci", "vfio_iommu_type1", "pci_stub", "uio_pci_generic"),
     *("videobuf2_v4l2", "videobuf2_dma_sg", "videobuf2_dma_contig"),
 )
@@ -46,6 +46,11 @@ class Kernel:
     @property
     def modules(self) -> Path:
         return self.folder / "modules"
+
+    @property
+    def amdgpu(self) -> Path:
+        """Apart from the other modules, as the simulator has the same name."""
+        return self.folder / "amdgpu.ko"
 
     @property
     def headers(self) -> Path:
@@ -91,6 +96,7 @@ def keep_modules(source: Path, folder: Path) -> None:
     (folder / "boot-modules").write_text("".join(f"{path.name}\n" for path in kept.values()))
     for name in KEPT_MODULES:
         keep(name)
+    kept["amdgpu"].rename(folder / "amdgpu.ko")
     for name in ("modules.builtin", "modules.builtin.modinfo", "modules.order"):
         shutil.copy(source / name, target)
 
@@ -155,7 +161,8 @@ def build_debug(folder: Path) -> None:
 
 
 def get(name: str) -> Kernel:
-    if name == "debug":
-        digest = hashlib.sha256(debug_kernel.CONFIG.read_bytes()).hexdigest()[:8]
-        return Kernel(name, cached(f"linux-debug-{digest}", build_debug))
-    return Kernel(name, cached(f"linux-{name}", partial(unpack_debian, name)))
+    """A change to what a kernel is made of gives it a new folder."""
+    recipe = repr(KEPT_MODULES) + (debug_kernel.CONFIG.read_text() if name == "debug" else "")
+    digest = hashlib.sha256(recipe.encode()).hexdigest()[:8]
+    fill = build_debug if name == "debug" else partial(unpack_debian, name)
+    return Kernel(name, cached(f"linux-{name}-{digest}", fill))

@@ -3,10 +3,16 @@
 
 from pathlib import Path
 
-from .host import ROOT
+from . import mi210, qemu
+from .host import ROOT, LabError
 from .options import MIB, Options
 
 BLANK_DISK = 1024 * MIB
+
+IOMMU_DEVICES = {
+    "intel": "intel-iommu,intremap=on,aw-bits=48",
+    "amd": "amd-iommu,intremap=on,dma-remap=on",
+}
 
 IOMMU_ARGUMENTS = {
     "off": "intel_iommu=off",
@@ -40,16 +46,42 @@ class Machine:
         self.addresses: dict[str, str] = {}
         self.last_bus = 0
         self.ports = 0
+        self.models: list[str] = []
+        self.model_settings: dict[str, str] = {}
 
         self.add("-machine", "q35,kernel-irqchip=split,sata=off,smbus=off")
         self.add("-accel", "kvm" if options.kvm else "tcg", "-smp", "2", "-m", f"{options.memory}M")
-        self.add("-cpu", {"amd": "EPYC", "intel": "Haswell-noTSX"}[options.cpu] + ",check=off")
+        cpu = {"amd": "EPYC", "intel": "Haswell-noTSX"}[options.cpu] + ",check=off"
+        # In a guest, amdgpu would take the GPU for one passed through, and call its absent SMU.
+        self.add("-cpu", cpu + (",hypervisor=off" if options.gpu == "amdgpu" else ""))
         if options.iommu != "off":
-            self.add("-device", "intel-iommu,intremap=on,aw-bits=48")
+            self.add("-device", IOMMU_DEVICES[options.iommu_vendor])
+        if options.gpu == "amdgpu":
+            self.add_mi210_model()
         self.add_devices()
 
     def add(self, *arguments: str) -> None:
         self.arguments += arguments
+
+    def command(self) -> list[str]:
+        # Only the newest QEMU's AMD IOMMU translates DMA.
+        newest = self.options.iommu_vendor == "amd"
+        program = qemu.command(newest=newest, models=self.models, variables=self.model_settings)
+        return program + self.arguments
+
+    def add_model(self, library: Path) -> None:
+        if not library.exists():
+            raise LabError(f"{library} is not built: run `make programs`")
+        (self.folder / library.name).symlink_to(library)
+        self.models.append(f"./{library.name}")
+
+    def add_mi210_model(self) -> None:
+        self.add_model(mi210.MODEL)
+        (self.folder / "mi210.rom").write_bytes(mi210.video_bios())
+        self.model_settings |= {
+            "MI210_BAR_MB": str(self.options.bar_size),
+            "MI210_VRAM_MB": str(max(self.options.bar_size, mi210.LEAST_VRAM_MB)),
+        }
 
     def add_port(self, kind: str, bus: str = "pcie.0") -> str:
         """Firmware numbers the buses depth first, which is the order in which they are added."""
@@ -79,6 +111,8 @@ class Machine:
         return f"ivshmem-plain,memdev={name}"
 
     def gpu(self, name: str) -> str:
+        if self.options.gpu == "amdgpu":
+            return "mi210,romfile=./mi210.rom"
         if self.options.gpu == "sim":
             return self.ivshmem(name, "16G")
         size = self.options.bar_size
@@ -127,5 +161,7 @@ class Machine:
         line = [*KERNEL_ARGUMENTS, IOMMU_ARGUMENTS[self.options.iommu]]
         if self.options.gpu == "sim":
             line.append(f"amdgpu.bar_mb={self.options.bar_size}")
+        if self.options.gpu == "amdgpu":
+            line += [*mi210.KERNEL_ARGUMENTS, "firmware_class.path=/run/lab/firmware"]
         self.add("-kernel", str(image), "-initrd", initramfs.name, "-serial", f"file:{log.name}")
         self.add("-append", " ".join(line + self.options.append))

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import initramfs, kernel_log, kernels, modules, session
+from . import initramfs, kernel_log, kernels, modules, qemu, session
 from .host import BUILD, CACHE, ENVIRONMENT, ROOT, LabError, say
 from .machine import Machine
 from .options import Options, parse
@@ -32,7 +32,9 @@ def prepare(*argv: str | Path) -> None:
         raise LabError(f"`{' '.join(map(str, argv))}` failed")
 
 
-def guest_variables(options: Options, machine: Machine, kmod: Path) -> dict[str, str]:
+def guest_variables(
+    options: Options, machine: Machine, kernel: kernels.Kernel, kmod: Path
+) -> dict[str, str]:
     variables = machine.addresses | {
         "PATH": f"{BUILD}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         "HOME": "/root",
@@ -43,12 +45,15 @@ def guest_variables(options: Options, machine: Machine, kmod: Path) -> dict[str,
         "POCL_CACHE_DIR": "/run/lab/pocl",
         "LAB_CHECKOUT": str(ROOT),
         "LAB_CACHE": str(CACHE),
-        "LAB_MODULES": str(kmod),
+        "LAB_MODULES": str(modules.folder_of(kernel)),
+        "LAB_MODULE_ROOT": str(kmod),
         "LAB_LOAD_MODULES": "0" if options.no_modules else "1",
         "LAB_KERNEL": options.kernel,
         "LAB_IOMMU": options.iommu,
+        "LAB_IOMMU_VENDOR": options.iommu_vendor,
         "LAB_GPU_KIND": options.gpu,
         "LAB_OPENCL": options.opencl,
+        "ROCM_VERSION": options.rocm,
         "LAB_TOPOLOGY": options.topology,
         "LAB_CPU": options.cpu,
         "LAB_TERMINAL": "1" if os.isatty(1) else "0",
@@ -63,10 +68,18 @@ def read_log(folder: Path) -> list[str]:
     return log.read_text(errors="replace").splitlines() if log.exists() else []
 
 
+def check_models(folder: Path) -> None:
+    for line in (folder / "qemu.log").read_text(errors="replace").splitlines():
+        if line.startswith(qemu.MODEL_FAILED):
+            print(*read_log(folder)[-10:], sep="\n", file=sys.stderr)
+            raise LabError(line)
+
+
 def judge(folder: Path, status: int | None, options: Options, *, timed_out: bool) -> int:
     lines = read_log(folder)
     if options.log and lines:
         shutil.copy(folder / "kernel.log", options.log)
+    check_models(folder)
     problem = kernel_log.first_problem(lines)
     if problem:
         number, kind = problem
@@ -91,7 +104,7 @@ def boot(
         folder = Path(name)
         machine = Machine(options, folder)
         machine.share(POCL_CACHE)
-        variables = guest_variables(options, machine, kmod)
+        variables = guest_variables(options, machine, kernel, kmod)
         if not options.command:
             variables["LAB_SHELL"] = "1"
         image = initramfs.write(folder, kernel, variables, command)
@@ -102,6 +115,7 @@ def boot(
         except TimeoutError:
             return judge(folder, None, options, timed_out=True)
         except session.BootError:
+            check_models(folder)
             if may_retry and kernel_log.blames_emulator(read_log(folder)):
                 return None
             status = None
@@ -112,10 +126,11 @@ def launch(options: Options) -> int:
     if not options.no_build:
         prepare("make", "--silent", "programs")
     kernel = kernels.get(options.kernel)
-    kmod = modules.build(kernel, options.module, sparse=options.sparse)
+    stock_amdgpu = options.gpu == "amdgpu"
+    kmod = modules.build(kernel, options.module, stock_amdgpu=stock_amdgpu, sparse=options.sparse)
     command = options.command or ["setsid", "--ctty", "--wait", "bash", "--norc"]
     if options.opencl == "rocm":
-        prepare(ROCM_HOOK, "prepare")
+        prepare(ROCM_HOOK, "prepare", options.rocm)
         command = [str(ROCM_HOOK), "exec", *command]
     if options.build_only:
         return 0

@@ -40,7 +40,7 @@ def link(path: Path, target: Path) -> None:
 class Builder:
     def __init__(self, kernel: Kernel, *, sparse: bool) -> None:
         self.kernel = kernel
-        self.output = BUILD / "kmod" / kernel.name
+        self.output = folder_of(kernel)
         self.trees = self.output / "src"
         if kbuild_safe(str(self.trees)) != str(self.trees):
             self.trees = CACHE / "builds" / hashlib.sha256(bytes(self.trees)).hexdigest()[:16]
@@ -70,24 +70,28 @@ class Builder:
             self.built.append((tree / line).with_suffix(".ko"))
         return tree
 
-    def index(self) -> None:
-        """Makes the guest's /lib/modules."""
-        tree = self.output / "lib/modules" / self.kernel.release
+    def index(self, root: Path, modules: list[Path]) -> None:
+        """Makes a /lib/modules for the guest, below `root`."""
+        tree = root / "lib/modules" / self.kernel.release
         dependencies = tree / "modules.dep"
-        for path in self.built:
-            link(self.output / path.name, path)
+        for path in modules:
             link(tree / "updates" / path.name, path)
         if dependencies.exists():
             indexed = dependencies.stat().st_mtime_ns
-            if all(path.stat().st_mtime_ns < indexed for path in self.built):
+            if all(path.stat().st_mtime_ns < indexed for path in modules):
                 return
         for path in self.kernel.modules.iterdir():
             link(tree / path.name, path)
         link(tree / "build", self.kernel.headers)
-        call("depmod", "--basedir", self.output, self.kernel.release)
+        call("depmod", "--basedir", root, self.kernel.release)
 
 
-def build(kernel: Kernel, extra: list[Path], *, sparse: bool) -> Path:
+def folder_of(kernel: Kernel) -> Path:
+    return BUILD / "kmod" / kernel.name
+
+
+def build(kernel: Kernel, extra: list[Path], *, stock_amdgpu: bool, sparse: bool) -> Path:
+    """Returns the folder that holds the guest's lib/modules."""
     builder = Builder(kernel, sparse=sparse)
     with locked(builder.output):
         origin = builder.output / "kernel"
@@ -110,5 +114,14 @@ def build(kernel: Kernel, extra: list[Path], *, sparse: bool) -> Path:
         builder.build("labcard", LAB / "card/driver", *variables, needs=needs)
         for folder in extra:
             builder.build(f"extra-{kbuild_safe(folder.name)}", folder, *variables, needs=needs)
-        builder.index()
-    return builder.output
+        for path in builder.built:
+            link(builder.output / path.name, path)
+
+        root, modules = builder.output, builder.built
+        if stock_amdgpu:
+            # The simulator has the same name, and the amd_rdma route links against the simulator.
+            root /= "stock-amdgpu"
+            modules = [path for path in modules if path.stem not in ("amdgpu", "gpup2p_amd_rdma")]
+            modules.append(kernel.amdgpu)
+        builder.index(root, modules)
+    return root

@@ -11,7 +11,8 @@ from . import kernels
 
 MIB = 1 << 20
 # The least, usual and largest VRAM BAR of each GPU, in MiB.
-BAR_SIZES = {"qxl": (32, 256, 512), "sim": (16, 1024, 8192)}
+BAR_SIZES = {"qxl": (32, 256, 512), "sim": (16, 1024, 8192), "amdgpu": (64, 1024, 16384)}
+ROCM_VERSIONS = ("5.7", "6.4", "7.2")
 
 DESCRIPTION = """\
 Builds what is stale, boots a virtual machine with a GPU and a capture card, and runs COMMAND in
@@ -25,10 +26,12 @@ a warning or an IOMMU fault. See docs/lab.md."""
 class Options:
     kernel: str
     iommu: str
+    iommu_vendor: str
     gpu: str
     gpus: int
     bar_size: int
     opencl: str
+    rocm: str
     frames: Path | None
     topology: str
     cpu: str
@@ -95,8 +98,10 @@ def make_parser() -> argparse.ArgumentParser:
 
     choice("--kernel", "6.12", kernels.NAMES, "the guest's kernel")
     choice("--iommu", "strict", ("off", "pt", "lazy", "strict"), "the IOMMU's mode")
-    choice("--gpu", "qxl", ("qxl", "sim"), "qxl, or the simulated amdgpu")
-    choice("--opencl", "pocl", ("pocl", "rocm"), "the OpenCL runtime; rocm needs --gpu sim")
+    choice("--iommu-vendor", "intel", ("intel", "amd"), "whose IOMMU; amd runs a newer QEMU")
+    choice("--gpu", "qxl", tuple(BAR_SIZES), "qxl, a simulated amdgpu, or the stock amdgpu")
+    choice("--opencl", "pocl", ("pocl", "rocm"), "the OpenCL runtime; rocm needs an AMD GPU")
+    choice("--rocm", os.environ.get("ROCM_VERSION", "5.7"), ROCM_VERSIONS, "ROCm's version")
     choice("--topology", "ports", ("ports", "switch"), "a root port each, or one switch")
     choice("--cpu", "amd", ("amd", "intel"), "the CPU's vendor")
     add("--frames", type=frames_file, metavar="FILE", help="the card's disk; FILE is not changed")
@@ -134,8 +139,8 @@ def parse() -> Options:
         del options.command[0]
     if not options.command and not options.build_only and not os.isatty(0):
         parser.error("no COMMAND, and no terminal for a shell")
-    if options.opencl == "rocm" and options.gpu != "sim":
-        parser.error("--opencl rocm needs --gpu sim")
+    if options.opencl == "rocm" and options.gpu == "qxl":
+        parser.error("--opencl rocm needs --gpu sim or --gpu amdgpu")
     if options.gpu == "sim" and options.kernel == "6.1":
         parser.error("--gpu sim needs --kernel 6.12, newest or debug")
     if options.memory < 512:

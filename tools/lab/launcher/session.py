@@ -105,7 +105,7 @@ def run(machine: Machine, *, interactive: bool, patience: int) -> int | None:
         machine.connect_terminal()
     with (machine.folder / "qemu.log").open("wb") as log:
         qemu = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", *machine.arguments],
+            ["setpriv", "--pdeathsig", "KILL", *machine.command()],
             cwd=machine.folder,
             env=ENVIRONMENT | {"TMPDIR": str(machine.folder)},
             pass_fds=[theirs.fileno() for _, theirs in pairs],

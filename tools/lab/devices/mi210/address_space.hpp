@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "mi210/bits.hpp"
+
+#include <cstddef>
+
+namespace mi210 {
+
+/// GPU virtual addresses. An access to one that is not mapped throws.
+class AddressSpace {
+public:
+    virtual ~AddressSpace() = default;
+
+    [[nodiscard]] virtual bool is_mapped(u64 address) const = 0;
+    virtual void read(u64 address, std::span<std::byte> to) const = 0;
+    virtual void write(u64 address, std::span<const std::byte> from) const = 0;
+
+    template <typename T>
+    [[nodiscard]] T get(u64 address) const {
+        T value{};
+        read(address, std::as_writable_bytes(std::span(&value, 1)));
+        return value;
+    }
+
+    template <typename T>
+    void put(u64 address, const T& value) const {
+        write(address, std::as_bytes(std::span(&value, 1)));
+    }
+
+    void copy(u64 to, u64 from, u64 size) const {
+        std::byte page[page_size];
+        for (u64 done = 0; done < size; done += page_size) {
+            const std::span part(page, std::min(page_size, size - done));
+            read(from + done, part);
+            write(to + done, part);
+        }
+    }
+};
+
+} // namespace mi210

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+// The memory controller: VRAM, the GART and page tables. There is no TLB and no cache.
+#pragma once
+
+#include "mi210/address_space.hpp"
+#include "mi210/registers.hpp"
+#include "pci_device.hpp"
+
+#include <optional>
+
+namespace mi210 {
+
+class Memory {
+public:
+    Memory(lab::pci::Host& host, Registers& registers, u64 vram_size);
+
+    [[nodiscard]] std::byte* vram() const { return vram_.data(); }
+    /// As a reset does.
+    void lose_vram() const;
+
+private:
+    friend class VirtualMemory;
+
+    lab::pci::Host& host_;
+    const Registers& registers_;
+    std::span<std::byte> vram_;
+};
+
+/// One VMID's view.
+class VirtualMemory final : public AddressSpace {
+public:
+    /// The kernel's, VMID 0, has no root: it sees VRAM, the GART and the AGP window.
+    explicit VirtualMemory(const Memory& memory, u64 root = 0) : memory_(&memory), root_(root) {}
+
+    [[nodiscard]] bool is_mapped(u64 address) const override;
+    void read(u64 address, std::span<std::byte> to) const override;
+    void write(u64 address, std::span<const std::byte> from) const override;
+    void fill(u64 address, u32 pattern, u64 size) const;
+
+private:
+    /// Where some bytes lie, one after the other.
+    struct Extent {
+        bool on_bus;
+        u64 address; ///< on the bus, or in VRAM
+        u64 size;
+    };
+
+    [[nodiscard]] std::optional<Extent> translate(u64 address, bool write) const;
+    [[nodiscard]] std::optional<Extent> translate_for_kernel(u64 address, bool write) const;
+    [[nodiscard]] Extent locate(u64 address, u64 most, bool write) const;
+    [[nodiscard]] u64 entry(u64 table, u64 index) const;
+    [[nodiscard]] std::span<std::byte> in_vram(const Extent& extent) const;
+    void read(const Extent& extent, std::byte* to) const;
+
+    const Memory* memory_;
+    u64 root_;
+};
+
+} // namespace mi210

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+// The hardware queues of all engines, each known by its doorbell.
+#pragma once
+
+#include "mi210/memory.hpp"
+
+#include <map>
+
+namespace mi210 {
+
+class Gpu;
+
+struct Queue {
+    enum class Format { pm4, sdma, aql };
+
+    Format format = Format::pm4;
+    u32 id = 0;    ///< an SDMA engine's number, or a compute queue's place, for interrupts
+    u32 pasid = 0; ///< the process, or 0 for the kernel
+    u64 root = 0;  ///< of the page tables in which its addresses lie
+    u64 ring = 0;
+    u64 ring_size = 0;
+    u64 read_report = 0; ///< where `read` is written back
+
+    // In words for PM4, bytes for SDMA and packets for AQL. Neither wraps.
+    u64 read = 0;
+    u64 written = 0;
+
+    static Queue from_hqd(Words hqd);
+    static Queue from_sdma_ring(Words ring, u32 engine);
+};
+
+/// A ring or an indirect buffer, as it is consumed.
+struct Stream {
+    VirtualMemory memory;
+    u64 start;
+    u64 size;
+    u64 position = 0; ///< in bytes; does not wrap
+
+    [[nodiscard]] std::vector<u32> peek(u32 words) const;
+    void skip(u32 words) { position += words * sizeof(u32); }
+};
+
+/// Executes the next packet; or returns false, and leaves it there, if it must wait.
+using Engine = bool(Gpu& gpu, const Queue& queue, Stream& stream);
+Engine execute_pm4;
+Engine execute_sdma;
+Engine execute_aql;
+
+/// An indirect buffer, to its end.
+void execute_all(Engine& engine, Gpu& gpu, const Queue& queue, Stream stream);
+
+/// The comparison that PM4's and SDMA's waits name by number.
+bool compare(u32 function, u32 value, u32 reference);
+
+class Queues {
+public:
+    explicit Queues(Gpu& gpu) : gpu_(gpu) {}
+
+    void map(u32 doorbell, const Queue& queue);
+    void unmap(const std::function<bool(u32 doorbell, const Queue&)>& chosen);
+    /// False if no queue has that doorbell.
+    bool ring_doorbell(u32 doorbell, u64 value);
+    /// Goes on with queues that had to wait.
+    void run_all();
+
+    /// The process that the scheduler's run list named last.
+    u32 current_pasid = 0;
+    u64 current_root = 0;
+
+private:
+    void run(u32 doorbell);
+
+    Gpu& gpu_;
+    std::map<u32, Queue> queues_;
+};
+
+} // namespace mi210

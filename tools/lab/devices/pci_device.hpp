@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+// What a model of a PCIe device offers to the machine, and what it gets from it.
+//
+// Calls into a device never overlap. An exception that leaves one ends the run with its message.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace lab::pci {
+
+class Host {
+public:
+    virtual ~Host() = default;
+
+    /// DMA, through the IOMMU. False if that blocked it, or if bus mastering is off.
+    virtual bool read(std::uint64_t address, std::span<std::byte> to) = 0;
+    virtual bool write(std::uint64_t address, std::span<const std::byte> from) = 0;
+    /// Sends the device's one MSI, if the guest has enabled it.
+    virtual void interrupt() = 0;
+
+    /// The guest's time.
+    virtual std::chrono::nanoseconds now() = 0;
+    /// Has Device::wake() called after at most `delay`.
+    virtual void wake_within(std::chrono::nanoseconds delay) = 0;
+};
+
+/// Either `memory` is set, or `read` and `write`, which take offsets in bytes.
+struct Bar {
+    int index = 0;
+    std::uint64_t size = 0;
+    bool wide = false; ///< 64-bit and prefetchable
+    std::byte* memory = nullptr;
+    unsigned access_size = 4; ///< a longer access is split
+    std::function<std::uint64_t(std::uint64_t offset)> read = {};
+    std::function<void(std::uint64_t offset, std::uint64_t value)> write = {};
+};
+
+class Device {
+public:
+    virtual ~Device() = default;
+    /// Asked once.
+    virtual std::vector<Bar> bars() = 0;
+    virtual void wake() = 0;
+};
+
+struct Model {
+    const char* name; ///< for QEMU's -device
+    std::uint16_t vendor;
+    std::uint16_t device;
+    std::uint8_t revision;
+    std::uint16_t device_class;
+    std::uint16_t subsystem_vendor;
+    std::uint16_t subsystem;
+    std::unique_ptr<Device> (*create)(Host& host);
+};
+
+/// Each shared object defines its one model.
+extern const Model model;
+
+} // namespace lab::pci

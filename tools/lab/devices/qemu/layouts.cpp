@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0-only
+// Holds abi.hpp to the QEMU that is running, by its version and by objects of its own.
+#include "qemu/abi.hpp"
+
+#include <dlfcn.h>
+
+#include <map>
+#include <stdexcept>
+#include <string>
+
+namespace qemu {
+
+namespace {
+
+void expect(bool holds, const std::string& structure) {
+    if (!holds)
+        throw std::runtime_error("this QEMU's " + structure +
+                                 " is not laid out as tools/lab/devices/qemu/abi.hpp has it");
+}
+
+bool is_code(void* address) {
+    Dl_info info = {};
+    return ::dladdr(address, &info) != 0;
+}
+
+} // namespace
+
+int type_stage() {
+    // Debian 12, Debian 13 and its backports.
+    const std::map<std::string, int> stages = {{"7.2", 3}, {"10.0", 3}, {"11.1", 4}};
+    if (::dlsym(RTLD_DEFAULT, "qmp_query_version") == nullptr)
+        throw std::runtime_error("this QEMU does not export its symbols: use Debian's");
+    const Version& version = **qmp_query_version(nullptr);
+    const std::string name = std::to_string(version.major) + "." + std::to_string(version.minor);
+    if (!stages.contains(name))
+        throw std::runtime_error("QEMU " + name + " is not known: use Debian's, or compare " +
+                                 "tools/lab/devices/qemu/abi.hpp with its headers and list it");
+    return stages.at(name);
+}
+
+PciClass& pci_part_of(void* type_class) {
+    // That we were called shows class_init to be in its place, and this the last field.
+    expect(object_class_dynamic_cast(type_class, "pci-express-device") != nullptr, "TypeInfo");
+
+    auto* known = static_cast<std::byte*>(object_class_by_name("pci-testdev"));
+    constexpr std::size_t longest_device_class = 512;
+    for (std::size_t at = 0; known && at < longest_device_class; at += alignof(PciClass)) {
+        const auto& part = *reinterpret_cast<const PciClass*>(known + at);
+        if (part.vendor_id != 0x1B36 || part.device_id != 5)
+            continue;
+        expect(is_code(reinterpret_cast<void*>(part.realize)) && is_code(part.exit) &&
+                   !part.config_read && !part.config_write && part.class_id == 0xFF,
+               "PCIDeviceClass");
+        return *reinterpret_cast<PciClass*>(static_cast<std::byte*>(type_class) + at);
+    }
+    throw std::runtime_error("this QEMU has no pci-testdev to show where a class keeps its IDs");
+}
+
+void check_region_ops() {
+    const auto find = [](const char* name) {
+        const auto* ops = static_cast<const MemoryRegionOps*>(::dlsym(RTLD_DEFAULT, name));
+        expect(ops != nullptr, name);
+        return *ops;
+    };
+    const MemoryRegionOps config = find("pci_host_data_le_ops");
+    const MemoryRegionOps nothing = find("unassigned_mem_ops");
+    expect(is_code(reinterpret_cast<void*>(config.read)) &&
+               is_code(reinterpret_cast<void*>(config.write)) && !config.read_with_attrs &&
+               !config.write_with_attrs && config.endianness != 0 && is_code(nothing.valid.accepts),
+           "MemoryRegionOps");
+}
+
+void check_fits(const Opaque& object) {
+    expect(object.guard == Opaque::unused, "MemoryRegion or QEMUTimer");
+}
+
+} // namespace qemu
