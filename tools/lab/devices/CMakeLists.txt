@@ -4,10 +4,10 @@ add_library(lab_qemu_glue OBJECT qemu/glue.cpp qemu/layouts.cpp)
 target_include_directories(lab_qemu_glue PUBLIC .)
 target_link_libraries(lab_qemu_glue PUBLIC ${CMAKE_DL_LIBS})
 
-# The simulated KFD runs the same stand-ins for GPU kernels.
-add_library(lab_gpu_kernels STATIC mi210/kernels.cpp)
-target_include_directories(lab_gpu_kernels PUBLIC .)
+# The simulated KFD runs the same packets, and the same stand-ins for GPU kernels.
+add_library(lab_aql STATIC mi210/aql_packets.cpp mi210/kernels.cpp)
+target_include_directories(lab_aql PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/libp2p/include)
 
 add_library(lab_mi210 MODULE mi210/aql.cpp mi210/control.cpp mi210/gpu.cpp mi210/interrupts.cpp
                              mi210/memory.cpp mi210/pm4.cpp mi210/queues.cpp mi210/sdma.cpp)
-target_link_libraries(lab_mi210 PRIVATE lab_qemu_glue lab_gpu_kernels)
+target_link_libraries(lab_mi210 PRIVATE lab_qemu_glue lab_aql)

@@ -12,7 +12,7 @@ CONFIG = LAB / "debug.config"
 
 def build(folder: Path) -> Path:
     """Returns the built tree, whose modules are installed under folder/lib/modules."""
-    say("building the debug kernel, once; it takes about ten minutes on two cores")
+    say("building the debug kernel, once; it takes about twenty minutes on two cores")
     tree = folder / "linux"
     tree.mkdir()
     with archive("bookworm", "bookworm-security") as debian:

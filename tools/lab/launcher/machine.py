@@ -10,8 +10,8 @@ from .options import MIB, Options
 BLANK_DISK = 1024 * MIB
 
 IOMMU_DEVICES = {
-    "intel": "intel-iommu,intremap=on,aw-bits=48",
-    "amd": "amd-iommu,intremap=on,dma-remap=on",
+    "intel": ["intel-iommu,intremap=on,aw-bits=48"],
+    "amd": ["AMDVI-PCI,id=iommu,addr=1c", "amd-iommu,pci-id=iommu,intremap=on,dma-remap=on"],
 }
 
 IOMMU_ARGUMENTS = {
@@ -55,7 +55,8 @@ class Machine:
         # In a guest, amdgpu would take the GPU for one passed through, and call its absent SMU.
         self.add("-cpu", cpu + (",hypervisor=off" if options.gpu == "amdgpu" else ""))
         if options.iommu != "off":
-            self.add("-device", IOMMU_DEVICES[options.iommu_vendor])
+            for device in IOMMU_DEVICES[options.iommu_vendor]:
+                self.add("-device", device)
         if options.gpu == "amdgpu":
             self.add_mi210_model()
         self.add_devices()

@@ -14,9 +14,10 @@ MODEL_FAILED = "device model "
 
 def unpack_newest(folder: Path) -> None:
     say(f"unpacking the QEMU of trixie-backports into {folder}")
-    packages = ["qemu-system-x86", "qemu-system-modules-spice", "seabios"]
+    parts = ("x86", "common", "data", "modules-opengl", "modules-spice")
+    packages = [*(f"qemu-system-{part}" for part in parts), "seabios"]
     with archive("trixie", "trixie-backports") as debian:
-        debian.unpack([f"{name}/trixie-backports" for name in packages[:2]] + packages[2:], folder, with_depends=True)
+        debian.unpack([f"{name}/trixie-backports" for name in packages], folder, with_depends=True)
 
 
 def command(*, newest: bool, models: list[str], variables: dict[str, str]) -> list[str]:

@@ -2,6 +2,7 @@
 #include "mi210/kernels.hpp"
 
 #include <elf.h>
+#include <p2p/mailbox_device.h>
 
 #include <array>
 #include <cstring>
@@ -56,6 +57,8 @@ struct Launch {
 
 /// ROCr has one kernel for addresses that are aligned alike, and one for the others.
 bool rocr_copy(const Launch& args) {
+    if (args[1] - args[0] != args[3] - args[2])
+        throw std::runtime_error("there is no stand-in for a kernel of ROCr's that is no copy");
     const u64 end = (args[0] ^ args[1]) % 4 == 0 ? args[8] : args[4];
     args.memory.copy(args[1], args[0], end - args[0]);
     return true;
@@ -67,6 +70,59 @@ bool copy_buffer(const Launch& args) {
         args.memory.copy(args[1], args[0], args[2]);
     else
         args.memory.copy(args[1] + args[3], args[0] + args[2], (args[4] - 1) * 4 + u32(args[5]));
+    return true;
+}
+
+/// Three vectors of four words follow the pointers: each side's pitches and start, and the size.
+bool copy_rectangle(const Launch& args) {
+    constexpr u64 from = 4;
+    constexpr u64 to = 8;
+    constexpr u64 size = 12;
+    const u64 unit = args[size + 3];
+    for (u64 slice = 0; slice < args[size + 2]; ++slice) {
+        for (u64 row = 0; row < args[size + 1]; ++row) {
+            const auto offset = [&](u64 side) {
+                return (row * args[side] + slice * args[side + 1] + args[side + 2]) * unit;
+            };
+            args.memory.copy(args[1] + offset(to), args[0] + offset(from), args[size] * unit);
+        }
+    }
+    return true;
+}
+
+/// From ROCm 6, it takes a pointer, a pattern and an end; before, one pointer of four, by its type.
+bool fill_buffer(const Launch& args) {
+    u64 start = args[0];
+    u64 pattern = args[1];
+    u64 pattern_size = u32(args[2]) * (args[2] >> 32U);
+    u64 end = args[3];
+    if (args[0] == 0 || args[1] == 0) {
+        const u64 unit = args[0] != 0 ? 1 : args[1] != 0 ? 2 : args[2] != 0 ? 4 : 8;
+        start = (args[0] | args[1] | args[2] | args[3]) + args[6] * unit;
+        pattern = args[4];
+        pattern_size = u32(args[5]) * unit;
+        end = start + args[7] * pattern_size;
+    }
+    // Each copy doubles what is there.
+    args.memory.copy(start, pattern, std::min(pattern_size, end - start));
+    for (u64 done = pattern_size; done < end - start; done *= 2)
+        args.memory.copy(start + done, start, std::min(done, end - start - done));
+    return true;
+}
+
+/// Signals 1 in a mailbox, runs until the host has posted, and signals 2.
+bool await_post(const Launch& args, u64 mailbox) {
+    const bool posted = args.memory.get<u32>(mailbox + offsetof(p2p_mailbox, to_kernel)) != 0;
+    args.memory.put<u32>(mailbox + offsetof(p2p_mailbox, from_kernel), posted ? 2 : 1);
+    return posted;
+}
+
+bool count_stale(const Launch& args) {
+    u32 stale = args.memory.get<u32>(args[2]);
+    u32 expected = u32(args[1]) * 0x9E3779B9U;
+    for (const u32 word : args.words_at(args[0], args.items))
+        stale += word != expected++ ? 1 : 0;
+    args.memory.put(args[2], stale);
     return true;
 }
 
@@ -108,9 +164,16 @@ bool stand_in(const std::string& name, const AddressSpace& memory, u64 arguments
     static const auto& kernels = *new std::map<std::string, bool (*)(const Launch&)>{
         {rocr_copy_name, rocr_copy},
         {"__amd_rocclr_copyBuffer", copy_buffer},
+        {"__amd_rocclr_copyBufferRect", copy_rectangle},
+        {"__amd_rocclr_copyBufferRectAligned", copy_rectangle},
+        {"__amd_rocclr_fillBufferAligned", fill_buffer},
         // The OpenCL layer's
         {"gpup2p_address", report_address},
         {"gpup2p_acquire", [](const Launch&) { return true; }},
+        {"gpup2p_exchange", [](const Launch& args) { return await_post(args, args[0]); }},
+        // Those of `gpup2p selftest`
+        {"count_stale", count_stale},
+        {"hold_frame", [](const Launch& args) { return await_post(args, args[2]); }},
         // That of the tests and examples
         {"add", add},
     };
@@ -119,12 +182,6 @@ bool stand_in(const std::string& name, const AddressSpace& memory, u64 arguments
                                  "has no stand-in for the kernel " +
                                  name);
     return kernels.at(name)({memory, arguments, items});
-}
-
-std::string describe_packet(const std::string& name, u32 header) {
-    constexpr std::array scopes = {"none", "agent", "system"};
-    return name + " acquire " + scopes.at(field(header, 9, 2)) + " release " +
-           scopes.at(field(header, 11, 2));
 }
 
 } // namespace mi210

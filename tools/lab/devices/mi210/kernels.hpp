@@ -13,7 +13,4 @@ std::string kernel_name(const AddressSpace& memory, u64 descriptor);
 /// be running, and must then be called again. Throws if there is no stand-in.
 bool stand_in(const std::string& name, const AddressSpace& memory, u64 arguments, u32 items);
 
-/// "NAME acquire SCOPE release SCOPE", from an AQL packet's header.
-std::string describe_packet(const std::string& name, u32 header);
-
 } // namespace mi210

@@ -58,7 +58,14 @@ Memory::Memory(lab::pci::Host& host, Registers& registers, u64 vram_size)
     std::fill_n(&registers[reg::mm_invalidate_ack], reg::invalidate_engines, ~0U);
 }
 
-void Memory::lose_vram() const { discard(vram_); }
+void Memory::lose_vram() {
+    discard(vram_);
+    // Real VRAM would hold noise. amdgpu looks for a change at the start of the GART.
+    noise_ += 2; // even, so that no entry is valid
+    const u64 gart = pair(registers_, reg::mm_page_table_base) & address_bits & ~(page_size - 1);
+    if (gart != 0 && gart < vram_.size())
+        std::ranges::fill(vram_.subspan(gart, page_size), std::byte{noise_});
+}
 
 std::span<std::byte> VirtualMemory::in_vram(const Extent& extent) const {
     if (extent.address + extent.size > memory_->vram_.size())

@@ -16,7 +16,7 @@ public:
 
     [[nodiscard]] std::byte* vram() const { return vram_.data(); }
     /// As a reset does.
-    void lose_vram() const;
+    void lose_vram();
 
 private:
     friend class VirtualMemory;
@@ -24,6 +24,7 @@ private:
     lab::pci::Host& host_;
     const Registers& registers_;
     std::span<std::byte> vram_;
+    std::uint8_t noise_ = 0;
 };
 
 /// One VMID's view.
