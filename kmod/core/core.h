@@ -193,6 +193,7 @@ long gpup2p_dispatch(const struct gpup2p_ioctl *table, struct gpup2p_file *file,
 
 /* map.c */
 int gpup2p_check_mask(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
+bool gpup2p_can_join(struct pci_dev *peer);
 int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why);
 void gpup2p_unmap(struct gpup2p_pin *pin);
 
@@ -238,8 +239,6 @@ int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 int gpup2p_prove(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why);
 
 /* ranges.c */
-int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u64 offset,
-			   u64 length);
 int gpup2p_ranges_to_sgt(const struct gpup2p_ranges *ranges, struct sg_table *sgt, u32 longest);
 void gpup2p_ranges_free(struct gpup2p_ranges *ranges);
 

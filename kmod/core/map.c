@@ -126,10 +126,21 @@ static bool exporter_mapped_more(const struct gpup2p_claim *claim)
 	return total > claim->length;
 }
 
+/* Whether pieces that lie apart can be mapped as one bus range. */
+bool gpup2p_can_join(struct pci_dev *peer)
+{
+	return CAN_JOIN && gpup2p_translator(peer);
+}
+
 /* An exporter gives each block an IOVA of its own, even blocks that touch. We can do better. */
 static bool worth_remapping(const struct gpup2p_pin *pin)
 {
 	return pin->bus.count > 1 && (CAN_JOIN || pin->claim.phys.count < pin->bus.count);
+}
+
+static bool share_iommu_group(const struct pci_dev *a, const struct pci_dev *b)
+{
+	return a->dev.iommu_group == b->dev.iommu_group;
 }
 
 int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
@@ -148,7 +159,13 @@ int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
 		if (ret)
 			return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_MAP_FAILED);
 	}
-	if (translated && !exporter_mapped_more(claim))
+	/*
+	 * Under a switch that does not redirect, the card reaches the GPU's whole BAR past the
+	 * IOMMU. And Linux judges that path by the switch alone, while ours passes the host bridge.
+	 */
+	if (translated && share_iommu_group(claim->peer, claim->gpu))
+		pin->traits &= ~GPUP2P_TRAIT_TRUSTED_PATH;
+	else if (translated && !exporter_mapped_more(claim))
 		pin->traits |= GPUP2P_TRAIT_CONFINED;
 	return 0;
 }

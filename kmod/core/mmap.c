@@ -116,6 +116,9 @@ int gpup2p_mmap(struct file *filp, struct vm_area_struct *vma)
 		vma->vm_page_prot = pgprot_writecombine(vma->vm_page_prot);
 	else if (pin->caching == GPUP2P_CACHING_UNCACHED)
 		vma->vm_page_prot = pgprot_noncached(vma->vm_page_prot);
+	/* With mem_encrypt=on the protection says "encrypted", which only RAM can be. */
+	if (!is_ram(pin))
+		vma->vm_page_prot = pgprot_decrypted(vma->vm_page_prot);
 	/* The reference passes to the mapping. */
 	vma->vm_private_data = pin;
 	vma->vm_ops = &pin_vm_ops;

@@ -3,9 +3,13 @@
  * The placement proof. A pin can succeed and leave the buffer in system RAM, or beyond a small BAR,
  * so no address is given out until every page is shown to lie in the GPU's one VRAM aperture.
  */
+#include <linux/dma-buf.h>
 #include <linux/iommu.h>
 #include <linux/pci-p2pdma.h>
 #include <linux/pm_runtime.h>
+
+#include <drm/drm_device.h>
+#include <drm/drm_gem.h>
 
 #include "core.h"
 
@@ -47,7 +51,7 @@ static int bar_at(struct pci_dev *pdev, u64 address)
 	return -1;
 }
 
-int gpup2p_claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpup2p_refusal *why)
+static int claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpup2p_refusal *why)
 {
 	const struct pci_driver *driver = gpup2p_driver_of(gpu);
 	int ret;
@@ -68,7 +72,18 @@ int gpup2p_claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpu
 	why->bar = claim->bar;
 	return 0;
 }
-EXPORT_SYMBOL_GPL(gpup2p_claim_gpu);
+
+/* This reads DRM's structures but calls nothing of it, so the core loads without DRM. */
+int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
+{
+	const struct drm_gem_object *gem = claim->dmabuf->priv;
+
+	/* The device may be bound again by now, but not to this buffer's instance of the driver. */
+	if (!gem->dev->registered || READ_ONCE(gem->dev->unplugged))
+		return gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
+	return claim_gpu(claim, to_pci_dev(gem->dev->dev), why);
+}
+EXPORT_SYMBOL_GPL(gpup2p_claim_gem_gpu);
 
 /*
  * An exporter that maps for the card WARNs beyond the card's mask, before we learn which GPU it is.
@@ -83,7 +98,7 @@ int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 	/* No IOMMU can fit this, and DMA debugging takes the failed attempt for a leak. */
 	if (claim->length > limit && gpup2p_translator(claim->peer))
 		return gpup2p_refuse(why, GPUP2P_REASON_MAP_FAILED);
-	if (!route->exports || limit == U64_MAX || gpup2p_translator(claim->peer))
+	if (!route->unmap || limit == U64_MAX || gpup2p_translator(claim->peer))
 		return 0;
 
 	for_each_pci_dev(pdev) {
@@ -162,7 +177,7 @@ static int find_gpu(const struct gpup2p_route *route, struct gpup2p_claim *claim
 		const struct pci_driver *driver = gpup2p_driver_of(pdev);
 
 		if (driver && bar_at(pdev, address) >= 0 && route->exports(claim, pdev, driver)) {
-			ret = gpup2p_claim_gpu(claim, pdev, why);
+			ret = claim_gpu(claim, pdev, why);
 			pci_dev_put(pdev);
 			return ret;
 		}
@@ -196,11 +211,9 @@ int gpup2p_prove(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *wh
 		ret = resolve(pin, routed);
 		if (ret)
 			return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
-		ret = find_gpu(pin->route, claim, why);
-		if (ret)
-			return ret;
 	}
-	ret = check_aperture(claim, why);
+	ret = claim->gpu ? 0 : find_gpu(pin->route, claim, why);
+	ret = ret ?: check_aperture(claim, why);
 	if (ret)
 		return ret;
 

@@ -36,7 +36,6 @@ int gpup2p_ranges_add(struct gpup2p_ranges *ranges, u64 address, u64 length)
 }
 EXPORT_SYMBOL_GPL(gpup2p_ranges_add);
 
-/* Adds the DMA addresses of part of @sgt. An exporter's may have no pages and no orig_nents. */
 int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u64 offset,
 			   u64 length)
 {
@@ -58,6 +57,7 @@ int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u
 	}
 	return -ERANGE;
 }
+EXPORT_SYMBOL_GPL(gpup2p_ranges_from_sgt);
 
 int gpup2p_ranges_to_sgt(const struct gpup2p_ranges *ranges, struct sg_table *sgt, u32 longest)
 {

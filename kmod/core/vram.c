@@ -1,11 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Pinning VRAM: tries each route in turn, and keeps the first whose pages pass the proof. */
 #include <linux/dma-buf.h>
+#include <linux/dma-resv.h>
 #include <linux/pm_runtime.h>
 
 #include "core.h"
 
 #define LAST_ROUTE GPUP2P_ROUTE_DMABUF
+/* Pins are made under gpup2p_gate, so a hung GPU holds up every unbind for this long. */
+#define SETTLE_SECONDS 10
+
+/* amd_rdma comes last, as its users can crash the kernel. */
+static const enum gpup2p_route_id order[] = {
+	GPUP2P_ROUTE_TTM, GPUP2P_ROUTE_DMABUF, GPUP2P_ROUTE_AMD_RDMA
+};
 
 /* Under gpup2p_gate. */
 static const struct gpup2p_route *routes[LAST_ROUTE + 1] = {
@@ -54,6 +62,18 @@ void gpup2p_claim_invalidate(struct gpup2p_claim *claim)
 	gpup2p_pin_schedule(pin);
 }
 
+int gpup2p_claim_settle(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
+{
+	/* For moves and clears only: waiting on KFD's bookkeeping fence would evict its process. */
+	long left = dma_resv_wait_timeout(claim->dmabuf->resv, DMA_RESV_USAGE_KERNEL, true,
+					  SETTLE_SECONDS * HZ);
+
+	if (left < 0)
+		return gpup2p_refuse_errno(why, left, GPUP2P_REASON_EXPORTER_FAILED);
+	return left ? 0 : gpup2p_refuse_with(why, GPUP2P_REASON_GPU_HUNG, 0, SETTLE_SECONDS);
+}
+EXPORT_SYMBOL_GPL(gpup2p_claim_settle);
+
 static void vram_unmap(struct gpup2p_pin *pin)
 {
 	gpup2p_unmap(pin);
@@ -101,6 +121,9 @@ static int try_route(struct gpup2p_pin *pin, const struct gpup2p_route *route,
 	ret = gpup2p_prove(pin, &routed, why);
 	if (!ret)
 		ret = gpup2p_map(pin, routed, why);
+	/* Seen here, since the next route may have the buffer made contiguous. */
+	if (!ret && claim->flags & GPUP2P_PIN_CONTIGUOUS && pin->bus.count > 1)
+		ret = gpup2p_refuse_with(why, GPUP2P_REASON_SCATTERED, pin->bus.count, 1);
 	if (ret)
 		goto err_unpin;
 
@@ -148,16 +171,20 @@ static int weight(u32 id, enum gpup2p_reason reason)
 static bool is_final(enum gpup2p_reason reason)
 {
 	return reason == GPUP2P_REASON_NO_MEMORY || reason == GPUP2P_REASON_INTERRUPTED ||
-	       reason == GPUP2P_REASON_DMA_MASK || reason == GPUP2P_REASON_GPU_GONE;
+	       reason == GPUP2P_REASON_DMA_MASK || reason == GPUP2P_REASON_GPU_GONE ||
+	       reason == GPUP2P_REASON_GPU_HUNG;
 }
 
 static int fill_vram(struct gpup2p_pin *pin, struct gpup2p_call *call)
 {
 	struct gpup2p_pin_vram *arg = call->arg;
 	int best = 0, result = 0;
-	u32 id;
+	u32 i;
 
-	for (id = arg->route ?: 1; id <= (arg->route ?: LAST_ROUTE); id++) {
+	pin->claim.one_piece = arg->flags & GPUP2P_PIN_CONTIGUOUS &&
+			       !gpup2p_can_join(pin->claim.peer);
+	for (i = 0; i < (arg->route ? 1 : ARRAY_SIZE(order)); i++) {
+		u32 id = arg->route ?: order[i];
 		struct gpup2p_refusal *why = &arg->refusals[id];
 		int ret = try_route(pin, routes[id], why);
 
@@ -208,7 +235,8 @@ static int pin_vram(struct gpup2p_call *call)
 	struct dma_buf *dmabuf;
 	struct gpup2p_pin *pin;
 
-	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER | GPUP2P_PIN_MAY_MOVE) ||
+	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER | GPUP2P_PIN_MAY_MOVE |
+			   GPUP2P_PIN_IN_PLACE) ||
 	    arg->route > LAST_ROUTE)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
 	dmabuf = get_dmabuf(arg, &call->why);

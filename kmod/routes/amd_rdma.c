@@ -2,9 +2,12 @@
 /*
  * The amd_rdma route, through the interface that AMD's DKMS driver has for RDMA cards. Nothing
  * loads this module but root: that interface oopses on the address of an imported graphics buffer,
- * so any user of a peer could crash the machine.
+ * so whoever may use the route can crash the machine.
  */
-#include <linux/slab.h>
+#include <linux/capability.h>
+#include <linux/cred.h>
+#include <linux/dma-mapping.h>
+#include <linux/platform_device.h>
 
 #include "route.h"
 
@@ -14,16 +17,17 @@
 #error "only version 2 of amd_rdma maps for a given device"
 #endif
 
+static int group = -1;
+module_param(group, int, 0644);
+MODULE_PARM_DESC(group, "ID of the one group that may use this route beside root (default: all)");
+
 static const struct amd_rdma_interface *rdma;
 
-struct rdma_pin {
-	struct amd_p2p_info *mapping;
-	/*
-	 * put_pages() unmaps and unpins at once, so this keeps the buffer pinned across the flush.
-	 * The card is never told its address, which therefore never enters the IOTLB.
-	 */
-	struct amd_p2p_info *anchor;
-};
+/*
+ * put_pages() unmaps and unpins in one step, with no room for an IOTLB flush between. So the driver
+ * maps for this device, which no IOMMU serves. That yields physical addresses, for the core to map.
+ */
+static struct platform_device *proxy;
 
 /* The driver stores this and never calls it; a reference keeps the buffer until put_pages(). */
 static void never_called(void *unused)
@@ -34,7 +38,7 @@ static int get_pages(const struct gpup2p_claim *claim, u64 length, struct amd_p2
 		     struct gpup2p_refusal *why)
 {
 	/* A NULL pid means the caller. For an unknown address this returns 0, and sets nothing. */
-	int ret = rdma->get_pages(claim->gpu_address, length, NULL, &claim->peer->dev, info,
+	int ret = rdma->get_pages(claim->gpu_address, length, NULL, &proxy->dev, info,
 				  never_called, NULL);
 
 	if (!ret && *info)
@@ -45,9 +49,19 @@ static int get_pages(const struct gpup2p_claim *claim, u64 length, struct amd_p2
 	return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
 }
 
+static bool is_allowed(void)
+{
+	int id = READ_ONCE(group);
+
+	return id == -1 || in_egroup_p(make_kgid(&init_user_ns, id)) ||
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
 static int rdma_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
-	return claim->gpu_address ? 0 : gpup2p_refuse(why, GPUP2P_REASON_NEEDS_GPU_ADDRESS);
+	if (!claim->gpu_address)
+		return gpup2p_refuse(why, GPUP2P_REASON_NEEDS_GPU_ADDRESS);
+	return is_allowed() ? 0 : gpup2p_refuse(why, GPUP2P_REASON_ROUTE_FORBIDDEN);
 }
 
 static bool rdma_exports(const struct gpup2p_claim *claim, const struct pci_dev *pdev,
@@ -58,44 +72,35 @@ static bool rdma_exports(const struct gpup2p_claim *claim, const struct pci_dev 
 
 static int rdma_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
-	struct rdma_pin *pin = kzalloc(sizeof(*pin), GFP_KERNEL_ACCOUNT);
+	struct amd_p2p_info *first = NULL, *all = NULL;
 	int ret;
 
-	if (!pin)
-		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
-	ret = get_pages(claim, claim->length, &pin->mapping, why);
+	/*
+	 * The driver takes any buffer that a range overlaps, and never returns from one that starts
+	 * before it. One page cannot overlap without lying inside.
+	 */
+	ret = get_pages(claim, PAGE_SIZE, &first, why);
 	if (ret)
-		goto err_free;
-	ret = get_pages(claim, PAGE_SIZE, &pin->anchor, why);
+		return ret;
+	ret = get_pages(claim, claim->length, &all, why);
+	rdma->put_pages(&first);
 	if (ret)
-		goto err_put;
+		return ret;
 
-	claim->sgt = pin->mapping->pages;
-	claim->sgt_offset = 0;
-	claim->priv = pin;
+	ret = gpup2p_ranges_from_sgt(&claim->phys, all->pages, 0, claim->length);
+	if (ret) {
+		rdma->put_pages(&all);
+		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
+	}
+	claim->priv = all;
 	return 0;
-
-err_put:
-	rdma->put_pages(&pin->mapping);
-err_free:
-	kfree(pin);
-	return ret;
-}
-
-static void rdma_unmap(struct gpup2p_claim *claim)
-{
-	struct rdma_pin *pin = claim->priv;
-
-	rdma->put_pages(&pin->mapping);
-	claim->sgt = NULL;
 }
 
 static void rdma_unpin(struct gpup2p_claim *claim)
 {
-	struct rdma_pin *pin = claim->priv;
+	struct amd_p2p_info *all = claim->priv;
 
-	rdma->put_pages(&pin->anchor);
-	kfree(pin);
+	rdma->put_pages(&all);
 }
 
 static const struct gpup2p_route rdma_route = {
@@ -104,18 +109,34 @@ static const struct gpup2p_route rdma_route = {
 	.accepts = rdma_accepts,
 	.exports = rdma_exports,
 	.pin = rdma_pin,
-	.unmap = rdma_unmap,
 	.unpin = rdma_unpin,
 };
 
 static int __init gpup2p_amd_rdma_init(void)
 {
-	return amdkfd_query_rdma_interface(&rdma) ?: gpup2p_route_register(&rdma_route);
+	const struct platform_device_info info = {
+		.name = KBUILD_MODNAME,
+		.id = PLATFORM_DEVID_NONE,
+		.dma_mask = DMA_BIT_MASK(64),
+	};
+	int ret = amdkfd_query_rdma_interface(&rdma);
+
+	if (ret)
+		return ret;
+	proxy = platform_device_register_full(&info);
+	if (IS_ERR(proxy))
+		return PTR_ERR(proxy);
+	dma_set_max_seg_size(&proxy->dev, UINT_MAX);
+	ret = gpup2p_route_register(&rdma_route);
+	if (ret)
+		platform_device_unregister(proxy);
+	return ret;
 }
 
 static void __exit gpup2p_amd_rdma_exit(void)
 {
 	gpup2p_route_unregister(&rdma_route);
+	platform_device_unregister(proxy);
 }
 
 module_init(gpup2p_amd_rdma_init);

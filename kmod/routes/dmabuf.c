@@ -3,6 +3,9 @@
 #include <linux/dma-buf.h>
 #include <linux/dma-resv.h>
 
+#include <drm/drm_device.h>
+#include <drm/drm_gem.h>
+
 #include "core/core.h"
 
 /*
@@ -30,6 +33,14 @@ static bool is_amdgpu(const struct dma_buf *dmabuf)
 {
 	return dmabuf->owner ? !strcmp(dmabuf->owner->name, "amdgpu") :
 			       IS_BUILTIN(CONFIG_DRM_AMDGPU);
+}
+
+/* DRM exports under its own name whatever the driver, with the GEM object as private data. */
+static bool is_gem_on_pci(const struct dma_buf *dmabuf)
+{
+	const struct drm_gem_object *gem = dmabuf->priv;
+
+	return !strcmp(dmabuf->exp_name, "drm") && dev_is_pci(gem->dev->dev);
 }
 
 static int dmabuf_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
@@ -65,7 +76,7 @@ static int pin_and_map(struct gpup2p_claim *claim, struct dma_buf_attachment *at
 		       struct gpup2p_refusal *why)
 {
 	struct sg_table *sgt;
-	long ret;
+	int ret;
 
 	ret = dma_buf_pin(attachment);
 	if (ret == -ENOMEM)
@@ -79,13 +90,9 @@ static int pin_and_map(struct gpup2p_claim *claim, struct dma_buf_attachment *at
 		goto err_unpin;
 	}
 
-	/* For moves and clears only: waiting on KFD's bookkeeping fence would evict its process. */
-	ret = dma_resv_wait_timeout(claim->dmabuf->resv, DMA_RESV_USAGE_KERNEL, true,
-				    MAX_SCHEDULE_TIMEOUT);
-	if (ret < 0) {
-		ret = gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
+	ret = gpup2p_claim_settle(claim, why);
+	if (ret)
 		goto err_unmap;
-	}
 	claim->sgt = sgt;
 	claim->sgt_offset = claim->offset;
 	claim->priv = attachment;
@@ -103,6 +110,11 @@ static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 	struct dma_buf *dmabuf = claim->dmabuf;
 	struct dma_buf_attachment *attachment;
 	int ret;
+
+	/* Before the attach, in which amdgpu denies peer-to-peer if its GPU is asleep. */
+	ret = is_gem_on_pci(dmabuf) ? gpup2p_claim_gem_gpu(claim, why) : 0;
+	if (ret)
+		return ret;
 
 	attachment = dma_buf_dynamic_attach(dmabuf, &claim->peer->dev, &attach_ops, claim);
 	if (IS_ERR(attachment))

@@ -28,11 +28,12 @@ struct gpup2p_ranges {
  * @gpu_address: of the range in the calling process's KFD address space, or 0; whole pages
  * @length: whole pages
  * @flags: GPUP2P_PIN_*
+ * @one_piece: the caller needs one bus range, and no IOMMU can make one of several pieces
  * @priv: the route's own
  * @phys: the range's physical addresses: from a route that maps nothing, or else from the proof
  * @sgt: from a route whose exporter has mapped the pages for @peer
  * @sgt_offset: where the range starts in @sgt
- * @gpu: set by gpup2p_claim_gpu()
+ * @gpu: set by gpup2p_claim_gem_gpu(), or else by the proof
  * @bar: the BAR of @gpu that is its VRAM aperture
  * @aperture: that BAR's physical range
  */
@@ -43,6 +44,7 @@ struct gpup2p_claim {
 	u64 gpu_address;
 	u64 length;
 	u32 flags;
+	bool one_piece;
 
 	void *priv;
 	struct gpup2p_ranges phys;
@@ -56,12 +58,12 @@ struct gpup2p_claim {
 
 /**
  * struct gpup2p_route - a way to pin
- * @id: its place in the order of trying
+ * @id: its number in the ioctls
  * @owner: held while it has pins
  * @accepts: refuses at once, and without touching it, a buffer that the route cannot serve
- * @exports: for a route that yields @sgt: whether the buffer may belong to @pdev under @driver
+ * @exports: for a route that may not name the GPU: whether the buffer may belong to @pdev
  * @pin: leaves nothing behind if it fails
- * @unmap: optional; ends the exporter's mapping. The pages must stay pinned.
+ * @unmap: for a route that yields @sgt; ends that mapping. The pages must stay pinned.
  * @unpin: called after @unmap and the IOTLB flush
  */
 struct gpup2p_route {
@@ -78,14 +80,23 @@ struct gpup2p_route {
 int gpup2p_route_register(const struct gpup2p_route *route);
 void gpup2p_route_unregister(const struct gpup2p_route *route);
 
-/* Names the GPU. The core keeps it awake and watches for its removal until the unpin. */
-int gpup2p_claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpup2p_refusal *why);
+/*
+ * For the dma-buf of a GEM object on a PCI device: names that device as the GPU. The core wakes it,
+ * keeps it awake and watches for its removal until the unpin.
+ */
+int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
+
+/* Waits, for a bounded time, until the driver has finished moving and clearing the dma-buf. */
+int gpup2p_claim_settle(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
 /* The exporter wants the pages back. Takes no lock that is held around pinning. */
 void gpup2p_claim_invalidate(struct gpup2p_claim *claim);
 
 /* Appends a range, merged into the last one if it continues that. */
 int gpup2p_ranges_add(struct gpup2p_ranges *ranges, u64 address, u64 length);
+/* Appends the DMA addresses of part of @sgt, which may have no pages and no orig_nents. */
+int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u64 offset,
+			   u64 length);
 
 /* Each records a refusal, and returns the errno that goes with its reason. */
 int gpup2p_refuse_with(struct gpup2p_refusal *why, enum gpup2p_reason reason, u64 value, u64 limit);

@@ -56,6 +56,8 @@ enum gpup2p_reason {
 	GPUP2P_REASON_EXPORTER_FAILED = 54,
 	GPUP2P_REASON_BAR_TOO_SMALL = 55,
 	GPUP2P_REASON_VRAM_FULL = 56,
+	GPUP2P_REASON_GPU_HUNG = 57,
+	GPUP2P_REASON_ROUTE_FORBIDDEN = 58,
 
 	/* The placement proof and the mapping */
 	GPUP2P_REASON_SYSTEM_RAM = 60,
@@ -75,7 +77,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_ABANDONED = 86,
 };
 
-/* GPUP2P_ROUTE_AUTO tries the others in this order. */
+/* GPUP2P_ROUTE_AUTO tries ttm, then dmabuf, then amd_rdma. */
 enum gpup2p_route_id {
 	GPUP2P_ROUTE_AUTO = 0,
 	GPUP2P_ROUTE_AMD_RDMA = 1,
@@ -244,6 +246,11 @@ struct gpup2p_peer_info {
  * for good, so set this on a scratch buffer first, and on a real one only if that succeeded.
  */
 #define GPUP2P_PIN_MAY_MOVE (1U << 2)
+/*
+ * Keep the ttm route from moving the buffer. That route cannot see for which memory a buffer was
+ * made, so set this for one that may be meant for system RAM, or for one partition of VRAM.
+ */
+#define GPUP2P_PIN_IN_PLACE (1U << 3)
 
 /**
  * struct gpup2p_pin_vram - GPUP2P_IOC_PIN_VRAM: pin a range of VRAM and map it for the peer
