@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-pkg_check_modules(DRM REQUIRED IMPORTED_TARGET libdrm libdrm_amdgpu)
+pkg_check_modules(DRM REQUIRED IMPORTED_TARGET libdrm)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(p2p SHARED ${sources})

@@ -46,7 +46,7 @@ int main() try {
     void* frame = nullptr;
     void* page = nullptr;
     hipStream_t stream = nullptr;
-    check(hipMalloc(&frame, 2_MiB)); // a power of two, from 2 MiB, is one block of VRAM
+    check(hipMalloc(&frame, 2_MiB)); // ROCm packs anything smaller together with other buffers
     check(hipMalloc(&page, p2p::Marker::page_size));
     check(hipStreamCreate(&stream));
     capture(frame, page, stream);

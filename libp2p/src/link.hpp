@@ -2,6 +2,8 @@
 // What the public handles stand on. kernel/ and software/ each implement it.
 #pragma once
 
+#include "gpu/amdgpu.hpp"
+
 #include <p2p/marker.hpp>
 
 #include <array>
@@ -47,6 +49,7 @@ public:
     std::atomic<bool> stop_card_on_release = false;
     /// The allocation behind the pin, where the library made it. Ends after the release.
     std::optional<GpuBuffer> buffer;
+    amdgpu::ResetWatch reset_watch;
 };
 
 struct PinRequest {
@@ -55,6 +58,8 @@ struct PinRequest {
     bool marker = false;
     /// The buffer may be lost to system RAM by a failed attempt: see GPUP2P_PIN_MAY_MOVE.
     bool may_move = false;
+    /// See GPUP2P_PIN_IN_PLACE.
+    bool in_place = false;
 };
 
 /// A refused VRAM pin, with what each route said.
@@ -64,6 +69,8 @@ struct RouteError : Error {
     [[nodiscard]] Reason of(Route route) const { return reasons.at(std::size_t(route)); }
 
     Reasons reasons;
+    /// The buffer's GPU, if the ttm route got as far as naming it.
+    std::optional<PciAddress> gpu;
 };
 
 /// An open peer.

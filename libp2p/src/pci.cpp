@@ -78,6 +78,14 @@ std::string driver(const PciAddress& device) {
     return fs::read_symlink(sysfs_path(device) + "/driver", error).filename();
 }
 
+std::string drm_node(const PciAddress& device, std::string_view kind) {
+    for (const std::string& name : entries(sysfs_path(device) + "/drm")) {
+        if (name.starts_with(kind))
+            return "/dev/dri/" + name;
+    }
+    return {};
+}
+
 std::vector<Aperture> bars(const PciAddress& device) {
     std::ifstream file(sysfs_path(device) + "/resource");
     std::vector<Aperture> all;

@@ -21,6 +21,8 @@ PciAddress only(const std::vector<PciAddress>& devices, const std::string& what)
 
 /// Empty if none is bound.
 std::string driver(const PciAddress& device);
+/// Its device file whose name starts with `kind`, "card" or "renderD". Empty if it has none.
+std::string drm_node(const PciAddress& device, std::string_view kind);
 /// The six BARs. One that is absent or not memory has size 0.
 std::vector<Aperture> bars(const PciAddress& device);
 /// How many steps through the device tree lie between the two.

@@ -61,6 +61,8 @@ std::span<std::byte> Pin::map() const { return object_->map(); }
 void Pin::check() const {
     if (const Reason reason = object_->revoked(); reason != Reason::none)
         throw lost(reason);
+    if (object_->reset_watch.vram_was_lost())
+        throw Error(Reason::vram_lost, "the pin is lost, as a reset of the GPU wiped its VRAM");
 }
 
 void Pin::stop_card_on_release() const { object_->stop_card_on_release = true; }

@@ -72,10 +72,11 @@ constexpr ReasonText texts[] = {
     {Reason::out_of_tree_driver, "out_of_tree_driver",
      "the GPU driver is out of tree, so its TTM may differ from the kernel's",
      "with amdgpu-dkms, run `modprobe gpup2p_amd_rdma` as root"},
-    {Reason::buffer_kind, "buffer_kind", "the buffer is imported, user memory or the driver's own",
-     "allocate it in VRAM on this GPU"},
+    {Reason::buffer_kind, "buffer_kind",
+     "the buffer is imported, compressed, encrypted, user memory or the driver's own",
+     "allocate plain VRAM on this GPU"},
     {Reason::pinned_elsewhere, "pinned_elsewhere",
-     "the buffer is already pinned outside CPU-visible VRAM",
+     "a display or another device has pinned the buffer, or it is pinned beyond the BAR",
      "use a buffer that no display or other device holds"},
     {Reason::no_p2pdma, "no_p2pdma", "this kernel was built without CONFIG_PCI_P2PDMA",
      "use the ttm or amd_rdma route, or a kernel with that option"},
@@ -93,6 +94,10 @@ constexpr ReasonText texts[] = {
      "enable Resizable BAR in firmware, or ask for less"},
     {Reason::vram_full, "vram_full", "there is no room in CPU-visible VRAM",
      "free VRAM, or enable Resizable BAR in firmware"},
+    {Reason::gpu_hung, "gpu_hung", "the GPU did not finish clearing or moving the buffer in 10 s",
+     "look for a GPU hang in the kernel log, and try again after its reset"},
+    {Reason::route_forbidden, "route_forbidden", "root has confined the route to a group",
+     "join the group in gpup2p_amd_rdma's `group` parameter"},
     {Reason::system_ram, "system_ram", "the GPU driver put the buffer in system RAM",
      "use a route that keeps VRAM (`gpup2p doctor` names them), or ask for host memory by name"},
     {Reason::wrong_bar, "wrong_bar", "the buffer lies in a BAR that is not the GPU's VRAM aperture",
@@ -105,8 +110,8 @@ constexpr ReasonText texts[] = {
     {Reason::map_failed, "map_failed", "the buffer could not be mapped for the card",
      "release other pins, or widen the card's DMA mask"},
     {Reason::scattered, "scattered", "the buffer is not one range on the bus",
-     "allocate a power of two, accept a scatter list, or turn the IOMMU on (for VRAM, with Linux "
-     "6.18 or later)"},
+     "accept a scatter list, have gpup2p allocate at most half the GPU's BAR, or turn the IOMMU on "
+     "(for VRAM, with Linux 6.18 or later)"},
     {Reason::peer_gone, "peer_gone", "the card was removed, unbound or disabled",
      "open it again when it is back"},
     {Reason::gpu_gone, "gpu_gone", "the GPU was removed or unbound",
@@ -131,7 +136,8 @@ constexpr ReasonText texts[] = {
      "check the process's limits and the kernel log"},
     {Reason::no_rocm, "no_rocm", "the ROCm runtime is not available", "install ROCm's HSA runtime"},
     {Reason::export_failed, "export_failed", "ROCm could not export the buffer",
-     "use Linux 6.2 and ROCm 5.6 or later, or amdgpu-dkms with gpup2p_amd_rdma"},
+     "allocate with Pin::vram and use rocm::device_pointer; or use Linux 6.2 and ROCm 5.6 or "
+     "later, or amdgpu-dkms with gpup2p_amd_rdma"},
 };
 
 } // namespace

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 // What it takes, beyond one ioctl, to get VRAM pinned on a given kernel and GPU driver.
+#include "gpu/buffer.hpp"
 #include "link.hpp"
 #include "rocm/allocate.hpp"
 #include "text.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cstdlib>
 
@@ -23,25 +25,55 @@ Route chosen_route(Route asked) {
                 "use auto, amd_rdma, ttm or dmabuf");
 }
 
+std::shared_ptr<Object> pin_and_watch(Link& link, const VramSource& source,
+                                      const PinRequest& request) {
+    auto object = link.pin_vram(source, request);
+    if (object->info.gpu)
+        object->reset_watch = amdgpu::ResetWatch(*object->info.gpu);
+    return object;
+}
+
 /// For a buffer that holds nothing yet, so that a failed attempt may move it.
 Pin pin_fresh(Link& link, GpuBuffer buffer, PinRequest request) {
     request.may_move = true;
-    auto object = link.pin_vram(buffer.source(), request);
+    auto object = pin_and_watch(link, buffer.source(), request);
     object->buffer = std::move(buffer);
     return Access::pin(std::move(object));
 }
 
-/// A buddy allocator serves a power of two as one block whenever it has one.
-template <typename Allocate>
-Pin pin_one_block(Link& link, const Gpu& gpu, const PinRequest& request, Allocate allocate) {
+/// Whether the buffer lay where it cannot be used.
+bool is_misplaced(Reason reason) {
+    return reason == Reason::system_ram || reason == Reason::wrong_bar ||
+           reason == Reason::outside_aperture || reason == Reason::scattered;
+}
+
+/// An alignment sticks to its buffer, so if no such block is free, only a new buffer can do better.
+Pin pin_from_libdrm(Link& link, const Gpu& gpu, const PinRequest& request) {
+    const std::uint64_t alignment = block_alignment(gpu, request.size);
+    if (request.options.contiguous && alignment != page_size) {
+        try {
+            return pin_fresh(link, allocate_aligned(gpu, request.size, alignment), request);
+        } catch (const Error& error) {
+            const Reason reason = error.reason();
+            if (!is_misplaced(reason) && reason != Reason::vram_full &&
+                reason != Reason::allocation_failed)
+                throw;
+        }
+    }
+    return pin_fresh(link, allocate_aligned(gpu, request.size, page_size), request);
+}
+
+/// KFD takes no alignment, but mostly serves a power of two as one block.
+Pin pin_from_hsa(Link& link, const Gpu& gpu, PinRequest request) {
+    request.options.route = Route::amd_rdma;
     try {
-        return pin_fresh(link, allocate(request.size), request);
+        return pin_fresh(link, allocate_through_hsa(gpu, request.size), request);
     } catch (const Error& error) {
         const std::uint64_t rounded = std::bit_ceil(request.size);
         if (error.reason() != Reason::scattered || rounded == request.size ||
-            rounded > gpu.aperture.size)
+            rounded >= gpu.aperture.size)
             throw;
-        return pin_fresh(link, allocate(rounded), request);
+        return pin_fresh(link, allocate_through_hsa(gpu, rounded), request);
     }
 }
 
@@ -70,22 +102,63 @@ Error join(const Error& first, const char* way, const Error& second, bool second
             std::string(decisive.cure())};
 }
 
+Pin pin_new(Link& link, const Gpu& gpu, const PinRequest& request) {
+    try {
+        return pin_from_libdrm(link, gpu, request);
+    } catch (const RouteError& refusal) {
+        if (gpu.driver != "amdgpu" || refusal.of(Route::amd_rdma) != Reason::needs_gpu_address ||
+            refusal.reason() == Reason::scattered)
+            throw;
+        try {
+            return pin_from_hsa(link, gpu, request);
+        } catch (const Error& error) {
+            throw join(refusal, "through ROCm", error, true);
+        }
+    }
+}
+
+/// Starts by letting no route move the caller's buffer, and allows each what is shown to be safe.
+Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
+    for (request.in_place = true;;) {
+        try {
+            auto object = pin_and_watch(link, source, request);
+            if (object->info.gpu && object->info.route != Route::amd_rdma)
+                amdgpu::check_plain_vram(*object->info.gpu, source.dmabuf);
+            return Access::pin(std::move(object));
+        } catch (const RouteError& refusal) {
+            if (request.in_place && refusal.gpu && is_misplaced(refusal.of(Route::ttm))) {
+                amdgpu::check_plain_vram(*refusal.gpu, source.dmabuf);
+                // The ttm route would not keep it in its partition.
+                request.in_place = amdgpu::has_partitioned_memory(*refusal.gpu);
+                if (!request.in_place)
+                    continue;
+            }
+            if (refusal.of(Route::dmabuf) != Reason::may_move)
+                throw;
+            try {
+                prove_dmabuf_route(link);
+            } catch (const Error& error) {
+                throw join(refusal, "on a scratch buffer", error,
+                           refusal.reason() == Reason::may_move);
+            }
+            request.may_move = true;
+        }
+    }
+}
+
 } // namespace
 
 Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request) {
     request.options.route = chosen_route(request.options.route);
-    Link& link = Access::link(peer);
     try {
-        return pin_one_block(link, gpu, request, [&](auto size) { return gpu.allocate(size); });
-    } catch (const RouteError& refusal) {
-        if (gpu.driver != "amdgpu" || refusal.of(Route::amd_rdma) != Reason::needs_gpu_address)
+        return pin_new(Access::link(peer), gpu, request);
+    } catch (const Error& error) {
+        if (error.reason() == Reason::scattered || !is_misplaced(error.reason()) ||
+            !gpu.integrated())
             throw;
-        try {
-            return pin_one_block(link, gpu, request,
-                                 [&](auto size) { return allocate_through_hsa(gpu, size); });
-        } catch (const Error& error) {
-            throw join(refusal, "through ROCm", error, true);
-        }
+        throw Error(error.reason(),
+                    to_string(gpu.address) + " is an integrated GPU, whose memory is system RAM",
+                    "ask for host memory, or name a discrete GPU");
     }
 }
 
@@ -93,19 +166,15 @@ Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request) {
     check_size(request.size);
     request.options.route = chosen_route(request.options.route);
     Link& link = Access::link(peer);
-    try {
-        return Access::pin(link.pin_vram(source, request));
-    } catch (const RouteError& refusal) {
-        if (refusal.of(Route::dmabuf) != Reason::may_move)
-            throw;
+    // Given an address, the kernel would get to amd_rdma before the dmabuf route had been proven.
+    if (request.options.route == Route::automatic && source.dmabuf >= 0 &&
+        source.gpu_address != 0 && std::ranges::count(link.info().routes, Route::amd_rdma) != 0) {
         try {
-            prove_dmabuf_route(link);
-        } catch (const Error& error) {
-            throw join(refusal, "on a scratch buffer", error, refusal.reason() == Reason::may_move);
+            return pin_existing(link, {source.dmabuf, source.offset}, request);
+        } catch (const Error&) { // the next attempt gives these reasons again, with amd_rdma's
         }
     }
-    request.may_move = true;
-    return Access::pin(link.pin_vram(source, request));
+    return pin_existing(link, source, request);
 }
 
 } // namespace p2p::detail

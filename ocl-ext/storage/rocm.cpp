@@ -5,7 +5,9 @@
 
 #include <p2p/rocm.hpp>
 
+#include <algorithm>
 #include <bit>
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -104,8 +106,17 @@ private:
     std::optional<p2p::rocm::Caches> caches_;
 };
 
-/// The VRAM allocator serves a power of two as one block, and any other size as several.
+bool amdgpu_is_dkms() {
+    std::string taint;
+    std::ifstream("/sys/module/amdgpu/taint") >> taint;
+    return taint.find('O') != std::string::npos;
+}
+
+/// The ttm route moves a buffer's pieces together. The others must take what VRAM's allocator
+/// gives, which is mostly one block for a power of two, and several for any other size.
 std::size_t allocation_size(const Request& request) {
+    if (std::ranges::count(request.peer.info().routes, p2p::Route::ttm) != 0 && !amdgpu_is_dkms())
+        return round_up(request.size, block_size);
     const std::size_t power = std::bit_ceil(std::max(request.size, block_size));
     for (cl_device_id device : devices_of(request.context)) {
         if (power > query<cl_ulong>(next.clGetDeviceInfo, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE))

@@ -51,6 +51,8 @@ enum class Reason : std::uint32_t {
     exporter_failed = 54,
     bar_too_small = 55,
     vram_full = 56,
+    gpu_hung = 57,
+    route_forbidden = 58,
     system_ram = 60,
     wrong_bar = 61,
     outside_aperture = 62,

@@ -44,10 +44,14 @@ struct P2P_API Gpu {
     static std::vector<Gpu> list();
     /// By PCI address or "vendor:device".
     static Gpu find(std::string_view selector);
-    /// The GPU that GPUP2P_GPU names; or else, amdgpu before others, the one fewest bridges away.
+    /// The GPU that GPUP2P_GPU names; or else the one fewest bridges away, with amdgpu before other
+    /// drivers, and a card before an integrated GPU.
     static Gpu nearest(const Peer& peer);
 
-    /// CPU-visible VRAM, as one block if the driver can.
+    /// Whether it is part of an AMD CPU (an APU), so that its memory is system RAM.
+    [[nodiscard]] bool integrated() const;
+
+    /// CPU-visible VRAM. Up to half the BAR, it is one block if the driver can find one.
     [[nodiscard]] GpuBuffer allocate(std::uint64_t size) const;
 };
 

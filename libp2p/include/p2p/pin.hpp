@@ -49,7 +49,7 @@ public:
     /// The CPU's view, made on first use and valid while the Pin lives. After a revocation it
     /// is harmless scratch memory.
     [[nodiscard]] std::span<std::byte> map() const;
-    /// Throws if the pin has been revoked.
+    /// Throws if the pin has been revoked, or if a reset of an AMD GPU has lost its VRAM.
     void check() const;
     /// For when the card may still be writing: it is stopped before this pin is released.
     void stop_card_on_release() const;

@@ -9,7 +9,7 @@
 
 namespace p2p {
 
-/// How VRAM is pinned. `automatic` tries the others in this order.
+/// How VRAM is pinned. `automatic` tries ttm, then dmabuf, then amd_rdma.
 enum class Route : std::uint32_t { automatic, amd_rdma, ttm, dmabuf };
 enum class Placement : std::uint32_t { vram, host, window };
 enum class Caching : std::uint32_t { cached, write_combined, uncached };

@@ -1,26 +1,31 @@
 // SPDX-License-Identifier: MIT
 // Allocation through libdrm. The dma-buf alone keeps a buffer alive, so nothing else stays open.
+#include "gpu/buffer.hpp"
+
 #include "fd.hpp"
 #include "link.hpp"
 #include "text.hpp"
 
-#include <amdgpu.h>
 #include <amdgpu_drm.h>
 #include <fcntl.h>
 #include <xf86drm.h>
 
+#include <algorithm>
 #include <bit>
 
 namespace p2p {
 
 using namespace detail;
+using namespace literals;
 
 namespace {
 
 [[noreturn]] void fail(const Gpu& gpu, std::uint64_t size, const char* step, int error) {
-    throw Error(Reason::allocation_failed, gpu.driver + " at " + to_string(gpu.address) +
-                                               " could not " + step + " " + format_size(size) +
-                                               " (" + errno_text(error) + ")");
+    const bool no_room = error == ENOMEM || error == ENOSPC;
+    throw Error(Reason::allocation_failed,
+                gpu.driver + " at " + to_string(gpu.address) + " could not " + step + " " +
+                    format_size(size) + " (" + errno_text(error) + ")",
+                no_room ? "" : "see the kernel log and the process's limits");
 }
 
 Fd open_node(const Gpu& gpu) {
@@ -34,35 +39,21 @@ Fd open_node(const Gpu& gpu) {
     return node;
 }
 
-Fd allocate_amdgpu(const Gpu& gpu, const Fd& node, std::uint64_t size) {
-    std::uint32_t major = 0;
-    std::uint32_t minor = 0;
-    amdgpu_device_handle device = nullptr;
-    if (const int error = amdgpu_device_initialize(node.get(), &major, &minor, &device))
-        fail(gpu, size, "start, to allocate", -error);
-    const std::unique_ptr<amdgpu_device, int (*)(amdgpu_device_handle)> device_owner(
-        device, amdgpu_device_deinitialize);
-
-    amdgpu_bo_alloc_request request = {
-        .alloc_size = size,
-        // The allocator's smallest block. amdgpu keeps it in an int.
-        .phys_alignment = std::min(std::bit_ceil(size), std::uint64_t{1} << 30U),
-        .preferred_heap = AMDGPU_GEM_DOMAIN_VRAM,
-        .flags = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED | AMDGPU_GEM_CREATE_VRAM_CLEARED,
-    };
-    amdgpu_bo_handle buffer = nullptr;
-    if (const int error = amdgpu_bo_alloc(device, &request, &buffer))
-        fail(gpu, size, "allocate", -error);
-    std::uint32_t dmabuf = 0;
-    const int error = amdgpu_bo_export(buffer, amdgpu_bo_handle_type_dma_buf_fd, &dmabuf);
-    const int cause = errno;
-    amdgpu_bo_free(buffer);
-    if (error != 0)
-        fail(gpu, size, "export", cause);
-    return Fd(int(dmabuf));
+std::uint32_t create_in_vram(const Gpu& gpu, const Fd& node, std::uint64_t size,
+                             std::uint64_t alignment) {
+    drm_amdgpu_gem_create request = {
+        .in = {
+            .bo_size = size,
+            .alignment = alignment,
+            .domains = AMDGPU_GEM_DOMAIN_VRAM,
+            .domain_flags = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED | AMDGPU_GEM_CREATE_VRAM_CLEARED,
+        }};
+    if (drmIoctl(node.get(), DRM_IOCTL_AMDGPU_GEM_CREATE, &request) != 0)
+        fail(gpu, size, "allocate", errno);
+    return request.out.handle;
 }
 
-Fd allocate_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
+std::uint32_t create_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
     // The first to open a primary node becomes its master, which would keep a display server out.
     drmDropMaster(node.get());
 
@@ -70,25 +61,40 @@ Fd allocate_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
         .height = std::uint32_t(size / page_size), .width = page_size / 4, .bpp = 32};
     if (drmIoctl(node.get(), DRM_IOCTL_MODE_CREATE_DUMB, &request) != 0)
         fail(gpu, size, "allocate", errno);
-    int dmabuf = -1;
-    if (drmPrimeHandleToFD(node.get(), request.handle, DRM_CLOEXEC | DRM_RDWR, &dmabuf) != 0)
-        fail(gpu, size, "export", errno);
-    return Fd(dmabuf);
+    return request.handle;
 }
 
 } // namespace
 
-GpuBuffer Gpu::allocate(std::uint64_t size) const {
-    if (size > aperture.size)
-        throw Error(Reason::bar_too_small,
-                    "BAR " + std::to_string(aperture.bar) + " of " + to_string(address) + " is " +
-                        format_size(aperture.size) + " and the buffer is " + format_size(size));
+// amdgpu refuses its flag for contiguous VRAM from user space. But the alignment becomes its
+// allocator's smallest block, of which the unused tail is given back.
+std::uint64_t detail::block_alignment(const Gpu& gpu, std::uint64_t size) {
+    // The driver's own buffers lie in the BAR too, so no block is as large as that.
+    if (gpu.driver != "amdgpu" || size > gpu.aperture.size / 2)
+        return page_size;
+    constexpr std::uint64_t largest = 1_GiB; // the driver keeps it in an int
+    return std::clamp(std::bit_ceil(size), page_size, largest);
+}
+
+GpuBuffer detail::allocate_aligned(const Gpu& gpu, std::uint64_t size, std::uint64_t alignment) {
+    if (size > gpu.aperture.size)
+        throw Error(Reason::bar_too_small, "BAR " + std::to_string(gpu.aperture.bar) + " of " +
+                                               to_string(gpu.address) + " is " +
+                                               format_size(gpu.aperture.size) +
+                                               " and the buffer is " + format_size(size));
     check_size(size);
     size = round_up(size, page_size);
-    const Fd device = open_node(*this);
-    auto dmabuf = std::make_shared<Fd>(driver == "amdgpu" ? allocate_amdgpu(*this, device, size)
-                                                          : allocate_dumb(*this, device, size));
-    return Access::buffer({.dmabuf = dmabuf->get()}, size, dmabuf);
+    const Fd node = open_node(gpu);
+    const std::uint32_t handle = gpu.driver == "amdgpu" ? create_in_vram(gpu, node, size, alignment)
+                                                        : create_dumb(gpu, node, size);
+    int dmabuf = -1;
+    if (drmPrimeHandleToFD(node.get(), handle, DRM_CLOEXEC | DRM_RDWR, &dmabuf) != 0)
+        fail(gpu, size, "export", errno);
+    return Access::buffer({.dmabuf = dmabuf}, size, std::make_shared<Fd>(Fd(dmabuf)));
+}
+
+GpuBuffer Gpu::allocate(std::uint64_t size) const {
+    return allocate_aligned(*this, size, block_alignment(*this, size));
 }
 
 GpuBuffer::GpuBuffer(VramSource source, std::uint64_t size, std::shared_ptr<void> owner)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/gpu.hpp>
 
+#include "gpu/amdgpu.hpp"
 #include "pci.hpp"
 
 #include <algorithm>
@@ -24,12 +25,10 @@ Aperture aperture_of(const PciAddress& device, const std::string& driver) {
 std::optional<Gpu> probe(const PciAddress& device) {
     const std::string driver = pci::driver(device);
     // Dumb buffers exist only on the primary node.
-    const char* prefix = driver == "amdgpu" ? "renderD" : "card";
-    for (const std::string& node : pci::entries(pci::sysfs_path(device) + "/drm")) {
-        if (node.starts_with(prefix))
-            return Gpu{device, driver, "/dev/dri/" + node, aperture_of(device, driver)};
-    }
-    return std::nullopt;
+    const std::string node = pci::drm_node(device, driver == "amdgpu" ? "renderD" : "card");
+    if (node.empty())
+        return std::nullopt;
+    return Gpu{device, driver, node, aperture_of(device, driver)};
 }
 
 } // namespace
@@ -50,6 +49,8 @@ Gpu Gpu::find(std::string_view selector) {
     throw Error(Reason::no_gpu, to_string(device) + " is not a GPU with a DRM driver");
 }
 
+bool Gpu::integrated() const { return amdgpu::is_integrated(address); }
+
 Gpu Gpu::nearest(const Peer& peer) {
     if (const char* named = secure_getenv("GPUP2P_GPU"); named != nullptr && *named != '\0')
         return find(named);
@@ -59,8 +60,10 @@ Gpu Gpu::nearest(const Peer& peer) {
     const std::vector<Gpu> gpus = list();
     if (gpus.empty())
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");
+    // Often an integrated GPU is the nearer one: a Radeon has a switch of its own.
     const auto rank = [&](const Gpu& gpu) {
-        return std::pair(gpu.driver != "amdgpu", pci::distance(*card, gpu.address));
+        return std::tuple(gpu.driver != "amdgpu", gpu.integrated(),
+                          pci::distance(*card, gpu.address));
     };
     return *std::min_element(gpus.begin(), gpus.end(),
                              [&](const Gpu& a, const Gpu& b) { return rank(a) < rank(b); });

@@ -18,7 +18,8 @@ static_assert(Marker::page_size == GPUP2P_MARKER_SIZE &&
 
 std::uint32_t flags_of(const PinRequest& request) {
     return (request.options.contiguous ? GPUP2P_PIN_CONTIGUOUS : 0) |
-           (request.marker ? GPUP2P_PIN_MARKER : 0) | (request.may_move ? GPUP2P_PIN_MAY_MOVE : 0);
+           (request.marker ? GPUP2P_PIN_MARKER : 0) | (request.may_move ? GPUP2P_PIN_MAY_MOVE : 0) |
+           (request.in_place ? GPUP2P_PIN_IN_PLACE : 0);
 }
 
 PeerKind kind_of(std::uint32_t flags) {

@@ -67,7 +67,8 @@ std::string route_cause(Route route, const gpup2p_refusal& refusal) {
 
 /// Whether the pin failed for a cause that no other route would escape.
 bool concerns_no_route(Reason reason) {
-    return reason < Reason::route_missing || reason >= Reason::dma_mask;
+    return reason < Reason::route_missing || reason >= Reason::dma_mask ||
+           reason == Reason::gpu_hung;
 }
 
 } // namespace
@@ -80,17 +81,19 @@ void check(const std::string& action, Reason reason, const gpup2p_refusal& figur
 RouteError route_error(const std::string& action, Reason reason, const gpup2p_pin_vram& request) {
     RouteError::Reasons reasons{};
     std::string cause;
-    if (!concerns_no_route(reason)) {
-        for (std::size_t route = 1; route < reasons.size(); ++route) {
-            const gpup2p_refusal& refusal = request.refusals[route];
-            reasons.at(route) = Reason(refusal.reason);
-            if (refusal.reason != GPUP2P_REASON_NONE)
-                cause += (cause.empty() ? "" : "; ") + route_cause(Route(route), refusal);
-        }
+    for (std::size_t route = 1; route < reasons.size(); ++route) {
+        const gpup2p_refusal& refusal = request.refusals[route];
+        reasons.at(route) = Reason(refusal.reason);
+        if (refusal.reason != GPUP2P_REASON_NONE && !concerns_no_route(reason))
+            cause += (cause.empty() ? "" : "; ") + route_cause(Route(route), refusal);
     }
     if (cause.empty())
         cause = cause_of(reason, request.refusals[0]);
-    return {Error(reason, "cannot " + action + ": " + cause), reasons};
+    RouteError error(Error(reason, "cannot " + action + ": " + cause), reasons);
+    if (const PciAddress gpu = from_kernel(request.refusals[GPUP2P_ROUTE_TTM].gpu);
+        gpu != PciAddress{})
+        error.gpu = gpu;
+    return error;
 }
 
 } // namespace p2p::detail::kernel

@@ -10,11 +10,6 @@ namespace {
 
 using hsa::Handle;
 
-int collect(Handle handle, std::vector<Handle>* into) {
-    into->push_back(handle);
-    return 0;
-}
-
 bool is_plain_vram(Handle pool) {
     constexpr int segment_query = 0;
     constexpr int flags_query = 1;
@@ -28,19 +23,15 @@ bool is_plain_vram(Handle pool) {
 }
 
 Handle vram_pool(const Gpu& gpu) {
-    std::vector<Handle> agents;
     std::vector<Handle> pools;
-    hsa::call("hsa_iterate_agents", collect, &agents);
-    for (const Handle agent : agents) {
-        if (hsa::is_gpu(agent) && hsa::address_of(agent) == gpu.address)
-            hsa::call("hsa_amd_agent_iterate_memory_pools", agent, collect, &pools);
-    }
+    for (const Handle agent : hsa::agents_at(gpu.address))
+        hsa::call("hsa_amd_agent_iterate_memory_pools", agent, hsa::collect, &pools);
     for (const Handle pool : pools) {
         if (is_plain_vram(pool))
             return pool;
     }
     throw Error(Reason::no_gpu, "ROCm offers no VRAM of " + to_string(gpu.address),
-                "check that rocminfo lists that GPU, and that ROCR_VISIBLE_DEVICES allows it");
+                "check that rocminfo shows a coarse-grained pool for it");
 }
 
 struct Allocation {

@@ -2,9 +2,14 @@
 #include <p2p/rocm.hpp>
 
 #include "fence.hpp"
-#include "rocm/hsa.hpp"
+#include "pci.hpp"
+#include "rocm/hip.hpp"
+#include "text.hpp"
 
-#include <dlfcn.h>
+#include <fcntl.h>
+
+#include <map>
+#include <mutex>
 
 namespace p2p::rocm {
 
@@ -12,39 +17,39 @@ using namespace detail;
 
 namespace {
 
-void* find_hip() {
-    for (const char* version : {".7", ".6", ".5", ""}) {
-        const std::string name = std::string("libamdhip64.so") + version;
-        if (void* runtime = ::dlopen(name.c_str(), RTLD_NOW | RTLD_NOLOAD))
-            return runtime;
-    }
-    throw Error(Reason::no_rocm, "this process has not loaded HIP", "link it with libamdhip64");
+/// For each flush register, its GPU's configuration space. Those stay open, as ROCm's pages do.
+struct ConfigSpaces {
+    std::mutex mutex;
+    std::map<volatile std::uint32_t*, Fd> of;
+};
+
+ConfigSpaces& config_spaces() {
+    static ConfigSpaces& all = *new ConfigSpaces;
+    return all;
 }
 
-/// Returns the hipError_t.
-template <typename... Args>
-int try_hip(const char* name, Args... args) {
-    static void* const runtime = find_hip();
-    const auto function = reinterpret_cast<int (*)(Args...)>(::dlsym(runtime, name));
-    return function != nullptr ? function(args...) : hsa::missing_function;
-}
-
-template <typename... Args>
-void hip(const char* name, Args... args) {
-    if (const int error = try_hip(name, args...))
-        throw Error(Reason::system_error,
-                    std::string(name) + " failed with HIP error " + std::to_string(error),
-                    "check its arguments, and that their device is the current one");
+int config_space_of(volatile std::uint32_t* flush_register) {
+    const std::scoped_lock lock(config_spaces().mutex);
+    return config_spaces().of.at(flush_register).get();
 }
 
 } // namespace
 
 Caches::Caches(const void* pointer) {
+    const hsa::Handle gpu = hsa::owner_of(pointer);
     // Left null where there is no such register, as under SR-IOV.
     volatile std::uint32_t* registers[2] = {};
-    hsa::call("hsa_agent_get_info", hsa::owner_of(pointer, 1), hsa::AgentInfo::hdp_flush,
-              &registers);
+    hsa::call("hsa_agent_get_info", gpu, hsa::AgentInfo::hdp_flush, &registers);
     flush_register_ = registers[0];
+
+    const std::scoped_lock lock(config_spaces().mutex);
+    if (flush_register_ != nullptr && !config_spaces().of.contains(flush_register_)) {
+        const std::string path = pci::sysfs_path(hsa::address_of(gpu)) + "/config";
+        Fd config(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        if (!config)
+            throw_errno("open " + path, errno);
+        config_spaces().of.emplace(flush_register_, std::move(config));
+    }
 }
 
 void Caches::flush() const {
@@ -52,30 +57,27 @@ void Caches::flush() const {
     if (flush_register_ == nullptr)
         return;
     *flush_register_ = 1;
-    // The write is posted; the read returns only after it.
-    [[maybe_unused]] const std::uint32_t done = *flush_register_;
+    // The write is posted, and a read of the same device returns only after it. amdgpu avoids
+    // reading this very register, which some platforms mishandle; and VRAM may be beyond the BAR.
+    std::uint32_t ids = 0;
+    if (::pread(config_space_of(flush_register_), &ids, sizeof ids, 0) < 0)
+        throw_errno("read the GPU's PCI configuration", errno);
 }
 
 void Caches::acquire(void* stream) const {
+    int capturing = 0;
+    hip::call("hipStreamIsCapturing", stream, &capturing);
+    if (capturing != 0)
+        throw Error(Reason::unsupported, "a HIP graph cannot hold the flush and the acquire",
+                    "call acquire() before each hipGraphLaunch()");
     flush();
     // Recording an event sends a barrier packet with system-scope fences, unless told not to.
     constexpr unsigned disable_timing = 2;
     void* event = nullptr;
-    hip("hipEventCreateWithFlags", &event, disable_timing);
-    const auto destroy = [](void* made) { try_hip("hipEventDestroy", made); };
+    hip::call("hipEventCreateWithFlags", &event, disable_timing);
+    const auto destroy = [](void* made) { hip::attempt("hipEventDestroy", made); };
     const std::unique_ptr<void, decltype(destroy)> owner(event, destroy);
-    hip("hipEventRecord", event, stream);
-}
-
-std::shared_ptr<void> share(std::span<std::byte> memory) {
-    // Registered memory is fine-grained unless a flag says otherwise.
-    constexpr unsigned portable_and_mapped = 3;
-    hip("hipHostRegister", memory.data(), memory.size(), portable_and_mapped);
-    const std::shared_ptr<void> registration(
-        memory.data(), [](void* host) { try_hip("hipHostUnregister", host); });
-    void* device = nullptr;
-    hip("hipHostGetDevicePointer", &device, memory.data(), 0U);
-    return {registration, device};
+    hip::call("hipEventRecord", event, stream);
 }
 
 } // namespace p2p::rocm

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "rocm/hsa.hpp"
 
+#include "pci.hpp"
+
 #include <dlfcn.h>
 
 #include <atomic>
@@ -11,10 +13,20 @@ namespace {
 
 constexpr const char* library = "libhsa-runtime64.so.1";
 
+enum class PointerType : std::uint32_t {
+    unknown,
+    allocated,
+    locked,
+    graphics,
+    ipc,
+    reserved,
+    vmem
+};
+
 /// hsa_amd_pointer_info_t, as far as `agentOwner`.
 struct PointerInfo {
     std::uint32_t size = sizeof(PointerInfo);
-    std::uint32_t type = 0;
+    PointerType type = PointerType::unknown;
     std::uintptr_t agent_base = 0;
     std::uintptr_t host_base = 0;
     std::size_t length = 0;
@@ -26,6 +38,30 @@ std::uint32_t agent_word(Handle agent, AgentInfo name) {
     std::uint32_t word = 0;
     call("hsa_agent_get_info", agent, name, &word);
     return word;
+}
+
+bool is_gpu(Handle agent) { return agent != 0 && agent_word(agent, AgentInfo::device) == 1; }
+
+PointerInfo describe(const void* pointer) {
+    PointerInfo info;
+    if (call("hsa_amd_pointer_info", pointer, &info, nullptr, nullptr, nullptr) != 0 ||
+        info.type == PointerType::unknown)
+        throw Error(Reason::unknown_gpu_address, "ROCm did not allocate this memory",
+                    "pass a pointer from hipMalloc() or from an HSA memory pool");
+    if (info.type == PointerType::reserved || info.type == PointerType::vmem)
+        throw Error(Reason::buffer_kind,
+                    "this is virtual memory, as from hipMallocAsync() or hipMemMap(), which ROCm "
+                    "cannot export by its address",
+                    "use hipMalloc(), or give Pin::vram() the descriptor from "
+                    "hipMemExportToShareableHandle()");
+    return info;
+}
+
+void check_in_vram(const PointerInfo& info) {
+    if (info.type == PointerType::locked || !is_gpu(info.owner))
+        throw Error(Reason::system_ram, "ROCm placed the buffer in system RAM",
+                    "ask for device memory; if you did, VRAM is full, so free some, or the GPU is "
+                    "an integrated one, so pin host memory");
 }
 
 } // namespace
@@ -54,32 +90,52 @@ void start() {
     started = true;
 }
 
-bool is_gpu(Handle agent) { return agent != 0 && agent_word(agent, AgentInfo::device) == 1; }
+int collect(Handle handle, std::vector<Handle>* into) {
+    into->push_back(handle);
+    return 0;
+}
 
 PciAddress address_of(Handle agent) {
     const std::uint32_t bdf = agent_word(agent, AgentInfo::bdf);
-    return {agent_word(agent, AgentInfo::domain), std::uint8_t(bdf >> 8U),
-            std::uint8_t(bdf >> 3U & 0x1FU), std::uint8_t(bdf & 7U)};
+    PciAddress address = {agent_word(agent, AgentInfo::domain), std::uint8_t(bdf >> 8U),
+                          std::uint8_t(bdf >> 3U & 0x1FU), std::uint8_t(bdf & 7U)};
+    // KFD puts the number of a GPU's partition where the function's belongs.
+    if (pci::driver(address) != "amdgpu")
+        address.function = 0;
+    return address;
 }
 
-Handle owner_of(const void* pointer, std::uint64_t size) {
-    constexpr std::uint32_t unknown = 0;
-    constexpr std::uint32_t locked_host_memory = 2;
-    PointerInfo info;
-    if (call("hsa_amd_pointer_info", pointer, &info, nullptr, nullptr, nullptr) != 0 ||
-        info.type == unknown)
-        throw Error(Reason::unknown_gpu_address, "ROCm did not allocate this memory",
-                    "pass a pointer from hipMalloc() or from an HSA memory pool");
-    if (info.type == locked_host_memory || !is_gpu(info.owner))
-        throw Error(Reason::system_ram, "ROCm placed the buffer in system RAM",
-                    "ask for device memory; if you did, VRAM is full, so free some");
+std::vector<Handle> agents_at(const PciAddress& gpu) {
+    std::vector<Handle> agents;
+    call("hsa_iterate_agents", collect, &agents);
+    std::erase_if(agents, [&](Handle agent) { return !is_gpu(agent) || address_of(agent) != gpu; });
+    if (agents.empty())
+        throw Error(Reason::no_gpu, "ROCm does not offer the GPU " + to_string(gpu),
+                    "check that rocminfo lists it, and that ROCR_VISIBLE_DEVICES allows it");
+    return agents;
+}
+
+Handle owner_of(const void* pointer) {
+    const PointerInfo info = describe(pointer);
+    check_in_vram(info);
+    return info.owner;
+}
+
+void check_allocation(const void* pointer, std::uint64_t size) {
+    const PointerInfo info = describe(pointer);
+    if (info.type != PointerType::allocated && info.type != PointerType::locked)
+        throw Error(Reason::buffer_kind,
+                    std::string("ROCm imported this memory from ") +
+                        (info.type == PointerType::ipc ? "another process"
+                                                       : "a dma-buf, as of Vulkan or OpenGL"),
+                    "give Pin::vram() its dma-buf, or pin it where it was allocated");
+    check_in_vram(info);
     const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(pointer) - info.agent_base;
     if (offset > info.length || size > info.length - offset)
         throw Error(Reason::bad_range,
                     format_size(size) + " at offset " + std::to_string(offset) +
                         " leave ROCm's allocation of " + format_size(info.length),
                     "pin a range of one allocation");
-    return info.owner;
 }
 
 Exported::Exported(const void* pointer, std::uint64_t size)

@@ -27,11 +27,18 @@ int call(const char* name, Args... args) {
     return function != nullptr ? function(args...) : missing_function;
 }
 
-bool is_gpu(Handle agent);
-PciAddress address_of(Handle agent);
+/// A callback for the runtime's iterations.
+int collect(Handle handle, std::vector<Handle>* into);
 
-/// The GPU whose VRAM holds the range, as far as the runtime knows. Throws if there is none.
-Handle owner_of(const void* pointer, std::uint64_t size);
+PciAddress address_of(Handle agent);
+/// The agents of a GPU: one for each of its partitions.
+std::vector<Handle> agents_at(const PciAddress& gpu);
+
+/// The GPU whose VRAM `pointer` lies in, as far as the runtime knows. Throws if there is none.
+Handle owner_of(const void* pointer);
+/// Throws unless the range lies in one ordinary allocation of VRAM. Of any other kind of memory, an
+/// export would crash the runtime, and amd_rdma the kernel.
+void check_allocation(const void* pointer, std::uint64_t size);
 
 /// A range in every form that the runtime can give.
 struct Exported {

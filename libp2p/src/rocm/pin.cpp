@@ -13,7 +13,7 @@ namespace {
 template <typename Function>
 auto with_source(const void* pointer, std::uint64_t size, Function pin_it) {
     check_size(size);
-    hsa::owner_of(pointer, size);
+    hsa::check_allocation(pointer, size);
     const hsa::Exported exported(pointer, size);
     try {
         return pin_it(exported.source);

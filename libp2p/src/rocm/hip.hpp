@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+// HIP, as the running process has it.
+#pragma once
+
+#include "rocm/hsa.hpp"
+
+namespace p2p::detail::hip {
+
+bool is_loaded();
+/// Throws Reason::no_rocm unless the process has loaded HIP. Null if that lacks `name`.
+void* symbol(const char* name);
+
+/// Returns the hipError_t.
+template <typename... Args>
+int attempt(const char* name, Args... args) {
+    const auto function = reinterpret_cast<int (*)(Args...)>(symbol(name));
+    return function != nullptr ? function(args...) : hsa::missing_function;
+}
+
+template <typename... Args>
+void call(const char* name, Args... args) {
+    if (const int error = attempt(name, args...))
+        throw Error(Reason::system_error,
+                    std::string(name) + " failed with HIP error " + std::to_string(error),
+                    "check its arguments, and that their device is the current one");
+}
+
+} // namespace p2p::detail::hip
