@@ -104,3 +104,31 @@ TEST_CASE_METHOD(Live, "doctor: reports another socket, and a BAR smaller than V
     CHECK_THAT(about("numa"), contains("distance 32"));
     CHECK_THAT(about("bar"), contains("256 MiB, for 16 GiB of VRAM"));
 }
+
+TEST_CASE_METHOD(Live, "doctor: a trial pin has the last word over the rules") {
+    gpu.gpu_node = "/dev/dri/renderD128";
+    const auto judge = [&](const doctor::Trial& trial) {
+        return doctor::analyse(machine, "", "", trial).pairs.front();
+    };
+    const doctor::Pair failing = judge([](auto&, auto&, p2p::Route) -> p2p::Route {
+        throw p2p::Error(p2p::Reason::allocation_failed, "amdgpu refused", "ask again");
+    });
+    CHECK(failing.verdict() == doctor::Level::fatal);
+    CHECK(failing.findings.front().text == "A trial pin failed: amdgpu refused.");
+    CHECK(failing.findings.front().cure == "Ask again.");
+    CHECK(failing.routes.at(1).pins == false);
+
+    system.modules["amdgpu"].out_of_tree = true;
+    system.p2pdma = true;
+    REQUIRE(verdict() == "cannot tell");
+    const doctor::Pair passing = judge([](auto&, auto&, p2p::Route) { return p2p::Route::dmabuf; });
+    CHECK(passing.verdict() <= doctor::Level::advice);
+    CHECK(passing.routes.at(2).tried);
+}
+
+TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU gets advice") {
+    system.encrypts_memory = true;
+    CHECK_THAT(about("iommu"), !contains("encryption"));
+    card.iommu = "DMA";
+    CHECK_THAT(about("iommu"), contains("Memory encryption is on"));
+}

@@ -7,5 +7,5 @@ add_library(doctor STATIC analyse.cpp decode.cpp devices.cpp dump.cpp json.cpp l
 target_include_directories(doctor INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(doctor PUBLIC p2p PkgConfig::PCI PRIVATE nlohmann_json::nlohmann_json)
 
-target_sources(gpup2p PRIVATE command.cpp live.cpp system.cpp)
+target_sources(gpup2p PRIVATE command.cpp live.cpp system.cpp trial.cpp)
 target_link_libraries(gpup2p PRIVATE doctor)

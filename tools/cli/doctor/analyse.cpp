@@ -76,7 +76,8 @@ void put_worst_first(Pair& pair) {
                      [](const Finding& a, const Finding& b) { return a.level > b.level; });
 }
 
-Pair examine(const Machine& machine, const Function* peer, const Function* gpu) {
+Pair examine(const Machine& machine, const Function* peer, const Function* gpu,
+             const Trial& trial) {
     Pair pair{.peer = peer, .gpu = gpu};
     if (!gpu)
         note_absence(machine, pair, "GPU", "--gpu");
@@ -89,7 +90,7 @@ Pair examine(const Machine& machine, const Function* peer, const Function* gpu) 
     pair.hardware = pair.verdict();
     if (machine.system) {
         examine_setup(*machine.system, pair);
-        examine_routes(*machine.system, pair);
+        examine_routes(*machine.system, pair, trial);
     } else {
         pair.add("setup", Level::advice, "A dump shows no kernel, driver or IOMMU mode.",
                  "Run `sudo gpup2p doctor` on that machine to check those too.");
@@ -100,7 +101,8 @@ Pair examine(const Machine& machine, const Function* peer, const Function* gpu) 
 
 } // namespace
 
-Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu) {
+Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu,
+               const Trial& trial) {
     Chain gpus = gpu.empty() ? functions_that(machine, [](const auto& f) { return f.is_gpu(); })
                              : select(machine, gpu, "--gpu");
     Chain peers = peer.empty() ? likely_peers(machine, gpus) : select(machine, peer, "--peer");
@@ -117,7 +119,7 @@ Report analyse(const Machine& machine, std::string_view peer, std::string_view g
     for (const Function* each_peer : peers)
         for (const Function* each_gpu : gpus)
             if (each_peer != each_gpu || !each_peer)
-                report.pairs.push_back(examine(machine, each_peer, each_gpu));
+                report.pairs.push_back(examine(machine, each_peer, each_gpu, trial));
     if (report.pairs.empty())
         throw BadInput("--peer and --gpu name the same device: name the card and the GPU");
     std::stable_sort(report.pairs.begin(), report.pairs.end(), [](const Pair& a, const Pair& b) {

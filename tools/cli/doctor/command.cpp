@@ -55,7 +55,7 @@ private:
             peer_ = environment("GPUP2P_PEER");
         if (live && gpu_.empty())
             gpu_ = environment("GPUP2P_GPU");
-        const doctor::Report report = doctor::analyse(machine, peer_, gpu_);
+        const doctor::Report report = doctor::analyse(machine, peer_, gpu_, doctor::try_pin);
         const bool colour = ::isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() &&
                             environment("TERM") != "dumb";
         std::fputs((json ? to_json(report) : to_text(report, colour)).c_str(), stdout);

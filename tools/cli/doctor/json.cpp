@@ -72,6 +72,7 @@ Json pair_json(const Pair& pair) {
     Json routes = Json::array();
     for (const RoutePrediction& route : pair.routes)
         routes.push_back({{"route", to_string(route.route)},
+                          {"tried", route.tried},
                           {"pins", or_null(route.pins)},
                           {"text", route.why},
                           {"cure", unless_empty(route.cure)}});

@@ -92,6 +92,7 @@ struct System {
     std::pair<unsigned, unsigned> version;
     std::optional<bool> p2pdma; ///< kernel options; unknown without the kernel's configuration
     std::optional<bool> move_notify;
+    bool encrypts_memory = false;
     bool cpu_forwards = false; ///< Linux trusts every host bridge of this CPU
     std::map<std::string, Module> modules;
     bool headers = false;
@@ -101,7 +102,8 @@ struct System {
     std::map<std::pair<int, int>, unsigned> numa_distance;
     std::string rocm; ///< its version; empty if absent
     bool kfd_usable = false;
-    std::string loader; ///< the OpenCL loader's file; empty if absent
+    bool kfd_exports = true; ///< ROCm's buffers as dma-bufs; false only where that is known
+    std::string loader;      ///< the OpenCL loader's file; empty if absent
     bool loader_layers = false;
 
     [[nodiscard]] Module module(const std::string& name) const;

@@ -4,6 +4,8 @@
 
 #include "machine.hpp"
 
+#include <functional>
+
 namespace doctor {
 
 /// What a finding means for its pair, mildest first. The worst finding is the verdict.
@@ -37,7 +39,12 @@ struct RoutePrediction {
     std::optional<bool> pins;
     std::string why;
     std::string cure = {};
+    bool tried = false; ///< `pins` comes from a real pin
 };
+
+/// Pins a little VRAM for the card, lets go of it, and gives the route taken. Throws p2p::Error.
+using Trial = std::function<p2p::Route(const Function& peer, const Function& gpu, p2p::Route)>;
+p2p::Route try_pin(const Function& peer, const Function& gpu, p2p::Route route);
 
 /// Either of `peer` and `gpu` is null where the machine shows none.
 struct Pair {
@@ -47,7 +54,7 @@ struct Pair {
     std::optional<unsigned> payload;
     std::optional<double> ceiling; ///< GB/s
     std::optional<unsigned> numa_distance;
-    std::vector<RoutePrediction> routes; ///< for a live machine, in the order tried
+    std::vector<RoutePrediction> routes; ///< for a live machine, by their numbers
     std::vector<Finding> findings;       ///< worst first
     Level hardware = Level::fine;        ///< the verdict if the software were in order
 
@@ -65,13 +72,14 @@ struct Report {
 };
 
 /// A selector is a PCI address or vendor:device; an empty one takes every likely function.
-Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu);
+Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu,
+               const Trial& trial = {});
 
 // The steps of analyse(), in order.
 void examine_path(const Machine& machine, Pair& pair);
 void examine_links(Pair& pair);
 void examine_devices(const Machine& machine, Pair& pair);
-void examine_routes(const System& system, Pair& pair);
+void examine_routes(const System& system, Pair& pair, const Trial& trial);
 void examine_setup(const System& system, Pair& pair);
 
 /// At most 80 columns wide.

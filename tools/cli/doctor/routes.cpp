@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What each pin route would do. These rules follow kmod/routes/.
+// What each pin route would do, by rules that follow kmod/routes/; and then by trying it.
 #include "report.hpp"
 
 #include <algorithm>
@@ -83,9 +83,38 @@ RoutePrediction dmabuf(const System& system, const Pair& pair) {
     return answer;
 }
 
+/// libp2p's words, as a sentence.
+std::string sentence(std::string_view words) {
+    std::string text = std::string(words) + ".";
+    text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(text.front())));
+    return text;
+}
+
+void try_routes(Pair& pair, const Trial& trial) {
+    for (RoutePrediction& each : pair.routes) {
+        if (each.pins == false)
+            continue;
+        try {
+            trial(*pair.peer, *pair.gpu, each.route);
+            each = {each.route, true, each.pins ? each.why : "a trial pin succeeded.", "", true};
+        } catch (const p2p::Error& error) {
+            each = {each.route, false, std::string(error.cause()) + ".", sentence(error.cure()),
+                    true};
+        }
+    }
+    try {
+        const Route taken = trial(*pair.peer, *pair.gpu, Route::automatic);
+        pair.add("route", Level::fine,
+                 "Pins take the " + std::string(to_string(taken)) + " route, as a trial showed.");
+    } catch (const p2p::Error& error) {
+        pair.add("route", Level::fatal, "A trial pin failed: " + std::string(error.cause()) + ".",
+                 sentence(error.cure()));
+    }
+}
+
 } // namespace
 
-void examine_routes(const System& system, Pair& pair) {
+void examine_routes(const System& system, Pair& pair, const Trial& trial) {
     if (!pair.gpu)
         return;
     if (pair.gpu->driver.empty())
@@ -95,18 +124,26 @@ void examine_routes(const System& system, Pair& pair) {
                     [](const Finding& each) { return each.level == Level::fatal; });
     pair.routes = {amd_rdma(system, *pair.gpu), ttm(system, *pair.gpu), dmabuf(system, pair)};
 
+    // The kernel tries amd_rdma last.
+    std::vector<RoutePrediction> in_order = pair.routes;
+    std::rotate(in_order.begin(), in_order.begin() + 1, in_order.end());
     const auto first = [&](std::optional<bool> pins) {
-        return std::find_if(pair.routes.begin(), pair.routes.end(),
+        return std::find_if(in_order.begin(), in_order.end(),
                             [&](const RoutePrediction& each) { return each.pins == pins; });
     };
+    const auto sure = first(true);
+    const auto maybe = first(std::nullopt);
     if (blocked) {
         for (RoutePrediction& each : pair.routes)
             if (each.pins != false)
                 each = {each.route, false, "not until the problems above are cured: " + each.why};
-    } else if (const auto sure = first(true); sure != pair.routes.end()) {
+    } else if (trial && pair.peer && !pair.gpu->gpu_node.empty() &&
+               (sure != in_order.end() || maybe != in_order.end())) {
+        try_routes(pair, trial);
+    } else if (sure != in_order.end()) {
         pair.add("route", Level::fine,
                  "Pins take the " + std::string(to_string(sure->route)) + " route.");
-    } else if (const auto maybe = first(std::nullopt); maybe != pair.routes.end()) {
+    } else if (maybe != in_order.end()) {
         pair.add("route", Level::unknown, "No pin route is sure to serve this GPU.", maybe->cure);
     } else {
         pair.add("route", Level::fatal, "No pin route serves this GPU on this kernel.",

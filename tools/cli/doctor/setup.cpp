@@ -54,6 +54,13 @@ void report_opencl(const System& system, Pair& pair) {
     if (!system.rocm.empty() && !system.kfd_usable && pair.gpu && pair.gpu->is_amd())
         pair.add("rocm", Level::advice, "ROCm " + system.rocm + " cannot open /dev/kfd.",
                  "Load amdgpu, and join the group that owns /dev/kfd.");
+    else if (!system.rocm.empty() && !system.kfd_exports && !system.module("amdgpu").out_of_tree)
+        pair.add("rocm", Level::advice,
+                 "On this kernel ROCm " + system.rocm +
+                     " cannot export its buffers, so pins of hipMalloc() memory and the OpenCL "
+                     "layer's buffers on ROCm will fail.",
+                 "Use Linux 6.2 or later. Or, with HIP, let gpup2p allocate, and use "
+                 "p2p::rocm::device_pointer().");
     else if (!system.rocm.empty())
         pair.add("rocm", Level::fine, "ROCm " + system.rocm + " is installed.");
     else
@@ -79,6 +86,11 @@ void examine_setup(const System& system, Pair& pair) {
         if (end && !end->forbidden_node.empty())
             pair.add("permission", Level::fatal, "You may not open " + end->forbidden_node + ".",
                      "Join the group that owns it, and log in again.");
+    if (system.encrypts_memory && pair.peer && pair.peer->translated())
+        pair.add("iommu", Level::advice,
+                 "Memory encryption is on. Some kernels then have AMD's IOMMU mark a BAR's pages "
+                 "as encrypted, which spoils the card's writes.",
+                 "Boot with iommu=pt, or with mem_encrypt=off.");
     report_opencl(system, pair);
 }
 

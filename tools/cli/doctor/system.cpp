@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -39,6 +40,8 @@ void read_kernel(System& system) {
     const std::string cpu = contents("/proc/cpuinfo");
     system.cpu_forwards = holds(after(cpu, "vendor_id"), "AuthenticAMD") &&
                           to_number(after(cpu, "cpu family\t:")) >= 0x17;
+    // Linux takes this flag away unless the encryption is on.
+    system.encrypts_memory = holds(after(cpu, "\nflags") + " ", " sme ");
 }
 
 void read_modules(System& system) {
@@ -85,12 +88,20 @@ fs::path library_file(const char* name, const char* symbol) {
     return fs::canonical(info.dli_fname, ignored);
 }
 
+void read_kfd(System& system) {
+    struct Version {
+        std::uint32_t major, minor;
+    } version = {};
+    const int kfd = ::open("/dev/kfd", O_RDWR | O_CLOEXEC);
+    // AMDKFD_IOC_GET_VERSION, whose header needs libdrm's under another name.
+    if (kfd >= 0 && ::ioctl(kfd, _IOR('K', 1, Version), &version) == 0)
+        system.kfd_exports = std::pair(version.major, version.minor) >= std::pair(1U, 12U);
+    system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
+}
+
 void read_opencl(System& system) {
     system.loader = library_file("libOpenCL.so.1", "clGetPlatformIDs");
     system.loader_layers = cli::takes_layers(system.loader);
-
-    const int kfd = ::open("/dev/kfd", O_RDWR | O_CLOEXEC);
-    system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
 
     // AMD's packages leave a version file beside lib/, and Debian's only an entry in dpkg's list.
     const fs::path hsa = library_file("libhsa-runtime64.so.1", "hsa_init");
@@ -112,6 +123,7 @@ System read_system() {
     read_kernel(system);
     read_modules(system);
     read_numa(system);
+    read_kfd(system);
     read_opencl(system);
     return system;
 }

@@ -135,7 +135,7 @@ void details(Page& page, const Pair& pair) {
         entry(labels.at(static_cast<std::size_t>(finding.level)), finding.level, finding.text,
               finding.cure);
     if (!pair.routes.empty())
-        page.line("\n  Pin routes, in the order tried:");
+        page.line("\n  Pin routes:");
     for (const RoutePrediction& route : pair.routes)
         entry(!route.pins   ? "  unknown "
               : *route.pins ? "  yes     "
