@@ -7,7 +7,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 set(CMAKE_CXX_FLAGS_RELEASE -O0)
 
 add_library(test_main STATIC support/main.cpp)
-target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ../tools/lab/devices)
 target_link_libraries(test_main PUBLIC Catch2::Catch2 Threads::Threads)
 
 # gpup2p_test(NAME [LIBRARY...]) builds build/tests/NAME from the folder's *.cpp.

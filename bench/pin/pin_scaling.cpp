@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// How the cost of a pin and its release grows. The simulated amdgpu is asked for every page, as
-// the real one is. Under emulation only the ratios mean anything.
+// How the cost of a pin and its release grows. The ttm route asks amdgpu for every page.
+// Under emulation only the ratios mean anything.
 #include "support/row.hpp"
 
 #include <p2p/pin.hpp>
@@ -65,6 +65,8 @@ int main() {
     setrlimit(RLIMIT_NOFILE, &files);
     const auto peer = p2p::Peer::open();
     const auto gpu = p2p::Gpu::nearest(peer);
+    // libp2p keeps the GPU's render node open while it has any pin there.
+    const auto first = p2p::Pin::vram(peer, gpu, 4_KiB);
     by_size(peer, gpu);
     by_count(peer, gpu);
 }

@@ -9,7 +9,8 @@
 using namespace p2p;
 using namespace test;
 
-TEST_CASE_METHOD(Rig, "DMA is exact in both directions on each route, with its guards intact") {
+TEST_CASE_METHOD(Rig, "DMA is exact in both directions on each route, with its guards intact",
+                 "[routes]") {
     const Route route = GENERATE(from_range(routes()));
     const std::uint64_t offset = GENERATE(64_KiB, 64_KiB + 100);
     CAPTURE(to_string(route), offset);
@@ -27,8 +28,8 @@ TEST_CASE_METHOD(Rig, "DMA is exact in both directions on each route, with its g
     CHECK(compare(buffer.read(), overlay(guard, offset, frame)) == "same");
     CHECK(compare(pin.map(), frame) == "same");
     // The driver's view follows a buffer into RAM, so equal bytes alone do not say where it is.
-    if (on_simulator())
-        CHECK(buffer.where().in_vram == 1);
+    if (!on_qxl())
+        CHECK(buffer.where().in_vram);
 
     const Bytes reply = random_bytes(1_MiB, 7);
     buffer.write(reply, offset);
@@ -43,7 +44,7 @@ TEST_CASE_METHOD(Rig, "a physical address lies in the GPU's BAR", "[physical]") 
 }
 
 TEST_CASE_METHOD(Rig, "the card reaches only the pages asked for, or the pin says so",
-                 "[translated]") {
+                 "[translated][routes]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
     const Buffer buffer(64_KiB);
@@ -57,7 +58,7 @@ TEST_CASE_METHOD(Rig, "the card reaches only the pages asked for, or the pin say
     CHECK((compare(buffer.read(), filled(64_KiB, 0)) == "same") == pin.info().confined);
 }
 
-TEST_CASE_METHOD(Rig, "after a release, a late write does not land", "[translated]") {
+TEST_CASE_METHOD(Rig, "after a release, a late write does not land", "[translated][routes]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
     const Buffer buffer(4_KiB);

@@ -81,7 +81,8 @@ private:
 
 } // namespace
 
-TEST_CASE_METHOD(Rig, "vfio-pci's BAR carries exact DMA by the dmabuf route", "[newest][trusted]") {
+TEST_CASE_METHOD(Rig, "vfio-pci's BAR carries exact DMA by the dmabuf route",
+                 "[newest][trusted][vfio]") {
     const Vfio vfio;
     const Bytes guard = filled(Vfio::mapped, 0xA5);
     std::copy(guard.begin(), guard.end(), vfio.bar().begin());
@@ -104,7 +105,7 @@ TEST_CASE_METHOD(Rig, "vfio-pci's BAR carries exact DMA by the dmabuf route", "[
 }
 
 TEST_CASE_METHOD(Rig, "vfio-pci's revocation stops the card and wakes the waiter",
-                 "[newest][trusted]") {
+                 "[newest][trusted][vfio]") {
     const Vfio vfio;
     const auto dmabuf = vfio.export_ranges({{0}, 4_KiB}, {{4_KiB}, 64_KiB});
     const auto marker = Marker::vram(peer, VramSource{dmabuf.fd});
@@ -126,11 +127,26 @@ TEST_CASE_METHOD(Rig, "vfio-pci's revocation stops the card and wakes the waiter
 }
 
 TEST_CASE_METHOD(Rig, "a path that Linux does not trust is refused by dmabuf, and flagged by ttm",
-                 "[newest][untrusted]") {
+                 "[newest][untrusted][vfio]") {
     const Vfio vfio;
     const auto dmabuf = vfio.export_ranges({{0}, 4_KiB}, {{4_KiB}, 4_KiB});
     CHECK_REFUSED(map_refused, Pin::vram(peer, VramSource{dmabuf.fd}, 8_KiB));
     CHECK_FALSE(Pin::vram(peer, gpu, 4_KiB).info().trusted_path);
+}
+
+TEST_CASE_METHOD(Rig, "amdgpu's denial of a path is refused before anything moves",
+                 "[newest][untrusted][amdgpu]") {
+    const Buffer buffer(64_KiB);
+    CHECK_REFUSED(peer2peer_cleared, Pin::vram(peer, buffer.at(), 1, {.route = Route::dmabuf}));
+    CHECK(buffer.where().in_vram);
+}
+
+TEST_CASE_METHOD(Rig,
+                 "under a switch that does not redirect, a pin is neither confined nor trusted",
+                 "[newest][switch][translated]") {
+    const auto pin = Pin::vram(peer, gpu, 4_KiB, {.route = Route::ttm});
+    CHECK_FALSE(pin.info().confined);
+    CHECK_FALSE(pin.info().trusted_path);
 }
 
 TEST_CASE_METHOD(Rig, "a dma-buf of system RAM is refused", "[udmabuf]") {
@@ -162,14 +178,13 @@ TEST_CASE_METHOD(Rig, "ttm never takes a GEM object of another driver for its ow
 }
 
 TEST_CASE_METHOD(Rig, "a buffer that another importer has pinned to RAM is left there",
-                 "[vgem_maps][sim]") {
+                 "[vgem_maps][amdgpu]") {
     REQUIRE(std::system("modprobe vgem") == 0);
     const Buffer buffer(64_KiB);
     const Descriptor importer(drmOpen("vgem", nullptr), "open vgem");
     std::uint32_t handle = 0;
     REQUIRE(drmPrimeFDToHandle(importer.fd, buffer.at().dmabuf, &handle) == 0);
-    const sim_amdgpu_where before = buffer.where();
-    REQUIRE(before.pin_count == 1);
+    REQUIRE(buffer.where().pin_count == 1);
     CHECK_REFUSED(pinned_elsewhere, Pin::vram(peer, buffer.dmabuf(), 1, {.route = Route::ttm}));
-    CHECK(buffer.where().moves == before.moves);
+    CHECK_FALSE(buffer.where().in_vram);
 }

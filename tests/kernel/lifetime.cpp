@@ -154,13 +154,14 @@ TEST_CASE_METHOD(Rig, "a file that is passed on and never received releases its 
     CHECK(nothing_is_pinned());
 }
 
-TEST_CASE_METHOD(Rig, "a pin keeps its GPU awake", "[pm_usage]") {
+TEST_CASE_METHOD(Rig, "a pin keeps its GPU awake", "[pm_usage][routes]") {
     const std::string path = "/sys/bus/pci/devices/" + env("LAB_GPU") + "/power/runtime_usage";
     const Buffer buffer(4_KiB);
     const int before = std::stoi(read_file(path));
     for (const Route route : routes()) {
         const auto pin = Pin::vram(peer, buffer.at(), 4_KiB, {.route = route});
-        CHECK(std::stoi(read_file(path)) == before + 1);
+        // amdgpu takes a reference of its own for an attachment.
+        CHECK(std::stoi(read_file(path)) > before);
     }
     CHECK(std::stoi(read_file(path)) == before);
 }

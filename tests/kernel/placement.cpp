@@ -1,226 +1,216 @@
 // SPDX-License-Identifier: MIT
-// Each way in which amdgpu can land a buffer outside VRAM, or in pieces.
+// What the stock amdgpu does with a buffer, and what a pin may do to it.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
+#include "support/mi210.hpp"
 
-#include <thread>
+#include <algorithm>
+#include <list>
 
 using namespace p2p;
 using namespace test;
 
-namespace {
-
-Restore simulate(const std::string& name, const std::string& value) {
-    return set_parameter("amdgpu", name, value);
-}
-
-constexpr std::uint64_t visible = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED;
-
-} // namespace
-
-TEST_CASE_METHOD(Rig, "a buffer that the driver misplaces is refused, with where it lies",
-                 "[sim]") {
+TEST_CASE_METHOD(Rig, "the GPU reads what the card wrote to VRAM that the library allocated",
+                 "[amdgpu]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
-    const Buffer buffer(64_KiB);
-    const auto pin = [&] { return Pin::vram(peer, buffer.at(), 4_KiB, {.route = route}); };
-    {
-        const Restore doorbell = simulate("misplace", "doorbell");
-        CHECK_REFUSED(wrong_bar, pin());
-    }
-    {
-        const Restore beyond = simulate("misplace", "beyond");
-        CHECK_REFUSED(outside_aperture, pin());
-    }
-    CHECK(buffer.where().pin_count == 0);
-    CHECK_NOTHROW(pin());
-}
-
-TEST_CASE_METHOD(Rig, "amd_rdma's success on a buffer in system RAM is refused", "[sim]") {
-    const Buffer buffer(64_KiB, 0, AMDGPU_GEM_DOMAIN_GTT);
-    CHECK_REFUSED(system_ram, Pin::vram(peer, buffer.at(), 64_KiB, {.route = Route::amd_rdma}));
-    CHECK(buffer.where().pin_count == 0);
-}
-
-TEST_CASE_METHOD(Rig, "an exporter that pins to RAM is found out on a scratch buffer",
-                 "[sim][p2pdma]") {
-    const Restore old_amdgpu = simulate("export_vram", "0");
-    const Buffer buffer(64_KiB);
-    CHECK_REFUSED(system_ram, Pin::vram(peer, buffer.at(), 64_KiB, {.route = Route::dmabuf}));
-    CHECK_REFUSED(system_ram, Pin::vram(peer, gpu, 64_KiB, {.route = Route::dmabuf}));
-    CHECK(buffer.where().in_vram == 1);
-    CHECK(buffer.where().moves == Buffer(64_KiB).where().moves);
-    CHECK(Pin::vram(peer, buffer.dmabuf(), 64_KiB).info().route == Route::ttm);
-}
-
-TEST_CASE_METHOD(Rig, "a cleared peer2peer is refused before anything moves", "[sim][p2pdma]") {
-    const Restore cleared = simulate("clear_peer2peer", "1");
-    const Buffer buffer(64_KiB);
-    CHECK_REFUSED(peer2peer_cleared, Pin::vram(peer, buffer.at(), 1, {.route = Route::dmabuf}));
-    CHECK(buffer.where().in_vram == 1);
-}
-
-TEST_CASE_METHOD(Rig, "an invalidation from inside the pin is no revocation", "[sim][p2pdma]") {
-    const Restore invalidating = simulate("invalidate_on_pin", "1");
-    const Buffer buffer(64_KiB);
-    const auto pin = Pin::vram(peer, buffer.at(), 64_KiB, {.route = Route::dmabuf});
-    const Bytes data = random_bytes(64_KiB, 1);
-    send(pin, data);
+    const auto pin = Pin::vram(peer, gpu, 1_MiB, {.route = route});
+    const Buffer buffer(newest_dmabuf(), 1_MiB);
+    CHECK(compare(buffer.read(), filled(1_MiB, 0)) == "same");
+    const Bytes data = random_bytes(1_MiB, 1);
+    send(pin.address(), data);
     CHECK(compare(buffer.read(), data) == "same");
+    CHECK(buffer.where().in_vram);
+}
+
+TEST_CASE_METHOD(Rig, "pins keep their address and bytes through eviction and memory pressure",
+                 "[amdgpu][small_bar]") {
+    const Route route = GENERATE(from_range(routes()));
+    CAPTURE(to_string(route));
+    const Counters before = counters();
+    {
+        struct Held {
+            Pin pin;
+            std::unique_ptr<Buffer> buffer;
+            Bytes data;
+        };
+        std::vector<Held> held;
+        for (const std::uint64_t size : {4_KiB, 3_MiB, std::uint64_t{8'294'400}, 130_MiB}) {
+            auto pin = Pin::vram(peer, gpu, size, {route == Route::ttm || size < 128_MiB, route});
+            auto buffer = std::make_unique<Buffer>(newest_dmabuf(), size);
+            held.push_back({std::move(pin), std::move(buffer), random_bytes(size, size)});
+            send(held.back().pin, held.back().data);
+        }
+
+        const Buffer control(4_KiB);
+        evict_vram();
+        CHECK_FALSE(control.where().in_vram);
+        {
+            // More than VRAM holds, and each must lie behind the BAR.
+            std::list<Buffer> pressure;
+            for (int i = 0; i < 40; ++i)
+                pressure.emplace_back(32_MiB).write(filled(64_KiB, 0xEE));
+            CHECK(std::ranges::any_of(pressure, [](auto& each) { return !each.where().in_vram; }));
+        }
+
+        for (auto& [pin, buffer, data] : held) {
+            CAPTURE(pin.size());
+            CHECK(buffer->where().in_vram);
+            CHECK(compare(buffer->read(), data) == "same");
+            // The old addresses still lead to both ends of the buffer.
+            const Bytes fresh = random_bytes(2_KiB, 9);
+            const Segment last = pin.info().segments.back();
+            send(pin.info().segments.front().address, fresh);
+            send(last.address + (last.size - 2_KiB), fresh);
+            CHECK(compare(buffer->read(0, 2_KiB), fresh) == "same");
+            CHECK(compare(buffer->read(pin.size() - 2_KiB, 2_KiB), fresh) == "same");
+            CHECK_NOTHROW(pin.check());
+        }
+    }
+    CHECK(counters() == before);
+}
+
+TEST_CASE_METHOD(Rig, "a pin brings back what was evicted, and takes that move for no revocation",
+                 "[amdgpu]") {
+    const Route route = GENERATE(from_range(routes()));
+    CAPTURE(to_string(route));
+    const Buffer buffer(3_MiB);
+    const Bytes data = random_bytes(3_MiB, 2);
+    buffer.write(data);
+    evict_vram();
+    REQUIRE_FALSE(buffer.where().in_vram);
+
+    const auto pin = Pin::vram(peer, buffer.at(), 3_MiB, {.route = route});
+    CHECK(buffer.where().in_vram);
+    CHECK(compare(fetch(pin, 3_MiB), data) == "same");
     CHECK_NOTHROW(pin.check());
 }
 
-TEST_CASE_METHOD(Rig, "the route is chosen for each buffer, amd_rdma first", "[sim]") {
-    const Buffer buffer(64_KiB);
-    const auto by_address = Pin::vram(peer, buffer.at(), 64_KiB);
-    CHECK(by_address.info().route == Route::amd_rdma);
-    CHECK(by_address.info().trusted_path == (env("LAB_KERNEL") != "6.12"));
-    CHECK(Pin::vram(peer, VramSource{-1, 0, buffer.at().gpu_address}, 1).info().route ==
-          Route::amd_rdma);
-    CHECK(Pin::vram(peer, buffer.dmabuf(), 64_KiB).info().route == Route::ttm);
-    CHECK(Pin::vram(peer, gpu, 64_KiB).info().route == Route::ttm);
+TEST_CASE_METHOD(Rig, "ttm pins in place, and moves nothing when told not to", "[amdgpu]") {
+    const Buffer buffer(3_MiB);
+    const Node node;
+    const auto address = [&] {
+        const auto pin = node.pin(buffer.at(), 3_MiB, GPUP2P_PIN_IN_PLACE);
+        node.release(pin.handle);
+        return pin.segments;
+    };
+    const std::uint64_t first = address();
+    if (!peer.info().translated)
+        CHECK(Pin::vram(peer, buffer.at(), 3_MiB).address().value == first);
+    evict_vram();
+    CHECK_THROWS(address());
+    CHECK_FALSE(buffer.where().in_vram);
 }
 
-TEST_CASE_METHOD(Rig, "ttm leaves AMD's DKMS driver alone, and the error gives each route's reason",
-                 "[sim]") {
-    const Restore dkms = simulate("dkms", "1");
-    const Restore old_amdgpu = simulate("export_vram", "0");
-    const Buffer buffer(64_KiB);
-    CHECK_REFUSED(out_of_tree_driver, Pin::vram(peer, buffer.at(), 1, {.route = Route::ttm}));
-
-    const Error error = error_of([&] { Pin::vram(peer, buffer.dmabuf(), 64_KiB); });
-    CHECK_THAT(error.what(), contains("amd_rdma: the route needs a ROCm address"));
-    CHECK_THAT(error.what(), contains("ttm: the GPU driver is out of tree"));
-    CHECK_THAT(error.what(), contains("dmabuf: "));
-    CHECK(buffer.where().in_vram == 1);
-    CHECK(Pin::vram(peer, buffer.at(), 64_KiB).info().route == Route::amd_rdma);
-}
-
-TEST_CASE_METHOD(Rig, "amd_rdma's silence on an unknown address is a refusal", "[sim]") {
-    const PinOptions rdma = {.route = Route::amd_rdma};
-    CHECK_REFUSED(unknown_gpu_address, Pin::vram(peer, VramSource{-1, 0, 4_KiB}, 1, rdma));
-    const Buffer buffer(8_KiB);
-    CHECK_REFUSED(unknown_gpu_address, Pin::vram(peer, VramSource{-1, 0, 4_KiB}, 1, rdma));
-    CHECK_REFUSED(unknown_gpu_address,
-                  Pin::vram(peer, VramSource{-1, 0, buffer.at().gpu_address}, 12_KiB, rdma));
-}
-
-TEST_CASE_METHOD(Rig, "amd_rdma holds a second pin, for the time between unmap and flush",
-                 "[sim]") {
-    const Buffer buffer(8_KiB);
-    {
-        const auto pin = Pin::vram(peer, buffer.at(), 8_KiB, {.route = Route::amd_rdma});
-        CHECK(buffer.where().pin_count == 2);
-    }
+TEST_CASE_METHOD(Rig, "a buffer that was made for system RAM is refused, and stays there",
+                 "[amdgpu]") {
+    const Route route = GENERATE(from_range(routes()));
+    CAPTURE(to_string(route));
+    const Buffer buffer(64_KiB, {.domain = AMDGPU_GEM_DOMAIN_GTT});
+    CHECK_REFUSED(system_ram, Pin::vram(peer, buffer.at(), 64_KiB, {.route = route}));
+    CHECK_FALSE(buffer.where().in_vram);
     CHECK(buffer.where().pin_count == 0);
 }
 
-TEST_CASE_METHOD(Rig, "ttm pins in place, and brings back what was evicted", "[sim]") {
-    const Buffer buffer(3_MiB, visible);
-    const Bytes data = random_bytes(3_MiB, 2);
-    buffer.write(data);
-    const PinOptions ttm = {.contiguous = false, .route = Route::ttm};
-    const std::uint32_t moves = buffer.where().moves;
-    (void)Pin::vram(peer, buffer.at(), 3_MiB, ttm);
-    CHECK(buffer.where().moves == moves);
+TEST_CASE_METHOD(Rig, "a compressed buffer is refused by name", "[amdgpu][dcc]") {
+    const Buffer buffer(64_KiB, {.flags = 1U << 16U});
+    const Error error = error_of([&] { Pin::vram(peer, buffer.at(), 64_KiB); });
+    CHECK(error.reason() == Reason::buffer_kind);
+    CHECK_THAT(error.what(), contains("compressed (DCC)"));
+    CHECK(buffer.where().pin_count == 0);
+}
 
-    write_file("/sys/module/amdgpu/parameters/evict", "1");
-    REQUIRE(buffer.where().in_vram == 0);
+TEST_CASE_METHOD(Rig, "a buffer of doorbells is refused, by the library and by the kernel",
+                 "[amdgpu][newest]") {
+    const Buffer buffer(4_KiB, {.flags = 0, .domain = 0x40});
+    CHECK_REFUSED(buffer_kind, Pin::vram(peer, buffer.at(), 4_KiB));
+    gpup2p_pin_vram request = {
+        .route = GPUP2P_ROUTE_TTM, .dmabuf = buffer.at().dmabuf, .length = 4_KiB};
+    CHECK(Node().call(GPUP2P_IOC_PIN_VRAM, request) == EOPNOTSUPP);
+    CHECK(request.header.reason == GPUP2P_REASON_BUFFER_KIND);
+}
+
+TEST_CASE_METHOD(Rig, "an amdgpu that pins to RAM is found out on a scratch buffer",
+                 "[amdgpu][pins_to_ram]") {
+    const Buffer buffer(64_KiB);
+    CHECK_REFUSED(system_ram, Pin::vram(peer, buffer.at(), 64_KiB, {.route = Route::dmabuf}));
+    CHECK_REFUSED(system_ram, Pin::vram(peer, gpu, 64_KiB, {.route = Route::dmabuf}));
+    CHECK(buffer.where().in_vram);
+    CHECK(Pin::vram(peer, buffer.at(), 64_KiB).info().route == Route::ttm);
+}
+
+TEST_CASE_METHOD(Rig, "amdgpu's count of pinned VRAM survives a mix of routes, in any order",
+                 "[amdgpu][newest]") {
+    const Route first_route = GENERATE(Route::ttm, Route::dmabuf);
+    const bool first_goes_first = GENERATE(true, false);
+    CAPTURE(to_string(first_route), first_goes_first);
+    const Counters before = counters();
     {
-        const Restore no_vram = simulate("misplace", "ram");
-        CHECK_REFUSED(vram_full, Pin::vram(peer, buffer.at(), 3_MiB, ttm));
+        const Buffer buffer(16_MiB);
+        auto first = std::make_optional(Pin::vram(peer, buffer.at(), 1, {.route = first_route}));
+        const Route other = first_route == Route::ttm ? Route::dmabuf : Route::automatic;
+        auto second = std::make_optional(Pin::vram(peer, buffer.at(), 1, {.route = other}));
+        CHECK(second->info().route == Route::dmabuf);
+        (first_goes_first ? first : second).reset();
+        (first_goes_first ? second : first).reset();
+        CHECK(eventually([&] { return buffer.where().pin_count == 0; }));
     }
-    const auto pin = Pin::vram(peer, buffer.at(), 3_MiB, ttm);
-    write_file("/sys/module/amdgpu/parameters/evict", "1");
-    CHECK(buffer.where().in_vram == 1);
-    CHECK(compare(fetch(pin, 3_MiB), data) == "same");
+    CHECK(counters() == before);
+    CHECK(nothing_is_pinned());
 }
 
-TEST_CASE_METHOD(Rig, "a pin waits for the driver's pending clear", "[sim]") {
+TEST_CASE_METHOD(Rig, "a pin waits for the driver's pending clear", "[amdgpu]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
-    const Restore late = simulate("clear_delay_ms", "300");
-    const Bytes data = random_bytes(64_KiB, 3);
+    const Bytes data = random_bytes(4_MiB, 3);
     card.load(data);
-    const Buffer buffer(64_KiB, Buffer::contiguous | AMDGPU_GEM_CREATE_VRAM_CLEARED);
-    const auto pin = Pin::vram(peer, buffer.at(), 64_KiB, {.route = route});
-    card.capture(pin, 64_KiB);
-    std::this_thread::sleep_for(400ms);
+    const Mi210 model(env("LAB_GPU"));
+    model[mi210::stall_sdma] = 1500;
+    const auto pin = Pin::vram(peer, gpu, 4_MiB, {.route = route});
+    const Buffer buffer(newest_dmabuf(), 4_MiB);
+    card.capture(pin, 4_MiB);
+    model[mi210::stall_sdma] = 0;
     CHECK(compare(buffer.read(), data) == "same");
 }
 
-TEST_CASE_METHOD(Rig, "every segment of a scattered buffer is right", "[sim]") {
+TEST_CASE_METHOD(Rig, "a pin gives up on a GPU that hangs", "[amdgpu][slow]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
-    const Restore fragmented = simulate("max_block_kb", "64");
-    const Buffer buffer(1_MiB, visible);
-    REQUIRE(buffer.where().blocks == 16);
-    const Bytes guard = filled(1_MiB, 0xA5);
-    const Bytes data = random_bytes(900_KiB, 4);
-    buffer.write(guard);
-
-    const auto pin = Pin::vram(peer, buffer.at(10_KiB), data.size(), {false, route});
-    send(pin, data);
-    CHECK(compare(buffer.read(), overlay(guard, 10_KiB, data)) == "same");
-    CHECK(compare(pin.map(), data) == "same");
-
-    // Behind an IOMMU, dma_iova_link() makes one range. Without it, the pieces' IOVAs may touch.
-    const Error error = error_of([&] {
-        const auto one = Pin::vram(peer, buffer.at(), 1_MiB, {.route = route});
-        send(one.address(), guard);
-        CHECK(compare(buffer.read(), guard) == "same");
-    });
-    if (!peer.info().translated)
-        CHECK(error.reason() == Reason::scattered);
-    else if (env("LAB_KERNEL") == "newest")
-        CHECK(error.reason() == Reason::none);
-    else
-        CHECK((error.reason() == Reason::scattered || error.reason() == Reason::none));
-    CHECK(buffer.where().in_vram == 1);
+    const Mi210 model(env("LAB_GPU"));
+    const Buffer buffer(4_MiB);
+    buffer.write(filled(4_MiB, 1));
+    evict_vram();
+    // Bringing it back needs the copy engine.
+    model[mi210::stall_sdma] = 40'000;
+    const Restore resume([&] { model[mi210::stall_sdma] = 0; });
+    gpup2p_pin_vram request = {.flags = GPUP2P_PIN_MAY_MOVE,
+                               .route = std::uint32_t(route),
+                               .dmabuf = buffer.at().dmabuf,
+                               .length = 4_MiB};
+    CHECK(Node().call(GPUP2P_IOC_PIN_VRAM, request) == ETIMEDOUT);
+    CHECK(request.header.reason == GPUP2P_REASON_GPU_HUNG);
 }
 
-TEST_CASE_METHOD(Rig, "blocks that touch become one segment", "[sim]") {
-    const Route route = GENERATE(from_range(routes()));
-    CAPTURE(to_string(route));
-    const Buffer buffer(7_MiB);
-    REQUIRE(buffer.where().blocks == 3);
-    const auto pin = Pin::vram(peer, buffer.at(), 7_MiB, {.route = route});
-    const Bytes data = random_bytes(7_MiB, 5);
-    send(pin.address(), data);
-    CHECK(compare(buffer.read(), data) == "same");
-}
-
-TEST_CASE_METHOD(Rig, "a small BAR takes what fits, and names itself for what does not", "[sim]") {
-    const Restore small = resize_gpu(64, 256);
-    const Buffer hidden(2_MiB, 0);
-    REQUIRE(hidden.where().visible == 0);
-    const auto pin = Pin::vram(peer, hidden.dmabuf(), 2_MiB, {.contiguous = false});
-    CHECK(hidden.where().visible == 1);
+TEST_CASE_METHOD(Rig, "a small BAR takes what fits, and names itself for what does not",
+                 "[amdgpu][small_bar]") {
+    const Buffer hidden(2_MiB, {.flags = 0});
+    gpup2p_pin_vram in_place = {.flags = GPUP2P_PIN_IN_PLACE,
+                                .route = GPUP2P_ROUTE_TTM,
+                                .dmabuf = hidden.at().dmabuf,
+                                .length = 2_MiB};
+    REQUIRE(Node().call(GPUP2P_IOC_PIN_VRAM, in_place) == ERANGE);
+    const auto pin = Pin::vram(peer, hidden.at(), 2_MiB);
     const Bytes data = random_bytes(2_MiB, 6);
     send(pin, data);
     CHECK(compare(hidden.read(), data) == "same");
 
-    const Buffer large(128_MiB, 0);
-    const Error error = error_of([&] { Pin::vram(peer, large.dmabuf(), 128_MiB); });
+    const Buffer large(300_MiB, {.flags = 0, .one_block = false});
+    const Error error =
+        error_of([&] { Pin::vram(peer, large.at(), 300_MiB, {.route = Route::ttm}); });
     CHECK(error.reason() == Reason::bar_too_small);
     CHECK_THAT(error.what(),
-               contains("BAR 0 of " + env("LAB_GPU") + " is 64 MiB and the buffer is 128 MiB"));
+               contains("BAR 0 of " + env("LAB_GPU") + " is 256 MiB and the buffer is 300 MiB"));
     CHECK_THAT(error.what(), contains("Resizable BAR"));
-    CHECK(large.where().in_vram == 1);
-}
-
-TEST_CASE_METHOD(Rig, "a segment can be longer than 4 GiB", "[sim][huge]") {
-    const Route route = GENERATE(from_range(routes()));
-    CAPTURE(to_string(route));
-    const std::uint64_t size = 4_GiB + 1_MiB;
-    const Buffer buffer(size);
-    const auto pin = Pin::vram(peer, buffer.at(), size, {.route = route});
-    CHECK(pin.info().segments.at(0).size == size);
-
-    const Bytes data = random_bytes(64_KiB, std::uint64_t(route));
-    const std::uint64_t offset = 4_GiB - 32_KiB;
-    send({pin, offset}, data);
-    CHECK(compare(buffer.read(offset, 64_KiB), data) == "same");
-    CHECK(compare(pin.map().subspan(offset, 64_KiB), data) == "same");
+    CHECK(large.where().in_vram);
 }

@@ -43,7 +43,7 @@ struct Capture {
 
 } // namespace
 
-TEST_CASE("unbinding the card's driver ends its pins") {
+TEST_CASE("unbinding the card's driver ends its pins", "[routes]") {
     Capture capture(GENERATE(from_range(routes())));
     {
         const Restore rebind = unbind(env("LAB_CARD"));
@@ -75,20 +75,24 @@ TEST_CASE_METHOD(Rig, "a peer with pins is disabled only by force") {
     CHECK_REFUSED(peer_disabled, Pin::host(peer, 1));
 }
 
-TEST_CASE_METHOD(Rig, "unbinding the GPU stops the card and ends the pins in its VRAM", "[sim]") {
+TEST_CASE_METHOD(Rig, "unbinding the GPU stops the card and ends the pins in its VRAM",
+                 "[amd][reset][routes]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
     Capture capture(route);
     const auto host = Pin::host(peer, 4_KiB);
     card.start({.slots = {capture.surface}, .frame_size = 64_KiB, .interval = 1ms});
     {
-        const Restore rebind = unbind(env("LAB_GPU"));
+        const Restore rebind = unplug_gpu();
         CHECK_FALSE(card.status().running);
         CHECK(card.status().stop_reason == Reason::gpu_gone);
         capture.check_ended_by(Reason::gpu_gone);
     }
     CHECK_NOTHROW(host.check());
-    CHECK_REFUSED(gpu_gone, Pin::vram(peer, capture.buffer.at(), 4_KiB, {.route = Route::ttm}));
+    // The GPU is back, with the same BAR, and its new driver has given this VRAM to others.
+    if (route != Route::amd_rdma)
+        CHECK_REFUSED(gpu_gone, Pin::vram(peer, capture.buffer.at(), 4_KiB, {.route = route}));
+    CHECK_NOTHROW(Pin::vram(peer, Gpu::find(env("LAB_GPU")), 4_KiB));
 }
 
 TEST_CASE_METHOD(Rig, "a suspend ends every pin") {
@@ -105,12 +109,26 @@ TEST_CASE_METHOD(Rig, "a suspend ends every pin") {
     CHECK_NOTHROW(Pin::vram(peer, gpu, 4_KiB));
 }
 
-TEST_CASE_METHOD(Rig, "lost VRAM fails the wait, whatever it reads as, and stops the card",
-                 "[sim]") {
+TEST_CASE_METHOD(Rig, "a GPU reset fails the wait, and stops the card", "[amdgpu][reset]") {
     Capture capture;
-    write_file("/sys/module/amdgpu/parameters/lose_vram", GENERATE("0", "255"));
+    reset_gpu();
     capture.check_ended_by(Reason::vram_lost);
     CHECK(card.status().stop_reason == Reason::vram_lost);
+}
+
+TEST_CASE_METHOD(Rig, "a pin with no marker learns of a GPU reset, and a new one works",
+                 "[amdgpu][reset]") {
+    const auto old = Pin::vram(peer, gpu, 64_KiB);
+    CHECK_NOTHROW(old.check());
+    reset_gpu();
+    CHECK_REFUSED(vram_lost, old.check());
+
+    const Buffer buffer(64_KiB);
+    const auto pin = Pin::vram(peer, buffer.at(), 64_KiB);
+    const Bytes data = random_bytes(64_KiB, 1);
+    send(pin, data);
+    CHECK(compare(buffer.read(), data) == "same");
+    CHECK_NOTHROW(pin.check());
 }
 
 TEST_CASE_METHOD(Rig, "a program that overwrites its canary loses only its own pins") {

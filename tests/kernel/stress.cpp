@@ -147,7 +147,7 @@ private:
         const VramSource source =
             buffers_[index].at(below(64) * 4_KiB + (below(4) == 0 ? below(4_KiB) : 0));
         make(GPUP2P_IOC_PIN_VRAM,
-             gpup2p_pin_vram{.flags = word(8),
+             gpup2p_pin_vram{.flags = word(16),
                              .route = word(4),
                              .dmabuf = int(mostly(source.dmabuf)),
                              .offset = mostly(source.offset),
@@ -223,7 +223,7 @@ void race_once(std::mt19937& random) {
 TEST_CASE("each allocation of a good sequence can fail", "[stress]") {
     const Route route = GENERATE(from_range(routes()));
     const Restore fragmented = set_parameter("amdgpu", "max_block_kb", "16");
-    const Buffer buffer(64_KiB, AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED);
+    const Buffer buffer(64_KiB, {.one_block = false});
     const Buffer page(4_KiB);
     const Segment window = Peer::open().info().windows.at(0);
     const int event = ::eventfd(0, 0);

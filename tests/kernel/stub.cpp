@@ -93,7 +93,7 @@ TEST_CASE_METHOD(EduRig, "a card under a driver that knows nothing of us keeps i
     CHECK(peer.info().kind == PeerKind::foreign);
 
     const Bytes data = random_bytes(Edu::memory_size, 1);
-    const auto pin = on_simulator() ? Pin::host(peer, data.size()) : Pin::vram(peer, gpu, 2_KiB);
+    const auto pin = on_qxl() ? Pin::vram(peer, gpu, 2_KiB) : Pin::host(peer, data.size());
     {
         const Edu edu;
         edu.load(data);
@@ -123,7 +123,7 @@ TEST_CASE_METHOD(EduRig, "VRAM beyond the card's mask is refused before it is ma
                  "[physical]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
-    const Restore enabled = enable_edu({.dma_bits = on_simulator() ? 32U : 28U});
+    const Restore enabled = enable_edu({.dma_bits = 28});
     CHECK_REFUSED(dma_mask, Pin::vram(Peer::open(name), Buffer(4_KiB).at(), 1, {.route = route}));
 }
 

@@ -2,16 +2,27 @@
 #pragma once
 
 #include "support/catch.hpp"
+#include "support/mi210.hpp"
 
 #include <dlfcn.h>
 
+#include <sstream>
+
 namespace test {
 
-/// What the simulated KFD's GPUs have seen since the last call: see tests/sim-kfd/kfd.cpp.
+/// What the GPUs have seen since the last call, each line behind "gpu G": those of the simulated
+/// KFD (tests/sim-kfd/kfd.cpp), or else the lab's (mi210/control_bar.hpp).
 inline std::string take_record() {
-    void* take = ::dlsym(RTLD_DEFAULT, "sim_kfd_take_record");
-    REQUIRE(take);
-    return reinterpret_cast<const char* (*)()>(take)();
+    if (void* take = ::dlsym(RTLD_DEFAULT, "sim_kfd_take_record"))
+        return reinterpret_cast<const char* (*)()>(take)();
+    std::string record;
+    for (const char* name : {"LAB_GPU", "LAB_GPU2"}) {
+        const char* gpu = std::getenv(name);
+        std::istringstream lines(gpu ? Mi210(gpu).take_record() : "");
+        for (std::string line; std::getline(lines, line);)
+            record.append("gpu ").append(gpu).append(" ").append(line).append("\n");
+    }
+    return record;
 }
 
 } // namespace test

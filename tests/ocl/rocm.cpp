@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-// What only ROCm's OpenCL can show, on the simulated KFD.
+// What only ROCm's OpenCL can show.
 #include "record.hpp"
 #include "rig.hpp"
 
 #include <p2p/pin.hpp>
 
 #include <algorithm>
-#include <sstream>
+#include <fstream>
 
 using namespace test;
 
@@ -98,10 +98,50 @@ TEST_CASE_METHOD(Rig, "a buffer far beyond DirectGMA's 96 MB is one range", "[.r
     CHECK_SAME(last, pattern(1));
 }
 
+TEST_CASE_METHOD(Rig, "a buffer of 33 MiB is one range, and does not take 64", "[.rocm]") {
+    constexpr std::size_t size = std::size_t{33} << 20U;
+    const auto used = [] {
+        std::uint64_t bytes = 0;
+        std::ifstream("/sys/bus/pci/devices/" + std::string(std::getenv("LAB_GPU")) +
+                      "/mem_info_vram_used") >>
+            bytes;
+        return bytes;
+    };
+    read(bus_buffer()); // the runtime's own first allocations
+    const std::uint64_t before = used();
+    cl_mem mem = bus_buffer(size);
+    const cl_ulong address = resident(mem).surface_bus_address;
+    CHECK(eventually([&] { return used() < before + size + (4 << 20); }));
+    for (const std::size_t offset : {std::size_t{0}, size - frame_size}) {
+        card->write(address + offset, pattern(std::uint32_t(offset >> 20U)));
+        Words seen(frame_words);
+        REQUIRE_OK(clEnqueueReadBuffer(queue, mem, CL_TRUE, offset, frame_size, seen.data(), 0,
+                                       nullptr, nullptr));
+        CHECK_SAME(seen, pattern(std::uint32_t(offset >> 20U)));
+    }
+}
+
+TEST_CASE_METHOD(Rig, "on an integrated GPU, a buffer is pinned host memory", "[.apu]") {
+    cl_mem mem = bus_buffer();
+    const auto at = resident(mem);
+    for (const p2p::PinInfo& pin : p2p::Peer::open().pins())
+        CHECK(pin.placement == p2p::Placement::host);
+    cl_event event = wait(mem, 1);
+    card->write(at.surface_bus_address, pattern(1));
+    card->signal(at.marker_bus_address, 1);
+    REQUIRE(completes(event));
+    cl_mem result = buffer(CL_MEM_READ_WRITE);
+    REQUIRE_OK(add(result, mem, 1));
+    CHECK_SAME(read(result), plus(pattern(1), 1));
+}
+
 TEST_CASE_METHOD(Rig, "the runtime's silent fall-back to system RAM is refused", "[.vram-full]") {
-    // The simulator fails allocations of this size.
+    constexpr std::size_t size = 32 << 20;
+    const auto vram = info<cl_ulong>(clGetDeviceInfo, devices.front(), CL_DEVICE_GLOBAL_MEM_SIZE);
+    for (std::size_t taken = 0; taken < vram; taken += size)
+        write(buffer(CL_MEM_READ_WRITE, size), {0});
     cl_int error = CL_SUCCESS;
-    cl_mem mem = clCreateBuffer(context, CL_MEM_BUS_ADDRESSABLE_AMD, 16 << 20, nullptr, &error);
+    cl_mem mem = clCreateBuffer(context, CL_MEM_BUS_ADDRESSABLE_AMD, size, nullptr, &error);
     if (devices.size() == 1) {
         CHECK(error == CL_MEM_OBJECT_ALLOCATION_FAILURE);
     } else {

@@ -2,6 +2,7 @@
 /* Binds to an ivshmem whose driver_override is "amdgpu", and makes it look like a Radeon. */
 #include <linux/io.h>
 #include <linux/module.h>
+#include <linux/pm_runtime.h>
 
 #include <drm/drm_managed.h>
 
@@ -9,19 +10,6 @@
 
 #define IVSHMEM_MEMORY_BAR 2
 #define VEGA_20 0x66a1
-#define SUSPEND_JUNK 0x5a
-
-static LIST_HEAD(sim_devices);
-static DEFINE_MUTEX(sim_devices_lock);
-
-void sim_visit_devices(sim_visitor *visit, int argument)
-{
-	struct sim_device *sim;
-
-	guard(mutex)(&sim_devices_lock);
-	list_for_each_entry(sim, &sim_devices, link)
-		visit(sim, argument);
-}
 
 static void replace_bars(struct pci_dev *pdev, const struct resource *bars)
 {
@@ -63,10 +51,10 @@ static int disguise(struct sim_device *sim, struct pci_dev *pdev)
 
 	sim->aperture = memory.start;
 	sim->visible_size = (u64)sim_switches.bar_mb * SZ_1M;
-	sim->vram_size = (u64)sim_switches.vram_mb * SZ_1M ?: max_t(u64, sim->visible_size, SZ_1G);
-	if (!is_power_of_2(sim->visible_size) || sim->visible_size > sim->vram_size ||
+	sim->vram_size = max_t(u64, sim->visible_size, SZ_1G);
+	if (!is_power_of_2(sim->visible_size) ||
 	    sim->vram_size + SIM_DOORBELL_SIZE > resource_size(&memory))
-		return dev_err_probe(dev, -EINVAL, "bar_mb and vram_mb do not fit %pR\n", &memory);
+		return dev_err_probe(dev, -EINVAL, "bar_mb does not fit %pR\n", &memory);
 
 	bars[SIM_VRAM_BAR].start = sim->aperture;
 	bars[SIM_VRAM_BAR].end = sim->aperture + sim->visible_size - 1;
@@ -98,74 +86,48 @@ static int sim_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 	sim = devm_drm_dev_alloc(&pdev->dev, &sim_drm_driver, struct sim_device, drm);
 	if (IS_ERR(sim))
 		return PTR_ERR(sim);
-	mutex_init(&sim->buffers_lock);
-	INIT_LIST_HEAD(&sim->buffers);
 	pci_set_drvdata(pdev, &sim->drm);
 
 	err = pcim_enable_device(pdev) ?: disguise(sim, pdev) ?: sim_memory_init(sim) ?:
 	      drm_dev_register(&sim->drm, 0);
-	if (err)
-		return err;
-
-	guard(mutex)(&sim_devices_lock);
-	list_add(&sim->link, &sim_devices);
-	return 0;
+	/* It sleeps when idle, once its power/control says "auto". */
+	if (!err)
+		pm_runtime_put_noidle(&pdev->dev);
+	return err;
 }
 
 static void sim_remove(struct pci_dev *pdev)
 {
 	struct sim_device *sim = to_sim(pci_get_drvdata(pdev));
 
-	scoped_guard(mutex, &sim_devices_lock)
-		list_del(&sim->link);
+	pm_runtime_get_noresume(&pdev->dev);
 	drm_dev_unplug(&sim->drm);
-	sim_buffer_flush_clears();
 }
 
-/* amdgpu saves what it can evict, and pinned buffers are lost. */
-static int sim_suspend(struct device *dev)
+static int change_power(struct device *dev)
 {
-	struct sim_device *sim = to_sim(dev_get_drvdata(dev));
-
-	sim_evict(sim, 0);
-	sim_vram_lose(sim, SUSPEND_JUNK);
 	return 0;
 }
 
-static DEFINE_SIMPLE_DEV_PM_OPS(sim_pm_ops, sim_suspend, NULL);
+static const struct dev_pm_ops sim_pm_ops = { RUNTIME_PM_OPS(change_power, change_power, NULL) };
 
-static u64 count_buffers(struct sim_device *sim, bool pins)
+static ssize_t mem_info_vram_total_show(struct device *dev, struct device_attribute *attr,
+					char *text)
 {
-	struct sim_buffer *buffer;
-	u64 count = 0;
-
-	guard(mutex)(&sim->buffers_lock);
-	list_for_each_entry(buffer, &sim->buffers, link)
-		count += pins ? READ_ONCE(buffer->tbo.pin_count) : 1;
-	return count;
+	return sysfs_emit(text, "%llu\n", to_sim(dev_get_drvdata(dev))->vram_size);
 }
+static DEVICE_ATTR_RO(mem_info_vram_total);
 
-#define FIGURE(name, value)									\
-static ssize_t name##_show(struct device *dev, struct device_attribute *attr, char *text)	\
-{												\
-	struct sim_device *sim = to_sim(dev_get_drvdata(dev));					\
-												\
-	return sysfs_emit(text, "%llu\n", value);						\
-}												\
-static DEVICE_ATTR_RO(name)
-
-FIGURE(mem_info_vram_total, sim->vram_size);
-FIGURE(mem_info_vis_vram_total, sim->visible_size);
-FIGURE(mem_info_vram_used, ttm_resource_manager_usage(&sim->vram));
-FIGURE(sim_buffers, count_buffers(sim, false));
-FIGURE(sim_pins, count_buffers(sim, true));
+static ssize_t current_memory_partition_show(struct device *dev, struct device_attribute *attr,
+					     char *text)
+{
+	return sysfs_emit(text, "NPS%d\n", sim_switches.partitioned ? 4 : 1);
+}
+static DEVICE_ATTR_RO(current_memory_partition);
 
 static struct attribute *sim_attrs[] = {
 	&dev_attr_mem_info_vram_total.attr,
-	&dev_attr_mem_info_vis_vram_total.attr,
-	&dev_attr_mem_info_vram_used.attr,
-	&dev_attr_sim_buffers.attr,
-	&dev_attr_sim_pins.attr,
+	&dev_attr_current_memory_partition.attr,
 	NULL
 };
 ATTRIBUTE_GROUPS(sim);
@@ -178,7 +140,7 @@ static struct pci_driver sim_pci_driver = {
 	.probe = sim_probe,
 	.remove = sim_remove,
 	.dev_groups = sim_groups,
-	.driver.pm = pm_sleep_ptr(&sim_pm_ops),
+	.driver.pm = pm_ptr(&sim_pm_ops),
 };
 
 static int __init sim_init(void)

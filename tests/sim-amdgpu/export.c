@@ -2,6 +2,7 @@
 /* The dma-buf exporter: amdgpu_dma_buf.c, before and after Linux 6.15. */
 #include <linux/dma-mapping.h>
 #include <linux/pci-p2pdma.h>
+#include <linux/pm_runtime.h>
 
 #include <drm/drm_prime.h>
 #include <drm/ttm/ttm_tt.h>
@@ -102,7 +103,7 @@ static int attach(struct dma_buf *dmabuf, struct dma_buf_attachment *attachment)
 {
 	struct pci_dev *gpu = to_pci_dev(to_buffer(dmabuf->priv)->tbo.base.dev->dev);
 
-	if (sim_switches.clear_peer2peer || pci_p2pdma_distance(gpu, attachment->dev, false) < 0)
+	if (pm_runtime_suspended(&gpu->dev) || pci_p2pdma_distance(gpu, attachment->dev, false) < 0)
 		attachment->peer2peer = false;
 	return 0;
 }
@@ -113,8 +114,6 @@ static int pin(struct dma_buf_attachment *attachment)
 	struct sim_buffer *buffer = to_buffer(dmabuf->priv);
 	u32 domains = AMDGPU_GEM_DOMAIN_GTT;
 
-	if (sim_switches.invalidate_on_pin && !buffer->tbo.pin_count)
-		sim_invalidate(buffer);
 	if (sim_switches.export_vram)
 		domains |= buffer->domains;
 	list_for_each_entry(attachment, &dmabuf->attachments, node)
@@ -170,25 +169,36 @@ static const struct dma_buf_ops dmabuf_ops = {
 
 struct dma_buf *sim_export(struct drm_gem_object *gem, int flags)
 {
-	struct dma_buf *dmabuf = drm_gem_prime_export(gem, flags);
+	struct dma_buf *dmabuf;
 
+	if (to_buffer(gem)->flags & AMDGPU_GEM_CREATE_VM_ALWAYS_VALID)
+		return ERR_PTR(-EPERM);
+	dmabuf = drm_gem_prime_export(gem, flags);
 	if (!IS_ERR(dmabuf))
 		dmabuf->ops = &dmabuf_ops;
 	return dmabuf;
 }
 
+/* Only its own buffers, which come back as themselves. */
+struct drm_gem_object *sim_import(struct drm_device *drm, struct dma_buf *dmabuf)
+{
+	struct drm_gem_object *gem = dmabuf->priv;
+
+	if (dmabuf->ops != &dmabuf_ops || gem->dev != drm)
+		return ERR_PTR(-EINVAL);
+	drm_gem_object_get(gem);
+	return gem;
+}
+
 /* The buffer of a dma-buf, with a GEM reference. The caller's DRM file keeps the device alive. */
 struct sim_buffer *sim_buffer_of_fd(struct drm_device *drm, int fd)
 {
-	struct sim_buffer *buffer = ERR_PTR(-EINVAL);
 	struct dma_buf *dmabuf = dma_buf_get(fd);
+	struct drm_gem_object *gem;
 
 	if (IS_ERR(dmabuf))
 		return ERR_CAST(dmabuf);
-	if (dmabuf->ops == &dmabuf_ops && to_buffer(dmabuf->priv)->tbo.base.dev == drm) {
-		buffer = to_buffer(dmabuf->priv);
-		drm_gem_object_get(&buffer->tbo.base);
-	}
+	gem = sim_import(drm, dmabuf);
 	dma_buf_put(dmabuf);
-	return buffer;
+	return IS_ERR(gem) ? ERR_CAST(gem) : to_buffer(gem);
 }

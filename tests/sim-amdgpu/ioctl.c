@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The ioctls that libdrm_amdgpu needs to allocate, map and export, and the simulator's own. */
+/* The ioctls that libp2p and libdrm_amdgpu need, and the simulator's own. */
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
@@ -7,6 +7,14 @@
 #include <sim_amdgpu.h>
 
 #include "sim.h"
+
+/* What amdgpu takes from user space. Encryption is left out, as it is off on most GPUs. */
+#define OLD_FLAGS (AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED | AMDGPU_GEM_CREATE_NO_CPU_ACCESS | \
+		   AMDGPU_GEM_CREATE_CPU_GTT_USWC | AMDGPU_GEM_CREATE_VRAM_CLEARED | \
+		   AMDGPU_GEM_CREATE_VM_ALWAYS_VALID | AMDGPU_GEM_CREATE_EXPLICIT_SYNC | \
+		   AMDGPU_GEM_CREATE_GFX12_DCC | AMDGPU_GEM_CREATE_DISCARDABLE)
+#define NEW_FLAGS (AMDGPU_GEM_CREATE_VRAM_WIPE_ON_RELEASE | AMDGPU_GEM_CREATE_COHERENT | \
+		   AMDGPU_GEM_CREATE_UNCACHED | AMDGPU_GEM_CREATE_EXT_COHERENT)
 
 static int create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
@@ -17,14 +25,15 @@ static int create_ioctl(struct drm_device *drm, void *data, struct drm_file *fil
 	u32 handle;
 	int err;
 
+	if (flags & ~(u64)(OLD_FLAGS | (SIM_NEW_KERNEL ? NEW_FLAGS : 0)))
+		return -EINVAL;
 	if (!domains || arg->in.domains & ~(u64)(AMDGPU_GEM_DOMAIN_VRAM | AMDGPU_GEM_DOMAIN_GTT))
 		return -EINVAL;
-	if (sim_switches.misplace == SIM_MISPLACE_RAM)
-		domains = AMDGPU_GEM_DOMAIN_GTT;
 
 	/* amdgpu gives up CPU access, then VRAM itself, before it fails; and says nothing. */
 	for (;;) {
-		buffer = sim_buffer_create(to_sim(drm), arg->in.bo_size, domains, flags);
+		buffer = sim_buffer_create(to_sim(drm), arg->in.bo_size, arg->in.alignment, domains,
+					   flags);
 		if (!IS_ERR(buffer))
 			break;
 		if (PTR_ERR(buffer) == -ERESTARTSYS)
@@ -53,6 +62,27 @@ static int mmap_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	return drm_gem_ttm_dumb_map_offset(file, drm, arg->in.handle, &arg->out.addr_ptr);
 }
 
+static int op_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_amdgpu_gem_op *arg = data;
+	struct drm_amdgpu_gem_create_in created;
+	struct drm_gem_object *gem;
+
+	if (arg->op != AMDGPU_GEM_OP_GET_GEM_CREATE_INFO)
+		return -EINVAL;
+	gem = drm_gem_object_lookup(file, arg->handle);
+	if (!gem)
+		return -ENOENT;
+	created = (struct drm_amdgpu_gem_create_in){
+		.bo_size = gem->size,
+		.alignment = PFN_PHYS(to_buffer(gem)->tbo.page_alignment),
+		.domains = to_buffer(gem)->domains,
+		.domain_flags = to_buffer(gem)->flags,
+	};
+	drm_gem_object_put(gem);
+	return copy_to_user(u64_to_user_ptr(arg->value), &created, sizeof(created)) ? -EFAULT : 0;
+}
+
 static int info_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct sim_device *sim = to_sim(drm);
@@ -69,10 +99,12 @@ static int info_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 		answer.word = 1;
 		break;
 	case AMDGPU_INFO_READ_MMR_REG:
+	case AMDGPU_INFO_VRAM_LOST_COUNTER:
 		break;
 	case AMDGPU_INFO_DEV_INFO:
 		answer.device.device_id = to_pci_dev(drm->dev)->device;
 		answer.device.family = AMDGPU_FAMILY_AI;
+		answer.device.ids_flags = sim_is_integrated(sim) ? AMDGPU_IDS_FLAGS_FUSION : 0;
 		answer.device.virtual_address_offset = SZ_2M;
 		answer.device.virtual_address_max = BIT_ULL(47);
 		answer.device.virtual_address_alignment = PAGE_SIZE;
@@ -102,13 +134,7 @@ static int where_ioctl(struct drm_device *drm, void *data, struct drm_file *file
 		.dmabuf = arg->dmabuf,
 		.in_vram = sim_in_vram(buffer),
 		.pin_count = buffer->tbo.pin_count,
-		.moves = buffer->moves,
 	};
-	if (arg->in_vram) {
-		arg->visible = sim_vram_is_visible(to_sim(drm), buffer->tbo.resource);
-		arg->blocks = sim_vram_block_count(buffer->tbo.resource);
-		arg->offset = sim_vram_locate(buffer->tbo.resource, 0, NULL);
-	}
 	dma_resv_unlock(buffer->tbo.base.resv);
 	drm_gem_object_put(&buffer->tbo.base);
 	return 0;
@@ -162,6 +188,7 @@ static int access_ioctl(struct drm_device *drm, void *data, struct drm_file *fil
 static const struct drm_ioctl_desc ioctls[] = {
 	DRM_IOCTL_DEF_DRV(AMDGPU_GEM_CREATE, create_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(AMDGPU_GEM_MMAP, mmap_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(AMDGPU_GEM_OP, op_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(AMDGPU_INFO, info_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(SIM_AMDGPU_ADDRESS, sim_address_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(SIM_AMDGPU_WHERE, where_ioctl, DRM_RENDER_ALLOW),
@@ -173,6 +200,7 @@ DEFINE_DRM_GEM_FOPS(fops);
 const struct drm_driver sim_drm_driver = {
 	.driver_features = DRIVER_GEM | DRIVER_RENDER,
 	.postclose = sim_forget_addresses,
+	.gem_prime_import = sim_import,
 	.ioctls = ioctls,
 	.num_ioctls = ARRAY_SIZE(ioctls),
 	.fops = &fops,

@@ -39,22 +39,16 @@ int sim_validate(struct sim_buffer *buffer)
 
 int sim_pin(struct sim_buffer *buffer, u32 domains)
 {
-	bool contiguous = buffer->flags & AMDGPU_GEM_CREATE_VRAM_CONTIGUOUS;
 	int err;
 
 	domains = buffer->domains & domains ?: domains;
 	if (buffer->tbo.pin_count) {
 		if (!(domains & (sim_in_vram(buffer) ? AMDGPU_GEM_DOMAIN_VRAM : AMDGPU_GEM_DOMAIN_GTT)))
 			return -EINVAL;
-		if (sim_in_vram(buffer) && contiguous &&
-		    !(buffer->tbo.resource->placement & TTM_PL_FLAG_CONTIGUOUS))
-			return -EINVAL;
 	} else {
 		if (!(buffer->flags & AMDGPU_GEM_CREATE_NO_CPU_ACCESS))
 			buffer->flags |= AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED;
 		sim_place(buffer, domains);
-		if (contiguous && domains & AMDGPU_GEM_DOMAIN_VRAM)
-			buffer->places[0].flags |= TTM_PL_FLAG_CONTIGUOUS;
 		err = sim_validate(buffer);
 		if (err)
 			return err;
@@ -124,7 +118,6 @@ static int move(struct ttm_buffer_object *tbo, bool evict, struct ttm_operation_
 	err = copies ? copy_buffer(buffer, target) : 0;
 	if (err)
 		return err;
-	buffer->moves++;
 	ttm_bo_move_sync_cleanup(tbo, target);
 	return 0;
 }
@@ -188,11 +181,6 @@ static struct ttm_device_funcs ttm_funcs = {
 	.io_mem_reserve = io_mem_reserve,
 	.io_mem_pfn = io_mem_pfn,
 };
-
-void sim_evict(struct sim_device *sim, int unused)
-{
-	ttm_resource_manager_evict_all(&sim->ttm, &sim->vram);
-}
 
 /* Runs after the last buffer has let go of the device. */
 static void memory_fini(struct drm_device *drm, void *unused)

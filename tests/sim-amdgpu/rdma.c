@@ -25,15 +25,16 @@ struct rdma_pin {
 static LIST_HEAD(addresses);
 static DEFINE_MUTEX(addresses_lock);
 
-/* NULL if the process has no such address, and -ESRCH if it has none at all. */
-static struct gpu_address *find(struct pid *process, u64 address)
+/* A buffer that the range overlaps. NULL if none does, and -ESRCH if the process has none at all. */
+static struct gpu_address *find(struct pid *process, u64 address, u64 length)
 {
 	struct gpu_address *entry, *found = ERR_PTR(-ESRCH);
 
 	list_for_each_entry(entry, &addresses, link) {
 		if (entry->process != (process ?: task_tgid(current)))
 			continue;
-		if (address - entry->start < entry->buffer->tbo.base.size)
+		if (address - entry->start < entry->buffer->tbo.base.size ||
+		    entry->start - address < length)
 			return entry;
 		found = NULL;
 	}
@@ -55,7 +56,7 @@ int sim_address_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 	struct gpu_address *entry;
 
 	guard(mutex)(&addresses_lock);
-	entry = find(NULL, arg->gpu_address);
+	entry = find(NULL, arg->gpu_address, 1);
 	if (arg->dmabuf < 0) {
 		if (IS_ERR_OR_NULL(entry) || entry->file != file)
 			return -ENOENT;
@@ -125,10 +126,12 @@ static int get_pages(u64 address, u64 length, struct pid *pid, struct device *de
 	int err;
 
 	guard(mutex)(&addresses_lock);
-	entry = find(pid, address);
+	entry = find(pid, address, length);
 	/* For an unknown address this is 0, with the result left unset. */
 	if (IS_ERR_OR_NULL(entry))
 		return PTR_ERR_OR_ZERO(entry);
+	if (WARN(address < entry->start, "amdgpu-dkms would spin on a negative offset\n"))
+		return -EIO;
 	start = address - entry->start;
 	if (!length || length > entry->buffer->tbo.base.size - start)
 		return -EFAULT;
@@ -174,7 +177,7 @@ static int put_pages(struct amd_p2p_info **info)
 static int is_gpu_address(u64 address, struct pid *pid)
 {
 	guard(mutex)(&addresses_lock);
-	return !IS_ERR_OR_NULL(find(pid, address));
+	return !IS_ERR_OR_NULL(find(pid, address, 1));
 }
 
 static int get_page_size(u64 address, u64 length, struct pid *pid, unsigned long *page_size)

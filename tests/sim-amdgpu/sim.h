@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A TTM driver that presents QEMU's ivshmem as an AMD GPU. It keeps amdgpu's rules for placing,
- * pinning and exporting buffers, as Linux 6.12 and 7.3 have them, and runs no GPU code.
+ * pinning and exporting buffers, as Linux 6.12 and 7.3 have them, and runs no GPU code. It is for
+ * what the stock driver cannot show in the lab; tests/lab/conformance.sh holds it to that driver.
  */
 #ifndef _SIM_H
 #define _SIM_H
@@ -32,19 +33,16 @@ enum sim_misplace { SIM_MISPLACE_NONE, SIM_MISPLACE_RAM, SIM_MISPLACE_DOORBELL, 
 
 struct sim_switches {
 	unsigned int bar_mb;
-	unsigned int vram_mb;
 	unsigned int max_block_kb;
-	unsigned int clear_delay_ms;
+	unsigned int integrated_bus;
 	enum sim_misplace misplace;
 	bool export_vram;
-	bool clear_peer2peer;
-	bool invalidate_on_pin;
+	bool partitioned;
 };
 
 struct sim_device {
 	struct drm_device drm;
 	struct ttm_device ttm;
-	struct list_head link;		/* in sim_devices */
 
 	struct resource ivshmem[SIM_DOORBELL_BAR + 1];	/* the real BARs */
 	phys_addr_t aperture;
@@ -56,19 +54,14 @@ struct sim_device {
 	struct ttm_resource_manager vram;
 	struct mutex vram_lock;		/* vram_blocks */
 	struct drm_mm vram_blocks;
-
-	struct mutex buffers_lock;	/* buffers */
-	struct list_head buffers;
 };
 
 struct sim_buffer {
 	struct ttm_buffer_object tbo;
-	struct list_head link;		/* in sim_device.buffers */
 	struct ttm_place places[2];
 	struct ttm_placement placement;
 	u64 flags;			/* AMDGPU_GEM_CREATE_* */
 	u32 domains;			/* preferred; AMDGPU_GEM_DOMAIN_* */
-	u32 moves;
 	struct task_struct *faulting;
 };
 
@@ -87,24 +80,19 @@ static inline bool sim_in_vram(const struct sim_buffer *buffer)
 	return buffer->tbo.resource && buffer->tbo.resource->mem_type == TTM_PL_VRAM;
 }
 
-/* device.c */
-typedef void sim_visitor(struct sim_device *sim, int argument);
-void sim_visit_devices(sim_visitor *visit, int argument);
-
 /* switches.c */
 extern struct sim_switches sim_switches;
 void sim_apply_taint(void);
+bool sim_is_integrated(const struct sim_device *sim);
 
 /* vram.c */
 void sim_vram_init(struct sim_device *sim);
 void sim_vram_fini(struct sim_device *sim);
 u64 sim_vram_locate(struct ttm_resource *resource, u64 offset, u64 *left_in_block);
-u32 sim_vram_block_count(struct ttm_resource *resource);
 bool sim_vram_is_visible(struct sim_device *sim, struct ttm_resource *resource);
 phys_addr_t sim_vram_reported_address(struct sim_device *sim, u64 vram_offset);
 void __iomem *sim_vram_pointer(struct sim_device *sim, u64 vram_offset);
-void sim_vram_fill(struct sim_device *sim, struct ttm_resource *resource, int byte);
-void sim_vram_lose(struct sim_device *sim, int byte);
+void sim_vram_clear(struct sim_device *sim, struct ttm_resource *resource);
 
 /* memory.c; a buffer's reservation lock must be held */
 int sim_memory_init(struct sim_device *sim);
@@ -113,14 +101,14 @@ int sim_validate(struct sim_buffer *buffer);
 int sim_pin(struct sim_buffer *buffer, u32 domains);
 void sim_copy(struct sim_buffer *buffer, struct ttm_resource *resource, u64 offset, void *data,
 	      size_t length, bool write);
-void sim_evict(struct sim_device *sim, int unused);
 
 /* buffer.c */
-struct sim_buffer *sim_buffer_create(struct sim_device *sim, u64 size, u32 domains, u64 flags);
-void sim_buffer_flush_clears(void);
+struct sim_buffer *sim_buffer_create(struct sim_device *sim, u64 size, u32 alignment, u32 domains,
+				     u64 flags);
 
 /* export.c */
 struct dma_buf *sim_export(struct drm_gem_object *gem, int flags);
+struct drm_gem_object *sim_import(struct drm_device *drm, struct dma_buf *dmabuf);
 struct sim_buffer *sim_buffer_of_fd(struct drm_device *drm, int fd);
 void sim_invalidate(struct sim_buffer *buffer);
 struct sg_table *sim_map(struct sim_buffer *buffer, u64 offset, u64 length, struct device *dev,

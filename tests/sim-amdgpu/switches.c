@@ -11,18 +11,19 @@ struct sim_switches sim_switches = {
 
 module_param_named(bar_mb, sim_switches.bar_mb, uint, 0644);
 MODULE_PARM_DESC(bar_mb, "Size of the VRAM BAR, a power of two; read when the GPU is bound");
-module_param_named(vram_mb, sim_switches.vram_mb, uint, 0644);
-MODULE_PARM_DESC(vram_mb, "Size of VRAM, or 0 for bar_mb and at least 1024; read likewise");
 module_param_named(max_block_kb, sim_switches.max_block_kb, uint, 0644);
 MODULE_PARM_DESC(max_block_kb, "If not 0, VRAM is so fragmented that no block is larger");
-module_param_named(clear_delay_ms, sim_switches.clear_delay_ms, uint, 0644);
-MODULE_PARM_DESC(clear_delay_ms, "If not 0, new VRAM is cleared this late, behind a kernel fence");
 module_param_named(export_vram, sim_switches.export_vram, bool, 0644);
 MODULE_PARM_DESC(export_vram, "dma_buf_pin() may keep VRAM, as from Linux 6.15; else it takes RAM");
-module_param_named(clear_peer2peer, sim_switches.clear_peer2peer, bool, 0644);
-MODULE_PARM_DESC(clear_peer2peer, "Clear every attachment's peer2peer");
-module_param_named(invalidate_on_pin, sim_switches.invalidate_on_pin, bool, 0644);
-MODULE_PARM_DESC(invalidate_on_pin, "dma_buf_pin() invalidates, as if it had moved the buffer");
+module_param_named(partitioned, sim_switches.partitioned, bool, 0644);
+MODULE_PARM_DESC(partitioned, "Say that VRAM is divided between partitions, as an MI300's can be");
+module_param_named(integrated_bus, sim_switches.integrated_bus, uint, 0644);
+MODULE_PARM_DESC(integrated_bus, "The GPU on this bus is an APU's, whose VRAM lies in no BAR");
+
+bool sim_is_integrated(const struct sim_device *sim)
+{
+	return to_pci_dev(sim->drm.dev)->bus->number == READ_ONCE(sim_switches.integrated_bus);
+}
 
 static const char * const misplace_names[] = { "none", "ram", "doorbell", "beyond" };
 
@@ -62,25 +63,3 @@ static int set_dkms(const char *text, const struct kernel_param *param)
 
 module_param_call(dkms, set_dkms, param_get_bool, &dkms, 0644);
 MODULE_PARM_DESC(dkms, "Present the module as out of tree");
-
-static int set_lose_vram(const char *text, const struct kernel_param *param)
-{
-	u8 byte;
-	int err = kstrtou8(text, 0, &byte);
-
-	if (!err)
-		sim_visit_devices(sim_vram_lose, byte);
-	return err;
-}
-
-module_param_call(lose_vram, set_lose_vram, NULL, NULL, 0200);
-MODULE_PARM_DESC(lose_vram, "Fill all VRAM in use with this byte, and tell nobody");
-
-static int set_evict(const char *text, const struct kernel_param *param)
-{
-	sim_visit_devices(sim_evict, 0);
-	return 0;
-}
-
-module_param_call(evict, set_evict, NULL, NULL, 0200);
-MODULE_PARM_DESC(evict, "Move every buffer that is not pinned to system RAM");

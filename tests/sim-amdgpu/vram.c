@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * VRAM, handed out as amdgpu's buddy allocator does: in blocks whose sizes are powers of two. Unless
- * a buffer asks to be contiguous, its blocks are placed so that none follows the one before.
+ * VRAM, handed out as amdgpu's buddy allocator does: in aligned blocks whose sizes are powers of
+ * two. Unless an alignment or an exact range decides, no block follows the one before.
  */
 #include <linux/io.h>
 
@@ -34,9 +34,9 @@ static void remove_blocks(struct sim_resource *resource)
 		drm_mm_remove_node(&resource->blocks[--resource->count].node);
 }
 
-/* Puts blocks of up to @limit bytes within [@start, @end): from the bottom up, or the top down. */
+/* Puts blocks of up to @limit bytes within [@start, @end): end to end, or from the top down. */
 static int insert_blocks(struct sim_device *sim, struct sim_resource *resource, u64 limit,
-			 u64 start, u64 end, enum drm_mm_insert_mode mode)
+			 u64 start, u64 end, bool end_to_end)
 {
 	u64 offset = 0;
 
@@ -45,8 +45,9 @@ static int insert_blocks(struct sim_device *sim, struct sim_resource *resource, 
 		u64 size = rounddown_pow_of_two(min(limit, resource->base.size - offset));
 
 		memset(block, 0, sizeof(*block));
-		if (drm_mm_insert_node_in_range(&sim->vram_blocks, &block->node, size, 0, 0, start,
-						end, mode)) {
+		if (drm_mm_insert_node_in_range(&sim->vram_blocks, &block->node, size,
+						end_to_end ? 0 : size, 0, start, end,
+						end_to_end ? DRM_MM_INSERT_LOW : DRM_MM_INSERT_HIGH)) {
 			remove_blocks(resource);
 			return -ENOSPC;
 		}
@@ -57,26 +58,26 @@ static int insert_blocks(struct sim_device *sim, struct sim_resource *resource, 
 	return 0;
 }
 
-static int insert_contiguous(struct sim_device *sim, struct sim_resource *resource, u64 start,
-			     u64 end)
+/* A whole free block of the alignment's size is needed, and its tail is given back. */
+static int insert_aligned(struct sim_device *sim, struct sim_resource *resource, u64 alignment,
+			  u64 start, u64 end)
 {
 	u64 size = resource->base.size;
 	struct drm_mm_node room = {};
 
-	if (drm_mm_insert_node_in_range(&sim->vram_blocks, &room, size, 0, 0, start, end,
-					DRM_MM_INSERT_LOW))
+	if (drm_mm_insert_node_in_range(&sim->vram_blocks, &room, round_up(size, alignment),
+					alignment, 0, start, end, DRM_MM_INSERT_LOW))
 		return -ENOSPC;
 	start = room.start;
 	drm_mm_remove_node(&room);
-	return insert_blocks(sim, resource, size, start, start + size, DRM_MM_INSERT_LOW);
+	return insert_blocks(sim, resource, size, start, start + size, true);
 }
 
 static int vram_alloc(struct ttm_resource_manager *manager, struct ttm_buffer_object *tbo,
 		      const struct ttm_place *place, struct ttm_resource **result)
 {
 	u64 limit = (u64)READ_ONCE(sim_switches.max_block_kb) * SZ_1K ?: SZ_1T;
-	/* The placement's flag counts only for a buffer that was created contiguous. */
-	bool contiguous = to_buffer(&tbo->base)->flags & AMDGPU_GEM_CREATE_VRAM_CONTIGUOUS;
+	u64 alignment = PFN_PHYS(tbo->page_alignment);
 	struct sim_device *sim = manager_to_sim(manager);
 	u64 end = min_not_zero((u64)place->lpfn << PAGE_SHIFT, sim->vram_size);
 	u64 start = (u64)place->fpfn << PAGE_SHIFT;
@@ -84,6 +85,8 @@ static int vram_alloc(struct ttm_resource_manager *manager, struct ttm_buffer_ob
 	u64 size = tbo->base.size;
 	int err = -ENOSPC;
 
+	/* amdgpu would ignore the flag here, and later trust the copy that TTM keeps of it. */
+	WARN_ON(place->flags & TTM_PL_FLAG_CONTIGUOUS);
 	if (sim_switches.misplace == SIM_MISPLACE_RAM || start >= end)
 		return -ENOSPC;
 	limit = rounddown_pow_of_two(max_t(u64, limit, PAGE_SIZE));
@@ -92,16 +95,15 @@ static int vram_alloc(struct ttm_resource_manager *manager, struct ttm_buffer_ob
 	if (!resource)
 		return -ENOMEM;
 	ttm_resource_init(tbo, place, &resource->base);
-	resource->base.placement &= ~TTM_PL_FLAG_CONTIGUOUS;
 	resource->base.bus.caching = ttm_write_combined;
 
 	mutex_lock(&sim->vram_lock);
-	if (contiguous && size <= limit)
-		err = insert_contiguous(sim, resource, start, end);
-	if (!err)
-		resource->base.placement |= TTM_PL_FLAG_CONTIGUOUS;
-	else if (!contiguous || !(place->flags & TTM_PL_FLAG_CONTIGUOUS))
-		err = insert_blocks(sim, resource, limit, start, end, DRM_MM_INSERT_HIGH);
+	if (alignment > PAGE_SIZE)
+		err = alignment <= limit ? insert_aligned(sim, resource, alignment, start, end) : err;
+	else if (start + size == end)
+		err = size <= limit ? insert_blocks(sim, resource, limit, start, end, true) : err;
+	else
+		err = insert_blocks(sim, resource, limit, start, end, false);
 	mutex_unlock(&sim->vram_lock);
 	if (err) {
 		ttm_resource_fini(manager, &resource->base);
@@ -111,8 +113,6 @@ static int vram_alloc(struct ttm_resource_manager *manager, struct ttm_buffer_ob
 
 	/* As in amdgpu, this is where the buffer would start if it ended with its highest block. */
 	end = resource->blocks[0].node.start + resource->blocks[0].node.size;
-	if (resource->base.placement & TTM_PL_FLAG_CONTIGUOUS)
-		end = resource->blocks[0].node.start + size;
 	resource->base.start = (max(end, size) - size) >> PAGE_SHIFT;
 	*result = &resource->base;
 	return 0;
@@ -195,11 +195,6 @@ u64 sim_vram_locate(struct ttm_resource *resource, u64 offset, u64 *left_in_bloc
 	return block->node.start + offset;
 }
 
-u32 sim_vram_block_count(struct ttm_resource *resource)
-{
-	return to_resource(resource)->count;
-}
-
 bool sim_vram_is_visible(struct sim_device *sim, struct ttm_resource *resource)
 {
 	struct ttm_place visible = { .lpfn = sim->visible_size >> PAGE_SHIFT };
@@ -210,7 +205,7 @@ bool sim_vram_is_visible(struct sim_device *sim, struct ttm_resource *resource)
 /* Like amdgpu, this does not ask whether the BAR reaches that far. */
 phys_addr_t sim_vram_reported_address(struct sim_device *sim, u64 vram_offset)
 {
-	switch (sim_switches.misplace) {
+	switch (sim_is_integrated(sim) ? SIM_MISPLACE_BEYOND : sim_switches.misplace) {
 	case SIM_MISPLACE_DOORBELL:
 		return sim->aperture + sim->visible_size;
 	case SIM_MISPLACE_BEYOND:
@@ -228,7 +223,7 @@ void __iomem *sim_vram_pointer(struct sim_device *sim, u64 vram_offset)
 	return sim->invisible + (vram_offset - sim->visible_size);
 }
 
-static void fill_block(struct sim_device *sim, const struct drm_mm_node *node, int byte)
+static void clear_block(struct sim_device *sim, const struct drm_mm_node *node)
 {
 	u64 offset;
 	int cookie;
@@ -237,26 +232,16 @@ static void fill_block(struct sim_device *sim, const struct drm_mm_node *node, i
 		return;
 	/* memset_io() stores bytes, which is slow under emulation. */
 	for (offset = node->start; offset < node->start + node->size; offset += PAGE_SIZE) {
-		memset64((u64 __force *)sim_vram_pointer(sim, offset), byte * 0x0101010101010101ULL,
-			 PAGE_SIZE / sizeof(u64));
+		memset64((u64 __force *)sim_vram_pointer(sim, offset), 0, PAGE_SIZE / sizeof(u64));
 		cond_resched();
 	}
 	drm_dev_exit(cookie);
 }
 
-void sim_vram_fill(struct sim_device *sim, struct ttm_resource *resource, int byte)
+void sim_vram_clear(struct sim_device *sim, struct ttm_resource *resource)
 {
 	u32 i;
 
 	for (i = 0; i < to_resource(resource)->count; i++)
-		fill_block(sim, &to_resource(resource)->blocks[i].node, byte);
-}
-
-void sim_vram_lose(struct sim_device *sim, int byte)
-{
-	struct drm_mm_node *node;
-
-	guard(mutex)(&sim->vram_lock);
-	drm_mm_for_each_node(node, &sim->vram_blocks)
-		fill_block(sim, node, byte);
+		clear_block(sim, &to_resource(resource)->blocks[i].node);
 }

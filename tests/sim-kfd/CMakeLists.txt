@@ -12,7 +12,12 @@ target_include_directories(sim_kfd SYSTEM PRIVATE ${DRM_HEADERS_INCLUDE_DIRS}
 target_link_libraries(sim_kfd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(sim_kfd PROPERTIES CXX_VISIBILITY_PRESET default)
 
+# On the real KFD, this is all that ROCm needs preloaded.
+add_library(rocm_compiler_cache MODULE compiler_cache.cpp)
+target_link_libraries(rocm_compiler_cache PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(rocm_compiler_cache PROPERTIES CXX_VISIBILITY_PRESET default)
+
 find_package(OpenCL REQUIRED)
 add_executable(rocm_warm_up warm_up.c)
 target_link_libraries(rocm_warm_up PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
-add_dependencies(sim_kfd rocm_warm_up)
+add_dependencies(sim_kfd rocm_compiler_cache rocm_warm_up)

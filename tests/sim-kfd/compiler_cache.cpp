@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 // ROCm compiles its copy kernels in every process, which takes half a minute under emulation. From
 // 6.4 its compiler, comgr, keeps results in AMD_COMGR_CACHE_DIR. This does the same for 5.7.
-#include "sim.hpp"
-
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
 
@@ -23,7 +22,7 @@ int try_comgr(const std::string& name, Args... args) {
 template <typename... Args>
 void comgr(const std::string& name, Args... args) {
     if (try_comgr(name, args...) != 0)
-        sim::die("amd_comgr_" + name + " failed");
+        throw std::runtime_error("amd_comgr_" + name + " failed");
 }
 
 /// For the getters that are asked for a size first.

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <map>
 #include <mutex>
 
@@ -62,7 +63,7 @@ int create_dmabuf(const Object& object) {
     if (object.is(KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC))
         create.in.domain_flags |= AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED;
     if (object.is(contiguous_flag))
-        create.in.domain_flags |= AMDGPU_GEM_CREATE_VRAM_CONTIGUOUS;
+        create.in.alignment = std::bit_ceil(object.size);
     const int node = object.gpu->render;
     if (::ioctl(node, DRM_IOCTL_AMDGPU_GEM_CREATE, &create) != 0)
         return -1;
@@ -89,8 +90,6 @@ int allocate(kfd_ioctl_alloc_memory_of_gpu_args& args) {
     if (gpu == gpus().end() || args.size == 0)
         return EINVAL;
     Object object = {&*gpu, args.flags, args.va_addr, args.size};
-    if (object.is(KFD_IOC_ALLOC_MEM_FLAGS_VRAM) && args.size == setting("SIM_KFD_REFUSE_SIZE", 0))
-        return ENOMEM;
 
     if (object.is(KFD_IOC_ALLOC_MEM_FLAGS_USERPTR)) {
         object.bytes = reinterpret_cast<std::byte*>(args.mmap_offset);

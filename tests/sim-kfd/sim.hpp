@@ -5,7 +5,7 @@
 //   SIM_KFD_DEVICES      PCI addresses of the lab's simulated amdgpus, whose dma-bufs become VRAM
 //   SIM_KFD_GPUS         without those, how many GPUs to make of ordinary memory (1)
 //   SIM_KFD_MINOR        the ioctl version, 1.N (16); before 12 there is no dma-buf export
-//   SIM_KFD_REFUSE_SIZE  VRAM allocations of this many bytes fail
+//   SIM_KFD_PARTITION    the partition of those GPUs that is offered, as of an MI300 (0)
 #pragma once
 
 #include <linux/kfd_ioctl.h>

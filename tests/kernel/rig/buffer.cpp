@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "buffer.hpp"
 
+#include "copy_engine.hpp"
+
 #include <fcntl.h>
+#include <sim_amdgpu.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xf86drm.h>
 
 #include <atomic>
+#include <bit>
 #include <cstring>
 
 namespace test {
-
-namespace {
 
 int open_gpu() {
     const int node = ::open(p2p::Gpu::find(env("LAB_GPU")).node.c_str(), O_RDWR | O_CLOEXEC);
@@ -19,9 +21,10 @@ int open_gpu() {
     return node;
 }
 
-std::uint32_t create(int node, std::uint64_t size, std::uint64_t flags, std::uint64_t domain) {
-    if (on_simulator()) {
-        drm_amdgpu_gem_create request = {.in = {size, 4096, domain, flags}};
+std::uint32_t create_buffer(int node, std::uint64_t size, const BufferKind& kind) {
+    if (!on_qxl()) {
+        const std::uint64_t alignment = kind.one_block ? std::bit_ceil(size) : 4_KiB;
+        drm_amdgpu_gem_create request = {.in = {size, alignment, kind.domain, kind.flags}};
         must(drmIoctl(node, DRM_IOCTL_AMDGPU_GEM_CREATE, &request) == 0, "create a buffer");
         return request.out.handle;
     }
@@ -30,19 +33,10 @@ std::uint32_t create(int node, std::uint64_t size, std::uint64_t flags, std::uin
     return request.handle;
 }
 
-void rebind_gpu(const std::string& bar_mb, const std::string& vram_mb) {
-    const Restore rebind = unbind(env("LAB_GPU"));
-    write_file("/sys/module/amdgpu/parameters/bar_mb", bar_mb);
-    write_file("/sys/module/amdgpu/parameters/vram_mb", vram_mb);
-}
-
-} // namespace
-
-Buffer::Buffer(std::uint64_t size, std::uint64_t flags, std::uint64_t domain)
-    : size_(size), node_(open_gpu()) {
+Buffer::Buffer(std::uint64_t size, const BufferKind& kind) : size_(size), node_(open_gpu()) {
     static std::atomic<std::uint64_t> next_address = 1ULL << 40U;
     try {
-        handle_ = create(node_, size, flags, domain);
+        handle_ = create_buffer(node_, size, kind);
         must(drmPrimeHandleToFD(node_, handle_, DRM_CLOEXEC | DRM_RDWR, &dmabuf_) == 0, "export");
         if (!on_simulator())
             return;
@@ -55,6 +49,8 @@ Buffer::Buffer(std::uint64_t size, std::uint64_t flags, std::uint64_t domain)
         throw;
     }
 }
+
+Buffer::Buffer(int dmabuf, std::uint64_t size) : size_(size), dmabuf_(::dup(dmabuf)) {}
 
 Buffer::~Buffer() {
     ::close(dmabuf_);
@@ -71,6 +67,14 @@ void Buffer::access(std::byte* data, std::uint64_t offset, std::uint64_t length,
                                      reinterpret_cast<std::uintptr_t>(data)};
         must(drmIoctl(node_, DRM_IOCTL_SIM_AMDGPU_ACCESS, &request) == 0, "access the buffer");
         return;
+    }
+    if (!on_qxl()) {
+        // A file of its own: libdrm closes the handles that it imports.
+        const int node = open_gpu();
+        const Restore closer([&] { ::close(node); });
+        CopyEngine engine(node);
+        return write ? engine.write(dmabuf_, offset, {data, length})
+                     : engine.read(dmabuf_, offset, {data, length});
     }
     drm_mode_map_dumb request = {.handle = handle_};
     must(drmIoctl(node_, DRM_IOCTL_MODE_MAP_DUMB, &request) == 0, "find the buffer");
@@ -92,26 +96,21 @@ Bytes Buffer::read(std::uint64_t offset, std::uint64_t length) const {
     return bytes;
 }
 
-sim_amdgpu_where Buffer::where() const {
+Where Buffer::where() const {
+    if (!on_simulator())
+        return where_amdgpu_has(dmabuf_);
     sim_amdgpu_where request = {.dmabuf = dmabuf_};
     must(drmIoctl(node_, DRM_IOCTL_SIM_AMDGPU_WHERE, &request) == 0, "locate the buffer");
-    return request;
+    return {request.in_vram != 0, request.pin_count};
 }
 
 int read_only_dmabuf() {
     const int node = open_gpu();
     const Restore closer([&] { ::close(node); });
-    const std::uint32_t handle = create(node, 4096, 0, AMDGPU_GEM_DOMAIN_VRAM);
+    const std::uint32_t handle = create_buffer(node, 4096);
     int dmabuf = -1;
     must(drmPrimeHandleToFD(node, handle, DRM_CLOEXEC, &dmabuf) == 0, "export");
     return dmabuf;
-}
-
-Restore resize_gpu(unsigned bar_mb, unsigned vram_mb) {
-    const std::string old_bar = read_file("/sys/module/amdgpu/parameters/bar_mb");
-    const std::string old_vram = read_file("/sys/module/amdgpu/parameters/vram_mb");
-    rebind_gpu(std::to_string(bar_mb), std::to_string(vram_mb));
-    return Restore([=] { rebind_gpu(old_bar, old_vram); });
 }
 
 } // namespace test

@@ -1,22 +1,31 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "guest.hpp"
+#include "amdgpu.hpp"
 
 #include <amdgpu_drm.h>
-#include <sim_amdgpu.h>
 
 namespace test {
 
-/// A buffer of the guest's GPU, with the GPU driver's own view of its bytes.
+/// How amdgpu is asked for a buffer.
+struct BufferKind {
+    std::uint64_t flags = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED;
+    std::uint64_t domain = AMDGPU_GEM_DOMAIN_VRAM;
+    bool one_block = true;
+};
+
+int open_gpu();
+/// Gives a GEM handle.
+std::uint32_t create_buffer(int node, std::uint64_t size, const BufferKind& kind = {});
+
+/// A buffer of the guest's GPU, with that GPU's own view of its bytes: on the stock amdgpu, its
+/// copy engine reads and writes them.
 class Buffer {
 public:
-    static constexpr std::uint64_t contiguous =
-        AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED | AMDGPU_GEM_CREATE_VRAM_CONTIGUOUS;
-
-    /// `flags` and `domain` are amdgpu's. There the buffer also gets a GPU address.
-    explicit Buffer(std::uint64_t size, std::uint64_t flags = contiguous,
-                    std::uint64_t domain = AMDGPU_GEM_DOMAIN_VRAM);
+    /// On the simulator it also gets a GPU address.
+    explicit Buffer(std::uint64_t size, const BufferKind& kind = {});
+    /// Another handle to amdgpu's `dmabuf`.
+    Buffer(int dmabuf, std::uint64_t size);
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
     ~Buffer();
@@ -29,8 +38,8 @@ public:
     [[nodiscard]] Bytes read(std::uint64_t offset, std::uint64_t length) const;
     [[nodiscard]] Bytes read() const { return read(0, size_); }
 
-    /// Simulator only.
-    [[nodiscard]] sim_amdgpu_where where() const;
+    /// Not on qxl.
+    [[nodiscard]] Where where() const;
 
 private:
     void access(std::byte* data, std::uint64_t offset, std::uint64_t length, bool write) const;
@@ -44,8 +53,5 @@ private:
 
 /// A small buffer of the guest's GPU, exported without write access. The caller closes it.
 int read_only_dmabuf();
-
-/// Binds the simulator anew with other sizes, and puts it back.
-[[nodiscard]] Restore resize_gpu(unsigned bar_mb, unsigned vram_mb);
 
 } // namespace test

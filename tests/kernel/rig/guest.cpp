@@ -225,12 +225,17 @@ Bytes Rig::fetch(lab::Target source, std::size_t length) const {
 
 bool on_simulator() { return env("LAB_GPU_KIND") == "sim"; }
 
+bool on_qxl() { return env("LAB_GPU_KIND") == "qxl"; }
+
 std::vector<p2p::Route> routes() {
-    if (!on_simulator())
-        return {p2p::Route::ttm};
-    if (env("LAB_KERNEL") == "6.12")
-        return {p2p::Route::amd_rdma, p2p::Route::ttm};
-    return {p2p::Route::amd_rdma, p2p::Route::ttm, p2p::Route::dmabuf};
+    std::vector all = {p2p::Route::ttm};
+    // The debug kernel has P2PDMA, but its amdgpu pins a dma-buf in RAM.
+    if (!on_qxl() &&
+        (env("LAB_KERNEL") == "newest" || (env("LAB_KERNEL") == "debug" && on_simulator())))
+        all.push_back(p2p::Route::dmabuf);
+    if (on_simulator())
+        all.push_back(p2p::Route::amd_rdma);
+    return all;
 }
 
 bool nothing_is_pinned() {

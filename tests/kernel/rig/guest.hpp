@@ -47,6 +47,10 @@ private:
 
 [[nodiscard]] Restore set_parameter(const std::string& module, const std::string& name,
                                     const std::string& value);
+/// A switch of the simulated amdgpu.
+[[nodiscard]] inline Restore simulate(const std::string& name, const std::string& value) {
+    return set_parameter("amdgpu", name, value);
+}
 /// IOMMU faults in this scope do not fail the run.
 [[nodiscard]] Restore allow_faults();
 /// Takes the device's driver away, and gives it back.
@@ -116,6 +120,7 @@ struct Rig {
 };
 
 bool on_simulator();
+bool on_qxl();
 /// The routes that must work for this guest's GPU.
 std::vector<p2p::Route> routes();
 /// Whether no pin, and no charge for one, is left anywhere.

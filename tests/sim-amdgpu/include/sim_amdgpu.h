@@ -23,11 +23,7 @@ struct sim_amdgpu_address {
 struct sim_amdgpu_where {
 	__s32 dmabuf;
 	__u32 in_vram;
-	__u32 visible;		/* all of it is behind the BAR */
 	__u32 pin_count;
-	__u32 blocks;		/* of VRAM; neighbours count apart */
-	__u32 moves;		/* since it was made */
-	__aligned_u64 offset;	/* of its first byte in VRAM */
 };
 
 /* Reads or writes a buffer as the GPU would: wherever it lies, and without moving it. */
