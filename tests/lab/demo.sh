@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# `make demo`. With "all", on both stock kernels in every IOMMU mode.
+# `make demo`. With "all", on each stock kernel in every IOMMU mode.
 # shellcheck disable=SC2016
 . tests/support/check.sh
 scratch=$(mktemp -d)
@@ -18,12 +18,13 @@ streams() {
     make demo "$@" | tee "$scratch/log"
     grep -qx "SHA-256   $(sha256sum <"$file" | cut -d' ' -f1)" "$scratch/log"
     [ "$(grep -c 'bus address 0x.*proven in BAR 0 of' "$scratch/log")" = 5 ]
+    grep -q '^GPU .*(amdgpu)' "$scratch/log"
     head -c 4 build/demo/frame.png | grep -q PNG
 }
 
 if [ "${1:-}" = all ]; then
     head -c 3000001 /dev/urandom >"$scratch/frames"
-    for kernel in 6.1 6.12; do
+    for kernel in 6.1 6.12 newest; do
         for iommu in off pt lazy strict; do
             check "the demo streams a file on $kernel with the IOMMU $iommu" streams \
                 "$scratch/frames" FRAMES="$scratch/frames" LAB="--kernel $kernel --iommu $iommu"

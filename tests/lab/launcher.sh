@@ -31,7 +31,19 @@ opens_a_shell() {
     grep -q 'sum=42' "$scratch/screen"
 }
 
+# As a QEMU of a version that the glue has never seen.
+refuses_unknown_qemu() {
+    cc -shared -fPIC -x c -o "$scratch/version.so" - <<<'
+        static long version[] = {99, 1, 0}, *info = version;
+        long **qmp_query_version(void **error) { return &info; }'
+    refuses "QEMU 99.1 is not known" \
+        env LD_PRELOAD="$scratch/version.so build/lib/liblab_mi210.so" /bin/true
+}
+
 if [ "${1:-}" = all ]; then
+    check "a stray write is blocked by AMD's IOMMU, and fails the run" \
+        exits_with 125 "unexpected IOMMU fault" --iommu-vendor amd -- \
+        sh -c 'labcard capture raw:0x1000000 512; sleep 1'
     check "a warning alone fails the run" exits_with 125 "logged a warning" -- \
         sh -c 'echo "WARNING: a test" >/dev/kmsg'
     check "a panic fails the run and shows the log" exits_with 125 "Kernel panic" -- \
@@ -89,6 +101,10 @@ check "the guest changes the checkout and nothing else" only_the_checkout_is_wri
 check "bad options are refused with their cause" bad_options
 check "an undeclared IOMMU fault fails the run" exits_with 125 "unexpected IOMMU fault" -- \
     sh -c 'labcard capture raw:0x1000000 512; sleep 1'
+check "a packet that the GPU model does not know fails the run" \
+    exits_with 125 "device model mi210: unknown SDMA packet 0xee" --gpu amdgpu -- \
+    build/tests/amdgpu_bad_packet
+check "the device glue refuses a QEMU that it does not know" refuses_unknown_qemu
 check "the status passes through, and a warning is reported" exits_with 7 "logged a warning" -- \
     sh -c 'echo "WARNING: a test" >/dev/kmsg; exit 7'
 check "a timeout stops the guest and shows its log" exits_with 124 "its log ends" --timeout 3 -- \
