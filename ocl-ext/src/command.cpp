@@ -5,6 +5,7 @@
 #include "log.hpp"
 
 #include <algorithm>
+#include <future>
 
 namespace ocl {
 
@@ -32,9 +33,43 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
     return acquired;
 }
 
+/// When it dispatches directly, ROCm hands a transfer at once to a copy engine that all queues
+/// share. One that stood there behind a wait would stop the transfers of every other queue, among
+/// them perhaps the one that leads to the signal.
+void await_turn(const Queue& queue, WaitList list) {
+    if (!is_rocm(queue.context))
+        return;
+    const Event turn = queue.join(list);
+    // Without direct dispatch, ROCm's own thread holds the queue's commands back.
+    if (query<cl_int>(next.clGetEventInfo, turn.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) ==
+        CL_QUEUED)
+        return;
+    // Not clWaitForEvents, which would keep other threads out of the queue meanwhile. If the list
+    // has failed, the command itself will say so.
+    using Ended = std::promise<void>;
+    auto ended = std::make_unique<Ended>();
+    const std::future<void> end = ended->get_future();
+    const auto on_end = [](cl_event /*event*/, cl_int /*status*/, void* promise) {
+        std::unique_ptr<Ended>(static_cast<Ended*>(promise))->set_value();
+    };
+    check(next.clSetEventCallback(turn.get(), CL_COMPLETE, on_end, ended.get()), "watch an event");
+    static_cast<void>(ended.release());
+    end.wait();
+}
+
 } // namespace
 
+cl_int admit(const Command& command) noexcept {
+    return guard(cl_context{}, command.call, CL_OUT_OF_RESOURCES, [&] {
+        follow(command.queue, command.list);
+        if (command.blocking != CL_FALSE && is_held_up(command.queue))
+            await_turn(Queue(command.queue), command.list);
+    });
+}
+
 cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward) {
+    if (const cl_int error = admit(command); error != CL_SUCCESS)
+        return error;
     if (std::none_of(uses.begin(), uses.end(), is_watched))
         return forward(command.blocking, command.list, command.event);
 

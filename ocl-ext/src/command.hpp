@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-// What the layer adds to an ordinary command that names a watched buffer.
+// What the layer adds to an ordinary command that names a watched buffer or comes after a step.
 #pragma once
 
 #include "external_buffer.hpp"
+#include "upstream.hpp"
 
 namespace ocl {
 
@@ -27,7 +28,14 @@ struct Use {
 /// Passes the command on with the given blocking flag, wait list and event.
 using Forward = std::function<cl_int(cl_bool, WaitList, cl_event*)>;
 
-/// Refuses the command away from a buffer's home, and sends what it wrote to a staged buffer.
+/// Whether a hook can pass any command straight on.
+inline bool nothing_to_add() { return nothing_watched() && all_settled(); }
+
+/// Notes what the command comes after. A blocking one may wait for its turn here.
+cl_int admit(const Command& command) noexcept;
+
+/// Admits the command, refuses it away from a buffer's home, and sends what it wrote to a staged
+/// buffer.
 cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward);
 
 } // namespace ocl

@@ -23,14 +23,16 @@
     X(clCreateKernel) X(clCreateKernelsInProgram) X(clCloneKernel) X(clSetKernelArg) \
     X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clEnqueueTask) \
     X(clEnqueueNativeKernel) \
+    X(clCreateCommandQueue) X(clCreateCommandQueueWithProperties) \
+    X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) \
     X(clRetainEvent) X(clReleaseEvent) X(clGetEventInfo) X(clGetEventProfilingInfo)
 
 #define ONLY_CALLED(X) \
-    X(clGetContextInfo) X(clCreateCommandQueue) X(clReleaseCommandQueue) X(clGetCommandQueueInfo) \
+    X(clGetContextInfo) X(clReleaseCommandQueue) X(clGetCommandQueueInfo) \
     X(clFlush) X(clRetainMemObject) X(clReleaseMemObject) X(clSetMemObjectDestructorCallback) \
     X(clGetImageInfo) X(clCreateProgramWithSource) X(clBuildProgram) X(clReleaseProgram) \
     X(clReleaseKernel) X(clCreateUserEvent) X(clSetUserEventStatus) X(clSetEventCallback) \
-    X(clWaitForEvents) X(clEnqueueMarkerWithWaitList) X(clGetProgramBuildInfo)
+    X(clWaitForEvents) X(clGetProgramBuildInfo)
 // clang-format on
 
 namespace ocl {

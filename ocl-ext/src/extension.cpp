@@ -6,6 +6,7 @@
 #include "external_buffer.hpp"
 #include "log.hpp"
 #include "mailbox.hpp"
+#include "upstream.hpp"
 #include "waiter.hpp"
 
 #include <CL/cl_gpup2p_mailbox.h>
@@ -34,6 +35,7 @@ cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint valu
     return guard(handle, "clEnqueueWaitSignalAMD", [&](const Queue& queue) {
         auto& buffer = require<BusBuffer>(queue, mem);
         buffer.use_on(queue.device);
+        follow(handle, {count, list});
         Event gate = queue.join({count, list});
         Event tail = enqueue_wait(queue, gate, buffer, value);
         hand_over(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
@@ -45,6 +47,7 @@ cl_int CL_API_CALL write_signal(cl_command_queue handle, cl_mem mem, cl_uint val
     return guard(handle, "clEnqueueWriteSignalAMD", [&](const Queue& queue) {
         const auto& buffer = require<ExternalBuffer>(queue, mem);
         buffer.check_signal_offset(offset);
+        follow(handle, {count, list});
         Event gate = queue.join({count, list});
         Event tail = buffer.enqueue_signal(queue, gate, value, offset);
         hand_over(CL_COMMAND_WRITE_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
@@ -70,6 +73,7 @@ cl_int CL_API_CALL make_resident(cl_command_queue handle, cl_uint mem_count, cl_
             pinned.surface.check();
             found.push_back({pinned.surface.address().value, pinned.marker.address().value});
         }
+        follow(handle, {count, list});
         hand_over(CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD, nullptr, queue.join({count, list}),
                   blocking != CL_FALSE, event);
         std::copy(found.begin(), found.end(), addresses);

@@ -116,8 +116,16 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
         surface_.check();
     };
     const WaitList list = job->wait_list();
-    Event tail = enqueue("unmap a staging buffer", next.clEnqueueUnmapMemObject, queue.handle, mem,
-                         staging, list.count, list.events);
+    // ROCm sends no packet for this unmap, so that alone would not hold the queue.
+    job->add_tail(queue.join(list));
+    Event tail;
+    try {
+        tail = enqueue("unmap a staging buffer", next.clEnqueueUnmapMemObject, queue.handle, mem,
+                       staging, list.count, list.events);
+    } catch (const Failure& failure) {
+        job->finish(failure.code); // the queue already waits for it
+        throw;
+    }
     submit(queue, std::move(job), tail);
     return tail;
 }

@@ -56,10 +56,11 @@ private:
         if (!node)
             return;
         Step& step = *node.mapped();
-        if (status < 0)
-            post(std::move(node.mapped()), status);
-        else
-            step.start(std::move(node.mapped()));
+        if (status >= 0)
+            return step.start(std::move(node.mapped()));
+        // At once, as a job that comes after it may be ready already.
+        step.entry().close(true);
+        post(std::move(node.mapped()), status);
     }
 
     /// PoCL calls no callback for a command that failed, so look at the gates now and then.
@@ -83,6 +84,10 @@ private:
         if (status < 0)
             return step->finish(status);
         try {
+            if (step->entry().upstream() == Outcome::failed)
+                throw Failure(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                              "nothing was sent, as the queue comes after a wait, signal or staged "
+                              "copy that failed: make a new queue");
             static_cast<Job&>(*step).work();
             step->finish();
         } catch (const std::exception&) {
@@ -101,6 +106,9 @@ private:
             if (!ready_.empty()) {
                 auto [step, status] = std::move(ready_.front());
                 ready_.pop_front();
+                // PoCL lets a job pass an earlier step whose gate has failed unseen.
+                if (step->entry().upstream() == Outcome::pending)
+                    sweep(lock);
                 lock.unlock();
                 execute(std::move(step), status);
                 lock.lock();
@@ -127,9 +135,13 @@ private:
 Step::Step(const Queue& queue, Event gate, cl_mem mem, const char* call)
     : context_(queue.context), call_(call), mem_(retain(mem)), gate_(std::move(gate)),
       done_(create("create an event", next.clCreateUserEvent, context_)), list_{gate_.get(),
-                                                                                done_.get()} {}
+                                                                                done_.get()},
+      entry_(queue.handle) {}
 
-void Step::finish(cl_int status) const { next.clSetUserEventStatus(done_.get(), status); }
+void Step::finish(cl_int status) const {
+    entry_.close(status < 0);
+    next.clSetUserEventStatus(done_.get(), status);
+}
 
 void Step::fail() const { finish(report_exception(context_, call_, CL_OUT_OF_RESOURCES)); }
 
@@ -138,7 +150,7 @@ void Job::start(std::unique_ptr<Step> self) {
 }
 
 void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail) {
-    step->tail_ = retain(tail.get());
+    step->add_tail(tail);
     immortal<Steps>().hold(std::move(step));
     queue.flush();
 }

@@ -3,10 +3,11 @@
 //
 //     gate (a command) -> the step, which then sets a user event -> tail (a command)
 //
-// So the runtime keeps the order, and no thread of the program's is held up.
+// So the runtime keeps the order. The tail must be a command that ROCm sends a packet for: when it
+// dispatches directly, it is the hardware queue that waits for the user event.
 #pragma once
 
-#include "runtime.hpp"
+#include "upstream.hpp"
 
 #include <array>
 #include <functional>
@@ -35,21 +36,24 @@ public:
     virtual void start(std::unique_ptr<Step> self) = 0;
 
     [[nodiscard]] cl_event gate() const { return gate_.get(); }
+    [[nodiscard]] const Entry& entry() const { return entry_; }
+    /// For each command that was given wait_list().
+    void add_tail(const Event& tail) { tails_.push_back(retain(tail.get())); }
 
 private:
-    friend void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail);
-
     cl_context context_;
     const char* call_;
     Mem mem_;
     Event gate_;
     Event done_;
     /// Held until `done_` is set: PoCL frees a failed command that `done_` still points to.
-    Event tail_;
+    std::vector<Event> tails_;
     std::array<cl_event, 2> list_;
+    Entry entry_;
 };
 
-/// A step that does some work and is done. Jobs run one at a time, on a thread of their own.
+/// A step that sends something out, unless a step that it comes after has failed. Jobs run one at a
+/// time, on a thread of their own.
 class Job final : public Step {
 public:
     using Step::Step;

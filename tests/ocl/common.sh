@@ -27,6 +27,7 @@ catch() {
 # apart LABEL COMMAND...: the tests that each need a process of their own.
 apart() {
     GPUP2P_WAIT_TIMEOUT_MS=200 catch "$@" '[timeout]'
+    GPUP2P_WAIT_TIMEOUT_MS=200 GPUP2P_EXTERNAL=staged catch "$@" '[staged-timeout]'
     catch "$@" '[exit]'
     catch "$@" '[lost]'
 }

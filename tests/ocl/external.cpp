@@ -110,6 +110,17 @@ TEST_CASE_METHOD(Target, "a kernel's output reaches the destination, while it is
     CHECK_SAME(arrived(), expected);
 }
 
+TEST_CASE_METHOD(Target, "each kernel's output has arrived when its queue is finished") {
+    aim(true);
+    cl_mem source = holding(pattern(1));
+    unsigned wrong = 0;
+    for (cl_uint round = 1; round <= 200; ++round) {
+        REQUIRE_OK(add(mem, source, round, other));
+        wrong += arrived() != plus(pattern(1), round);
+    }
+    CHECK(wrong == 0);
+}
+
 TEST_CASE_METHOD(Rig, "a signal lands at its offset in the card's window, after the data") {
     const auto at = window();
     cl_mem mem = external(at);

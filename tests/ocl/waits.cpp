@@ -2,6 +2,7 @@
 #include "rig.hpp"
 
 #include <atomic>
+#include <future>
 #include <thread>
 
 using namespace test;
@@ -69,6 +70,66 @@ TEST_CASE_METHOD(Rig, "waits in different queues are independent") {
     CHECK(stays_pending(never));
     card->signal(idle_marker, 1);
     CHECK(completes(never));
+}
+
+TEST_CASE_METHOD(Rig, "a pending wait holds up none of seven other queues") {
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    cl_mem source = holding(pattern(1));
+    std::vector<std::pair<cl_command_queue, cl_mem>> copies;
+    while (copies.size() < 7)
+        copies.emplace_back(new_queue(), holding(pattern(2)));
+
+    cl_event pending = wait(mem, 1);
+    for (const auto& [each, target] : copies) {
+        cl_event copied = nullptr;
+        REQUIRE_OK(
+            clEnqueueCopyBuffer(each, source, target, 0, 0, frame_size, 0, nullptr, &copied));
+        REQUIRE_OK(clFlush(each));
+        CHECK(completes(own(copied)));
+    }
+    card->signal(marker, 1);
+    CHECK(completes(pending));
+    for (const auto& [each, target] : copies)
+        CHECK_SAME(read(target, frame_words, each), pattern(1));
+}
+
+TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of another queue") {
+    const bool reads = GENERATE(true, false);
+    const bool by_event = GENERATE(false, true);
+    cl_mem bus = bus_buffer();
+    const cl_ulong marker = resident(bus).marker_bus_address;
+    cl_mem mem = buffer(CL_MEM_READ_WRITE);
+    cl_mem free = buffer(CL_MEM_READ_WRITE);
+    cl_command_queue behind = by_event ? new_queue() : queue;
+    cl_command_queue apart = new_queue();
+    write(mem, pattern(1));
+
+    cl_event pending = wait(bus, 1);
+    Words words = pattern(2);
+    auto held = std::async(std::launch::async, [&] {
+        const cl_event* list = by_event ? &pending : nullptr;
+        return reads ? clEnqueueReadBuffer(behind, mem, CL_TRUE, 0, frame_size, words.data(),
+                                           by_event, list, nullptr)
+                     : clEnqueueWriteBuffer(behind, mem, CL_TRUE, 0, frame_size, words.data(),
+                                            by_event, list, nullptr);
+    });
+    CHECK(held.wait_for(60ms) == std::future_status::timeout);
+    Words back(frame_words);
+    auto passing = std::async(std::launch::async, [&] {
+        const cl_int error = clEnqueueWriteBuffer(apart, free, CL_TRUE, 0, frame_size,
+                                                  pattern(3).data(), 0, nullptr, nullptr);
+        return error | clEnqueueReadBuffer(apart, free, CL_TRUE, 0, frame_size, back.data(), 0,
+                                           nullptr, nullptr);
+    });
+    CHECK(passing.wait_for(30s) == std::future_status::ready);
+
+    card->signal(marker, 1);
+    REQUIRE_OK(passing.get());
+    REQUIRE_OK(held.get());
+    CHECK_SAME(back, pattern(3));
+    CHECK_SAME(words, pattern(reads ? 1 : 2));
+    CHECK_SAME(read(mem), words);
 }
 
 TEST_CASE_METHOD(Rig, "waits in one out-of-order queue are independent", "[unordered]") {
@@ -198,7 +259,7 @@ TEST_CASE_METHOD(Rig, "an ordinary event that reuses a wait's handle has its own
     }
 }
 
-// Each of the rest needs a process of its own; tests/ocl/suite runs them.
+// Each of the rest needs a process of its own; tests/ocl/common.sh runs them.
 
 TEST_CASE_METHOD(Rig, "the timeout fails a wait, counting from its turn", "[.timeout]") {
     cl_mem mem = bus_buffer();

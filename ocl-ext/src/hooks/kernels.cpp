@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Which kernels have a watched buffer as an argument. While no buffer is watched, each hook here is
-// one test and a jump.
+// Which kernels have a watched buffer as an argument. While the layer has nothing to add, each hook
+// here is a test and a jump.
 #include "command.hpp"
 #include "log.hpp"
 
@@ -125,7 +125,7 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void* val
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                               const size_t* offset, const size_t* global, const size_t* local,
                               cl_uint count, const cl_event* list, cl_event* event) {
-    if (nothing_watched())
+    if (nothing_to_add())
         return next.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count, list,
                                            event);
     return launch_watched(queue, kernel, rank, offset, global, local, count, list, event);
@@ -136,7 +136,7 @@ cl_int clEnqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint count, co
     const auto forward = [&](cl_bool /*block*/, WaitList after, cl_event* done) {
         return next.clEnqueueTask(queue, kernel, after.count, after.events, done);
     };
-    if (nothing_watched())
+    if (nothing_to_add())
         return forward(CL_FALSE, {count, list}, event);
     return run({__func__, CL_COMMAND_TASK, queue, {count, list}, event}, uses_of(kernel),
                std::cref(forward));

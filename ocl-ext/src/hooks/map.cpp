@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // A bus-addressable buffer is mapped in place and never migrates. The runtime's own map or
 // migration could write a stale copy back over what the card has sent since.
+#include "command.hpp"
 #include "events.hpp"
-#include "external_buffer.hpp"
 #include "log.hpp"
 
 #include <algorithm>
@@ -35,6 +35,13 @@ void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, s
 void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                          size_t offset, size_t size, cl_uint count, const cl_event* list,
                          cl_event* event, cl_int* error) {
+    const cl_int refusal =
+        admit({__func__, CL_COMMAND_MAP_BUFFER, handle, {count, list}, event, blocking});
+    if (refusal != CL_SUCCESS) {
+        if (error)
+            *error = refusal;
+        return nullptr;
+    }
     if (!find_buffer(mem))
         return next.clEnqueueMapBuffer(handle, mem, blocking, flags, offset, size, count, list,
                                        event, error);
@@ -59,6 +66,9 @@ void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, 
 
 cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* address, cl_uint count,
                                const cl_event* list, cl_event* event) {
+    if (const cl_int error =
+            admit({__func__, CL_COMMAND_UNMAP_MEM_OBJECT, handle, {count, list}, event}))
+        return error;
     auto* buffer = find<BusBuffer>(mem);
     if (!buffer)
         return next.clEnqueueUnmapMemObject(handle, mem, address, count, list, event);
@@ -77,6 +87,9 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
 cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, const cl_mem* mems,
                                   cl_mem_migration_flags flags, cl_uint count, const cl_event* list,
                                   cl_event* event) {
+    if (const cl_int error =
+            admit({__func__, CL_COMMAND_MIGRATE_MEM_OBJECTS, handle, {count, list}, event}))
+        return error;
     if (!mems || std::none_of(mems, mems + mem_count, find_buffer))
         return next.clEnqueueMigrateMemObjects(handle, mem_count, mems, flags, count, list, event);
     return guard(handle, "clEnqueueMigrateMemObjects", [&](const Queue& queue) {

@@ -8,7 +8,7 @@ namespace {
 
 template <typename Function>
 cl_int transfer(const Command& command, std::initializer_list<Use> uses, Function forward) {
-    if (nothing_watched())
+    if (nothing_to_add())
         return forward(command.blocking, command.list, command.event);
     return run(command, uses, std::cref(forward));
 }

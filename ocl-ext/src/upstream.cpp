@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+#include "upstream.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+#include <span>
+
+namespace ocl {
+
+std::atomic<std::size_t> unsettled_count = 0;
+
+struct Ledger {
+    [[nodiscard]] bool is_pending(std::uint64_t up_to) const {
+        return !pending.empty() && *pending.begin() <= up_to;
+    }
+    [[nodiscard]] Outcome outcome(std::uint64_t up_to) const {
+        if (first_failed <= up_to)
+            return Outcome::failed;
+        return is_pending(up_to) ? Outcome::pending : Outcome::completed;
+    }
+
+    std::uint64_t last = 0;
+    std::set<std::uint64_t> pending;
+    std::uint64_t first_failed = UINT64_MAX;
+};
+
+namespace {
+
+struct Queues {
+    struct State {
+        std::shared_ptr<Ledger> own = std::make_shared<Ledger>();
+        Upstream upstream;
+    };
+
+    std::mutex mutex; ///< guards the ledgers too
+    std::map<cl_command_queue, State> states;
+};
+
+/// A queue that lives long may follow any number of others.
+void drop_completed(Upstream& upstream) {
+    std::erase_if(upstream, [](const auto& steps) {
+        return steps.first->outcome(steps.second) == Outcome::completed;
+    });
+}
+
+} // namespace
+
+Entry::Entry(cl_command_queue queue) {
+    auto& all = immortal<Queues>();
+    const std::scoped_lock lock(all.mutex);
+    Queues::State& state = all.states[queue];
+    drop_completed(state.upstream);
+    upstream_ = state.upstream;
+    ledger_ = state.own;
+    number_ = ++ledger_->last;
+    state.upstream[ledger_] = number_;
+    ledger_->pending.insert(number_);
+    ++unsettled_count;
+}
+
+Outcome Entry::upstream() const {
+    const std::scoped_lock lock(immortal<Queues>().mutex);
+    Outcome worst = Outcome::completed;
+    for (const auto& [ledger, up_to] : upstream_)
+        worst = std::max(worst, ledger->outcome(up_to));
+    return worst;
+}
+
+void Entry::close(bool failed) const {
+    const std::scoped_lock lock(immortal<Queues>().mutex);
+    if (ledger_->pending.erase(number_) == 0)
+        return;
+    if (failed)
+        ledger_->first_failed = std::min(ledger_->first_failed, number_);
+    else
+        --unsettled_count;
+}
+
+void follow(cl_command_queue queue, WaitList list) {
+    if (!list.events || all_settled())
+        return;
+    auto& all = immortal<Queues>();
+    for (cl_event event : std::span(list.events, list.count)) {
+        // A bad event is for the runtime to refuse, and a user event has no queue.
+        cl_command_queue source = nullptr;
+        if (event)
+            next.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &source,
+                                nullptr);
+        const std::scoped_lock lock(all.mutex);
+        const auto found = all.states.find(source);
+        if (source == queue || found == all.states.end())
+            continue;
+        Upstream& upstream = all.states[queue].upstream;
+        for (const auto& [ledger, up_to] : found->second.upstream)
+            upstream[ledger] = std::max(upstream[ledger], up_to);
+        drop_completed(upstream);
+    }
+}
+
+bool is_held_up(cl_command_queue queue) {
+    if (all_settled())
+        return false;
+    auto& all = immortal<Queues>();
+    const std::scoped_lock lock(all.mutex);
+    const auto found = all.states.find(queue);
+    return found != all.states.end() &&
+           std::ranges::any_of(found->second.upstream, [](const auto& steps) {
+               return steps.first->is_pending(steps.second);
+           });
+}
+
+void forget_queue(cl_command_queue queue) {
+    auto& all = immortal<Queues>();
+    const std::scoped_lock lock(all.mutex);
+    all.states.erase(queue);
+}
+
+} // namespace ocl

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+// What may still go out once a wait has failed. The runtimes differ in what they run after one.
+#include "rig.hpp"
+
+#include <algorithm>
+
+using namespace test;
+
+namespace {
+
+/// A pipeline from a card that sends nothing, to a receiver that holds pattern(9) and marker 1.
+struct Pipeline : Rig {
+    Pipeline() {
+        resident(input);
+        write(output, pattern(9));
+        REQUIRE(completes(signal(output, 1)));
+    }
+
+    cl_uint marker() { return card->read_window(at.marker_bus_address, 128).front(); }
+    Words surface() { return card->read_window(at.surface_bus_address, frame_words); }
+
+    cl_event signal_after(cl_event before, cl_command_queue on) {
+        cl_event event = nullptr;
+        REQUIRE_OK(write_signal(on, output, 2, 0, 1, &before, &event));
+        return own(event);
+    }
+
+    void expect_refused(cl_event sent) {
+        REQUIRE(ends(sent));
+        CHECK(status_of(sent) < 0);
+        CHECK(marker() == 1);
+    }
+
+    cl_bus_address_amd at = window();
+    cl_mem input = bus_buffer();
+    cl_mem output = external(at);
+};
+
+} // namespace
+
+TEST_CASE_METHOD(Pipeline, "no signal follows a wait that timed out", "[.timeout]") {
+    cl_event waited = wait(input, 1);
+    if (GENERATE(false, true))
+        REQUIRE(ends(waited));
+    REQUIRE_OK(add(output, input, 1));
+    expect_refused(signal(output, 2));
+    expect_refused(signal(output, 3));
+    CHECK_THAT(messages(), contains("clEnqueueWriteSignalAMD: nothing was sent"));
+
+    CHECK(completes(signal(output, 4, new_queue())));
+    CHECK(marker() == 4);
+}
+
+TEST_CASE_METHOD(Pipeline, "no staged copy follows a wait that timed out", "[.staged-timeout]") {
+    cl_event waited = wait(input, 1);
+    if (GENERATE(false, true))
+        REQUIRE(ends(waited));
+    cl_event sent = nullptr;
+    REQUIRE_OK(add(output, input, 1, queue, &sent));
+    expect_refused(own(sent));
+    CHECK_SAME(surface(), pattern(9));
+}
+
+TEST_CASE_METHOD(Pipeline, "no signal of another queue follows a failed wait through events",
+                 "[.timeout]") {
+    enum Link { direct, kernel, copy, marker_command, barrier };
+    const Link link = GENERATE(direct, kernel, copy, marker_command, barrier);
+    CAPTURE(link);
+    cl_command_queue middle = new_queue();
+    cl_command_queue last = new_queue();
+    cl_mem scratch = holding(pattern(1));
+    REQUIRE_OK(add(scratch, scratch, 1));
+
+    cl_event waited = wait(input, 1);
+    cl_event between = waited;
+    if (link == kernel)
+        REQUIRE_OK(add(scratch, input, 1, queue, &between));
+    else if (link == copy)
+        REQUIRE_OK(
+            clEnqueueCopyBuffer(middle, input, scratch, 0, 0, frame_size, 1, &waited, &between));
+    else if (link == marker_command)
+        REQUIRE_OK(clEnqueueMarkerWithWaitList(middle, 1, &waited, &between));
+    else if (link == barrier)
+        REQUIRE_OK(clEnqueueBarrierWithWaitList(middle, 1, &waited, &between));
+    if (link != direct)
+        own(between);
+    expect_refused(signal_after(between, last));
+    expect_refused(signal(output, 3, last));
+}
+
+TEST_CASE_METHOD(Pipeline, "a queue that waited only for earlier work still signals",
+                 "[.timeout]") {
+    REQUIRE(completes(signal_after(wait(input, 0), other)));
+    cl_event waited = wait(input, 1);
+    REQUIRE(ends(waited));
+    REQUIRE(status_of(waited) < 0);
+    CHECK(completes(signal(output, 3, other)));
+    CHECK(marker() == 3);
+}
+
+TEST_CASE_METHOD(Pipeline, "no signal follows a wait or a signal whose wait list failed") {
+    cl_event go = user_event();
+    cl_event first = GENERATE(true, false) ? wait(input, 0, queue, {go}) : signal_after(go, queue);
+    REQUIRE_OK(clSetUserEventStatus(go, CL_OUT_OF_RESOURCES));
+    REQUIRE(ends(first));
+    expect_refused(signal(output, 3));
+}
+
+TEST_CASE_METHOD(Pipeline, "a new queue with the handle of a failed one signals", "[.timeout]") {
+    const bool with_properties = GENERATE(false, true);
+    const auto create = [&] {
+        return with_properties
+                   ? clCreateCommandQueueWithProperties(context, devices.front(), nullptr, nullptr)
+                   : clCreateCommandQueue(context, devices.front(), 0, nullptr);
+    };
+    // The allocator decides when a handle comes back, so many fail at once.
+    std::vector<cl_command_queue> failed(8);
+    for (cl_command_queue& each : failed) {
+        each = create();
+        REQUIRE_OK(wait_signal(each, input, 1, 0, nullptr, nullptr));
+    }
+    for (cl_command_queue each : failed) {
+        clFinish(each);
+        REQUIRE_OK(clReleaseCommandQueue(each));
+    }
+
+    std::vector<cl_command_queue> made;
+    const bool reused =
+        eventually([&] {
+            made.push_back(create());
+            return std::ranges::count(failed, made.back()) != 0 || made.size() == 64;
+        }) &&
+        std::ranges::count(failed, made.back()) != 0;
+    CHECK(completes(signal(output, 2, made.back())));
+    CHECK(marker() == 2);
+    for (cl_command_queue each : made)
+        clReleaseCommandQueue(each);
+    if (!reused)
+        SKIP_TEST("the runtime gave no handle out again");
+}
