@@ -56,6 +56,10 @@ public:
             return 0;
 
         ::setenv(variable, value.c_str(), 1);
+        // Where ROCm dispatches directly, a pending wait stops every queue that shares its hardware
+        // queue, and there are four by default. ROCm reads this before it loads a layer. 16 leaves
+        // room for its own among the 24 that a GPU runs at once.
+        ::setenv("GPU_MAX_HW_QUEUES", "16", 0);
         if (!peer_.empty())
             ::setenv("GPUP2P_PEER", peer_.c_str(), 1);
         const std::vector<char*> argv = to_argv(program_);
