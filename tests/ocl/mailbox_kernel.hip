@@ -9,3 +9,9 @@ __attribute__((global)) void echo(p2p_mailbox* box, unsigned value) {
     if (p2p_mailbox_wait(box, value, 1000000))
         p2p_mailbox_signal(box, value);
 }
+
+// Waits once and stores nothing before it reads, which tempts LLVM to use a scalar load.
+__attribute__((global)) void take(p2p_mailbox* box, unsigned* to, unsigned long polls) {
+    if (p2p_mailbox_wait(box, 1, polls))
+        *to = box->data[0];
+}

@@ -39,7 +39,8 @@ typedef struct p2p_mailbox {
 
 /*
  * Looks at most `polls` times for a value that has reached `value`, counting across a wrap. Returns
- * 1 if it has, and then later reads see what was written before it; or else 0.
+ * 1 if it has, and then later reads of the mailbox see what was written before it; or else 0. Do
+ * not read through a `const restrict` or `constant` pointer, which may give older data.
  */
 P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, unsigned long polls) {
     for (; polls != 0; --polls) {
@@ -54,6 +55,9 @@ P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, uns
 #else
         if (box->to_kernel - value < 0x80000000U) {
             P2P_SYSTEM_FENCE();
+            /* LLVM reads memory that it takes to be unchanged through AMD's scalar cache, which no
+             * fence invalidates. This tells it that memory has changed. */
+            __asm__ __volatile__("" : : : "memory");
             return 1;
         }
 #endif
