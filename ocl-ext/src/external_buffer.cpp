@@ -35,6 +35,19 @@ std::string why_rocm_cannot_reach_a_bar() {
     return {};
 }
 
+/// Whether a ROCm context holds the GPU in whose VRAM `buffer` lies. ROCm gives no PCI domain, so
+/// a GPU at the same place in another domain counts too.
+bool has_home_of(cl_context context, const BusBuffer& buffer) {
+    constexpr cl_device_info topology_amd = 0x4037;
+    const auto home = buffer.pinned()->surface.info().gpu;
+    return home && std::ranges::any_of(devices_of(context), [&](cl_device_id device) {
+               const auto place =
+                   query<std::array<std::uint8_t, 24>>(next.clGetDeviceInfo, device, topology_amd);
+               return place[21] == home->bus && place[22] == home->device &&
+                      place[23] == home->function;
+           });
+}
+
 } // namespace
 
 cl_mem ExternalBuffer::create(const BufferSpec& spec, const cl_bus_address_amd& addresses) {
@@ -62,8 +75,16 @@ std::string ExternalBuffer::why_staged() const {
             return "the destination is one range only for the peer";
         if (std::string why = why_rocm_cannot_reach_a_bar(); !why.empty())
             return why;
+        if (surface_.owner() && has_home_of(spec.context, *surface_.owner()))
+            return "a GPU would write to its own BAR, which PCIe need not route back";
     }
-    return wraps_in_place(spec.context) ? "" : "the runtime does not use foreign memory in place";
+    try {
+        return wraps_mappings_in_place(spec.context, *peer)
+                   ? ""
+                   : "the runtime does not use foreign memory in place";
+    } catch (const std::runtime_error& error) {
+        return error.what();
+    }
 }
 
 Mem ExternalBuffer::allocate() {

@@ -20,44 +20,80 @@ CreateBufferNv find_create_buffer_nv(cl_context context) {
         next.clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV"));
 }
 
+/// A runtime that keeps a copy makes it at first use at the latest, and so misses the second value.
+bool sees_cpu_writes(cl_context context, cl_device_id device, const Mem& mem, std::byte& first) {
+    const auto queue = private_queue(context, device);
+    const Mem copy =
+        create("create a buffer", next.clCreateBuffer, context, CL_MEM_READ_WRITE, 1, nullptr);
+    const std::byte original = first;
+    bool all_seen = true;
+    for (const std::byte value : {~original, original}) {
+        first = value;
+        store_fence();
+        std::byte seen = ~value;
+        check(next.clEnqueueCopyBuffer(queue.get(), mem.get(), copy.get(), 0, 0, 1, 0, nullptr,
+                                       nullptr),
+              "copy a buffer");
+        check(next.clEnqueueReadBuffer(queue.get(), copy.get(), CL_TRUE, 0, 1, &seen, 0, nullptr,
+                                       nullptr),
+              "read a buffer");
+        all_seen = all_seen && seen == value;
+    }
+    return all_seen;
+}
+
+/// What has been found out about one kind of memory, for each device.
 struct Trials {
+    template <typename Trial>
+    bool all_pass(cl_context context, Trial trial) {
+        const std::scoped_lock lock(mutex);
+        return std::ranges::all_of(devices_of(context), [&](cl_device_id device) {
+            if (!passed.contains(device))
+                passed.emplace(device, trial(device));
+            return passed[device];
+        });
+    }
+
     std::mutex mutex;
-    std::map<cl_device_id, bool> in_place;
-    /// Outlives each trial's buffer, which the runtime may destroy late.
-    alignas(page_size) cl_uint page[page_size / sizeof(cl_uint)] = {};
+    std::map<cl_device_id, bool> passed;
 };
 
-/// A runtime that keeps a copy makes it at first use, and so misses the second value.
-bool sees_cpu_writes(cl_context context, cl_device_id device, std::span<cl_uint> page) {
-    const auto queue = private_queue(context, device);
-    const Mem shared = wrap_memory(context, CL_MEM_READ_WRITE, std::as_writable_bytes(page));
-    const Mem copy = create("create a buffer", next.clCreateBuffer, context, CL_MEM_READ_WRITE,
-                            sizeof(cl_uint), nullptr);
-    for (const cl_uint value : {1U, 2U}) {
-        page[0] = value;
-        cl_uint seen = 0;
-        check(next.clEnqueueCopyBuffer(queue.get(), shared.get(), copy.get(), 0, 0, sizeof seen, 0,
-                                       nullptr, nullptr),
-              "copy a buffer");
-        check(next.clEnqueueReadBuffer(queue.get(), copy.get(), CL_TRUE, 0, sizeof seen, &seen, 0,
-                                       nullptr, nullptr),
-              "read a buffer");
-        if (seen != value)
-            return false;
-    }
-    return true;
-}
+struct HeapTrials : Trials {
+    /// Outlives each trial's buffer, which the runtime may destroy late.
+    alignas(page_size) std::byte page[page_size] = {};
+};
+
+struct MappingTrials : Trials {};
 
 } // namespace
 
+bool is_in_place(cl_context context, const Mem& mem, std::span<std::byte> memory) {
+    return std::ranges::all_of(devices_of(context), [&](cl_device_id device) {
+        return sees_cpu_writes(context, device, mem, memory.front());
+    });
+}
+
 bool wraps_in_place(cl_context context) {
-    auto& trials = immortal<Trials>();
-    const std::scoped_lock lock(trials.mutex);
-    const auto devices = devices_of(context);
-    return std::all_of(devices.begin(), devices.end(), [&](cl_device_id device) {
-        if (!trials.in_place.contains(device))
-            trials.in_place.emplace(device, sees_cpu_writes(context, device, trials.page));
-        return trials.in_place[device];
+    auto& trials = immortal<HeapTrials>();
+    return trials.all_pass(context, [&](cl_device_id device) {
+        const Mem mem = wrap_memory(context, CL_MEM_READ_WRITE, trials.page);
+        return sees_cpu_writes(context, device, mem, trials.page[0]);
+    });
+}
+
+bool wraps_mappings_in_place(cl_context context, const p2p::Peer& peer) {
+    return immortal<MappingTrials>().all_pass(context, [&](cl_device_id device) {
+        auto scratch = std::make_unique<p2p::Pin>(p2p::Pin::host(peer, page_size));
+        const std::span<std::byte> page = scratch->map();
+        page.front() = std::byte{0}; // amdgpu-dkms does not fault the page in
+        const Mem mem = wrap_memory(context, CL_MEM_READ_WRITE, page);
+        const auto on_release = [](cl_mem /*mem*/, void* pin) {
+            delete static_cast<p2p::Pin*>(pin);
+        };
+        check(next.clSetMemObjectDestructorCallback(mem.get(), on_release, scratch.get()),
+              "watch a buffer");
+        static_cast<void>(scratch.release());
+        return sees_cpu_writes(context, device, mem, page.front());
     });
 }
 

@@ -4,15 +4,24 @@
 
 #include "runtime.hpp"
 
+#include <p2p/pin.hpp>
+
 #include <span>
 
 namespace ocl {
 
-/// Whether every device of the context uses CL_MEM_USE_HOST_PTR memory in place. A runtime may
-/// keep a copy instead and never say so, so this is tried, once for each device.
-bool wraps_in_place(cl_context context);
+// A runtime may keep a copy of CL_MEM_USE_HOST_PTR memory and never say so, and it may do that for
+// some memory only: rusticl on amdgpu copies a file's mapping. So each of these is a trial, which
+// every device of the context must pass.
 
-/// A buffer over `memory`, which must outlive it. Ask wraps_in_place() first.
+/// Whether `mem` is `memory` itself. Changes its first byte for a moment.
+bool is_in_place(cl_context context, const Mem& mem, std::span<std::byte> memory);
+/// Whether the heap is used in place. Tried once for each device.
+bool wraps_in_place(cl_context context);
+/// The same for mappings of the peer's node. Tries a scratch pin, as a window takes no test values.
+bool wraps_mappings_in_place(cl_context context, const p2p::Peer& peer);
+
+/// A buffer over `memory`, which must outlive it.
 Mem wrap_memory(cl_context context, cl_mem_flags access, std::span<std::byte> memory);
 
 /// Whether the runtime has cl_nv_create_buffer, which allocate_in_host() needs.

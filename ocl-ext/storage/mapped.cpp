@@ -30,8 +30,13 @@ Pinned pin_new(const p2p::Peer& peer, std::size_t size) {
 
 Allocation allocate_mapped(const Request& request) {
     Pinned pinned = pin_new(request.peer, round_up(request.size, page_size));
-    Mem mem =
-        wrap_memory(request.context, request.access, pinned.surface.map().first(request.size));
+    const std::span<std::byte> memory = pinned.surface.map().first(request.size);
+    Mem mem = wrap_memory(request.context, request.access, memory);
+    if (!is_in_place(request.context, mem, memory))
+        throw p2p::Error(p2p::Reason::unsupported,
+                         name_of(devices_of(request.context).at(0)) +
+                             " works on a copy of the mapping that the peer writes to",
+                         "use ROCm or PoCL");
     auto storage = std::make_unique<MappedStorage>(std::move(pinned));
     return {std::move(mem), std::move(storage)};
 }

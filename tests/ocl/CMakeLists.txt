@@ -7,3 +7,10 @@ target_compile_definitions(ocl PRIVATE CL_TARGET_OPENCL_VERSION=300
                            CL_USE_DEPRECATED_OPENCL_1_1_APIS CL_USE_DEPRECATED_OPENCL_1_2_APIS)
 target_link_libraries(ocl PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(ocl gpup2p_ocl sim_kfd)
+
+foreach(name copying)
+  add_library(${name}_layer MODULE layers/${name}.cpp)
+  target_link_libraries(${name}_layer PRIVATE gpup2p_ocl_headers)
+  target_compile_definitions(${name}_layer PRIVATE CL_TARGET_OPENCL_VERSION=300)
+  add_dependencies(ocl ${name}_layer)
+endforeach()

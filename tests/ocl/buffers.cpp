@@ -5,6 +5,7 @@
 #include <p2p/peer.hpp>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 using namespace test;
@@ -196,4 +197,12 @@ TEST_CASE_METHOD(Rig, "releasing a buffer unpins it, once its last wait has ende
     CHECK(completes(event));
     clReleaseEvent(event);
     CHECK(eventually([&] { return !pinned(); }));
+}
+
+// With a card, over tests/ocl/layers/copying.cpp.
+TEST_CASE_METHOD(Rig, "a runtime that copies a device's mapping is refused by name", "[.copying]") {
+    CHECK(refusal(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    std::array<char, 256> name{};
+    REQUIRE_OK(clGetDeviceInfo(devices.front(), CL_DEVICE_NAME, name.size(), name.data(), nullptr));
+    CHECK_THAT(messages(), contains(name.data() + std::string(" works on a copy")));
 }

@@ -229,3 +229,28 @@ TEST_CASE_METHOD(Rig, "owner and alias can be released in either order") {
         release(owner);
     }
 }
+
+// For ROCm with amdgpu-dkms and an IOMMU in passthrough, where a GPU can write to a BAR.
+TEST_CASE_METHOD(Rig, "a GPU writes directly to another's BAR, and never to its own",
+                 "[.own-bar]") {
+    cl_mem owner = bus_buffer(2 * frame_size);
+    const auto at = resident(owner);
+    std::vector<std::vector<cl_device_id>> contexts = {{devices.front()}};
+    if (devices.size() > 1)
+        contexts.insert(contexts.end(), {{devices.back(), devices.front()}, {devices.back()}});
+
+    for (const auto& members : contexts) {
+        write(owner, pattern(9, 2 * frame_words));
+        Rig writer(members);
+        cl_mem alias = writer.external(at, 2 * frame_size);
+        REQUIRE_OK(writer.add(alias, writer.holding(pattern(1)), 1));
+        REQUIRE_OK(clFinish(writer.queue));
+
+        // The kernel writes the first half. Only a staged buffer sends the second too, as zeros.
+        const bool staged = std::ranges::count(members, devices.front()) != 0;
+        Words expected = staged ? Words(2 * frame_words) : pattern(9, 2 * frame_words);
+        std::ranges::copy(plus(pattern(1), 1), expected.begin());
+        CAPTURE(members.size(), staged);
+        CHECK_SAME(read(owner, 2 * frame_words), expected);
+    }
+}

@@ -45,12 +45,14 @@ bool stays_pending(cl_event event) {
     return status_of(event) > CL_COMPLETE;
 }
 
-Rig::Rig() {
+Rig::Rig(std::vector<cl_device_id> chosen) : devices(std::move(chosen)) {
     REQUIRE_OK(clGetPlatformIDs(1, &platform, nullptr));
-    cl_uint count = 0;
-    REQUIRE_OK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count));
-    devices.resize(count);
-    REQUIRE_OK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr));
+    auto count = cl_uint(devices.size());
+    if (count == 0) {
+        REQUIRE_OK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count));
+        devices.resize(count);
+        REQUIRE_OK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr));
+    }
     const auto notify = [](const char* text, const void*, std::size_t, void* self) {
         Rig& rig = *static_cast<Rig*>(self);
         const std::scoped_lock lock(rig.mutex_);

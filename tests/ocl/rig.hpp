@@ -39,8 +39,8 @@ T info(Function function, Handle handle, cl_uint name) {
 /// Owns all that its members create.
 class Rig {
 public:
-    /// One context over all devices of the first platform.
-    Rig();
+    /// One context over the given devices of the first platform, or else over all.
+    explicit Rig(std::vector<cl_device_id> chosen = {});
     Rig(const Rig&) = delete;
     Rig& operator=(const Rig&) = delete;
     ~Rig();
