@@ -30,6 +30,5 @@ std::vector<std::uint32_t> frame_of(std::uint32_t round);
 
 std::string check_bytes(const p2p::Pin& pin);
 std::string check_markers(const Subject& subject);
-std::string check_kernel_reads(const Subject& subject);
 
 } // namespace cli::selftest

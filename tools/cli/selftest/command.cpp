@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "command.hpp"
-#include "checks.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
 #include "gpu_option.hpp"
+#include "session.hpp"
 
 #include <sys/utsname.h>
 
@@ -60,9 +60,14 @@ public:
         DumpFile file(path_);
         utsname system = {};
         ::uname(&system);
-        report_ = {{"passed", true},           {"version", GPUP2P_VERSION},
-                   {"kernel", system.release}, {"peer", nullptr},
-                   {"gpu", nullptr},           {"steps", Json::array()}};
+        report_ = {{"passed", true},
+                   {"version", GPUP2P_VERSION},
+                   {"kernel", system.release},
+                   {"peer", nullptr},
+                   {"gpu", nullptr},
+                   {"steps", Json::array()},
+                   {"cache_flush", "not proven"},
+                   {"skipped", Json::array()}};
 
         if (step("open", Route::automatic, [&] { return open(); }))
             try_routes(peer_.value(), gpu_);
@@ -73,12 +78,22 @@ public:
         if (json)
             print(report_);
         else
-            std::cout << (passed ? "PASSED" : "FAILED") << ". The card's own DMA was not tried. "
-                      << "The report is in " << printable(path_) << '\n';
+            std::cout << (passed ? "PASSED" : "FAILED") << ". " << limits() << " The report is in "
+                      << printable(path_) << '\n';
         return passed ? 0 : 1;
     }
 
 private:
+    /// What a pass does not cover.
+    [[nodiscard]] std::string limits() const {
+        std::string skipped;
+        for (const Json& name : report_["skipped"])
+            skipped += (skipped.empty() ? "" : ", ") + name.get<std::string>();
+        return "The cache flush is " + report_["cache_flush"].get<std::string>() + ". " +
+               (skipped.empty() ? "" : "Skipped: " + skipped + ". ") +
+               "The card's own DMA was not tried.";
+    }
+
     std::string open() {
         const p2p::Peer& peer = peer_.emplace(p2p::Peer::open(peer_name_));
         gpu_ = chosen_gpu(peer, gpu_name_);
@@ -110,7 +125,25 @@ private:
         }
         const Subject subject = {peer, gpu, *first, rounds_};
         step("markers", Route::automatic, [&] { return check_markers(subject); });
-        step("kernel reads", Route::automatic, [&] { return check_kernel_reads(subject); });
+        try_kernels(subject);
+    }
+
+    void try_kernels(const Subject& subject) {
+        std::optional<Session> session;
+        const bool kernels_run = step("kernel reads", Route::automatic, [&] {
+            return check_kernel_reads(session.emplace(subject), rounds_);
+        });
+        const bool proven = step("cache flush", Route::automatic, [&] {
+            try {
+                if (!kernels_run)
+                    throw Unavailable("it needs the kernel reads");
+                return check_cache_flush(session.value(), rounds_);
+            } catch (const Unavailable& error) {
+                throw Unavailable(std::string("not proven: ") + error.what());
+            }
+        });
+        if (proven)
+            report_["cache_flush"] = "proven";
     }
 
     /// Returns whether the check passed. With a route, its not being offered is a skip.
@@ -135,6 +168,8 @@ private:
             {{"name", name}, {"result", result}, {"reason", reason}, {"detail", detail}});
         if (result == "fail")
             report_["passed"] = false;
+        if (result == "skip")
+            report_["skipped"].push_back(name);
         if (!json)
             std::cout << result << "  " << std::left << std::setw(19) << name << printable(detail)
                       << std::endl;

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+// Runtimes flush the caches whenever a kernel's end is waited for. So one kernel reads the old
+// frame and keeps running, while the CPU writes the new frame and a kernel in another queue reads
+// that.
+#include "session.hpp"
+
+#include <CL/cl_gpup2p_mailbox.h>
+#include <p2p/copy.hpp>
+#include <p2p/mailbox.hpp>
+
+#include <cstring>
+#include <optional>
+#include <utility>
+
+namespace cli::selftest {
+
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+class Trials {
+public:
+    explicit Trials(const Session& session)
+        : session_(session), frame_(session.buffer(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size)),
+          counter_(session.counter()), unread_(session.counter()),
+          hold_(session.kernel("hold_frame")) {
+        cl_int status = CL_SUCCESS;
+        cl_mem box = EXTENSION(session, clCreateMailboxGPUP2P)(session.context.get(),
+                                                               session.device, &page_, &status);
+        if (status == CL_INVALID_OPERATION)
+            throw Unavailable("a running kernel does not see host memory");
+        opencl_check(status, "clCreateMailboxGPUP2P");
+        box_ = {box, OPENCL(clReleaseMemObject)};
+
+        // The layer maps the buffer itself. It stays mapped, as an unmap would acquire.
+        void* mapped =
+            OPENCL(clEnqueueMapBuffer)(session.reader.get(), frame_.get(), CL_TRUE, CL_MAP_WRITE, 0,
+                                       frame_size, 0, nullptr, nullptr, &status);
+        opencl_check(status, "clEnqueueMapBuffer");
+        mapping_ = {static_cast<std::byte*>(mapped), frame_size};
+    }
+
+    /// How many stale words a kernel reads in a new frame, with or without a wait before it.
+    cl_uint stale_words(bool wait) {
+        // A poll takes a nanosecond or a microsecond, so the holder's patience grows as needed.
+        for (bool first = true; polls_ <= cl_ulong{1} << 36U; first = false, polls_ *= 4) {
+            const Clock::time_point start = Clock::now();
+            if (const std::optional<cl_uint> stale = attempt(wait))
+                return *stale;
+            // The first run may include compilation.
+            if (!first && Clock::now() - start > 2s)
+                break;
+        }
+        throw Unavailable("two kernels did not run at the same time");
+    }
+
+private:
+    /// Empty if the holder ended too soon, so that the flush at its end may explain a fresh frame.
+    std::optional<cl_uint> attempt(bool wait) {
+        cl_command_queue reader = session_.reader.get();
+        // ROCm gives the first kernel after a read a system-scope acquire. This one uses it up.
+        session_.count_stale(frame_, round_, unread_, 1);
+        check_command(OPENCL(clFinish)(reader));
+
+        const p2p::Mailbox box(page_);
+        start_holder(box);
+        p2p::copy_to_mapping(mapping_, std::as_bytes(std::span<const cl_uint>(frame_of(++round_))));
+        // A wait for 0 is always met, and still flushes.
+        if (wait)
+            check_command(EXTENSION(session_, clEnqueueWaitSignalAMD)(reader, frame_.get(), 0, 0,
+                                                                      nullptr, nullptr));
+        session_.count_stale(frame_, round_, counter_);
+        const cl_uint before = std::exchange(counted_, session_.read(counter_));
+
+        box.post(1);
+        check_command(OPENCL(clFinish)(session_.second.get()));
+        if (counted_ == before && box.reply() != 2)
+            return std::nullopt;
+        return counted_ - before;
+    }
+
+    /// Returns once the holder has read the frame.
+    void start_holder(const p2p::Mailbox& box) {
+        std::memset(page_, 0, p2p::Mailbox::size);
+        set_arguments(hold_, frame_.get(), cl_uint{frame_words}, box_.get(), polls_);
+        const std::size_t one = 1;
+        cl_event event = nullptr;
+        check_command(OPENCL(clEnqueueNDRangeKernel)(session_.second.get(), hold_.get(), 1, nullptr,
+                                                     &one, nullptr, 0, nullptr, &event));
+        const std::shared_ptr<_cl_event> owned(event, OPENCL(clReleaseEvent));
+        check_command(OPENCL(clFlush)(session_.second.get()));
+        cl_int status = CL_QUEUED;
+        while (status > CL_COMPLETE && box.wait(1, 1ms) != p2p::WaitStatus::reached)
+            check_command(OPENCL(clGetEventInfo)(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                                 sizeof status, &status, nullptr));
+    }
+
+    const Session& session_;
+    Buffer frame_;
+    Buffer counter_;
+    Buffer unread_;
+    Kernel hold_;
+    Buffer box_;
+    void* page_ = nullptr;
+    std::span<std::byte> mapping_;
+    cl_uint round_ = 0;
+    cl_uint counted_ = 0;
+    cl_ulong polls_ = cl_ulong{1} << 18U;
+};
+
+} // namespace
+
+std::string check_cache_flush(const Session& session, unsigned rounds) {
+    if (!session.is_the_gpu)
+        throw Unavailable("the kernels ran on a CPU");
+    Trials trials(session);
+    unsigned stale_controls = 0;
+    for (unsigned round = 1; round <= rounds; ++round) {
+        stale_controls += trials.stale_words(false) != 0 ? 1 : 0;
+        if (const cl_uint stale = trials.stale_words(true); stale != 0)
+            throw std::runtime_error("a kernel read " + std::to_string(stale) +
+                                     " stale words despite the wait, in round " +
+                                     std::to_string(round));
+    }
+    const std::string of_all = " of " + std::to_string(rounds) + " frames";
+    if (stale_controls == 0)
+        throw Unavailable("even without a wait, none" + of_all + " was stale");
+    return "proven: " + std::to_string(stale_controls) + of_all +
+           " were stale without a wait, and none with one";
+}
+
+} // namespace cli::selftest

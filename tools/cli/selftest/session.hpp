@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: MIT
+// The OpenCL side of selftest. It goes the way an application does, through the layer.
+#pragma once
+
+#include "checks.hpp"
+#include "opencl.hpp"
+
+#include <CL/cl_amd_bus_addressable_memory.h>
+
+/// EXTENSION(session, clEnqueueWaitSignalAMD)(queue, ...)
+#define EXTENSION(session, function) reinterpret_cast<function##_fn>((session).extension(#function))
+
+namespace cli::selftest {
+
+using Buffer = std::shared_ptr<_cl_mem>;
+using Kernel = std::shared_ptr<_cl_kernel>;
+using Queue = std::shared_ptr<_cl_command_queue>;
+
+inline void check_command(cl_int status) { opencl_check(status, "a command"); }
+
+template <typename... Arguments>
+void set_arguments(const Kernel& kernel, Arguments... arguments) {
+    cl_uint index = 0;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): an argument may be a handle
+    (check_command(OPENCL(clSetKernelArg)(kernel.get(), index++, sizeof arguments, &arguments)),
+     ...);
+}
+
+/// A context on the GPU; or else on a CPU device, which can compute on the BAR.
+class Session {
+public:
+    /// Throws Unavailable if there is no such device, or no layer.
+    explicit Session(const Subject& subject);
+
+    [[nodiscard]] void* extension(const char* name) const;
+    [[nodiscard]] Buffer buffer(cl_mem_flags flags, std::size_t size, void* host = nullptr) const;
+    /// One word, at 0.
+    [[nodiscard]] Buffer counter() const;
+    [[nodiscard]] Kernel kernel(const char* name) const;
+    /// The device's name and driver version.
+    [[nodiscard]] std::string describe() const;
+
+    /// Enqueues on `reader` a kernel that adds to `counter` how many of the frame's first `words`
+    /// are not those of `round`.
+    void count_stale(const Buffer& frame, cl_uint round, const Buffer& counter,
+                     std::size_t words = frame_words) const;
+    /// Waits for `reader`.
+    [[nodiscard]] cl_uint read(const Buffer& counter) const;
+
+    cl_device_id device = nullptr;
+    bool is_the_gpu = false;
+    std::shared_ptr<_cl_context> context;
+    Queue reader;
+    Queue second;
+
+private:
+    void find_device(const p2p::Gpu& gpu);
+
+    cl_platform_id platform_ = nullptr;
+    std::shared_ptr<_cl_program> program_;
+    Kernel count_stale_;
+};
+
+/// Kernels behind pending waits get the frames that a second queue sends.
+std::string check_kernel_reads(const Session& session, unsigned rounds);
+/// The wait's flush is both needed and enough. Throws Unavailable where that cannot be shown.
+std::string check_cache_flush(const Session& session, unsigned rounds);
+
+} // namespace cli::selftest
