@@ -121,6 +121,27 @@ TEST_CASE_METHOD(Target, "each kernel's output has arrived when its queue is fin
     CHECK(wrong == 0);
 }
 
+TEST_CASE_METHOD(Rig, "waits, kernels and signals can all be enqueued before the card starts") {
+    constexpr cl_uint frames = 20;
+    cl_mem input = bus_buffer();
+    const auto from = resident(input);
+    const auto to = window();
+    cl_mem output = external(to);
+    std::vector<cl_event> sent;
+    for (cl_uint frame = 1; frame <= frames; ++frame) {
+        wait(input, frame);
+        REQUIRE_OK(add(output, input, 1));
+        sent.push_back(signal(output, frame));
+    }
+    for (cl_uint frame = 1; frame <= frames; ++frame) {
+        card->write(from.surface_bus_address, pattern(frame));
+        card->signal(from.marker_bus_address, frame);
+        REQUIRE(completes(sent[frame - 1]));
+        CHECK(card->read_window(to.marker_bus_address, 128).front() == frame);
+        CHECK_SAME(card->read_window(to.surface_bus_address, frame_words), plus(pattern(frame), 1));
+    }
+}
+
 TEST_CASE_METHOD(Rig, "a signal lands at its offset in the card's window, after the data") {
     const auto at = window();
     cl_mem mem = external(at);
