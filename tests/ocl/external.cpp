@@ -254,6 +254,8 @@ TEST_CASE_METHOD(Rig, "owner and alias can be released in either order") {
 // For ROCm with amdgpu-dkms and an IOMMU in passthrough, where a GPU can write to a BAR.
 TEST_CASE_METHOD(Rig, "a GPU writes directly to another's BAR, and never to its own",
                  "[.own-bar]") {
+    const char* way = std::getenv("GPUP2P_EXTERNAL");
+    const bool always_staged = way && way == std::string("staged");
     cl_mem owner = bus_buffer(2 * frame_size);
     const auto at = resident(owner);
     std::vector<std::vector<cl_device_id>> contexts = {{devices.front()}};
@@ -268,7 +270,7 @@ TEST_CASE_METHOD(Rig, "a GPU writes directly to another's BAR, and never to its 
         REQUIRE_OK(clFinish(writer.queue));
 
         // The kernel writes the first half. Only a staged buffer sends the second too, as zeros.
-        const bool staged = std::ranges::count(members, devices.front()) != 0;
+        const bool staged = always_staged || std::ranges::count(members, devices.front()) != 0;
         Words expected = staged ? Words(2 * frame_words) : pattern(9, 2 * frame_words);
         std::ranges::copy(plus(pattern(1), 1), expected.begin());
         CAPTURE(members.size(), staged);

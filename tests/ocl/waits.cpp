@@ -2,6 +2,7 @@
 #include "rig.hpp"
 
 #include <atomic>
+#include <cstring>
 #include <future>
 #include <thread>
 
@@ -95,12 +96,13 @@ TEST_CASE_METHOD(Rig, "a pending wait holds up none of seven other queues") {
 }
 
 TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of another queue") {
-    const bool reads = GENERATE(true, false);
+    enum Transfer { reading, writing, mapping };
+    const Transfer transfer = GENERATE(reading, writing, mapping);
     const bool by_event = GENERATE(false, true);
     cl_mem bus = bus_buffer();
     const cl_ulong marker = resident(bus).marker_bus_address;
     cl_mem mem = buffer(CL_MEM_READ_WRITE);
-    cl_mem free = buffer(CL_MEM_READ_WRITE);
+    cl_mem spare = buffer(CL_MEM_READ_WRITE);
     cl_command_queue behind = by_event ? new_queue() : queue;
     cl_command_queue apart = new_queue();
     write(mem, pattern(1));
@@ -109,17 +111,24 @@ TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of
     Words words = pattern(2);
     auto held = std::async(std::launch::async, [&] {
         const cl_event* list = by_event ? &pending : nullptr;
-        return reads ? clEnqueueReadBuffer(behind, mem, CL_TRUE, 0, frame_size, words.data(),
-                                           by_event, list, nullptr)
-                     : clEnqueueWriteBuffer(behind, mem, CL_TRUE, 0, frame_size, words.data(),
-                                            by_event, list, nullptr);
+        if (transfer == reading)
+            return clEnqueueReadBuffer(behind, mem, CL_TRUE, 0, frame_size, words.data(), by_event,
+                                       list, nullptr);
+        if (transfer == writing)
+            return clEnqueueWriteBuffer(behind, mem, CL_TRUE, 0, frame_size, words.data(), by_event,
+                                        list, nullptr);
+        void* mapped = clEnqueueMapBuffer(behind, mem, CL_TRUE, CL_MAP_READ, 0, frame_size,
+                                          by_event, list, nullptr, nullptr);
+        if (mapped)
+            std::memcpy(words.data(), mapped, frame_size);
+        return clEnqueueUnmapMemObject(behind, mem, mapped, 0, nullptr, nullptr);
     });
     CHECK(held.wait_for(60ms) == std::future_status::timeout);
     Words back(frame_words);
     auto passing = std::async(std::launch::async, [&] {
-        const cl_int error = clEnqueueWriteBuffer(apart, free, CL_TRUE, 0, frame_size,
+        const cl_int error = clEnqueueWriteBuffer(apart, spare, CL_TRUE, 0, frame_size,
                                                   pattern(3).data(), 0, nullptr, nullptr);
-        return error | clEnqueueReadBuffer(apart, free, CL_TRUE, 0, frame_size, back.data(), 0,
+        return error | clEnqueueReadBuffer(apart, spare, CL_TRUE, 0, frame_size, back.data(), 0,
                                            nullptr, nullptr);
     });
     CHECK(passing.wait_for(30s) == std::future_status::ready);
@@ -128,7 +137,7 @@ TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of
     REQUIRE_OK(passing.get());
     REQUIRE_OK(held.get());
     CHECK_SAME(back, pattern(3));
-    CHECK_SAME(words, pattern(reads ? 1 : 2));
+    CHECK_SAME(words, pattern(transfer == writing ? 2 : 1));
     CHECK_SAME(read(mem), words);
 }
 
