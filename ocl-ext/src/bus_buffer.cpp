@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "bus_buffer.hpp"
 
+#include "amd_gpus.hpp"
 #include "host_memory.hpp"
 #include "log.hpp"
 
@@ -14,10 +15,14 @@ namespace {
 
 Allocation allocate(const Request& request) {
     const bool software = request.peer.info().kind == p2p::PeerKind::software;
-    if (!software && is_rocm(request.context))
+    const bool rocm = !software && is_rocm(request.context);
+    if (rocm && !is_integrated(request.context))
         return allocate_rocm(request);
+    if (rocm)
+        notice("the GPU is an integrated one, so bus-addressable buffers are system RAM");
     if (wraps_in_place(request.context))
-        return allocate_mapped(request);
+        return allocate_mapped(request,
+                               software || rocm ? p2p::Placement::host : p2p::Placement::vram);
     if (software && allocates_in_host(request.context))
         return allocate_nvidia(request);
     throw p2p::Error(p2p::Reason::unsupported,

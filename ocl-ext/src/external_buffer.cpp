@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "external_buffer.hpp"
 
+#include "amd_gpus.hpp"
 #include "host_memory.hpp"
 #include "log.hpp"
 #include "settings.hpp"
@@ -10,42 +11,14 @@
 #include <p2p/copy.hpp>
 
 #include <algorithm>
-#include <fstream>
 
 namespace ocl {
 
 namespace {
 
-std::string first_line(const std::string& path) {
-    std::string line;
-    std::getline(std::ifstream(path), line);
-    return line;
-}
-
-/// Only amdgpu-dkms maps a foreign BAR, and it gives the GPU the raw physical address.
-std::string why_rocm_cannot_reach_a_bar() {
-    if (first_line("/sys/module/amdgpu/taint").find('O') == std::string::npos)
-        return "the in-tree amdgpu cannot map another device's BAR";
-    for (const p2p::Gpu& gpu : p2p::Gpu::list()) {
-        const std::string domain =
-            first_line("/sys/bus/pci/devices/" + to_string(gpu.address) + "/iommu_group/type");
-        if (gpu.driver == "amdgpu" && !domain.empty() && domain != "identity")
-            return "an IOMMU translates the GPU's addresses; iommu=pt would allow direct writes";
-    }
-    return {};
-}
-
-/// Whether a ROCm context holds the GPU in whose VRAM `buffer` lies. ROCm gives no PCI domain, so
-/// a GPU at the same place in another domain counts too.
 bool has_home_of(cl_context context, const BusBuffer& buffer) {
-    constexpr cl_device_info topology_amd = 0x4037;
     const auto home = buffer.pinned()->surface.info().gpu;
-    return home && std::ranges::any_of(devices_of(context), [&](cl_device_id device) {
-               const auto place =
-                   query<std::array<std::uint8_t, 24>>(next.clGetDeviceInfo, device, topology_amd);
-               return place[21] == home->bus && place[22] == home->device &&
-                      place[23] == home->function;
-           });
+    return home && has_gpu(context, *home);
 }
 
 } // namespace

@@ -17,9 +17,9 @@ private:
     Pinned pinned_;
 };
 
-Pinned pin_new(const p2p::Peer& peer, std::size_t size) {
+Pinned pin_new(const p2p::Peer& peer, std::size_t size, p2p::Placement placement) {
     std::optional<p2p::Gpu> gpu;
-    if (peer.info().kind != p2p::PeerKind::software)
+    if (placement == p2p::Placement::vram)
         gpu = p2p::Gpu::nearest(peer);
     p2p::Pin surface = gpu ? p2p::Pin::vram(peer, *gpu, size) : p2p::Pin::host(peer, size);
     p2p::Marker marker = gpu ? p2p::Marker::vram(peer, *gpu) : p2p::Marker::host(peer);
@@ -28,8 +28,8 @@ Pinned pin_new(const p2p::Peer& peer, std::size_t size) {
 
 } // namespace
 
-Allocation allocate_mapped(const Request& request) {
-    Pinned pinned = pin_new(request.peer, round_up(request.size, page_size));
+Allocation allocate_mapped(const Request& request, p2p::Placement placement) {
+    Pinned pinned = pin_new(request.peer, round_up(request.size, page_size), placement);
     const std::span<std::byte> memory = pinned.surface.map().first(request.size);
     Mem mem = wrap_memory(request.context, request.access, memory);
     if (!is_in_place(request.context, mem, memory))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // ROCm's OpenCL has no call that gives a buffer's address, so a kernel tells it.
+#include "amd_gpus.hpp"
 #include "host_memory.hpp"
 #include "storage/storage.hpp"
 
@@ -7,7 +8,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -105,12 +105,6 @@ private:
     Kernel acquire_;
     std::optional<p2p::rocm::Caches> caches_;
 };
-
-bool amdgpu_is_dkms() {
-    std::string taint;
-    std::ifstream("/sys/module/amdgpu/taint") >> taint;
-    return taint.find('O') != std::string::npos;
-}
 
 /// The ttm route moves a buffer's pieces together. The others must take what VRAM's allocator
 /// gives, which is mostly one block for a power of two, and several for any other size.

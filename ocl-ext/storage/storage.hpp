@@ -48,8 +48,8 @@ struct Request {
     const p2p::Peer& peer;
 };
 
-/// Memory of libp2p's under CL_MEM_USE_HOST_PTR: mapped VRAM, or RAM for the software peer.
-Allocation allocate_mapped(const Request& request);
+/// Memory of libp2p's under CL_MEM_USE_HOST_PTR: the nearest GPU's VRAM, or system RAM.
+Allocation allocate_mapped(const Request& request, p2p::Placement placement);
 /// An ordinary ROCm buffer, pinned where it lies.
 Allocation allocate_rocm(const Request& request);
 /// RAM from NVIDIA's runtime, which uses no other host memory in place. Software peer only.

@@ -79,19 +79,26 @@ TEST_CASE_METHOD(Rig, "unbinding the GPU stops the card and ends the pins in its
                  "[amd][reset][routes]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
+    // Last of all, when no buffer of the old instance is open.
+    const Restore rebind([] { write_file("/sys/bus/pci/drivers/amdgpu/bind", env("LAB_GPU")); });
     Capture capture(route);
     const auto host = Pin::host(peer, 4_KiB);
     card.start({.slots = {capture.surface}, .frame_size = 64_KiB, .interval = 1ms});
-    {
-        const Restore rebind = unplug_gpu();
-        CHECK_FALSE(card.status().running);
-        CHECK(card.status().stop_reason == Reason::gpu_gone);
-        capture.check_ended_by(Reason::gpu_gone);
-    }
+
+    write_file("/sys/bus/pci/drivers/amdgpu/unbind", env("LAB_GPU"));
+    CHECK_FALSE(card.status().running);
+    CHECK(card.status().stop_reason == Reason::gpu_gone);
+    capture.check_ended_by(Reason::gpu_gone);
     CHECK_NOTHROW(host.check());
-    // The GPU is back, with the same BAR, and its new driver has given this VRAM to others.
-    if (route != Route::amd_rdma)
-        CHECK_REFUSED(gpu_gone, Pin::vram(peer, capture.buffer.at(), 4_KiB, {.route = route}));
+}
+
+TEST_CASE_METHOD(Rig, "a buffer from before the GPU's driver was last bound is refused",
+                 "[amd][newest][routes]") {
+    const Buffer buffer(64_KiB);
+    replug_gpu();
+    // The GPU is back, with the same BAR, and its new driver may give this VRAM to others.
+    for (const Route route : {Route::ttm, Route::dmabuf})
+        CHECK_REFUSED(gpu_gone, Pin::vram(peer, buffer.at(), 4_KiB, {.route = route}));
     CHECK_NOTHROW(Pin::vram(peer, Gpu::find(env("LAB_GPU")), 4_KiB));
 }
 

@@ -6,9 +6,9 @@
 
 LAYER=$PWD/build/lib/libgpup2p_ocl.so
 export OPENCL_LAYERS=$LAYER GPUP2P_PEER=${LAB_CARD:-software}
-# The simulated KFD has stand-ins for copies and for one kernel, and ROCm's queues are in order.
+# No stand-in serves images or the mailbox's test kernels, and ROCm's queues are in order.
 # shellcheck disable=SC2034
-ON_ROCM='~[blit]~[mailbox]~[unordered]~[.]'
+ON_ROCM='~[images]~[mailbox]~[unordered]~[.]'
 
 # catch LABEL COMMAND...: runs Catch2 tests, and puts LABEL in their result lines. Sets catch_output.
 catch() {

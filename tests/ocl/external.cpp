@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Target, "a write and a copy reach the destination, and nothing 
     CHECK_SAME(arrived(), expected);
 }
 
-TEST_CASE_METHOD(Target, "a fill and rectangular writes leave the gaps alone", "[blit]") {
+TEST_CASE_METHOD(Target, "a fill and rectangular writes leave the gaps alone") {
     aim(GENERATE(true, false));
     disturb();
     const cl_uint seven = 7;
@@ -78,7 +78,7 @@ TEST_CASE_METHOD(Target, "a fill and rectangular writes leave the gaps alone", "
     CHECK_SAME(arrived(), expected);
 }
 
-TEST_CASE_METHOD(Target, "an image copy reaches the destination", "[blit]") {
+TEST_CASE_METHOD(Target, "an image copy reaches the destination", "[images]") {
     aim(GENERATE(true, false));
     disturb();
     Words pixels = pattern(1, 128);

@@ -9,7 +9,7 @@ add_library(sim_kfd MODULE ${sources})
 target_include_directories(sim_kfd PRIVATE ../sim-amdgpu/include)
 target_include_directories(sim_kfd SYSTEM PRIVATE ${DRM_HEADERS_INCLUDE_DIRS}
                            ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(sim_kfd PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(sim_kfd PRIVATE lab_aql Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(sim_kfd PROPERTIES CXX_VISIBILITY_PRESET default)
 
 # On the real KFD, this is all that ROCm needs preloaded.

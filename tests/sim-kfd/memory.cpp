@@ -82,6 +82,31 @@ int create_memfd(const Object& object) {
     return fd;
 }
 
+class GpuAddresses final : public mi210::AddressSpace {
+public:
+    [[nodiscard]] bool is_mapped(std::uint64_t address) const override {
+        auto& all = immortal<Objects>();
+        const std::scoped_lock lock(all.mutex);
+        return all.at(address) != nullptr;
+    }
+    void read(std::uint64_t address, std::span<std::byte> to) const override {
+        std::ranges::copy(translate(address, to.size()), to.begin());
+    }
+    void write(std::uint64_t address, std::span<const std::byte> from) const override {
+        std::ranges::copy(from, translate(address, from.size()).begin());
+    }
+
+private:
+    static std::span<std::byte> translate(std::uint64_t address, std::uint64_t size) {
+        auto& all = immortal<Objects>();
+        const std::scoped_lock lock(all.mutex);
+        const Object* object = all.at(address);
+        if (!object || size > object->size - (address - object->address))
+            die("GPU page fault: " + std::to_string(size) + " bytes at " + mi210::hex(address));
+        return {object->bytes + (address - object->address), size};
+    }
+};
+
 } // namespace
 
 int allocate(kfd_ioctl_alloc_memory_of_gpu_args& args) {
@@ -150,21 +175,7 @@ int file_at(std::uint64_t offset) {
     return found == all.by_index.end() ? -1 : found->second.fd;
 }
 
-std::byte* translate(std::uint64_t address, std::uint64_t size) {
-    auto& all = immortal<Objects>();
-    const std::scoped_lock lock(all.mutex);
-    const Object* object = all.at(address);
-    if (!object || size > object->size - (address - object->address))
-        die("GPU page fault: " + std::to_string(size) + " bytes at " + std::to_string(address));
-    return object->bytes + (address - object->address);
-}
-
-bool in_vram(std::uint64_t address) {
-    auto& all = immortal<Objects>();
-    const std::scoped_lock lock(all.mutex);
-    const Object* object = all.at(address);
-    return object && object->is(KFD_IOC_ALLOC_MEM_FLAGS_VRAM);
-}
+const mi210::AddressSpace& address_space() { return immortal<GpuAddresses>(); }
 
 bool take_hdp_flush(std::uint32_t gpu_id) {
     auto& all = immortal<Objects>();

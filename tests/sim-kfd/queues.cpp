@@ -2,6 +2,10 @@
 // The packet processor: one thread for each AQL queue, which polls and ignores the doorbell.
 #include "sim.hpp"
 
+#include <mi210/aql_packets.hpp>
+#include <mi210/kernels.hpp>
+
+#include <array>
 #include <atomic>
 #include <map>
 #include <mutex>
@@ -14,26 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum PacketType : unsigned { vendor, invalid, dispatch, barrier_and };
-
-struct Packet {
-    std::uint16_t header;
-    std::uint16_t setup;
-    std::uint32_t reserved;
-    union {
-        std::uint64_t dependencies[5];
-        struct {
-            std::uint32_t group_z;
-            std::uint32_t grid[3];
-            std::uint32_t segment_sizes[2];
-            std::uint64_t object;
-            std::uint64_t arguments;
-        } kernel;
-    };
-    std::uint64_t reserved2;
-    std::uint64_t completion;
-};
-static_assert(sizeof(Packet) == 64);
+using Packet = std::array<std::uint32_t, mi210::aql::packet_words>;
 
 /// The start of amd_signal_t.
 struct Signal {
@@ -76,39 +61,33 @@ public:
           }) {}
 
 private:
-    static bool blocked(const Packet& packet) {
-        for (const std::uint64_t signal : packet.dependencies) {
-            if (signal != 0 && std::atomic_ref(reinterpret_cast<Signal*>(signal)->value) != 0)
-                return true;
-        }
-        return false;
+    /// Plays a GPU on which a running kernel does not see host memory.
+    static bool is_mailbox_trial(const Packet& packet) {
+        constexpr std::uint32_t dispatch = 2;
+        return mi210::field(packet[0], 0, 8) == dispatch &&
+               mi210::kernel_name(address_space(), mi210::pair(packet, 8)) == "gpup2p_exchange";
     }
 
     bool step() {
         if (read_ >= write_)
             return false;
         Packet& packet = ring_[read_ % ring_.size()];
-        const unsigned header = std::atomic_ref(packet.header);
-        const unsigned type = header & 0xFFU;
-        if (type == invalid || (type == barrier_and && blocked(packet)))
+        const std::atomic_ref header(packet[0]);
+        if (mi210::field(header, 0, 8) == mi210::aql::invalid)
             return false;
-        // Of the vendor's packets, gfx906 gets only PM4 buffers, which flush caches that we lack.
-        if (type > barrier_and || (type == vendor && (packet.setup & 0xFFU) != 1))
-            die("unknown packet with header " + std::to_string(header));
-
         const std::uint64_t start = now();
         const std::string gpu = "gpu " + std::to_string(gpu_);
-        if (take_hdp_flush(gpu_))
-            record(gpu + " hdp");
-        std::string name = type == vendor ? "pm4" : "barrier";
-        if (type == dispatch)
-            name = stand_in(packet.kernel.object, packet.kernel.arguments, packet.kernel.grid[0]);
-        constexpr const char* scopes[] = {"none", "agent", "system", "?"};
-        record(gpu + " queue " + std::to_string(id_) + " " + name + " acquire " +
-               scopes[header >> 9U & 3U]);
+        if (!is_mailbox_trial(packet)) {
+            const std::optional<std::string> line = mi210::aql::process(address_space(), packet);
+            if (!line)
+                return false;
+            if (take_hdp_flush(gpu_))
+                record(gpu + " hdp");
+            record(gpu + " queue " + std::to_string(id_) + " " + *line);
+        }
 
-        auto* signal = reinterpret_cast<Signal*>(packet.completion);
-        std::atomic_ref(packet.header) = invalid;
+        auto* signal = reinterpret_cast<Signal*>(mi210::aql::completion_of(packet));
+        header = mi210::aql::invalid;
         ++read_;
         if (signal)
             complete(*signal, start);

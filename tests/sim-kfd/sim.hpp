@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // A simulated KFD, for LD_PRELOAD under an unmodified ROCm. It answers the ioctls of /dev/kfd and
-// consumes AQL packets. It runs no GPU code and has no caches.
+// consumes AQL packets. It runs no GPU code and has no caches: the packets and the stand-ins for
+// kernels are those of the lab's model of an MI210.
 //
 //   SIM_KFD_DEVICES      PCI addresses of the lab's simulated amdgpus, whose dma-bufs become VRAM
 //   SIM_KFD_GPUS         without those, how many GPUs to make of ordinary memory (1)
@@ -9,6 +10,7 @@
 #pragma once
 
 #include <linux/kfd_ioctl.h>
+#include <mi210/address_space.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -49,9 +51,8 @@ int release(std::uint64_t handle);
 int export_dmabuf(std::uint64_t handle, std::uint32_t& fd);
 /// The file behind one of our mmap offsets, or -1 if `offset` is none of ours.
 int file_at(std::uint64_t offset);
-/// Where the CPU finds a range of GPU addresses.
-std::byte* translate(std::uint64_t address, std::uint64_t size);
-bool in_vram(std::uint64_t address);
+/// The GPUs' addresses, which are the same on all of them.
+const mi210::AddressSpace& address_space();
 /// Whether the GPU's HDP flush register has been written since the last call.
 bool take_hdp_flush(std::uint32_t gpu_id);
 
@@ -66,10 +67,6 @@ int wait_events(kfd_ioctl_wait_events_args& args);
 inline constexpr std::uint64_t doorbell_offset = std::uint64_t{3} << 62U;
 int create_queue(kfd_ioctl_create_queue_args& args);
 int destroy_queue(std::uint32_t id);
-
-// kernels.cpp
-/// Does on the CPU what the kernel would, if it is one that we know. Returns its name.
-std::string stand_in(std::uint64_t kernel_object, std::uint64_t arguments, std::uint32_t items);
 
 // kfd.cpp
 int kfd_ioctl(unsigned number, void* argument);

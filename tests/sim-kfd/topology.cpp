@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// One CPU node, and for each GPU a gfx906 with a large BAR.
+// One CPU node, and for each GPU an MI210 with a large BAR. It is the lab's GPU to ROCm's compiler,
+// whose cache can therefore be filled on the host.
 #include "sim.hpp"
 
 #include <fcntl.h>
@@ -76,8 +77,8 @@ void write_gpu(const fs::path& node, const Gpu& gpu, std::uint64_t index) {
                  {"io_links_count", 1}, {"p2p_links_count", 0}, {"simd_id_base", first_simd},
                  {"max_waves_per_simd", 10}, {"lds_size_in_kb", 64}, {"array_count", 2},
                  {"simd_arrays_per_engine", 1}, {"cu_per_simd_array", 4},
-                 {"max_slots_scratch_cu", 32}, {"gfx_target_version", 90006}, {"vendor_id", 0x1002},
-                 {"device_id", 0x66a1}, {"domain", gpu.domain},
+                 {"max_slots_scratch_cu", 32}, {"gfx_target_version", 90010}, {"vendor_id", 0x1002},
+                 {"device_id", 0x740f}, {"domain", gpu.domain},
                  {"location_id", gpu.location | setting("SIM_KFD_PARTITION", 0)},
                  {"drm_render_minor", gpu.render_minor}, {"num_sdma_engines", 2},
                  {"num_sdma_queues_per_engine", 8}, {"num_cp_queues", 24},

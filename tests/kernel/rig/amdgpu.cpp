@@ -99,11 +99,11 @@ void reset_gpu() {
     read_file(debugfs("amdgpu_gpu_recover"));
 }
 
-Restore unplug_gpu() {
+void replug_gpu() {
     if (on_simulator())
-        return unbind(env("LAB_GPU"));
+        return (void)unbind(env("LAB_GPU"));
     write_file(device_path() + "/remove", "1");
-    return Restore([] { write_file("/sys/bus/pci/rescan", "1"); });
+    write_file("/sys/bus/pci/rescan", "1");
 }
 
 int newest_dmabuf() {

@@ -33,9 +33,9 @@ void evict_vram();
 /// By the one method that needs no firmware. It loses VRAM.
 void reset_gpu();
 
-/// The GPU's driver leaves, and comes back on a new PCI device: it cannot be bound to the old one
-/// while any of its buffers is open.
-[[nodiscard]] Restore unplug_gpu();
+/// The GPU's driver leaves, and comes back on a new PCI device: the stock one cannot be bound to
+/// the old device while any of its buffers is open.
+void replug_gpu();
 
 /// The dma-buf that this process got last, such as one that libp2p keeps to itself.
 int newest_dmabuf();

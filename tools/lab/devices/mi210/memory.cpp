@@ -63,7 +63,7 @@ void Memory::lose_vram() {
     // Real VRAM would hold noise. amdgpu looks for a change at the start of the GART.
     noise_ += 2; // even, so that no entry is valid
     const u64 gart = pair(registers_, reg::mm_page_table_base) & address_bits & ~(page_size - 1);
-    if (gart != 0 && gart < vram_.size())
+    if (gart < vram_.size())
         std::ranges::fill(vram_.subspan(gart, page_size), std::byte{noise_});
 }
 
