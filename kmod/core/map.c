@@ -138,9 +138,29 @@ static bool worth_remapping(const struct gpup2p_pin *pin)
 	return pin->bus.count > 1 && (CAN_JOIN || pin->claim.phys.count < pin->bus.count);
 }
 
-static bool share_iommu_group(const struct pci_dev *a, const struct pci_dev *b)
+static bool is_below(struct pci_dev *pdev, const struct pci_dev *bridge)
 {
-	return a->dev.iommu_group == b->dev.iommu_group;
+	while (pdev && pdev != bridge)
+		pdev = pci_upstream_bridge(pdev);
+	return pdev;
+}
+
+/* Whether a switch would take the card's writes to the GPU's BAR there, and not up to the IOMMU. */
+static bool switch_routes_directly(const struct gpup2p_claim *claim)
+{
+	struct pci_dev *bridge = claim->peer;
+
+	while ((bridge = pci_upstream_bridge(bridge))) {
+		u16 acs = 0;
+
+		if (is_below(claim->gpu, bridge))
+			return true;
+		if (bridge->acs_cap)
+			pci_read_config_word(bridge, bridge->acs_cap + PCI_ACS_CTRL, &acs);
+		if (acs & PCI_ACS_RR)
+			return false;
+	}
+	return false;
 }
 
 int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
@@ -163,7 +183,7 @@ int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
 	 * Under a switch that does not redirect, the card reaches the GPU's whole BAR past the
 	 * IOMMU. And Linux judges that path by the switch alone, while ours passes the host bridge.
 	 */
-	if (translated && share_iommu_group(claim->peer, claim->gpu))
+	if (translated && switch_routes_directly(claim))
 		pin->traits &= ~GPUP2P_TRAIT_TRUSTED_PATH;
 	else if (translated && !exporter_mapped_more(claim))
 		pin->traits |= GPUP2P_TRAIT_CONFINED;

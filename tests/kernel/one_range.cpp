@@ -127,7 +127,9 @@ TEST_CASE_METHOD(Ranges, "a buffer that ttm moves behind the BAR is one range",
 }
 
 TEST_CASE_METHOD(Ranges, "gigabytes are one range, even beyond 4 GiB", "[amdgpu][huge]") {
-    const std::uint64_t size = GENERATE(1_GiB + 512_MiB, 3_GiB, 4_GiB + 1_MiB);
+    // Beyond half the BAR, ttm would have to move it through more RAM than the guest has.
+    const std::uint64_t largest = peer.info().translated ? 4_GiB + 1_MiB : 4_GiB;
+    const std::uint64_t size = GENERATE_COPY(1_GiB + 512_MiB, 3_GiB, largest);
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(size, to_string(route));
     const auto pin = Pin::vram(peer, gpu, size, {.route = route});

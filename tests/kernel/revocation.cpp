@@ -124,7 +124,7 @@ TEST_CASE_METHOD(Rig, "a GPU reset fails the wait, and stops the card", "[amdgpu
 }
 
 TEST_CASE_METHOD(Rig, "a pin with no marker learns of a GPU reset, and a new one works",
-                 "[amdgpu][reset]") {
+                 "[amdgpu][reset][counts_resets]") {
     const auto old = Pin::vram(peer, gpu, 64_KiB);
     CHECK_NOTHROW(old.check());
     reset_gpu();
