@@ -51,7 +51,8 @@ class Machine:
 
         self.add("-machine", "q35,kernel-irqchip=split,sata=off,smbus=off")
         self.add("-accel", "kvm" if options.kvm else "tcg", "-smp", "2", "-m", f"{options.memory}M")
-        cpu = {"amd": "EPYC", "intel": "Haswell-noTSX"}[options.cpu] + ",check=off"
+        # With 40 address bits, newer firmware puts BARs into a range that AMD's CPUs reserve.
+        cpu = {"amd": "EPYC", "intel": "Haswell-noTSX"}[options.cpu] + ",check=off,phys-bits=39"
         # In a guest, amdgpu would take the GPU for one passed through, and call its absent SMU.
         self.add("-cpu", cpu + (",hypervisor=off" if options.gpu == "amdgpu" else ""))
         if options.iommu != "off":
