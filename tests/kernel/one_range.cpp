@@ -60,7 +60,7 @@ TEST_CASE_METHOD(Ranges, "where pins leave no such room, it is segments, or an e
                  "[amdgpu][physical][small_bar]") {
     // Of pins all along the BAR, those nearest to its middle stay.
     std::vector<Pin> obstacles;
-    for (int i = 0; i < 24; ++i)
+    while (obstacles.size() < 24)
         obstacles.push_back(Pin::vram(peer, gpu, 8_MiB));
     std::erase_if(obstacles, [&](const Pin& pin) {
         return pin.address().value - gpu.aperture.start - 120_MiB >= 16_MiB;

@@ -55,7 +55,9 @@ def video_bios() -> bytes:
     table(FIRMWARE_INFO, 0x6C, (3, 4), pack("<III8xI", 1, engine_clock, memory_clock, BIOS_SCRATCH))
     table(SMU_INFO, 0x40, (3, 1), pack("<12xI", reference_clock))
     engines, compute_units, arrays, back_ends, caches = 1, 8, 1, 1, 4
-    table(GFX_INFO, 0x50, (2, 4), pack("<2xBxBBBB", engines, compute_units, arrays, back_ends, caches))
+    table(
+        GFX_INFO, 0x50, (2, 4), pack("<2xBxBBBB", engines, compute_units, arrays, back_ends, caches)
+    )
     registers, wave_size, waves, lds_kb, scratch_slots = 256, 64, 8, 64, 32
     pack_into("<H4xHHH3xB", rom, GFX_INFO + 48, registers, wave_size, waves, lds_kb, scratch_slots)
 
@@ -70,7 +72,9 @@ def firmware(major: int, version: int) -> bytes:
     """The common header, and code of zeros."""
     header_size, code_size, feature_version = 256, 256, 44
     size = header_size + code_size
-    header = pack("<IIH6xIII4xI", size, header_size, major, version, code_size, header_size, feature_version)
+    header = pack(
+        "<IIH6xIII4xI", size, header_size, major, version, code_size, header_size, feature_version
+    )
     return header.ljust(size, b"\0")
 
 

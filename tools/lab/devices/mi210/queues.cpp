@@ -48,8 +48,8 @@ std::vector<u32> Stream::peek(u32 words) const {
     return packet;
 }
 
-void execute_all(Engine& engine, Gpu& gpu, const Queue& queue, Stream stream) {
-    while (stream.position < stream.size) {
+void execute_all(Engine& engine, Gpu& gpu, const Queue& queue, const Stream& buffer) {
+    for (Stream stream = buffer; stream.position < stream.size;) {
         if (!engine(gpu, queue, stream))
             throw std::runtime_error("a packet in an indirect buffer waits, which is not modelled");
     }

@@ -47,7 +47,7 @@ Engine execute_sdma;
 Engine execute_aql;
 
 /// An indirect buffer, to its end.
-void execute_all(Engine& engine, Gpu& gpu, const Queue& queue, Stream stream);
+void execute_all(Engine& engine, Gpu& gpu, const Queue& queue, const Stream& buffer);
 
 /// The comparison that PM4's and SDMA's waits name by number.
 bool compare(u32 function, u32 value, u32 reference);
