@@ -164,5 +164,7 @@ def get(name: str) -> Kernel:
     """A change to what a kernel is made of gives it a new folder."""
     recipe = repr(KEPT_MODULES) + (debug_kernel.CONFIG.read_text() if name == "debug" else "")
     digest = hashlib.sha256(recipe.encode()).hexdigest()[:8]
-    fill = build_debug if name == "debug" else partial(unpack_debian, name)
-    return Kernel(name, cached(f"linux-{name}-{digest}", fill))
+    key = f"linux-{name}-{digest}"
+    if name == "debug":
+        return Kernel(name, cached(key, build_debug))
+    return Kernel(name, cached(key, partial(unpack_debian, name)))
