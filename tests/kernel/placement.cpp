@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <list>
+#include <poll.h>
 
 using namespace p2p;
 using namespace test;
@@ -172,6 +173,26 @@ TEST_CASE_METHOD(Rig, "a pin waits for the driver's pending clear", "[amdgpu]") 
     card.capture(pin, 4_MiB);
     model[mi210::stall_sdma] = 0;
     CHECK(compare(buffer.read(), data) == "same");
+}
+
+TEST_CASE_METHOD(Rig, "a pin waits for the move into VRAM", "[amdgpu]") {
+    const Route route = GENERATE(from_range(routes()));
+    CAPTURE(to_string(route));
+    const Mi210 model(env("LAB_GPU"));
+    const Buffer buffer(4_MiB);
+    buffer.write(filled(4_MiB, 1));
+    evict_vram();
+    Node node;
+    model[mi210::stall_sdma] = 1500;
+    const Restore resume([&] { model[mi210::stall_sdma] = 0; });
+    gpup2p_pin_vram request = {.flags = GPUP2P_PIN_MAY_MOVE,
+                               .route = std::uint32_t(route),
+                               .dmabuf = buffer.at().dmabuf,
+                               .length = 4_MiB};
+    REQUIRE(node.call(GPUP2P_IOC_PIN_VRAM, request) == 0);
+    // A dma-buf polls as readable once its pending writes have ended.
+    pollfd moved = {.fd = request.dmabuf, .events = POLLIN};
+    CHECK(::poll(&moved, 1, 0) == 1);
 }
 
 TEST_CASE_METHOD(Rig, "a pin gives up on a GPU that hangs", "[amdgpu][slow]") {
