@@ -62,7 +62,7 @@ builds_a_vendors_module() {
 
 follows_amdgpu() {
     mkdir /usr/src/amdgpu-1
-    cp -R tests/sim-amdgpu/include /usr/src/amdgpu-1/
+    cp -R tools/lab/sim/amdgpu/include /usr/src/amdgpu-1/
     cp build/kmod/6.12/amdgpu.ko "$installed"
     depmod "$kernel"
     # DKMS must need nothing from the folder in which it is started.

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 add_subdirectory(devices)
+add_subdirectory(sim/amdgpu)
+add_subdirectory(sim/kfd)
 
 add_library(labcard STATIC card/labcard.cpp)
 target_include_directories(labcard PUBLIC card)

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from . import initramfs, kernel_log, kernels, modules, qemu, session
-from .host import BUILD, CACHE, ENVIRONMENT, ROOT, LabError, say
+from .host import BUILD, CACHE, ENVIRONMENT, LAB, ROOT, LabError, say
 from .machine import Machine
 from .options import Options, parse
 
@@ -19,7 +19,7 @@ LAB_FAILED = 125
 LOG_LINES = 80
 FIRST_BOOT_SECONDS = 90
 LAST_BOOT_SECONDS = 900
-ROCM_HOOK = ROOT / "tests/sim-kfd/lab-hook"
+ROCM_HOOK = LAB / "sim/kfd/lab-hook"
 POCL_CACHE = CACHE / "pocl"
 
 

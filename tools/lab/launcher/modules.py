@@ -10,7 +10,7 @@ from .host import BUILD, CACHE, JOBS, LAB, ROOT, call, locked, say
 from .kernels import Kernel
 
 KMOD = ROOT / "kmod"
-SIMULATOR = ROOT / "tests/sim-amdgpu"
+SIMULATOR = LAB / "sim/amdgpu"
 # Leftovers of a build in place, and user space.
 NOT_SOURCES = ("*.o", "*.ko", "*.mod*", "*.cmd", "*.symvers", "*.order", "*.[ch]pp", "CMake*")
 

@@ -1,4 +1,7 @@
 # SPDX-License-Identifier: MIT
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim)
+
 pkg_check_modules(DRM_HEADERS REQUIRED libdrm)
 
 # Debian's <linux/kfd_ioctl.h> includes <drm/drm.h>, which it ships as <libdrm/drm.h>.
@@ -6,7 +9,7 @@ file(CREATE_LINK ${DRM_HEADERS_INCLUDEDIR}/libdrm ${CMAKE_CURRENT_BINARY_DIR}/dr
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(sim_kfd MODULE ${sources})
-target_include_directories(sim_kfd PRIVATE ../sim-amdgpu/include)
+target_include_directories(sim_kfd PRIVATE ../amdgpu/include)
 target_include_directories(sim_kfd SYSTEM PRIVATE ${DRM_HEADERS_INCLUDE_DIRS}
                            ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(sim_kfd PRIVATE lab_aql Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-gpup2p_test(unit p2p)
+add_subdirectory(doctor)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Kernels, drivers and installations that the lab cannot boot. tests/doctor/lab has those it can.
+// Kernels, drivers and installations that the lab cannot boot. tests/cli/doctor/lab has those it can.
 #include "board.hpp"
 
 using test::contains;

@@ -199,7 +199,7 @@ TEST_CASE_METHOD(Rig, "releasing a buffer unpins it, once its last wait has ende
     CHECK(eventually([&] { return !pinned(); }));
 }
 
-// With a card, over tests/ocl/layers/copying.cpp.
+// With a card, over tests/ocl-ext/layers/copying.cpp.
 TEST_CASE_METHOD(Rig, "a runtime that copies a device's mapping is refused by name", "[.copying]") {
     CHECK(refusal(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
     std::array<char, 256> name{};

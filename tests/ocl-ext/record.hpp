@@ -11,7 +11,7 @@
 namespace test {
 
 /// What the GPUs have seen since the last call, each line behind "gpu G": those of the simulated
-/// KFD (tests/sim-kfd/kfd.cpp), or else the lab's (mi210/control_bar.hpp).
+/// KFD (tools/lab/sim/kfd/kfd.cpp), or else the lab's (mi210/control_bar.hpp).
 inline std::string take_record() {
     if (void* take = ::dlsym(RTLD_DEFAULT, "sim_kfd_take_record"))
         return reinterpret_cast<const char* (*)()>(take)();
