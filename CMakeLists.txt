@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: MIT
 cmake_minimum_required(VERSION 3.21)
-project(gpup2p VERSION 0.1.0 LANGUAGES C CXX)
+file(STRINGS libp2p/include/p2p/version.h version REGEX "#define P2P_VERSION_[A-Z]+ [0-9]+$")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(gpup2p VERSION ${version} LANGUAGES C CXX)
 
 # A project that includes this one gets the library alone, and needs only libdrm.
 option(GPUP2P_TOOLS "Build the CLI and the OpenCL layer" ${PROJECT_IS_TOP_LEVEL})
 option(GPUP2P_TESTS "Build the tests, benchmarks and lab programs" OFF)
 option(GPUP2P_WERROR "Treat warnings as errors" OFF)
 
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libp2p/include/p2p/version.h)
 include(GNUInstallDirs)
 include(cmake/Common.cmake)
 

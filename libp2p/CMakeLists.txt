@@ -12,7 +12,9 @@ target_include_directories(p2p
   PRIVATE src)
 target_link_libraries(p2p PRIVATE $<BUILD_INTERFACE:gpup2p_uapi> PkgConfig::DRM Threads::Threads
                                   ${CMAKE_DL_LIBS})
+set_property(SOURCE src/version.cpp PROPERTY COMPILE_DEFINITIONS
+             P2P_LIBRARY_VERSION="${PROJECT_VERSION}")
 
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/libp2p.map)
-target_link_options(p2p PRIVATE LINKER:--version-script=${symbols})
+target_link_options(p2p PRIVATE LINKER:--version-script=${symbols},--no-undefined-version)
 set_target_properties(p2p PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${symbols})

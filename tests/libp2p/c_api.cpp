@@ -135,3 +135,32 @@ TEST_CASE_METHOD(CRig, "C: bad arguments give an error of the calling thread, an
     p2p_marker_abort(nullptr);
     p2p_ring_abort(nullptr);
 }
+
+TEST_CASE_METHOD(CRig, "C: ring options may be larger than the library's, if the rest is zero") {
+    struct {
+        p2p_ring_options known{.flags = P2P_RING_HOST, .frame_size = 8, .slots = 3};
+        unsigned char later[4096]{};
+    } options;
+    const auto open = [&](std::size_t size) {
+        options.known.size = static_cast<std::uint32_t>(size);
+        return p2p_ring_open(peer, nullptr, &options.known, &ring);
+    };
+
+    for (const std::size_t size : {0, 47, 4097}) {
+        CHECK(reason(open(size)) == "bad_argument");
+        CHECK_THAT(p2p_error_message(), test::contains(".size is " + std::to_string(size)));
+    }
+    options.later[7] = 1;
+    CHECK(reason(open(sizeof options.known + 8)) == "bad_argument");
+    CHECK_THAT(p2p_error_message(), test::contains("does not know"));
+    REQUIRE(open(GENERATE(std::size_t{48}, sizeof(p2p_ring_options) + 7)) == P2P_OK);
+    REQUIRE(p2p_ring_describe(ring, &info) == P2P_OK);
+    CHECK(info.slots == 3);
+}
+
+TEST_CASE("C: the library and its headers give the same version") {
+    static_assert(P2P_VERSION > P2P_MAKE_VERSION(0, 1, 255));
+    CHECK(p2p_version() == std::to_string(P2P_VERSION_MAJOR) + "." +
+                               std::to_string(P2P_VERSION_MINOR) + "." +
+                               std::to_string(P2P_VERSION_PATCH));
+}

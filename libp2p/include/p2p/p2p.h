@@ -13,6 +13,7 @@
 #define P2P_P2P_H
 
 #include <p2p/export.h>
+#include <p2p/version.h>
 
 #include <stddef.h>
 #include <stdint.h>
@@ -95,7 +96,12 @@ P2P_API void p2p_marker_abort(p2p_marker* marker);
 #define P2P_RING_FREE_RUNNING 2U /* the card ignores the credit word */
 #define P2P_RING_HOST 4U         /* in system RAM, as the software peer needs */
 
-/* Zero it, then set `size` and `frame_size`. 0 is each other member's default. */
+/*
+ * Zero it, then set `size` and `frame_size`. 0 is each other member's default.
+ *
+ * Later versions may append members. A library takes members beyond `size` as 0, and accepts a
+ * larger struct than it knows only if all the extra bytes are 0.
+ */
 typedef struct p2p_ring_options {
     uint32_t size; /* sizeof(p2p_ring_options) */
     uint32_t flags;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "c/call.hpp"
+#include "c/options.hpp"
 
 #include <p2p/ring.hpp>
 
@@ -25,10 +26,10 @@ struct p2p_ring {
 
 namespace {
 
+constexpr std::size_t first_options_size = 48;
+
 RingOptions options_of(const p2p_ring_options& given) {
     constexpr std::uint32_t known = P2P_RING_PLAYOUT | P2P_RING_FREE_RUNNING | P2P_RING_HOST;
-    if (given.size != sizeof given)
-        refuse("the ring's options do not give their size");
     if ((given.flags & ~known) != 0 || given.reserved != 0)
         refuse("the ring's options have an unknown bit");
     RingOptions options{.frame_size = given.frame_size,
@@ -93,11 +94,12 @@ bool release(p2p_ring& ring, std::uint64_t number) {
 p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu, const p2p_ring_options* options,
                          p2p_ring** ring) {
     const auto body = [&] {
+        const auto given = read_options(options, first_options_size, "p2p_ring_options");
         auto made = std::make_unique<p2p_ring>();
-        if ((options->flags & P2P_RING_PLAYOUT) != 0)
-            made->playout = make<PlayoutRing>(*peer, gpu, *options);
+        if ((given.flags & P2P_RING_PLAYOUT) != 0)
+            made->playout = make<PlayoutRing>(*peer, gpu, given);
         else
-            made->capture = make<FrameRing>(*peer, gpu, *options);
+            made->capture = make<FrameRing>(*peer, gpu, given);
         for (const BusAddress address : made->ring().slot_addresses())
             made->addresses.push_back(address.value);
         made->held.reserve(made->addresses.size());
