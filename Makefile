@@ -5,17 +5,21 @@ define HELP
 make            the library, the OpenCL layer and the CLI, in build/
 make modules    the kernel modules for the running kernel, or for KDIR, in build/kmod/host/
 make demo       a capture in the lab; FRAMES=file streams that file, LAB="..." adds lab options
-make test       the tests; test-all adds every kernel, IOMMU mode and ROCm version
+make check      the native tests; installs nothing and boots nothing
+make test       those and the lab's; test-all adds every kernel, IOMMU mode and ROCm version
 make bench      the benchmarks
 make lint       the checkers; PATHS="..." limits them
+make docs       regenerates docs/reference from the headers
 make install    under PREFIX (/usr/local), below DESTDIR; uninstall undoes it
 make deb        Debian packages, in build/deb/
 make clean      removes build/
+
+Missing packages are installed with apt. With GPUP2P_NO_APT=1 they are only listed.
 endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all programs modules demo test test-all bench lint install uninstall deb clean help
+.PHONY: all programs modules demo check test test-all bench lint docs install uninstall deb clean help
 
 PREFIX ?= /usr/local
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -50,7 +54,15 @@ demo:
 
 test test-all bench: export GPUP2P_LAB_NO_BUILD = 1
 
-test: programs
+check: export GPUP2P_NO_APT = 1
+check:
+	@tools/setup/install lint
+	@$(MAKE) programs
+	@tests/run --native
+
+test:
+	@tools/setup/install lint
+	@$(MAKE) programs
 	@tests/run
 
 test-all:
@@ -66,8 +78,11 @@ bench:
 
 lint:
 	@tools/setup/install lint
-	@$(call configure,-DGPUP2P_TESTS=ON)
-	@tools/lint/run --jobs $(JOBS) $(PATHS)
+	@tools/lint/run $(PATHS)
+
+docs:
+	@tools/setup/install lint
+	@tools/docs/reference
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)

@@ -17,3 +17,4 @@ answers_alike() {
 }
 
 check "the simulated amdgpu answers as the stock one of $1 does" answers_alike "$1"
+finish

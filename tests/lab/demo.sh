@@ -30,7 +30,7 @@ if [ "${1:-}" = all ]; then
                 "$scratch/frames" FRAMES="$scratch/frames" LAB="--kernel $kernel --iommu $iommu"
         done
     done
-    exit
+    finish
 fi
 
 odd="$scratch/it's \$(shell false), \"one\" byte"
@@ -42,3 +42,4 @@ check "the demo refuses a missing file" refuses "does not exist" make demo FRAME
 check "the demo refuses an empty file" refuses "is empty" make demo FRAMES="$scratch/empty"
 check "the demo fails if the card sends other bytes" refuses "differs from the file" \
     tools/lab/run --frames "$odd" -- sh -c 'echo y >/dev/labcard; lab-demo capture /tmp/frame.png'
+finish

@@ -53,7 +53,7 @@ if [ "${1:-}" = all ]; then
         --module tools/lab/card/driver --no-modules -- sh -c 'modprobe labcard && labcard status'
     check "a run ends when its reader leaves" ends_with_its_reader
     check "with no command, the launcher opens a shell" opens_a_shell
-    exit
+    finish
 fi
 
 # One boot serves the checks that follow it.
@@ -62,7 +62,7 @@ head -c 1000001 /dev/urandom | tee "$scratch/input" >"$scratch/a, b:c"
 tools/lab/run --frames "$scratch/a, b:c" -- bash -c '
     cat >/dev/stdout
     printf "%s|" "$@" >&2
-    cmp -n 1000001 /dev/labcard "$LAB_FRAMES" && echo same >build/logs/guest-wrote
+    cmp -n 1000001 /dev/labcard "$LAB_FRAMES" && echo same >build/guest-wrote
     echo junk >/dev/labcard
     touch "${LAB_HOST_FRAMES%/*}/leaked"
     sleep 1000 &
@@ -78,7 +78,7 @@ arguments_stay_text() {
 }
 
 only_the_checkout_is_written() {
-    rm build/logs/guest-wrote
+    rm build/guest-wrote
     [ ! -e "$scratch/leaked" ]
     cmp "$scratch/input" "$scratch/a, b:c"
 }
@@ -109,3 +109,4 @@ check "the status passes through, and a warning is reported" exits_with 7 "logge
     sh -c 'echo "WARNING: a test" >/dev/kmsg; exit 7'
 check "a timeout stops the guest and shows its log" exits_with 124 "its log ends" --timeout 3 -- \
     sleep 1000
+finish

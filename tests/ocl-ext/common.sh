@@ -10,18 +10,9 @@ export OPENCL_LAYERS=$LAYER GPUP2P_PEER=${LAB_CARD:-software}
 # shellcheck disable=SC2034
 ON_ROCM='~[images]~[mailbox]~[unordered]~[.]'
 
-# catch LABEL COMMAND...: runs Catch2 tests, and puts LABEL in their result lines. Sets catch_output.
+# catch LABEL COMMAND...: includes Catch2 tests. A runtime that hangs fails only this call.
 catch() {
-    local label=$1 status
-    shift
-    catch_output=$(timeout 1200 "$@" 2>&1)
-    status=$?
-    if [ $status -eq 0 ] && grep -q '^ok - ' <<<"$catch_output"; then
-        grep -E '^(ok|skip) - ' <<<"$catch_output"
-    else
-        echo "$catch_output"
-        echo "not ok - exit status $status"
-    fi | sed -E "s/^(ok|not ok|skip) - /&$label: /"
+    include "$1" timeout 1200 "${@:2}"
 }
 
 # apart LABEL COMMAND...: the tests that each need a process of their own.

@@ -17,7 +17,7 @@ grep -q ' 1$' /proc/self/uid_map || exit 2
 scratch=$1
 kernel=$(ls build/kmod/6.12/lib/modules)
 installed=/lib/modules/$kernel/updates/dkms
-refresh=/usr/src/gpup2p-0.1.0/packaging/dkms/refresh
+refresh=/usr/src/gpup2p-$(sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)/packaging/dkms/refresh
 # BTF needs pahole, which only installed headers bring along.
 export MAKEFLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-g0"
 
@@ -89,3 +89,4 @@ check "make install has DKMS build, without the amd_rdma route" installs
 check "a vendor's module builds from installed files alone" builds_a_vendors_module
 check "the amd_rdma route is added when amdgpu-dkms comes later" follows_amdgpu
 check "make uninstall leaves nothing, also once amdgpu-dkms is gone" uninstalls
+finish

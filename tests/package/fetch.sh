@@ -27,3 +27,4 @@ builds_with_clang() {
 
 check "a CMake project fetches gpup2p from a git URL, builds and runs" fetches
 check "user space builds with clang" builds_with_clang
+finish

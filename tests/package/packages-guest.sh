@@ -84,3 +84,4 @@ check "a peer's node belongs to the group, and the control node to root" needs_t
 check "a user in the group builds an example by pkg-config and captures frames" captures_as_a_user
 check "the boot service enables the listed peers, past a bad line" enables_listed_peers
 check "purging the packages leaves nothing behind" leaves_nothing
+finish

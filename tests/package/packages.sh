@@ -13,4 +13,5 @@ builds_five_packages() {
 check "make deb builds five packages" builds_five_packages
 check "lintian finds no error" lintian --fail-on error build/deb/*.changes
 # Emulated, the compiler is slow, and this kernel's headers are the smallest.
-tools/lab/run --kernel 6.1 --no-modules --timeout 3000 -- tests/package/packages-guest.sh
+include "" tools/lab/run --kernel 6.1 --no-modules --timeout 3000 -- tests/package/packages-guest.sh
+finish

@@ -7,21 +7,33 @@ trap 'rm -rf "$scratch"' EXIT
 unset MAKEFLAGS
 stage="$scratch/a stage"
 prefix=$scratch/moved
+version=$(sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
 
 installs() {
     make install DESTDIR="$stage" PREFIX=/opt/x
     # No installed file but the unit may depend on where it was put.
     cp -a "$stage/opt/x" "$prefix"
-    says 0.1.0 "$prefix/bin/gpup2p" --version
+    says "^gpup2p $version\$" "$prefix/bin/gpup2p" --version
     says "$prefix/" ldd "$prefix/bin/gpup2p"
     says "ExecStart=./opt/x/libexec" cat "$prefix/lib/systemd/system/gpup2p-peers.service"
     says "dma.-bits" cat "$prefix/share/man/man1/gpup2p.1"
 }
 
 versions_agree() {
-    version=$("$prefix/bin/gpup2p" --version | grep -Eo '[0-9]+\.[0-9.]+')
-    grep -qx "PACKAGE_VERSION=\"$version\"" "$prefix/src/gpup2p-$version/dkms.conf"
     says "^gpup2p \($version\)" head -1 debian/changelog
+    tools/lab/run --no-build --build-only
+    for module in build/kmod/6.12/gpup2p{,_ttm,_amd_rdma}.ko; do
+        says "^$version\$" /sbin/modinfo -F version "$module"
+    done
+}
+
+# As if an earlier version had installed a file that this one does not have.
+replaces_an_earlier_version() {
+    touch "$stage/opt/x/lib/libp2p.so.0.0.1"
+    printf '\n%s' /opt/x/lib/libp2p.so.0.0.1 >>"$stage/opt/x/share/gpup2p/installed-files"
+    make install DESTDIR="$stage" PREFIX=/opt/x
+    [ ! -e "$stage/opt/x/lib/libp2p.so.0.0.1" ]
+    diff -r "$stage/opt/x" "$prefix"
 }
 
 builds_by_pkg_config() {
@@ -55,7 +67,7 @@ builds_the_driver() {
     cp -R examples/vendor_driver "$scratch/"
     make -C build/kmod/6.12/lib/modules/*/build M="$scratch/vendor_driver" modules \
         CONFIG_DEBUG_INFO_BTF_MODULES= \
-        GPUP2P_INCLUDE="$prefix/src/gpup2p-0.1.0/kmod/include" \
+        GPUP2P_INCLUDE="$prefix/src/gpup2p-$version/kmod/include" \
         KBUILD_EXTRA_SYMBOLS="$PWD/build/kmod/6.12/src/gpup2p/Module.symvers"
     says '^gpup2p$' /sbin/modinfo -F depends "$scratch/vendor_driver/edu_card.ko"
 }
@@ -81,10 +93,12 @@ uninstalls() {
 }
 
 check "make install honours DESTDIR and PREFIX" installs
-check "CMake, DKMS and the changelog agree on the version" versions_agree
+check "the library, the modules, DKMS and the changelog agree on the version" versions_agree
 check "a program builds by pkg-config and runs" builds_by_pkg_config
 check "a CMake project builds against the installed package and runs" builds_by_cmake
 check "the examples build against the installed files" builds_examples
 check "the example driver builds against the installed header" builds_the_driver
 check "bash completes commands and options" completes
+check "make install replaces an earlier version" replaces_an_earlier_version
 check "make uninstall leaves no file" uninstalls
+finish

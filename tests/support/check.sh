@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# For tests in shell: prints the lines that tests/run counts.
+# For tests in shell. A script calls check and include, and must end by calling finish.
+tests_reported=0
+tests_failed=0
 
 # check NAME FUNCTION [ARG...]: the test fails at the function's first failing command.
 check() {
@@ -12,13 +14,31 @@ check() {
         "$@"
     ) >"$log" 2>&1
     status=$?
+    tests_reported=$((tests_reported + 1))
     if [ "$status" -eq 0 ]; then
         echo "ok - $name"
     else
-        echo "not ok - $name"
-        sed 's/^/    /' "$log"
+        tests_failed=1
+        printf '\nnot ok - %s\n' "$name"
+        awk '{ print "    " $0 }' "$log"
     fi
     rm -f "$log"
+}
+
+# include LABEL COMMAND...: runs another test program, and reports its results as this script's,
+# with LABEL before their names. Leaves the program's output in $included.
+include() {
+    local label=${1:+$1: }
+    shift
+    included=$("${BASH_SOURCE[0]%/*}/judge" "$@") || tests_failed=1
+    tests_reported=$((tests_reported + $(grep -acE '^(ok|not ok|skip) - ' <<<"$included")))
+    sed -E "/^1\.\.[0-9]+\$/d; s/^(ok|not ok|skip) - /&$label/" <<<"$included"
+}
+
+# finish: prints the closing count, which shows that the script ran to its end, and exits.
+finish() {
+    echo "1..$tests_reported"
+    exit $tests_failed
 }
 
 # says PATTERN COMMAND...: the command succeeds, and its output matches.

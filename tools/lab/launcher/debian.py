@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Downloads and unpacks packages of any Debian suite, without root and without installing them."""
 
+import os
 import re
 import tempfile
 from collections.abc import Iterator
@@ -89,6 +90,8 @@ class Archive:
 
 @contextmanager
 def archive(*suites: str) -> Iterator[Archive]:
+    if os.environ.get("GPUP2P_NO_APT", "") not in ("", "0"):
+        raise LabError(f"this needs packages of Debian {suites[0]}, but GPUP2P_NO_APT is set")
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE, prefix="apt-") as folder:
         yield Archive(Path(folder), list(suites))

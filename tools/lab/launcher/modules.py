@@ -54,8 +54,8 @@ class Builder:
         files = sources(source)
         inputs = [*files, *needs, self.kernel.image]
         state = repr([variables, [(str(path), path.stat().st_mtime_ns) for path in inputs]])
-        stamp = tree / (".checked" if self.sparse else ".built")
-        if not stamp.exists() or stamp.read_text() != state:
+        stamp = tree / ".built"
+        if self.sparse or not stamp.exists() or stamp.read_text() != state:
             say(f"building {name} for Linux {self.kernel.release}")
             for path in tree.rglob("*"):
                 if path.is_symlink() and not path.exists():
@@ -64,7 +64,6 @@ class Builder:
                 link(tree / path.relative_to(source), path)
             check = ["C=2", "CF=-Wsparse-error"] if self.sparse else []
             self.kernel.make(JOBS, f"M={tree}", *self.arguments, *check, *variables, "modules")
-            (tree / ".built").write_text(state)
             stamp.write_text(state)
         for line in (tree / "modules.order").read_text().splitlines():
             self.built.append((tree / line).with_suffix(".ko"))

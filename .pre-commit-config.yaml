@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: MIT
+repos:
+  - repo: local
+    hooks:
+      - {id: spdx, name: SPDX line, language: pygrep, entry: SPDX-License-Identifier, args: [--negate],
+         types: [text], exclude: 'LICENSE|^debian/|\.(md|json|gitignore)$|(?<!CMakeLists)\.txt$'}
+      - {id: shellcheck, name: shellcheck, language: system, entry: shellcheck -x, types: [shell]}
+      - {id: ruff, name: ruff, language: system, entry: ruff check, types: [python]}
+      - {id: ruff-format, name: ruff format, language: system, entry: ruff format --diff, types: [python]}
+      - {id: mypy, name: mypy, language: system, types: [python], exclude: launcher/, require_serial: true,
+         entry: sh -c 'printf "%s\0" "$@" | MYPYPATH=tools/lab xargs -0n1 mypy --strict' --}
+      - {id: checkpatch, name: checkpatch, language: system, entry: checkpatch.pl --no-tree --terse -f,
+         files: &kernel '^(kmod|examples/vendor_driver|tools/lab/(card/driver|guest|sim/amdgpu))/.*\.[ch]$'}
+      - {id: sparse, name: sparse, language: system, files: *kernel, pass_filenames: false,
+         entry: tools/lab/run --no-build --build-only --sparse --module examples/vendor_driver}
+      - {id: layers, name: layers of kmod/core, language: system, entry: tools/lint/layers,
+         files: ^kmod/, pass_filenames: false}
+      - {id: clang-format, name: clang-format, language: system, entry: clang-format --dry-run --Werror,
+         files: '\.[ch](pp)?$', exclude: *kernel}
+      - {id: clang-tidy, name: clang-tidy, language: system, entry: tools/lint/tidy,
+         files: '\.[ch](pp)?$', exclude: *kernel, require_serial: true}
