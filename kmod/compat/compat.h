@@ -21,10 +21,11 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #define eventfd_signal(ctx) eventfd_signal(ctx, 1)
 #endif
 
+/* Names a symbol namespace. Linux 6.13 changed these from bare words to strings. */
 #ifdef HAVE_BARE_NAMESPACES
-#define GPUP2P_IMPORT_NS(name) MODULE_IMPORT_NS(name)
+#define GPUP2P_NS(name) name
 #else
-#define GPUP2P_IMPORT_NS(name) MODULE_IMPORT_NS(#name)
+#define GPUP2P_NS(name) #name
 #endif
 
 /* An empty @name clears the override. */

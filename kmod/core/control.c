@@ -92,7 +92,8 @@ static int enable_bound(struct pci_dev *pdev, const struct gpup2p_enable *arg,
 	if (ret)
 		return ret;
 
-	peer = gpup2p_peer_create(pdev, has_stub(pdev) ? GPUP2P_KIND_STUB : GPUP2P_KIND_FOREIGN);
+	peer = gpup2p_peer_create(pdev, has_stub(pdev) ? GPUP2P_KIND_STUB :
+							 GPUP2P_KIND_THIRD_PARTY);
 	if (!peer)
 		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
 	ret = configure(peer, arg, why);

@@ -26,8 +26,11 @@
 #define GPUP2P_MAX_LENGTH BIT_ULL(GPUP2P_LENGTH_BITS)
 #define GPUP2P_MAX_HANDLE (BIT(22) - 1)
 
+/* Backend IDs run from 1 to this number. */
+#define GPUP2P_ROUTE_COUNT 3
+
 enum gpup2p_peer_kind {
-	GPUP2P_KIND_FOREIGN,
+	GPUP2P_KIND_THIRD_PARTY,
 	GPUP2P_KIND_STUB,
 	GPUP2P_KIND_VENDOR,
 };
@@ -114,7 +117,7 @@ struct gpup2p_pin {
 	struct list_head file_node;
 	struct gpup2p_file *file;	/* NULL once released; may be compared without the lock */
 
-	u32 lost;			/* the first reason to end it by force; set by cmpxchg */
+	u32 revoked;			/* the first reason to end it by force; set by cmpxchg */
 	atomic_t holds;			/* by the vendor */
 
 	struct gpup2p_account *account;
@@ -149,47 +152,96 @@ struct gpup2p_call {
 	struct gpup2p_pin *made;
 };
 
+/* The dispatcher's buffer. GPUP2P_IOCTL() fails to compile for an argument that does not fit. */
+union gpup2p_argument {
+	struct gpup2p_header header;
+	struct gpup2p_enable enable;
+	struct gpup2p_disable disable;
+	struct gpup2p_peer_info peer_info;
+	struct gpup2p_pin_vram pin_vram;
+	struct gpup2p_alloc_host alloc_host;
+	struct gpup2p_open_window open_window;
+	struct gpup2p_pin_info pin_info;
+	struct gpup2p_wait wait;
+	struct gpup2p_wake wake;
+	struct gpup2p_release release;
+};
+
 struct gpup2p_ioctl {
 	unsigned int command;
 	u32 size;
-	u32 least_size;
+	u32 min_size;
 	int (*handler)(struct gpup2p_call *call);
 };
 
-#define GPUP2P_IOCTL(_command, _type, _last, _handler) \
-	{ _command, sizeof(struct _type), offsetofend(struct _type, _last), _handler }
+#define GPUP2P_IOCTL(_command, _type, _last, _handler) { \
+	.command = _command, \
+	.size = sizeof(struct _type) + \
+		BUILD_BUG_ON_ZERO(sizeof(struct _type) > sizeof(union gpup2p_argument)), \
+	.min_size = offsetofend(struct _type, _last), \
+	.handler = _handler, \
+}
 
 #define gpup2p_for_each_range(ranges, range) \
 	for (range = (ranges)->at; range != (ranges)->at + (ranges)->count; range++)
 
+/* The sections below follow the layer order in Kbuild: a file uses only the sections above it. */
+
+/* reason.c: routes/route.h declares its functions. */
+
+/* ranges.c */
+int gpup2p_ranges_to_sgt(const struct gpup2p_ranges *ranges, struct sg_table *sgt, u32 longest);
+void gpup2p_ranges_free(struct gpup2p_ranges *ranges);
+
+/* gpu_drivers.c */
+bool gpup2p_exporter_may_move(const struct module *exporter);
+
+/* device.c */
+struct gpup2p_pci_address gpup2p_pci_address(const struct pci_dev *pdev);
+struct iommu_domain *gpup2p_dma_domain(struct pci_dev *pdev);
+u64 gpup2p_dma_limit(struct pci_dev *pdev);
+
+/* caching.c */
+int gpup2p_set_caching(struct page **pages, unsigned long count, enum gpup2p_caching caching);
+
+/* stub.c */
+extern struct pci_driver gpup2p_stub;
+int gpup2p_stub_bind(struct pci_dev *pdev);
+
+/* gate.c */
+extern struct rw_semaphore gpup2p_gate;
+extern bool gpup2p_suspending;
+const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev);
+void gpup2p_unbind_begin(const struct pci_dev *pdev);
+void gpup2p_unbind_end(const struct pci_dev *pdev);
+void gpup2p_gate_exit(void);
+
+/* dummy_page.c */
+struct page *gpup2p_dummy_page(struct gpup2p_pin *pin);
+void gpup2p_dummy_page_free(struct gpup2p_pin *pin);
+
+/* peer_state.c */
+void gpup2p_peer_put(struct gpup2p_peer *peer);
+bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer);
+
+/* pin_state.c */
 extern struct workqueue_struct *gpup2p_wq;
+struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle);
+bool gpup2p_pin_is_callers(const struct gpup2p_pin *pin);
+void gpup2p_pin_unref(struct gpup2p_pin *pin);
+enum gpup2p_reason gpup2p_pin_error(const struct gpup2p_pin *pin);
+void gpup2p_pin_mark_revoked(struct gpup2p_pin *pin, enum gpup2p_reason reason);
+void gpup2p_pin_schedule(struct gpup2p_pin *pin);
 
 /* account.c */
 int gpup2p_account_charge(struct gpup2p_pin *pin, struct gpup2p_refusal *why);
 void gpup2p_account_uncharge_bytes(struct gpup2p_pin *pin);
 void gpup2p_account_put(struct gpup2p_pin *pin);
 
-/* control.c */
-int gpup2p_control_init(void);
-void gpup2p_control_exit(void);
-
-/* events.c */
-extern struct rw_semaphore gpup2p_gate;
-extern bool gpup2p_suspending;
-const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev);
-int gpup2p_events_init(void);
-void gpup2p_events_exit(void);
-
-/* file.c */
-extern const struct file_operations gpup2p_fops;
-
-/* host.c */
-int gpup2p_ioctl_alloc_host(struct gpup2p_call *call);
-int gpup2p_set_caching(struct page **pages, unsigned long count, enum gpup2p_caching caching);
-
-/* ioctl.c */
-long gpup2p_dispatch(const struct gpup2p_ioctl *table, struct gpup2p_file *file,
-		     unsigned int command, unsigned long user);
+/* placement.c */
+int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_claim *claim,
+		       struct gpup2p_refusal *why);
+int gpup2p_check_placement(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why);
 
 /* map.c */
 int gpup2p_check_mask(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
@@ -201,27 +253,28 @@ void gpup2p_unmap(struct gpup2p_pin *pin);
 int gpup2p_marker_init(struct gpup2p_pin *pin, struct gpup2p_refusal *why);
 void gpup2p_marker_exit(struct gpup2p_pin *pin);
 int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value);
-int gpup2p_marker_doze(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 most_ns);
-int gpup2p_ioctl_wait(struct gpup2p_call *call);
+int gpup2p_marker_sleep(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 max_ns);
 
 /* mmap.c */
 int gpup2p_mmap(struct file *filp, struct vm_area_struct *vma);
-void gpup2p_mmap_end(struct gpup2p_pin *pin);
-void gpup2p_mmap_free(struct gpup2p_pin *pin);
+void gpup2p_mmap_revoke(struct gpup2p_pin *pin);
 
-/* peer.c */
-extern struct list_head gpup2p_peers;
-struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev);
-int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why);
-struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_kind kind);
-int gpup2p_peer_open(struct gpup2p_peer *peer);
-void gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason);
-void gpup2p_peer_remove(struct gpup2p_peer *peer);
-void gpup2p_peer_put(struct gpup2p_peer *peer);
-bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer);
-struct iommu_domain *gpup2p_translator(struct pci_dev *pdev);
-u64 gpup2p_dma_limit(struct pci_dev *pdev);
-struct gpup2p_pci_address gpup2p_pci_address(const struct pci_dev *pdev);
+/* claim.c: routes/route.h declares its functions. */
+
+/* routes/dmabuf.c */
+extern const struct gpup2p_route gpup2p_dmabuf_route;
+
+/* route_table.c */
+extern const enum gpup2p_route_id gpup2p_route_order[];
+const struct gpup2p_route *gpup2p_route_find(enum gpup2p_route_id id);
+u32 gpup2p_routes_available(void);
+
+/* revoke.c */
+void gpup2p_pin_retire(struct gpup2p_pin *pin);
+void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpup2p_reason reason);
+bool gpup2p_pin_release(struct gpup2p_pin *pin, bool stop);
+void gpup2p_release_file(struct gpup2p_file *file);
+void gpup2p_pin_work(struct work_struct *work);
 
 /* pin.c */
 typedef int gpup2p_fill_fn(struct gpup2p_pin *pin, struct gpup2p_call *call);
@@ -229,41 +282,20 @@ struct gpup2p_pin *gpup2p_pin_alloc(struct gpup2p_call *call, enum gpup2p_placem
 				    u32 flags, u64 start, u64 length);
 int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fill_fn *fill);
 void gpup2p_pin_publish(struct gpup2p_pin *pin);
-struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle);
-bool gpup2p_pin_is_callers(const struct gpup2p_pin *pin);
-void gpup2p_pin_unref(struct gpup2p_pin *pin);
-
-/* proof.c */
-int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_claim *claim,
-		       struct gpup2p_refusal *why);
-int gpup2p_prove(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why);
-
-/* ranges.c */
-int gpup2p_ranges_to_sgt(const struct gpup2p_ranges *ranges, struct sg_table *sgt, u32 longest);
-void gpup2p_ranges_free(struct gpup2p_ranges *ranges);
-
-/* revoke.c */
-enum gpup2p_reason gpup2p_pin_ended(const struct gpup2p_pin *pin);
-void gpup2p_pin_condemn(struct gpup2p_pin *pin, enum gpup2p_reason reason);
-void gpup2p_pin_schedule(struct gpup2p_pin *pin);
-void gpup2p_pin_work(struct work_struct *work);
-void gpup2p_pin_retire(struct gpup2p_pin *pin);
-bool gpup2p_pin_release(struct gpup2p_pin *pin, bool stop);
-void gpup2p_release_file(struct gpup2p_file *file);
-void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpup2p_reason reason);
-
-/* stub.c */
-extern struct pci_driver gpup2p_stub;
-int gpup2p_stub_bind(struct pci_dev *pdev);
-
-/* vram.c */
-int gpup2p_ioctl_pin_vram(struct gpup2p_call *call);
-u32 gpup2p_routes_available(void);
 
 /* watch.c */
 int gpup2p_watch_add(struct gpup2p_pin *pin, const struct gpup2p_wait *wait,
 		     struct gpup2p_refusal *why);
 void gpup2p_watch_work(struct work_struct *work);
+
+/* wait.c */
+int gpup2p_ioctl_wait(struct gpup2p_call *call);
+
+/* host.c */
+int gpup2p_ioctl_alloc_host(struct gpup2p_call *call);
+
+/* vram.c */
+int gpup2p_ioctl_pin_vram(struct gpup2p_call *call);
 
 /* window.c */
 bool gpup2p_window_is_valid(struct pci_dev *pdev, const struct gpup2p_window *window);
@@ -272,7 +304,30 @@ int gpup2p_windows_declare(struct gpup2p_peer *peer, const struct gpup2p_window 
 void gpup2p_windows_withdraw(struct gpup2p_peer *peer);
 int gpup2p_ioctl_open_window(struct gpup2p_call *call);
 
-/* routes/dmabuf.c */
-extern const struct gpup2p_route gpup2p_dmabuf_route;
+/* ioctl.c */
+long gpup2p_dispatch(const struct gpup2p_ioctl *table, struct gpup2p_file *file,
+		     unsigned int command, unsigned long user);
+
+/* file.c */
+extern const struct file_operations gpup2p_fops;
+
+/* peer.c */
+extern struct list_head gpup2p_peers;
+int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why);
+struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev);
+struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_kind kind);
+int gpup2p_peer_open(struct gpup2p_peer *peer);
+void gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason);
+void gpup2p_peer_remove(struct gpup2p_peer *peer);
+
+/* control.c */
+int gpup2p_control_init(void);
+void gpup2p_control_exit(void);
+
+/* events.c */
+int gpup2p_events_init(void);
+void gpup2p_events_exit(void);
+
+/* vendor.c: <linux/gpup2p.h> declares its functions. */
 
 #endif

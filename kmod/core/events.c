@@ -1,48 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What ends pins from outside: a driver unbinding from a peer or a GPU, and suspend. */
-#include <linux/slab.h>
 #include <linux/suspend.h>
 
 #include "core.h"
 
-DECLARE_RWSEM(gpup2p_gate);
-bool gpup2p_suspending;
-
-/* A device whose driver is still set, but is being removed. */
-struct leaver {
-	struct list_head node;
-	const struct pci_dev *pdev;
-};
-
-static LIST_HEAD(leavers);
-
-static struct leaver *find_leaver(const struct pci_dev *pdev)
+static void driver_unbinding(struct pci_dev *pdev)
 {
-	struct leaver *leaver;
-
-	list_for_each_entry(leaver, &leavers, node) {
-		if (leaver->pdev == pdev)
-			return leaver;
-	}
-	return NULL;
-}
-
-/* The device's driver, which cannot start to leave while the gate is held; or NULL. */
-const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev)
-{
-	struct device_driver *driver = READ_ONCE(pdev->dev.driver);
-
-	lockdep_assert_held(&gpup2p_gate);
-	return find_leaver(pdev) ? NULL : to_pci_driver(driver);
-}
-
-static void driver_leaving(struct pci_dev *pdev)
-{
-	struct leaver *leaver = kmalloc(sizeof(*leaver), GFP_KERNEL | __GFP_NOFAIL);
 	struct gpup2p_peer *peer;
 
-	leaver->pdev = pdev;
-	list_add(&leaver->node, &leavers);
+	gpup2p_unbind_begin(pdev);
 
 	list_for_each_entry(peer, &gpup2p_peers, node) {
 		if (peer->pdev != pdev) {
@@ -60,16 +26,13 @@ static void driver_leaving(struct pci_dev *pdev)
 	}
 }
 
-static void driver_gone(struct pci_dev *pdev)
+static void driver_unbound(struct pci_dev *pdev)
 {
 	struct gpup2p_peer *peer = gpup2p_peer_find(pdev);
-	struct leaver *leaver = find_leaver(pdev);
 
 	if (peer)
 		gpup2p_peer_remove(peer);
-	if (leaver)
-		list_del(&leaver->node);
-	kfree(leaver);
+	gpup2p_unbind_end(pdev);
 }
 
 static int bus_event(struct notifier_block *block, unsigned long event, void *dev)
@@ -79,9 +42,9 @@ static int bus_event(struct notifier_block *block, unsigned long event, void *de
 
 	down_write(&gpup2p_gate);
 	if (event == BUS_NOTIFY_UNBIND_DRIVER)
-		driver_leaving(to_pci_dev(dev));
+		driver_unbinding(to_pci_dev(dev));
 	else
-		driver_gone(to_pci_dev(dev));
+		driver_unbound(to_pci_dev(dev));
 	up_write(&gpup2p_gate);
 	return NOTIFY_OK;
 }
@@ -121,7 +84,6 @@ int gpup2p_events_init(void)
 void gpup2p_events_exit(void)
 {
 	struct gpup2p_peer *peer, *next_peer;
-	struct leaver *leaver, *next_leaver;
 
 	/* No file is open, so what is left are idle peers under other drivers. */
 	down_write(&gpup2p_gate);
@@ -131,6 +93,5 @@ void gpup2p_events_exit(void)
 
 	unregister_pm_notifier(&power_notifier);
 	bus_unregister_notifier(&pci_bus_type, &bus_notifier);
-	list_for_each_entry_safe(leaver, next_leaver, &leavers, node)
-		kfree(leaver);
+	gpup2p_gate_exit();
 }

@@ -25,7 +25,7 @@ static int ioctl_peer_info(struct gpup2p_call *call)
 		.device = gpup2p_pci_address(peer->pdev),
 		.flags = (peer->kind == GPUP2P_KIND_STUB ? GPUP2P_PEER_STUB : 0) |
 			 (peer->kind == GPUP2P_KIND_VENDOR ? GPUP2P_PEER_VENDOR : 0) |
-			 (gpup2p_translator(peer->pdev) ? GPUP2P_PEER_TRANSLATED : 0) |
+			 (gpup2p_dma_domain(peer->pdev) ? GPUP2P_PEER_TRANSLATED : 0) |
 			 (peer->ops.interrupts ? GPUP2P_PEER_INTERRUPTS : 0),
 		.dma_bits = fls64(gpup2p_dma_limit(peer->pdev)),
 		.routes = gpup2p_routes_available(),
@@ -75,7 +75,7 @@ static int describe(struct gpup2p_pin *pin, struct gpup2p_call *call)
 	}
 	arg->handle = pin->handle;
 	arg->segment_count = pin->bus.count;
-	arg->revoked = gpup2p_pin_ended(pin);
+	arg->revoked = gpup2p_pin_error(pin);
 	arg->placement = pin->placement;
 	arg->route = pin->route_id;
 	arg->caching = pin->caching;
@@ -192,7 +192,7 @@ static void peer_show_fdinfo(struct seq_file *seq, struct file *filp)
 			   "gpup2p-pin:\thandle=%u placement=%s address=%#llx length=%llu segments=%u marker=%d revoked=%u\n",
 			   pin->handle, placements[pin->placement], pin->bus.at->address,
 			   pin->length, pin->bus.count, !!(pin->traits & GPUP2P_TRAIT_MARKER),
-			   gpup2p_pin_ended(pin));
+			   gpup2p_pin_error(pin));
 	mutex_unlock(&file->peer->lock);
 }
 

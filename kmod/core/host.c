@@ -3,26 +3,12 @@
 #include <linux/iommu.h>
 #include <linux/mem_encrypt.h>
 #include <linux/sched/signal.h>
-#include <linux/set_memory.h>
 #include <linux/slab.h>
 
 #include "core.h"
 
 /* 4 MiB, the largest block that the page allocator has. */
 #define LARGEST_ORDER 10
-
-/* The kernel's own mapping must agree with the user's. Ending with "cached" undoes it. */
-int gpup2p_set_caching(struct page **pages, unsigned long count, enum gpup2p_caching caching)
-{
-	switch (caching) {
-	case GPUP2P_CACHING_WRITE_COMBINED:
-		return set_pages_array_wc(pages, count);
-	case GPUP2P_CACHING_UNCACHED:
-		return set_pages_array_uc(pages, count);
-	default:
-		return set_pages_array_wb(pages, count);
-	}
-}
 
 static unsigned long page_total(const struct gpup2p_pin *pin)
 {
@@ -44,13 +30,13 @@ static gfp_t zone_in_reach(struct pci_dev *pdev)
 {
 	u64 limit = gpup2p_dma_limit(pdev);
 
-	if (gpup2p_translator(pdev) || limit >= dma_get_required_mask(&pdev->dev))
+	if (gpup2p_dma_domain(pdev) || limit >= dma_get_required_mask(&pdev->dev))
 		return 0;
 	return limit >= DMA_BIT_MASK(32) ? GFP_DMA32 : GFP_DMA;
 }
 
-/* In blocks as large as are free, but none under 2^@least_order pages. */
-static int allocate(struct gpup2p_pin *pin, unsigned int least_order)
+/* In blocks as large as are free, but none under 2^@min_order pages. */
+static int allocate(struct gpup2p_pin *pin, unsigned int min_order)
 {
 	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | zone_in_reach(pin->claim.peer);
 	unsigned long done = 0, total = page_total(pin), i;
@@ -60,10 +46,10 @@ static int allocate(struct gpup2p_pin *pin, unsigned int least_order)
 		struct page *block;
 		gfp_t effort;
 
-		order = clamp_t(unsigned int, ilog2(total - done), least_order, order);
-		effort = order > least_order ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL;
+		order = clamp_t(unsigned int, ilog2(total - done), min_order, order);
+		effort = order > min_order ? __GFP_NORETRY : __GFP_RETRY_MAYFAIL;
 		block = alloc_pages(gfp | effort, order);
-		if (!block && order-- == least_order)
+		if (!block && order-- == min_order)
 			return -ENOMEM;
 		if (!block)
 			continue;
@@ -109,7 +95,7 @@ static const struct gpup2p_backing host_backing = {
 /* With a bounce buffer, the card would write somewhere that the user's mapping never shows. */
 static bool is_bounced(struct gpup2p_pin *pin)
 {
-	struct iommu_domain *domain = gpup2p_translator(pin->claim.peer);
+	struct iommu_domain *domain = gpup2p_dma_domain(pin->claim.peer);
 	const struct gpup2p_segment *range;
 	struct page **page = pin->pages;
 	u64 at;
@@ -150,19 +136,19 @@ static int map(struct gpup2p_pin *pin)
 
 static int fill_host(struct gpup2p_pin *pin, struct gpup2p_call *call)
 {
-	bool translated = gpup2p_translator(pin->claim.peer);
+	bool translated = gpup2p_dma_domain(pin->claim.peer);
 	bool one_block = pin->claim.flags & GPUP2P_PIN_CONTIGUOUS && !translated;
-	unsigned int least_order = one_block ? get_order(pin->claim.length) : 0;
+	unsigned int min_order = one_block ? get_order(pin->claim.length) : 0;
 	int ret;
 
-	if (least_order > LARGEST_ORDER)
+	if (min_order > LARGEST_ORDER)
 		return gpup2p_refuse_with(&call->why, GPUP2P_REASON_SCATTERED,
 					  DIV_ROUND_UP(page_total(pin), BIT(LARGEST_ORDER)), 1);
 	pin->pages = kvcalloc(page_total(pin), sizeof(*pin->pages), GFP_KERNEL_ACCOUNT);
 	if (!pin->pages)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_NO_MEMORY);
 
-	ret = allocate(pin, least_order);
+	ret = allocate(pin, min_order);
 	if (!ret && pin->caching != GPUP2P_CACHING_CACHED)
 		ret = gpup2p_set_caching(pin->pages, page_total(pin), pin->caching);
 	if (ret) {

@@ -4,25 +4,12 @@
 
 #include "core.h"
 
-union gpup2p_argument {
-	struct gpup2p_header header;
-	struct gpup2p_enable enable;
-	struct gpup2p_disable disable;
-	struct gpup2p_peer_info peer_info;
-	struct gpup2p_pin_vram pin_vram;
-	struct gpup2p_alloc_host alloc_host;
-	struct gpup2p_open_window open_window;
-	struct gpup2p_pin_info pin_info;
-	struct gpup2p_wait wait;
-	struct gpup2p_release release;
-};
-
 static int copy_in(union gpup2p_argument *arg, const struct gpup2p_ioctl *op,
 		   struct gpup2p_header __user *user, u32 *size)
 {
 	if (get_user(*size, &user->size))
 		return -EFAULT;
-	if (*size < op->least_size)
+	if (*size < op->min_size)
 		return -EINVAL;
 	if (*size > PAGE_SIZE)
 		return -E2BIG;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Module initialization and exit. */
 #include "core.h"
-
-struct workqueue_struct *gpup2p_wq;
 
 static int __init gpup2p_init(void)
 {
@@ -45,5 +44,6 @@ module_exit(gpup2p_exit);
 
 MODULE_DESCRIPTION("Pins GPU memory for DMA by another PCI device");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(GPUP2P_MODULE_VERSION);
 MODULE_SOFTDEP("post: gpup2p_ttm");
-GPUP2P_IMPORT_NS(DMA_BUF);
+MODULE_IMPORT_NS(GPUP2P_NS(DMA_BUF));

@@ -129,7 +129,7 @@ static bool exporter_mapped_more(const struct gpup2p_claim *claim)
 /* Whether pieces that lie apart can be mapped as one bus range. */
 bool gpup2p_can_join(struct pci_dev *peer)
 {
-	return CAN_JOIN && gpup2p_translator(peer);
+	return CAN_JOIN && gpup2p_dma_domain(peer);
 }
 
 /* An exporter gives each block an IOVA of its own, even blocks that touch. We can do better. */
@@ -166,7 +166,7 @@ static bool switch_routes_directly(const struct gpup2p_claim *claim)
 int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
 {
 	struct gpup2p_claim *claim = &pin->claim;
-	bool translated = !routed && gpup2p_translator(claim->peer);
+	bool translated = !routed && gpup2p_dma_domain(claim->peer);
 	int ret = translated ? 0 : gpup2p_check_mask(claim, why);
 
 	if (ret)

@@ -11,8 +11,8 @@
 #include "core.h"
 
 /* Without interrupts we poll, the more slowly the longer the wait has lasted. */
-#define POLL_LEAST_NS (50 * NSEC_PER_USEC)
-#define POLL_MOST_NS NSEC_PER_MSEC
+#define POLL_MIN_NS (50 * NSEC_PER_USEC)
+#define POLL_MAX_NS NSEC_PER_MSEC
 /* With them we still look now and then, as lost VRAM raises none. */
 #define CANARY_PERIOD_NS (100 * NSEC_PER_MSEC)
 
@@ -52,7 +52,7 @@ void gpup2p_marker_exit(struct gpup2p_pin *pin)
 		iounmap(marker);
 }
 
-/* 1 if the marker has got there, 0 if not, or -ENODEV and gpup2p_pin_ended() tells why. */
+/* 1 if the marker has got there, 0 if not, or -ENODEV and gpup2p_pin_error() tells why. */
 int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 {
 	bool wiped = false;
@@ -66,69 +66,24 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 	}
 	spin_unlock(&pin->marker_lock);
 
-	if (wiped && !gpup2p_pin_ended(pin)) {
-		gpup2p_pin_condemn(pin, GPUP2P_REASON_VRAM_LOST);
+	if (wiped && !gpup2p_pin_error(pin)) {
+		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_VRAM_LOST);
 		gpup2p_pin_schedule(pin);
 	}
-	if (gpup2p_pin_ended(pin))
+	if (gpup2p_pin_error(pin))
 		return -ENODEV;
 	return *value - from >= count;
 }
 
 /* Sleeps until it is time to look again, or the peer's count of wakes is no longer @wakes. */
-int gpup2p_marker_doze(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 most_ns)
+int gpup2p_marker_sleep(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 max_ns)
 {
-	u64 poll = clamp_t(u64, waited_ns / 8, POLL_LEAST_NS, POLL_MOST_NS);
+	u64 poll = clamp_t(u64, waited_ns / 8, POLL_MIN_NS, POLL_MAX_NS);
 	u64 period = peer->ops.interrupts ? CANARY_PERIOD_NS : poll;
 	int ret = wait_event_interruptible_hrtimeout(peer->waiters,
 						     atomic_read(&peer->wakes) != wakes,
-						     ns_to_ktime(min(period, most_ns)));
+						     ns_to_ktime(min(period, max_ns)));
 
 	cond_resched();
 	return ret == -ERESTARTSYS || signal_pending(current) ? -EINTR : 0;
-}
-
-static int sleep_on_marker(struct gpup2p_pin *pin, struct gpup2p_wait *arg,
-			   struct gpup2p_refusal *why)
-{
-	u64 start = ktime_get_ns();
-
-	for (;;) {
-		int wakes = atomic_read_acquire(&pin->peer->wakes);
-		int ret = gpup2p_marker_test(pin, arg->from, arg->count, &arg->value);
-		u64 waited = ktime_get_ns() - start;
-
-		if (ret > 0)
-			return 0;
-		if (ret < 0) {
-			gpup2p_refuse(why, gpup2p_pin_ended(pin));
-			return ret;
-		}
-		if (waited >= arg->timeout_ns)
-			return gpup2p_refuse(why, GPUP2P_REASON_TIMED_OUT);
-		if (gpup2p_marker_doze(pin->peer, wakes, waited, arg->timeout_ns - waited))
-			return gpup2p_refuse(why, GPUP2P_REASON_INTERRUPTED);
-	}
-}
-
-int gpup2p_ioctl_wait(struct gpup2p_call *call)
-{
-	struct gpup2p_wait *arg = call->arg;
-	struct gpup2p_pin *pin;
-	int ret;
-
-	if (arg->flags & ~GPUP2P_WAIT_EVENTFD)
-		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
-	pin = gpup2p_pin_find(call->file, arg->handle);
-	if (!pin)
-		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
-
-	if (!(pin->traits & GPUP2P_TRAIT_MARKER))
-		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
-	else if (arg->flags & GPUP2P_WAIT_EVENTFD)
-		ret = gpup2p_watch_add(pin, arg, &call->why);
-	else
-		ret = sleep_on_marker(pin, arg, &call->why);
-	gpup2p_pin_unref(pin);
-	return ret;
 }

@@ -43,26 +43,11 @@ static vm_fault_t fault_live(struct gpup2p_pin *pin, struct vm_fault *vmf)
 	return VM_FAULT_NOPAGE;
 }
 
-/* An inserted page gets the mapping's caching, so the kernel's view of it must match. */
-static bool dummy_is_recached(const struct gpup2p_pin *pin)
+static vm_fault_t fault_revoked(struct gpup2p_pin *pin, struct vm_fault *vmf)
 {
-	return is_ram(pin) && pin->caching != GPUP2P_CACHING_CACHED;
-}
+	struct page *page = gpup2p_dummy_page(pin);
 
-static vm_fault_t fault_ended(struct gpup2p_pin *pin, struct vm_fault *vmf)
-{
-	if (!pin->dummy) {
-		struct page *page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
-
-		if (!page)
-			return VM_FAULT_OOM;
-		if (dummy_is_recached(pin) && gpup2p_set_caching(&page, 1, pin->caching)) {
-			put_page(page);
-			return VM_FAULT_OOM;
-		}
-		pin->dummy = page;
-	}
-	return insert(vmf->vma, vmf->address, page_to_pfn(pin->dummy));
+	return page ? insert(vmf->vma, vmf->address, page_to_pfn(page)) : VM_FAULT_OOM;
 }
 
 static vm_fault_t pin_fault(struct vm_fault *vmf)
@@ -71,7 +56,7 @@ static vm_fault_t pin_fault(struct vm_fault *vmf)
 	vm_fault_t ret;
 
 	mutex_lock(&pin->mmap_lock);
-	ret = pin->mapping ? fault_live(pin, vmf) : fault_ended(pin, vmf);
+	ret = pin->mapping ? fault_live(pin, vmf) : fault_revoked(pin, vmf);
 	mutex_unlock(&pin->mmap_lock);
 	return ret;
 }
@@ -126,7 +111,7 @@ int gpup2p_mmap(struct file *filp, struct vm_area_struct *vma)
 }
 
 /* After this no user mapping reaches the pin's memory. */
-void gpup2p_mmap_end(struct gpup2p_pin *pin)
+void gpup2p_mmap_revoke(struct gpup2p_pin *pin)
 {
 	mutex_lock(&pin->mmap_lock);
 	if (pin->mapping)
@@ -134,13 +119,4 @@ void gpup2p_mmap_end(struct gpup2p_pin *pin)
 				    pin->claim.length, 1);
 	pin->mapping = NULL;
 	mutex_unlock(&pin->mmap_lock);
-}
-
-void gpup2p_mmap_free(struct gpup2p_pin *pin)
-{
-	if (!pin->dummy)
-		return;
-	if (dummy_is_recached(pin))
-		gpup2p_set_caching(&pin->dummy, 1, GPUP2P_CACHING_CACHED);
-	put_page(pin->dummy);
 }

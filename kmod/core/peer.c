@@ -7,28 +7,6 @@
 
 LIST_HEAD(gpup2p_peers);
 
-struct gpup2p_pci_address gpup2p_pci_address(const struct pci_dev *pdev)
-{
-	return (struct gpup2p_pci_address){
-		.domain = pci_domain_nr(pdev->bus),
-		.bus = pdev->bus->number,
-		.devfn = pdev->devfn,
-	};
-}
-
-/* The domain that translates the card's addresses, or NULL if they are physical. */
-struct iommu_domain *gpup2p_translator(struct pci_dev *pdev)
-{
-	struct iommu_domain *domain = iommu_get_domain_for_dev(&pdev->dev);
-
-	return domain && iommu_is_dma_domain(domain) ? domain : NULL;
-}
-
-u64 gpup2p_dma_limit(struct pci_dev *pdev)
-{
-	return min_not_zero(dma_get_mask(&pdev->dev), pdev->dev.bus_dma_limit);
-}
-
 /* Under any other domain the DMA API still maps, but the card never sees the mapping. */
 int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why)
 {
@@ -130,26 +108,4 @@ void gpup2p_peer_remove(struct gpup2p_peer *peer)
 	gpup2p_peer_close(peer, GPUP2P_REASON_PEER_GONE);
 	list_del_init(&peer->node);
 	gpup2p_peer_put(peer);
-}
-
-void gpup2p_peer_put(struct gpup2p_peer *peer)
-{
-	if (!refcount_dec_and_test(&peer->refs))
-		return;
-	xa_destroy(&peer->handles);
-	pci_dev_put(peer->pdev);
-	kfree(peer);
-}
-
-/* Whoever turns bus mastering back on, root or the card's driver, vouches that the card is idle. */
-bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer)
-{
-	u16 command;
-
-	lockdep_assert_held(&peer->lock);
-	if (peer->stopped) {
-		pci_read_config_word(peer->pdev, PCI_COMMAND, &command);
-		peer->stopped = !(command & PCI_COMMAND_MASTER);
-	}
-	return peer->stopped;
 }

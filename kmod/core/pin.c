@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Making and finding a pin; revoke.c ends it.
- *
- * The structure outlives the memory. References come from the peer's list (while it has memory),
- * its file (until released), mappings, watches, vendor holds, queued work and running calls.
- */
-#include <linux/capability.h>
+/* The steps of creating a pin that are common to VRAM, host memory and BAR windows. */
 #include <linux/dma-buf.h>
 #include <linux/slab.h>
 
@@ -57,7 +51,7 @@ static int check_peer(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 }
 
 /* Cuts the bus ranges, which are whole pages so far, down to the bytes asked for. */
-static int shape(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
+static int trim_ranges(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 {
 	struct gpup2p_ranges *bus = &pin->bus;
 	struct device *dev = &pin->peer->pdev->dev;
@@ -79,10 +73,10 @@ static int shape(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 static int go_live(struct gpup2p_pin *pin, struct gpup2p_file *file, struct gpup2p_refusal *why)
 {
 	struct gpup2p_peer *peer = pin->peer;
-	u32 lost = READ_ONCE(pin->lost);
+	u32 revoked = READ_ONCE(pin->revoked);
 
-	if (lost)
-		return gpup2p_refuse(why, lost);
+	if (revoked)
+		return gpup2p_refuse(why, revoked);
 	if (pin->placement != GPUP2P_PLACEMENT_WINDOW && gpup2p_peer_is_stopped(peer))
 		return gpup2p_refuse(why, GPUP2P_REASON_PEER_STOPPED);
 	if (xa_alloc_cyclic(&peer->handles, &pin->handle, NULL, XA_LIMIT(1, GPUP2P_MAX_HANDLE),
@@ -110,7 +104,7 @@ int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fil
 
 	down_read(&gpup2p_gate);
 	ret = check_peer(pin, why) ?: gpup2p_account_charge(pin, why) ?: fill(pin, call) ?:
-	      shape(pin, why) ?: gpup2p_marker_init(pin, why);
+	      trim_ranges(pin, why) ?: gpup2p_marker_init(pin, why);
 
 	mutex_lock(&peer->lock);
 	if (!ret)
@@ -131,39 +125,4 @@ void gpup2p_pin_publish(struct gpup2p_pin *pin)
 {
 	/* The slot is reserved, so this cannot fail. */
 	xa_store(&pin->peer->handles, pin->handle, pin, GFP_KERNEL);
-}
-
-/* Returns a reference, or NULL. */
-struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle)
-{
-	struct xarray *handles = &file->peer->handles;
-	struct gpup2p_pin *pin;
-
-	xa_lock(handles);
-	pin = xa_load(handles, handle);
-	if (pin && READ_ONCE(pin->file) == file)
-		refcount_inc(&pin->refs);
-	else
-		pin = NULL;
-	xa_unlock(handles);
-	return pin;
-}
-
-bool gpup2p_pin_is_callers(const struct gpup2p_pin *pin)
-{
-	return uid_eq(pin->uid, current_euid()) ||
-	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
-}
-
-/* May sleep. */
-void gpup2p_pin_unref(struct gpup2p_pin *pin)
-{
-	if (!refcount_dec_and_test(&pin->refs))
-		return;
-	gpup2p_mmap_free(pin);
-	sg_free_table(&pin->sgt);
-	gpup2p_ranges_free(&pin->bus);
-	put_pid(pin->pid);
-	gpup2p_peer_put(pin->peer);
-	kfree(pin);
 }

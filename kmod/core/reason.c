@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Records why a call failed, and maps each error code (enum gpup2p_reason) to an errno. */
 #include "core.h"
 
 static int errno_of(enum gpup2p_reason reason)
@@ -54,7 +55,7 @@ int gpup2p_refuse_with(struct gpup2p_refusal *why, enum gpup2p_reason reason, u6
 	why->limit = limit;
 	return errno_of(reason);
 }
-EXPORT_SYMBOL_GPL(gpup2p_refuse_with);
+EXPORT_SYMBOL_NS_GPL(gpup2p_refuse_with, GPUP2P_NS(GPUP2P_INTERNAL));
 
 int gpup2p_refuse_errno(struct gpup2p_refusal *why, int error, enum gpup2p_reason otherwise)
 {
@@ -64,4 +65,4 @@ int gpup2p_refuse_errno(struct gpup2p_refusal *why, int error, enum gpup2p_reaso
 		return gpup2p_refuse(why, GPUP2P_REASON_INTERRUPTED);
 	return gpup2p_refuse_with(why, otherwise, -error, 0);
 }
-EXPORT_SYMBOL_GPL(gpup2p_refuse_errno);
+EXPORT_SYMBOL_NS_GPL(gpup2p_refuse_errno, GPUP2P_NS(GPUP2P_INTERNAL));

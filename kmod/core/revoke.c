@@ -8,30 +8,18 @@
 
 #include "core.h"
 
-/* Why the pin's owner can no longer use it, or 0. */
-enum gpup2p_reason gpup2p_pin_ended(const struct gpup2p_pin *pin)
-{
-	return READ_ONCE(pin->lost) ?: READ_ONCE(pin->file) ? 0 : GPUP2P_REASON_RELEASED;
-}
-
-/* Marks the pin for the next sweep. Any context. */
-void gpup2p_pin_condemn(struct gpup2p_pin *pin, enum gpup2p_reason reason)
-{
-	cmpxchg(&pin->lost, GPUP2P_REASON_NONE, reason);
-}
-
 static void unmap(struct gpup2p_pin *pin)
 {
 	struct iommu_domain *domain;
 
 	gpup2p_marker_exit(pin);
-	gpup2p_mmap_end(pin);
+	gpup2p_mmap_revoke(pin);
 	if (!pin->backing || !pin->backing->unmap)
 		return;
 	pin->backing->unmap(pin);
 
 	/* In lazy mode the DMA API only queues the flush, and a late write would still land. */
-	domain = gpup2p_translator(pin->peer->pdev);
+	domain = gpup2p_dma_domain(pin->peer->pdev);
 	if (domain && domain->type == IOMMU_DOMAIN_DMA_FQ)
 		iommu_flush_iotlb_all(domain);
 }
@@ -84,7 +72,7 @@ static bool is_dma_target(const struct gpup2p_pin *pin)
  * For a card whose driver cannot be told. It loses all its DMA, so its other pins end too. Bus
  * mastering stays off, as the card would else go on writing where it left off.
  */
-static void cut_off(struct gpup2p_peer *peer)
+static void disable_bus_master(struct gpup2p_peer *peer)
 {
 	struct gpup2p_pin *pin;
 
@@ -95,7 +83,7 @@ static void cut_off(struct gpup2p_peer *peer)
 	peer->stopped = true;
 	list_for_each_entry(pin, &peer->pins, peer_node) {
 		if (is_dma_target(pin))
-			gpup2p_pin_condemn(pin, GPUP2P_REASON_PEER_STOPPED);
+			gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_PEER_STOPPED);
 	}
 }
 
@@ -108,15 +96,15 @@ static void sweep(struct gpup2p_peer *peer)
 	gpup2p_peer_wake(peer);
 again:
 	list_for_each_entry_safe(pin, next, &peer->pins, peer_node) {
-		u32 lost = READ_ONCE(pin->lost);
+		u32 revoked = READ_ONCE(pin->revoked);
 
-		if (!lost)
+		if (!revoked)
 			continue;
 		if (is_dma_target(pin)) {
 			if (peer->kind == GPUP2P_KIND_VENDOR) {
-				peer->ops.stop(peer->data, pin, lost);
+				peer->ops.stop(peer->data, pin, revoked);
 			} else if (!stopped) {
-				cut_off(peer);
+				disable_bus_master(peer);
 				stopped = true;
 				goto again;
 			}
@@ -137,7 +125,7 @@ void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpu
 	mutex_lock(&peer->lock);
 	list_for_each_entry(pin, &peer->pins, peer_node) {
 		if (!gpu || pin->claim.gpu == gpu) {
-			gpup2p_pin_condemn(pin, reason);
+			gpup2p_pin_mark_revoked(pin, reason);
 			any = true;
 		}
 	}
@@ -155,7 +143,7 @@ static void detach(struct gpup2p_pin *pin)
 	xa_erase(&pin->peer->handles, pin->handle);
 	list_del(&pin->file_node);
 	WRITE_ONCE(pin->file, NULL);
-	gpup2p_mmap_end(pin);
+	gpup2p_mmap_revoke(pin);
 	if (pin->state == GPUP2P_PIN_GONE)
 		gpup2p_account_put(pin);
 }
@@ -171,13 +159,13 @@ bool gpup2p_pin_release(struct gpup2p_pin *pin, bool stop)
 		return false;
 	}
 	if (stop)
-		gpup2p_pin_condemn(pin, GPUP2P_REASON_ABANDONED);
+		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
 	detach(pin);
 
 	/* Pairs with gpup2p_pin_put(): either we see its hold gone, or it sees the release. */
 	smp_mb();
 	if (pin->state == GPUP2P_PIN_LIVE) {
-		if (READ_ONCE(pin->lost))
+		if (READ_ONCE(pin->revoked))
 			sweep(peer);
 		else if (!atomic_read(&pin->holds))
 			gpup2p_pin_retire(pin);
@@ -198,7 +186,7 @@ void gpup2p_release_file(struct gpup2p_file *file)
 	mutex_lock(&peer->lock);
 	if (!list_empty(&file->pins)) {
 		list_for_each_entry_safe(pin, next, &file->pins, file_node) {
-			gpup2p_pin_condemn(pin, GPUP2P_REASON_ABANDONED);
+			gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
 			detach(pin);
 			gpup2p_pin_unref(pin);
 		}
@@ -207,28 +195,20 @@ void gpup2p_release_file(struct gpup2p_file *file)
 	mutex_unlock(&peer->lock);
 }
 
-/* Has gpup2p_pin_work() look at the pin. Any context in which the pin cannot be freed. */
-void gpup2p_pin_schedule(struct gpup2p_pin *pin)
-{
-	refcount_inc(&pin->refs);
-	if (!queue_work(gpup2p_wq, &pin->work))
-		refcount_dec(&pin->refs);
-}
-
 /*
  * A wiped marker speaks for all of its GPU. But anyone can wipe their own, so it ends only the
  * pins of its file; other files learn of it from their own markers.
  */
-static void spread_loss(struct gpup2p_pin *marker)
+static void propagate_vram_loss(struct gpup2p_pin *marker)
 {
 	struct gpup2p_pin *pin;
 
-	if (READ_ONCE(marker->lost) != GPUP2P_REASON_VRAM_LOST || !marker->file ||
+	if (READ_ONCE(marker->revoked) != GPUP2P_REASON_VRAM_LOST || !marker->file ||
 	    !marker->claim.gpu)
 		return;
 	list_for_each_entry(pin, &marker->file->pins, file_node) {
 		if (pin->claim.gpu == marker->claim.gpu)
-			gpup2p_pin_condemn(pin, GPUP2P_REASON_VRAM_LOST);
+			gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_VRAM_LOST);
 	}
 }
 
@@ -240,8 +220,8 @@ void gpup2p_pin_work(struct work_struct *work)
 
 	mutex_lock(&peer->lock);
 	if (pin->state == GPUP2P_PIN_LIVE) {
-		if (READ_ONCE(pin->lost)) {
-			spread_loss(pin);
+		if (READ_ONCE(pin->revoked)) {
+			propagate_vram_loss(pin);
 			sweep(peer);
 		} else if (!pin->file && !atomic_read(&pin->holds)) {
 			gpup2p_pin_retire(pin);

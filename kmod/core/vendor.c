@@ -65,19 +65,12 @@ int gpup2p_peer_add_window(struct gpup2p_peer *peer, unsigned int bar, u64 offse
 }
 EXPORT_SYMBOL_GPL(gpup2p_peer_add_window);
 
-void gpup2p_peer_wake(struct gpup2p_peer *peer)
-{
-	atomic_inc(&peer->wakes);
-	wake_up_all(&peer->waiters);
-}
-EXPORT_SYMBOL_GPL(gpup2p_peer_wake);
-
 /* Under the xarray's lock, which a release takes before it counts the holds. */
 static struct gpup2p_pin *hold(struct gpup2p_pin *pin)
 {
 	if (!pin || pin->placement == GPUP2P_PLACEMENT_WINDOW || !gpup2p_pin_is_callers(pin))
 		return ERR_PTR(-ENOENT);
-	if (gpup2p_pin_ended(pin))
+	if (gpup2p_pin_error(pin))
 		return ERR_PTR(-ENODEV);
 	refcount_inc(&pin->refs);
 	atomic_inc(&pin->holds);

@@ -1,78 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Pinning VRAM: tries each route in turn, and keeps the first whose pages pass the proof. */
 #include <linux/dma-buf.h>
-#include <linux/dma-resv.h>
 #include <linux/pm_runtime.h>
 
 #include "core.h"
-
-#define LAST_ROUTE GPUP2P_ROUTE_DMABUF
-/* Pins are made under gpup2p_gate, so a hung GPU holds up every unbind for this long. */
-#define SETTLE_SECONDS 10
-
-/* amd_rdma comes last, as its users can crash the kernel. */
-static const enum gpup2p_route_id order[] = {
-	GPUP2P_ROUTE_TTM, GPUP2P_ROUTE_DMABUF, GPUP2P_ROUTE_AMD_RDMA
-};
-
-/* Under gpup2p_gate. */
-static const struct gpup2p_route *routes[LAST_ROUTE + 1] = {
-	[GPUP2P_ROUTE_DMABUF] = &gpup2p_dmabuf_route,
-};
-
-int gpup2p_route_register(const struct gpup2p_route *route)
-{
-	int ret = -EBUSY;
-
-	down_write(&gpup2p_gate);
-	if (!routes[route->id]) {
-		routes[route->id] = route;
-		ret = 0;
-	}
-	up_write(&gpup2p_gate);
-	return ret;
-}
-EXPORT_SYMBOL_GPL(gpup2p_route_register);
-
-void gpup2p_route_unregister(const struct gpup2p_route *route)
-{
-	down_write(&gpup2p_gate);
-	routes[route->id] = NULL;
-	up_write(&gpup2p_gate);
-}
-EXPORT_SYMBOL_GPL(gpup2p_route_unregister);
-
-u32 gpup2p_routes_available(void)
-{
-	u32 id, mask = 0;
-
-	lockdep_assert_held(&gpup2p_gate);
-	for (id = 1; id <= LAST_ROUTE; id++) {
-		if (routes[id] && (id != GPUP2P_ROUTE_DMABUF || IS_ENABLED(CONFIG_PCI_P2PDMA)))
-			mask |= BIT(id);
-	}
-	return mask;
-}
-
-void gpup2p_claim_invalidate(struct gpup2p_claim *claim)
-{
-	struct gpup2p_pin *pin = container_of(claim, struct gpup2p_pin, claim);
-
-	gpup2p_pin_condemn(pin, GPUP2P_REASON_REVOKED);
-	gpup2p_pin_schedule(pin);
-}
-
-int gpup2p_claim_settle(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
-{
-	/* For moves and clears only: waiting on KFD's bookkeeping fence would evict its process. */
-	long left = dma_resv_wait_timeout(claim->dmabuf->resv, DMA_RESV_USAGE_KERNEL, true,
-					  SETTLE_SECONDS * HZ);
-
-	if (left < 0)
-		return gpup2p_refuse_errno(why, left, GPUP2P_REASON_EXPORTER_FAILED);
-	return left ? 0 : gpup2p_refuse_with(why, GPUP2P_REASON_GPU_HUNG, 0, SETTLE_SECONDS);
-}
-EXPORT_SYMBOL_GPL(gpup2p_claim_settle);
 
 static void vram_unmap(struct gpup2p_pin *pin)
 {
@@ -112,13 +43,13 @@ static int try_route(struct gpup2p_pin *pin, const struct gpup2p_route *route,
 
 	if (!route || !try_module_get(route->owner))
 		return gpup2p_refuse(why, GPUP2P_REASON_ROUTE_MISSING);
-	ret = route->accepts(claim, why) ?: gpup2p_prove_reach(route, claim, why) ?:
+	ret = route->accepts(claim, why) ?: gpup2p_check_reach(route, claim, why) ?:
 	      route->pin(claim, why);
 	if (ret)
 		goto err_reset;
 
 	pin->route = route;
-	ret = gpup2p_prove(pin, &routed, why);
+	ret = gpup2p_check_placement(pin, &routed, why);
 	if (!ret)
 		ret = gpup2p_map(pin, routed, why);
 	/* Seen here, since the next route may have the buffer made contiguous. */
@@ -183,10 +114,10 @@ static int fill_vram(struct gpup2p_pin *pin, struct gpup2p_call *call)
 
 	pin->claim.one_piece = arg->flags & GPUP2P_PIN_CONTIGUOUS &&
 			       !gpup2p_can_join(pin->claim.peer);
-	for (i = 0; i < (arg->route ? 1 : ARRAY_SIZE(order)); i++) {
-		u32 id = arg->route ?: order[i];
+	for (i = 0; i < (arg->route ? 1 : GPUP2P_ROUTE_COUNT); i++) {
+		u32 id = arg->route ?: gpup2p_route_order[i];
 		struct gpup2p_refusal *why = &arg->refusals[id];
-		int ret = try_route(pin, routes[id], why);
+		int ret = try_route(pin, gpup2p_route_find(id), why);
 
 		if (!ret) {
 			*why = (struct gpup2p_refusal){};
@@ -237,7 +168,7 @@ static int pin_vram(struct gpup2p_call *call)
 
 	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER | GPUP2P_PIN_MAY_MOVE |
 			   GPUP2P_PIN_IN_PLACE) ||
-	    arg->route > LAST_ROUTE)
+	    arg->route > GPUP2P_ROUTE_COUNT)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
 	dmabuf = get_dmabuf(arg, &call->why);
 	if (IS_ERR(dmabuf))

@@ -56,7 +56,7 @@ void gpup2p_watch_work(struct work_struct *work)
 		mutex_unlock(&peer->watch_lock);
 
 		if (more)
-			gpup2p_marker_doze(peer, wakes, ktime_get_ns() - last_fired, U64_MAX);
+			gpup2p_marker_sleep(peer, wakes, ktime_get_ns() - last_fired, U64_MAX);
 	} while (more);
 	gpup2p_peer_put(peer);
 }

@@ -67,7 +67,9 @@ static int rdma_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal 
 static bool rdma_exports(const struct gpup2p_claim *claim, const struct pci_dev *pdev,
 			 const struct pci_driver *driver)
 {
-	return !strcmp(driver->name, "amdgpu");
+	const struct gpup2p_gpu_driver *known = gpup2p_gpu_driver_find(driver->name);
+
+	return known && known->has_amd_rdma;
 }
 
 static int rdma_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
@@ -144,3 +146,5 @@ module_exit(gpup2p_amd_rdma_exit);
 
 MODULE_DESCRIPTION("gpup2p pin route for AMD's DKMS driver");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(GPUP2P_MODULE_VERSION);
+MODULE_IMPORT_NS(GPUP2P_NS(GPUP2P_INTERNAL));

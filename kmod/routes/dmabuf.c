@@ -29,12 +29,6 @@ static const struct dma_buf_attach_ops attach_ops = {
 #endif
 };
 
-static bool is_amdgpu(const struct dma_buf *dmabuf)
-{
-	return dmabuf->owner ? !strcmp(dmabuf->owner->name, "amdgpu") :
-			       IS_BUILTIN(CONFIG_DRM_AMDGPU);
-}
-
 /* DRM exports under its own name whatever the driver, with the GEM object as private data. */
 static bool is_gem_on_pci(const struct dma_buf *dmabuf)
 {
@@ -90,7 +84,7 @@ static int pin_and_map(struct gpup2p_claim *claim, struct dma_buf_attachment *at
 		goto err_unpin;
 	}
 
-	ret = gpup2p_claim_settle(claim, why);
+	ret = gpup2p_claim_wait_moves(claim, why);
 	if (ret)
 		goto err_unmap;
 	claim->sgt = sgt;
@@ -123,7 +117,8 @@ static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 	/* In both cases the pin would move the buffer to RAM, and we could not move it back. */
 	if (!attachment->peer2peer) {
 		ret = gpup2p_refuse(why, GPUP2P_REASON_PEER2PEER_CLEARED);
-	} else if (is_amdgpu(dmabuf) && !(claim->flags & GPUP2P_PIN_MAY_MOVE)) {
+	} else if (gpup2p_exporter_may_move(dmabuf->owner) &&
+		   !(claim->flags & GPUP2P_PIN_MAY_MOVE)) {
 		ret = gpup2p_refuse(why, GPUP2P_REASON_MAY_MOVE);
 	} else if (dma_resv_lock_interruptible(dmabuf->resv, NULL)) {
 		ret = gpup2p_refuse(why, GPUP2P_REASON_INTERRUPTED);

@@ -10,6 +10,7 @@
 #include <linux/scatterlist.h>
 
 #include "compat/compat.h"
+#include "version.h"
 
 struct dma_buf;
 
@@ -77,6 +78,29 @@ struct gpup2p_route {
 	void (*unpin)(struct gpup2p_claim *claim);
 };
 
+/**
+ * struct gpup2p_gpu_driver - the traits of a known GPU driver; core/gpu_drivers.c has the table
+ * @name: the name of its module, its PCI driver and its DRM driver, which must all be the same
+ * @vram_bar: the BAR that is its VRAM aperture. For an unknown driver, the largest BAR is used.
+ * @built_in: it is built into this kernel, so its dma-bufs have no owner module
+ * @embeds_ttm: the in-tree driver embeds every GEM object in a struct ttm_buffer_object, so the ttm
+ *	backend may pin its buffers
+ * @has_amd_rdma: the buffers that the amd_rdma backend pins may belong to its devices
+ * @pin_may_move: dma_buf_pin() may move its buffers to system RAM, so the dmabuf backend requires
+ *	GPUP2P_PIN_MAY_MOVE
+ */
+struct gpup2p_gpu_driver {
+	const char *name;
+	u32 vram_bar;
+	bool built_in;
+	bool embeds_ttm;
+	bool has_amd_rdma;
+	bool pin_may_move;
+};
+
+/* Returns NULL for a driver that is not in the table. */
+const struct gpup2p_gpu_driver *gpup2p_gpu_driver_find(const char *name);
+
 int gpup2p_route_register(const struct gpup2p_route *route);
 void gpup2p_route_unregister(const struct gpup2p_route *route);
 
@@ -87,7 +111,7 @@ void gpup2p_route_unregister(const struct gpup2p_route *route);
 int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
 /* Waits, for a bounded time, until the driver has finished moving and clearing the dma-buf. */
-int gpup2p_claim_settle(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
+int gpup2p_claim_wait_moves(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
 /* The exporter wants the pages back. Takes no lock that is held around pinning. */
 void gpup2p_claim_invalidate(struct gpup2p_claim *claim);

@@ -11,11 +11,11 @@
 
 #include "ttm.h"
 
-static const char * const known_drivers[] = { "amdgpu", "qxl" };
-
-static bool is_known(const char *name)
+static bool embeds_ttm(const char *name)
 {
-	return match_string(known_drivers, ARRAY_SIZE(known_drivers), name) >= 0;
+	const struct gpup2p_gpu_driver *known = gpup2p_gpu_driver_find(name);
+
+	return known && known->embeds_ttm;
 }
 
 static int ttm_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
@@ -25,7 +25,7 @@ static int ttm_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal *
 
 	if (!dmabuf)
 		return gpup2p_refuse(why, GPUP2P_REASON_NEEDS_DMABUF);
-	if (dmabuf->owner && !is_known(dmabuf->owner->name))
+	if (dmabuf->owner && !embeds_ttm(dmabuf->owner->name))
 		return gpup2p_refuse(why, GPUP2P_REASON_FOREIGN_EXPORTER);
 	/* AMD's DKMS driver is named amdgpu too, and brings a TTM of its own. */
 	if (dmabuf->owner && test_bit(TAINT_OOT_MODULE, &dmabuf->owner->taints))
@@ -34,7 +34,7 @@ static int ttm_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal *
 		return gpup2p_refuse(why, GPUP2P_REASON_FOREIGN_EXPORTER);
 
 	gem = dmabuf->priv;
-	if (!is_known(gem->dev->driver->name) || !dev_is_pci(gem->dev->dev))
+	if (!embeds_ttm(gem->dev->driver->name) || !dev_is_pci(gem->dev->dev))
 		return gpup2p_refuse(why, GPUP2P_REASON_FOREIGN_EXPORTER);
 	if (gem->import_attach || gpup2p_ttm_bo(dmabuf)->type != ttm_bo_type_device)
 		return gpup2p_refuse(why, GPUP2P_REASON_BUFFER_KIND);
@@ -45,9 +45,9 @@ static int pin_reserved(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
 	int ret;
 
-	if (gpup2p_ttm_others_came_first(claim->dmabuf))
+	if (gpup2p_ttm_pinned_elsewhere(claim->dmabuf))
 		return gpup2p_refuse(why, GPUP2P_REASON_PINNED_ELSEWHERE);
-	ret = gpup2p_ttm_place(claim, why) ?: gpup2p_claim_settle(claim, why);
+	ret = gpup2p_ttm_place(claim, why) ?: gpup2p_claim_wait_moves(claim, why);
 	if (!ret && gpup2p_ttm_hold(claim->dmabuf))
 		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
 	return ret;
@@ -72,7 +72,7 @@ static int ttm_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 static void ttm_unpin(struct gpup2p_claim *claim)
 {
 	dma_resv_lock(claim->dmabuf->resv, NULL);
-	gpup2p_ttm_let_go(claim->dmabuf);
+	gpup2p_ttm_unhold(claim->dmabuf);
 	ttm_bo_unreserve(gpup2p_ttm_bo(claim->dmabuf));
 }
 
@@ -107,4 +107,6 @@ module_exit(gpup2p_ttm_exit);
 
 MODULE_DESCRIPTION("gpup2p pin route for in-tree TTM drivers");
 MODULE_LICENSE("GPL");
-GPUP2P_IMPORT_NS(DMA_BUF);
+MODULE_VERSION(GPUP2P_MODULE_VERSION);
+MODULE_IMPORT_NS(GPUP2P_NS(GPUP2P_INTERNAL));
+MODULE_IMPORT_NS(GPUP2P_NS(DMA_BUF));

@@ -23,9 +23,9 @@ static inline struct ttm_buffer_object *gpup2p_ttm_bo(const struct dma_buf *dmab
 int gpup2p_ttm_place(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
 /* ttm_hold.c */
-bool gpup2p_ttm_others_came_first(struct dma_buf *dmabuf);
+bool gpup2p_ttm_pinned_elsewhere(struct dma_buf *dmabuf);
 int gpup2p_ttm_hold(struct dma_buf *dmabuf);
-void gpup2p_ttm_let_go(struct dma_buf *dmabuf);
+void gpup2p_ttm_unhold(struct dma_buf *dmabuf);
 
 /* These two need no lock. */
 int gpup2p_ttm_holds_init(void);

@@ -32,13 +32,13 @@ static unsigned long key_of(const struct dma_buf *dmabuf)
 	return (unsigned long)gpup2p_ttm_bo(dmabuf) / sizeof(long);
 }
 
-bool gpup2p_ttm_others_came_first(struct dma_buf *dmabuf)
+bool gpup2p_ttm_pinned_elsewhere(struct dma_buf *dmabuf)
 {
 	return gpup2p_ttm_bo(dmabuf)->pin_count && !xa_load(&holds, key_of(dmabuf));
 }
 
 /* Unpins if nobody else has a pin, or looks again later. The caller must keep the buffer alive. */
-static void end_or_linger(struct hold *hold)
+static void unpin_or_linger(struct hold *hold)
 {
 	struct ttm_buffer_object *bo = gpup2p_ttm_bo(hold->dmabuf);
 
@@ -56,7 +56,7 @@ static void end_or_linger(struct hold *hold)
 	kfree(hold);
 }
 
-static void look_again(struct work_struct *work)
+static void linger_work(struct work_struct *work)
 {
 	struct hold *hold = container_of(work, struct hold, work.work);
 	struct dma_buf *dmabuf = hold->dmabuf;
@@ -64,7 +64,7 @@ static void look_again(struct work_struct *work)
 	get_dma_buf(dmabuf);
 	dma_resv_lock(dmabuf->resv, NULL);
 	hold->lingering = false;
-	end_or_linger(hold);
+	unpin_or_linger(hold);
 	ttm_bo_unreserve(gpup2p_ttm_bo(dmabuf));
 	dma_buf_put(dmabuf);
 	/* Unloading destroys the queue, and so waits for this function to return. */
@@ -83,19 +83,19 @@ int gpup2p_ttm_hold(struct dma_buf *dmabuf)
 		}
 		get_dma_buf(dmabuf);
 		hold->dmabuf = dmabuf;
-		INIT_DELAYED_WORK(&hold->work, look_again);
+		INIT_DELAYED_WORK(&hold->work, linger_work);
 		ttm_bo_pin(gpup2p_ttm_bo(dmabuf));
 	}
 	hold->users++;
 	return 0;
 }
 
-void gpup2p_ttm_let_go(struct dma_buf *dmabuf)
+void gpup2p_ttm_unhold(struct dma_buf *dmabuf)
 {
 	struct hold *hold = xa_load(&holds, key_of(dmabuf));
 
 	hold->users--;
-	end_or_linger(hold);
+	unpin_or_linger(hold);
 }
 
 int gpup2p_ttm_holds_init(void)

@@ -71,8 +71,8 @@ static int move_to(struct ttm_buffer_object *bo, const struct ttm_place *places,
 	return ttm_bo_validate(bo, &placement, &context);
 }
 
-static int move_into_view(struct gpup2p_claim *claim, struct ttm_buffer_object *bo,
-			  struct gpup2p_refusal *why)
+static int move_to_visible(struct gpup2p_claim *claim, struct ttm_buffer_object *bo,
+			   struct gpup2p_refusal *why)
 {
 	const struct ttm_place visible = {
 		.lpfn = claim->aperture.length >> PAGE_SHIFT,
@@ -101,7 +101,7 @@ static int move_into_view(struct gpup2p_claim *claim, struct ttm_buffer_object *
  * Tries to make the buffer one piece, by offering windows of exactly its size all along the BAR.
  * It goes by way of system RAM, or its own pieces would stand in the way; and may be left there.
  */
-static void gather(const struct gpup2p_claim *claim, struct ttm_buffer_object *bo)
+static void make_contiguous(const struct gpup2p_claim *claim, struct ttm_buffer_object *bo)
 {
 	static const struct ttm_place ram = { .mem_type = TTM_PL_TT };
 	u64 vram_size = ttm_manager_type(bo->bdev, TTM_PL_VRAM)->size;
@@ -130,14 +130,14 @@ static void gather(const struct gpup2p_claim *claim, struct ttm_buffer_object *b
 }
 
 /* In place wherever possible: moving a KFD buffer stalls its whole process. */
-static int bring_into_view(struct gpup2p_claim *claim, struct ttm_buffer_object *bo,
-			   struct gpup2p_refusal *why)
+static int make_visible(struct gpup2p_claim *claim, struct ttm_buffer_object *bo,
+			struct gpup2p_refusal *why)
 {
 	int ret = is_in_vram(bo) ? list_pages(claim, bo) : 0;
 
 	if (!ret && !(claim->flags & GPUP2P_PIN_IN_PLACE) &&
 	    (!is_in_vram(bo) || !is_visible(claim))) {
-		ret = move_into_view(claim, bo, why);
+		ret = move_to_visible(claim, bo, why);
 		if (ret)
 			return ret;
 		ret = is_in_vram(bo) ? list_pages(claim, bo) : 0;
@@ -150,11 +150,11 @@ static int bring_into_view(struct gpup2p_claim *claim, struct ttm_buffer_object 
 int gpup2p_ttm_place(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
 	struct ttm_buffer_object *bo = gpup2p_ttm_bo(claim->dmabuf);
-	int ret = bring_into_view(claim, bo, why);
+	int ret = make_visible(claim, bo, why);
 
 	if (ret || !claim->one_piece || claim->phys.count == 1 ||
 	    claim->flags & GPUP2P_PIN_IN_PLACE || bo->pin_count)
 		return ret;
-	gather(claim, bo);
-	return bring_into_view(claim, bo, why);
+	make_contiguous(claim, bo);
+	return make_visible(claim, bo, why);
 }

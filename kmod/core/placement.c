@@ -26,10 +26,11 @@ static struct gpup2p_segment bar_range(struct pci_dev *pdev, u32 bar)
 /* We choose, never the caller or the address: amdgpu's doorbell BAR can start where VRAM's ends. */
 static u32 aperture_bar(struct pci_dev *pdev, const struct pci_driver *driver)
 {
+	const struct gpup2p_gpu_driver *known = gpup2p_gpu_driver_find(driver->name);
 	u32 bar, largest = 0;
 
-	if (!strcmp(driver->name, "amdgpu") || !strcmp(driver->name, "qxl"))
-		return 0;
+	if (known)
+		return known->vram_bar;
 	for (bar = 1; bar < PCI_STD_NUM_BARS; bar++) {
 		if (bar_range(pdev, bar).length > bar_range(pdev, largest).length)
 			largest = bar;
@@ -83,22 +84,22 @@ int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 		return gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
 	return claim_gpu(claim, to_pci_dev(gem->dev->dev), why);
 }
-EXPORT_SYMBOL_GPL(gpup2p_claim_gem_gpu);
+EXPORT_SYMBOL_NS_GPL(gpup2p_claim_gem_gpu, GPUP2P_NS(GPUP2P_INTERNAL));
 
 /*
  * An exporter that maps for the card WARNs beyond the card's mask, before we learn which GPU it is.
  * So each GPU that the buffer may belong to must be in reach.
  */
-int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_claim *claim,
+int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_claim *claim,
 		       struct gpup2p_refusal *why)
 {
 	u64 limit = gpup2p_dma_limit(claim->peer);
 	struct pci_dev *pdev = NULL;
 
 	/* No IOMMU can fit this, and DMA debugging takes the failed attempt for a leak. */
-	if (claim->length > limit && gpup2p_translator(claim->peer))
+	if (claim->length > limit && gpup2p_dma_domain(claim->peer))
 		return gpup2p_refuse(why, GPUP2P_REASON_MAP_FAILED);
-	if (!route->unmap || limit == U64_MAX || gpup2p_translator(claim->peer))
+	if (!route->unmap || limit == U64_MAX || gpup2p_dma_domain(claim->peer))
 		return 0;
 
 	for_each_pci_dev(pdev) {
@@ -124,7 +125,7 @@ int gpup2p_prove_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 static int resolve(struct gpup2p_pin *pin, bool *routed)
 {
 	struct gpup2p_claim *claim = &pin->claim;
-	struct iommu_domain *domain = gpup2p_translator(claim->peer);
+	struct iommu_domain *domain = gpup2p_dma_domain(claim->peer);
 	const struct gpup2p_segment *range;
 	u64 done, step;
 	int ret;
@@ -202,7 +203,7 @@ static int check_aperture(const struct gpup2p_claim *claim, struct gpup2p_refusa
 }
 
 /* Leaves the physical ranges in the claim and, if the exporter mapped them, those in pin->bus. */
-int gpup2p_prove(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why)
+int gpup2p_check_placement(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why)
 {
 	struct gpup2p_claim *claim = &pin->claim;
 	int ret;

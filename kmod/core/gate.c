@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * gpup2p_gate, the lock that keeps new pins from racing with driver unbinding and suspend, and the
+ * record of which of those is in progress. events.c updates that record.
+ */
+#include <linux/slab.h>
+
+#include "core.h"
+
+DECLARE_RWSEM(gpup2p_gate);
+bool gpup2p_suspending;
+
+/* A device whose driver is still set, but is being removed. */
+struct unbind {
+	struct list_head node;
+	const struct pci_dev *pdev;
+};
+
+static LIST_HEAD(unbinds);
+
+static struct unbind *find_unbind(const struct pci_dev *pdev)
+{
+	struct unbind *unbind;
+
+	list_for_each_entry(unbind, &unbinds, node) {
+		if (unbind->pdev == pdev)
+			return unbind;
+	}
+	return NULL;
+}
+
+/* The device's driver, which cannot start to leave while the gate is held; or NULL. */
+const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev)
+{
+	struct device_driver *driver = READ_ONCE(pdev->dev.driver);
+
+	lockdep_assert_held(&gpup2p_gate);
+	return find_unbind(pdev) ? NULL : to_pci_driver(driver);
+}
+
+void gpup2p_unbind_begin(const struct pci_dev *pdev)
+{
+	struct unbind *unbind = kmalloc(sizeof(*unbind), GFP_KERNEL | __GFP_NOFAIL);
+
+	unbind->pdev = pdev;
+	list_add(&unbind->node, &unbinds);
+}
+
+void gpup2p_unbind_end(const struct pci_dev *pdev)
+{
+	struct unbind *unbind = find_unbind(pdev);
+
+	if (unbind)
+		list_del(&unbind->node);
+	kfree(unbind);
+}
+
+/* Call at module exit, once the bus notifier has been unregistered. */
+void gpup2p_gate_exit(void)
+{
+	struct unbind *unbind, *next;
+
+	list_for_each_entry_safe(unbind, next, &unbinds, node)
+		kfree(unbind);
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The reference count and run-time state of an existing pin. pin.c creates pins, and revoke.c
+ * tears them down.
+ *
+ * A struct gpup2p_pin outlives the memory that it pins. References are held by the peer's list of
+ * pins (until the memory is unpinned), the owning file (until the pin is released), CPU mappings,
+ * eventfd notifications, the card's driver, queued work and running ioctls.
+ */
+#include <linux/capability.h>
+#include <linux/slab.h>
+
+#include "core.h"
+
+/* Runs all of the core's deferred work. main.c creates it. */
+struct workqueue_struct *gpup2p_wq;
+
+/* Returns a reference, or NULL. */
+struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle)
+{
+	struct xarray *handles = &file->peer->handles;
+	struct gpup2p_pin *pin;
+
+	xa_lock(handles);
+	pin = xa_load(handles, handle);
+	if (pin && READ_ONCE(pin->file) == file)
+		refcount_inc(&pin->refs);
+	else
+		pin = NULL;
+	xa_unlock(handles);
+	return pin;
+}
+
+bool gpup2p_pin_is_callers(const struct gpup2p_pin *pin)
+{
+	return uid_eq(pin->uid, current_euid()) ||
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+/* May sleep. */
+void gpup2p_pin_unref(struct gpup2p_pin *pin)
+{
+	if (!refcount_dec_and_test(&pin->refs))
+		return;
+	gpup2p_dummy_page_free(pin);
+	sg_free_table(&pin->sgt);
+	gpup2p_ranges_free(&pin->bus);
+	put_pid(pin->pid);
+	gpup2p_peer_put(pin->peer);
+	kfree(pin);
+}
+
+/* Why the pin's owner can no longer use it, or 0. */
+enum gpup2p_reason gpup2p_pin_error(const struct gpup2p_pin *pin)
+{
+	return READ_ONCE(pin->revoked) ?: READ_ONCE(pin->file) ? 0 : GPUP2P_REASON_RELEASED;
+}
+
+/* Marks the pin for the next sweep. Any context. */
+void gpup2p_pin_mark_revoked(struct gpup2p_pin *pin, enum gpup2p_reason reason)
+{
+	cmpxchg(&pin->revoked, GPUP2P_REASON_NONE, reason);
+}
+
+/* Has gpup2p_pin_work() look at the pin. Any context in which the pin cannot be freed. */
+void gpup2p_pin_schedule(struct gpup2p_pin *pin)
+{
+	refcount_inc(&pin->refs);
+	if (!queue_work(gpup2p_wq, &pin->work))
+		refcount_dec(&pin->refs);
+}

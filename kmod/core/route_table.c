@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The registered pinning backends, and the order in which they are tried. */
+#include "core.h"
+
+/*
+ * The order for GPUP2P_ROUTE_AUTO. A backend's ID is fixed by the ABI and implies no priority, so a
+ * new backend can be inserted anywhere. amd_rdma is last because its users can crash the kernel.
+ */
+const enum gpup2p_route_id gpup2p_route_order[] = {
+	GPUP2P_ROUTE_TTM,
+	GPUP2P_ROUTE_DMABUF,
+	GPUP2P_ROUTE_AMD_RDMA,
+};
+
+static_assert(ARRAY_SIZE(gpup2p_route_order) == GPUP2P_ROUTE_COUNT);
+static_assert(GPUP2P_ROUTE_COUNT < GPUP2P_ROUTE_SLOTS);
+
+/* Indexed by ID. Protected by gpup2p_gate. */
+static const struct gpup2p_route *routes[GPUP2P_ROUTE_COUNT + 1] = {
+	[GPUP2P_ROUTE_DMABUF] = &gpup2p_dmabuf_route,
+};
+
+int gpup2p_route_register(const struct gpup2p_route *route)
+{
+	int ret = -EBUSY;
+
+	down_write(&gpup2p_gate);
+	if (!routes[route->id]) {
+		routes[route->id] = route;
+		ret = 0;
+	}
+	up_write(&gpup2p_gate);
+	return ret;
+}
+EXPORT_SYMBOL_NS_GPL(gpup2p_route_register, GPUP2P_NS(GPUP2P_INTERNAL));
+
+void gpup2p_route_unregister(const struct gpup2p_route *route)
+{
+	down_write(&gpup2p_gate);
+	routes[route->id] = NULL;
+	up_write(&gpup2p_gate);
+}
+EXPORT_SYMBOL_NS_GPL(gpup2p_route_unregister, GPUP2P_NS(GPUP2P_INTERNAL));
+
+/* Returns NULL if the backend's module is not loaded. */
+const struct gpup2p_route *gpup2p_route_find(enum gpup2p_route_id id)
+{
+	lockdep_assert_held(&gpup2p_gate);
+	return routes[id];
+}
+
+u32 gpup2p_routes_available(void)
+{
+	u32 id, mask = 0;
+
+	lockdep_assert_held(&gpup2p_gate);
+	for (id = 1; id <= GPUP2P_ROUTE_COUNT; id++) {
+		if (routes[id] && (id != GPUP2P_ROUTE_DMABUF || IS_ENABLED(CONFIG_PCI_P2PDMA)))
+			mask |= BIT(id);
+	}
+	return mask;
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The version of all the modules. Keep it equal to the version in dkms.conf and CMakeLists.txt. */
+#ifndef GPUP2P_VERSION_H
+#define GPUP2P_VERSION_H
+
+#define GPUP2P_MODULE_VERSION "0.2.0"
+
+#endif
