@@ -13,7 +13,8 @@ file(CONFIGURE OUTPUT mailbox_device.inc CONTENT "R\"cl(@device_source@)cl\"" @O
 # The layer links no OpenCL loader: it calls whichever one the program has.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp storage/*.cpp)
 add_library(gpup2p_ocl SHARED ${sources})
-target_include_directories(gpup2p_ocl PRIVATE . src ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(gpup2p_ocl PRIVATE . src ${CMAKE_CURRENT_BINARY_DIR}
+                                              ${PROJECT_SOURCE_DIR}/libp2p/src/common)
 target_link_libraries(gpup2p_ocl PRIVATE gpup2p_ocl_headers gpup2p::p2p Threads::Threads
                                          ${CMAKE_DL_LIBS})
 

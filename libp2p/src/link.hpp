@@ -2,6 +2,7 @@
 // What the public handles stand on. kernel/ and software/ each implement it.
 #pragma once
 
+#include "common/routes.hpp"
 #include "gpu/amdgpu.hpp"
 
 #include <p2p/marker.hpp>
@@ -64,7 +65,7 @@ struct PinRequest {
 
 /// A refused VRAM pin, with what each route said.
 struct RouteError : Error {
-    using Reasons = std::array<Reason, 4>;
+    using Reasons = std::array<Reason, routes_by_id.back().id + 1>;
     RouteError(const Error& error, const Reasons& by_route) : Error(error), reasons(by_route) {}
     [[nodiscard]] Reason of(Route route) const { return reasons.at(std::size_t(route)); }
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/peer.hpp>
 
+#include "common/routes.hpp"
+
 #include <initializer_list>
 
 namespace p2p {
@@ -15,7 +17,8 @@ std::string_view name_of(Enum value, std::initializer_list<std::string_view> nam
 } // namespace
 
 std::string_view to_string(Route route) {
-    return name_of(route, {"auto", "amd_rdma", "ttm", "dmabuf"});
+    const detail::RouteTraits* traits = detail::find_route(route);
+    return traits != nullptr ? traits->name : "unknown";
 }
 
 std::string_view to_string(Placement placement) {

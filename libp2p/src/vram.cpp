@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 // What it takes, beyond one ioctl, to get VRAM pinned on a given kernel and GPU driver.
+#include "common/alternatives.hpp"
+#include "common/gpu_drivers.hpp"
+#include "common/routes.hpp"
 #include "gpu/buffer.hpp"
 #include "link.hpp"
 #include "rocm/allocate.hpp"
@@ -17,12 +20,14 @@ Route chosen_route(Route asked) {
     const char* forced = secure_getenv("GPUP2P_ROUTE");
     if (asked != Route::automatic || forced == nullptr || *forced == '\0')
         return asked;
-    for (const Route route : {Route::automatic, Route::amd_rdma, Route::ttm, Route::dmabuf}) {
-        if (to_string(route) == forced)
-            return route;
-    }
+    if (const RouteTraits* named = find_route(forced))
+        return named->route;
+    std::vector<std::string_view> names;
+    names.reserve(route_choices.size());
+    for (const RouteTraits& choice : route_choices)
+        names.push_back(choice.name);
     throw Error(Reason::bad_argument, "GPUP2P_ROUTE is " + quote(forced),
-                "use auto, amd_rdma, ttm or dmabuf");
+                "use " + alternatives(names));
 }
 
 std::shared_ptr<Object> pin_and_watch(Link& link, const VramSource& source,
@@ -81,7 +86,7 @@ Pin pin_from_hsa(Link& link, const Gpu& gpu, PinRequest request) {
 void prove_dmabuf_route(Link& link) {
     std::optional<Error> failure;
     for (const Gpu& gpu : Gpu::list()) {
-        if (gpu.driver != "amdgpu")
+        if (gpu_driver(gpu.driver).dmabuf != DmabufExport::vram_if_recent)
             continue;
         try {
             pin_fresh(link, gpu.allocate(page_size),
@@ -106,7 +111,8 @@ Pin pin_new(Link& link, const Gpu& gpu, const PinRequest& request) {
     try {
         return pin_from_libdrm(link, gpu, request);
     } catch (const RouteError& refusal) {
-        if (gpu.driver != "amdgpu" || refusal.of(Route::amd_rdma) != Reason::needs_gpu_address ||
+        if (!gpu_driver(gpu.driver).supports_rocm ||
+            refusal.of(Route::amd_rdma) != Reason::needs_gpu_address ||
             refusal.reason() == Reason::scattered)
             throw;
         try {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "amd_gpus.hpp"
 
+#include "gpu_drivers.hpp"
+
 #include <p2p/gpu.hpp>
 
 #include <algorithm>
@@ -42,7 +44,8 @@ bool is_integrated(cl_context context) {
 }
 
 bool amdgpu_is_dkms() {
-    return first_line("/sys/module/amdgpu/taint").find('O') != std::string::npos;
+    const std::string module(p2p::detail::rocm_driver.module);
+    return first_line("/sys/module/" + module + "/taint").find('O') != std::string::npos;
 }
 
 // Only amdgpu-dkms maps a foreign BAR, and it gives the GPU the raw physical address.
@@ -52,7 +55,8 @@ std::string why_rocm_cannot_reach_a_bar() {
     for (const p2p::Gpu& gpu : p2p::Gpu::list()) {
         const std::string domain =
             first_line("/sys/bus/pci/devices/" + to_string(gpu.address) + "/iommu_group/type");
-        if (gpu.driver == "amdgpu" && !domain.empty() && domain != "identity")
+        if (p2p::detail::gpu_driver(gpu.driver).supports_rocm && !domain.empty() &&
+            domain != "identity")
             return "an IOMMU translates the GPU's addresses; iommu=pt would allow direct writes";
     }
     return {};

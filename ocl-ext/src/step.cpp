@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "step.hpp"
 
+#include "blocked_signals.hpp"
 #include "log.hpp"
 
 #include <condition_variable>
-#include <csignal>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -156,12 +156,7 @@ void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail) {
 }
 
 void start_thread(const char* name, std::function<void()> body) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    const auto restore = [](sigset_t* mask) { ::pthread_sigmask(SIG_SETMASK, mask, nullptr); };
-    const std::unique_ptr<sigset_t, decltype(restore)> scope(&before, restore);
+    const p2p::detail::BlockedSignals blocked;
     std::thread thread(std::move(body));
     ::pthread_setname_np(thread.native_handle(), name);
     thread.detach();

@@ -2,8 +2,10 @@
 #include "command.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
+#include "gpu_drivers.hpp"
 #include "gpu_option.hpp"
 #include "hold.hpp"
+#include "routes.hpp"
 
 #include <p2p/marker.hpp>
 
@@ -16,9 +18,7 @@
 namespace {
 
 using p2p::Caching;
-using p2p::Route;
 
-constexpr std::array routes = {Route::automatic, Route::amd_rdma, Route::ttm, Route::dmabuf};
 constexpr std::array cachings = {Caching::cached, Caching::write_combined, Caching::uncached};
 
 template <typename Values>
@@ -35,6 +35,14 @@ template <typename Values>
 auto named(const Values& values, const std::string& name) {
     return *std::find_if(values.begin(), values.end(),
                          [&](auto value) { return to_string(value) == name; });
+}
+
+std::vector<std::string> route_names() {
+    std::vector<std::string> names;
+    names.reserve(p2p::detail::route_choices.size());
+    for (const auto& choice : p2p::detail::route_choices)
+        names.emplace_back(choice.name);
+    return names;
 }
 
 struct Target {
@@ -71,7 +79,7 @@ struct PinCommand final : cli::Command {
         options.text("--size", size, "Bytes to pin, such as 64M", true);
         options.text("--peer", peer_name, "The card (default: GPUP2P_PEER, or the only peer)");
         options.text("--gpu", gpu_name, "The GPU (default: GPUP2P_GPU, or the nearest)");
-        options.choice("--route", route, "Force a way of pinning", names_of(routes));
+        options.choice("--route", route, "Force a way of pinning", route_names());
         options.choice("--host", host, "Use host memory with this caching, not VRAM",
                        names_of(cachings));
         options.flag("--scatter", scatter, "Accept more than one bus segment");
@@ -82,7 +90,8 @@ struct PinCommand final : cli::Command {
     }
 
     [[nodiscard]] Target make_target(const p2p::Peer& peer, std::uint64_t bytes) const {
-        const p2p::PinOptions options = {.contiguous = !scatter, .route = named(routes, route)};
+        const p2p::PinOptions options = {.contiguous = !scatter,
+                                         .route = p2p::detail::find_route(route)->route};
         // Each Pin is named before its Marker is made: g++ 12 leaks the members of an aggregate
         // whose initialiser throws.
         if (!host.empty()) {
@@ -94,7 +103,7 @@ struct PinCommand final : cli::Command {
         auto surface = p2p::Pin::vram(peer, gpu, bytes, options);
         auto marker = p2p::Marker::vram(peer, gpu, 0, options.route);
         // amdgpu clears what it allocates; the others would show an earlier owner's bytes.
-        if (gpu.driver != "amdgpu")
+        if (!p2p::detail::gpu_driver(gpu.driver).clears_buffers)
             std::memset(surface.map().data(), 0, bytes);
         return {std::move(surface), std::move(marker)};
     }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "gpu/amdgpu.hpp"
 
+#include "common/gpu_drivers.hpp"
 #include "pci.hpp"
 
 #include <p2p/error.hpp>
@@ -21,9 +22,10 @@ namespace {
 constexpr std::uint64_t compressed = 1U << 16U;
 
 Fd open_render_node(const PciAddress& gpu) {
-    if (pci::driver(gpu) != "amdgpu")
+    const GpuDriver driver = gpu_driver(pci::driver(gpu));
+    if (driver.api != DrmApi::amdgpu)
         return {};
-    return Fd(::open(pci::drm_node(gpu, "renderD").c_str(), O_RDWR | O_CLOEXEC));
+    return Fd(::open(pci::drm_node(gpu, driver.node_prefix()).c_str(), O_RDWR | O_CLOEXEC));
 }
 
 template <typename Answer>

@@ -2,6 +2,7 @@
 // Allocation through libdrm. The dma-buf alone keeps a buffer alive, so nothing else stays open.
 #include "gpu/buffer.hpp"
 
+#include "common/gpu_drivers.hpp"
 #include "fd.hpp"
 #include "link.hpp"
 #include "text.hpp"
@@ -70,7 +71,7 @@ std::uint32_t create_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
 // allocator's smallest block, of which the unused tail is given back.
 std::uint64_t detail::block_alignment(const Gpu& gpu, std::uint64_t size) {
     // The driver's own buffers lie in the BAR too, so no block is as large as that.
-    if (gpu.driver != "amdgpu" || size > gpu.aperture.size / 2)
+    if (gpu_driver(gpu.driver).api != DrmApi::amdgpu || size > gpu.aperture.size / 2)
         return page_size;
     constexpr std::uint64_t largest = 1_GiB; // the driver keeps it in an int
     return std::clamp(std::bit_ceil(size), page_size, largest);
@@ -85,8 +86,9 @@ GpuBuffer detail::allocate_aligned(const Gpu& gpu, std::uint64_t size, std::uint
     check_size(size);
     size = round_up(size, page_size);
     const Fd node = open_node(gpu);
-    const std::uint32_t handle = gpu.driver == "amdgpu" ? create_in_vram(gpu, node, size, alignment)
-                                                        : create_dumb(gpu, node, size);
+    const std::uint32_t handle = gpu_driver(gpu.driver).api == DrmApi::amdgpu
+                                     ? create_in_vram(gpu, node, size, alignment)
+                                     : create_dumb(gpu, node, size);
     int dmabuf = -1;
     if (drmPrimeHandleToFD(node.get(), handle, DRM_CLOEXEC | DRM_RDWR, &dmabuf) != 0)
         fail(gpu, size, "export", errno);

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/gpu.hpp>
 
+#include "common/gpu_drivers.hpp"
 #include "gpu/amdgpu.hpp"
 #include "pci.hpp"
 
 #include <algorithm>
 #include <cstdlib>
+#include <tuple>
 
 namespace p2p {
 
@@ -13,22 +15,15 @@ using namespace detail;
 
 namespace {
 
-/// The same choice as the kernel's proof makes.
-Aperture aperture_of(const PciAddress& device, const std::string& driver) {
-    const std::vector<Aperture> bars = pci::bars(device);
-    if (driver == "amdgpu" || driver == "qxl")
-        return bars.front();
-    return *std::max_element(bars.begin(), bars.end(),
-                             [](const auto& a, const auto& b) { return a.size < b.size; });
-}
-
 std::optional<Gpu> probe(const PciAddress& device) {
-    const std::string driver = pci::driver(device);
-    // Dumb buffers exist only on the primary node.
-    const std::string node = pci::drm_node(device, driver == "amdgpu" ? "renderD" : "card");
+    const std::string name = pci::driver(device);
+    const GpuDriver driver = gpu_driver(name);
+    const std::string node = pci::drm_node(device, driver.node_prefix());
     if (node.empty())
         return std::nullopt;
-    return Gpu{device, driver, node, aperture_of(device, driver)};
+    const std::vector<Aperture> bars = pci::bars(device);
+    return Gpu{device, name, node,
+               *find_vram_bar(bars, driver.vram_bar, &Aperture::bar, &Aperture::size)};
 }
 
 } // namespace
@@ -61,12 +56,12 @@ Gpu Gpu::nearest(const Peer& peer) {
     if (gpus.empty())
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");
     // Often an integrated GPU is the nearer one: a Radeon has a switch of its own.
-    const auto rank = [&](const Gpu& gpu) {
-        return std::tuple(gpu.driver != "amdgpu", gpu.integrated(),
-                          pci::distance(*card, gpu.address));
-    };
-    return *std::min_element(gpus.begin(), gpus.end(),
-                             [&](const Gpu& a, const Gpu& b) { return rank(a) < rank(b); });
+    std::vector<std::tuple<bool, bool, std::size_t>> ranks;
+    ranks.reserve(gpus.size());
+    for (const Gpu& gpu : gpus)
+        ranks.emplace_back(!gpu_driver(gpu.driver).supports_rocm, gpu.integrated(),
+                           pci::distance(*card, gpu.address));
+    return gpus.at(std::min_element(ranks.begin(), ranks.end()) - ranks.begin());
 }
 
 } // namespace p2p

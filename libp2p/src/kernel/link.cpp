@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "common/routes.hpp"
 #include "kernel/kernel.hpp"
 #include "kernel/object.hpp"
 #include "kernel/refusal.hpp"
@@ -8,9 +9,6 @@ namespace p2p::detail::kernel {
 
 namespace {
 
-static_assert(unsigned(Route::amd_rdma) == GPUP2P_ROUTE_AMD_RDMA &&
-              unsigned(Route::ttm) == GPUP2P_ROUTE_TTM &&
-              unsigned(Route::dmabuf) == GPUP2P_ROUTE_DMABUF);
 static_assert(unsigned(Placement::window) == GPUP2P_PLACEMENT_WINDOW);
 static_assert(unsigned(Caching::uncached) == GPUP2P_CACHING_UNCACHED);
 static_assert(Marker::page_size == GPUP2P_MARKER_SIZE &&
@@ -47,9 +45,9 @@ public:
             .interrupts = (answer.flags & GPUP2P_PEER_INTERRUPTS) != 0,
             .stopped = (answer.flags & GPUP2P_PEER_STOPPED) != 0,
         };
-        for (const Route route : {Route::amd_rdma, Route::ttm, Route::dmabuf}) {
-            if ((answer.routes >> unsigned(route) & 1U) != 0)
-                info.routes.push_back(route);
+        for (const RouteTraits& each : routes_by_id) {
+            if ((answer.routes >> each.id & 1U) != 0)
+                info.routes.push_back(each.route);
         }
         for (const gpup2p_segment& window : std::span(answer.windows, answer.window_count))
             info.windows.push_back({{window.address}, window.length});

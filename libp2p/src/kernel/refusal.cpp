@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/refusal.hpp"
 
+#include "common/routes.hpp"
 #include "kernel/node.hpp"
 #include "reasons.hpp"
 #include "text.hpp"
@@ -58,10 +59,10 @@ std::string cause_of(Reason reason, const gpup2p_refusal& figures) {
     }
 }
 
-std::string route_cause(Route route, const gpup2p_refusal& refusal) {
-    const std::string name(to_string(route));
+std::string route_cause(const RouteTraits& route, const gpup2p_refusal& refusal) {
+    const std::string name(route.name);
     if (refusal.reason == GPUP2P_REASON_ROUTE_MISSING)
-        return name + ": module gpup2p_" + name + " is not loaded";
+        return name + ": module " + std::string(route.module) + " is not loaded";
     return name + ": " + cause_of(Reason(refusal.reason), refusal);
 }
 
@@ -81,11 +82,11 @@ void check(const std::string& action, Reason reason, const gpup2p_refusal& figur
 RouteError route_error(const std::string& action, Reason reason, const gpup2p_pin_vram& request) {
     RouteError::Reasons reasons{};
     std::string cause;
-    for (std::size_t route = 1; route < reasons.size(); ++route) {
-        const gpup2p_refusal& refusal = request.refusals[route];
-        reasons.at(route) = Reason(refusal.reason);
+    for (const RouteTraits& route : routes_by_id) {
+        const gpup2p_refusal& refusal = request.refusals[route.id];
+        reasons.at(route.id) = Reason(refusal.reason);
         if (refusal.reason != GPUP2P_REASON_NONE && !concerns_no_route(reason))
-            cause += (cause.empty() ? "" : "; ") + route_cause(Route(route), refusal);
+            cause += (cause.empty() ? "" : "; ") + route_cause(route, refusal);
     }
     if (cause.empty())
         cause = cause_of(reason, request.refusals[0]);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "rocm/hsa.hpp"
 
+#include "common/gpu_drivers.hpp"
 #include "pci.hpp"
 
 #include <dlfcn.h>
@@ -100,7 +101,7 @@ PciAddress address_of(Handle agent) {
     PciAddress address = {agent_word(agent, AgentInfo::domain), std::uint8_t(bdf >> 8U),
                           std::uint8_t(bdf >> 3U & 0x1FU), std::uint8_t(bdf & 7U)};
     // KFD puts the number of a GPU's partition where the function's belongs.
-    if (pci::driver(address) != "amdgpu")
+    if (!gpu_driver(pci::driver(address)).supports_rocm)
         address.function = 0;
     return address;
 }

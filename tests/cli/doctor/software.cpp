@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Kernels, drivers and installations that the lab cannot boot. tests/cli/doctor/lab has those it can.
+// Kernels, drivers and installations that the lab cannot boot. tests/cli/doctor/lab has those it
+// can.
 #include "board.hpp"
 
 using test::contains;
@@ -131,4 +132,48 @@ TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU get
     CHECK_THAT(about("iommu"), !contains("encryption"));
     card.iommu = "DMA";
     CHECK_THAT(about("iommu"), contains("Memory encryption is on"));
+}
+
+TEST_CASE_METHOD(Live, "doctor: lists the routes by ID, and chooses among them by priority") {
+    system.p2pdma = true;
+    system.version = {7, 1};
+    REQUIRE(routes() == "nyy");
+    CHECK_THAT(about("route"), contains("the ttm route"));
+
+    // amd_rdma has the lowest priority, but it is the only backend that is certain to work here.
+    system.modules["amdgpu"].out_of_tree = true;
+    system.modules["gpup2p_amd_rdma"].loaded = true;
+    system.rocm = "6.4.3";
+    system.kfd_usable = true;
+    REQUIRE(routes() == "yn?");
+    CHECK_THAT(about("route"), contains("the amd_rdma route"));
+}
+
+TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's driver") {
+    system.p2pdma = true;
+    system.version = {6, 19};
+    const auto routes_with = [&](const char* driver) {
+        gpu.driver = driver;
+        return routes();
+    };
+    CHECK(routes_with("qxl") == "nyn");
+    CHECK(routes_with("bochs-drm") == "nnn");
+    CHECK(routes_with("vfio-pci") == "nny");
+    CHECK(routes_with("nouveau") == "nn?");
+    CHECK(Judged(machine).pair.routes.at(1).why == "the GPU's driver is not amdgpu or qxl.");
+    system.version = {6, 18};
+    CHECK(routes_with("vfio-pci") == "nn?");
+}
+
+TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driver is known") {
+    const auto vram_bar = [](std::uint16_t vendor, const char* driver) {
+        const doctor::Function gpu = {.vendor = vendor,
+                                      .bars = {{.index = 0, .size = 1}, {.index = 2, .size = 2}},
+                                      .driver = driver};
+        return gpu.aperture()->index;
+    };
+    CHECK(vram_bar(0x1002, "") == 0);
+    CHECK(vram_bar(0x1b36, "qxl") == 0);
+    CHECK(vram_bar(0x1b36, "") == 2);
+    CHECK(vram_bar(0x10de, "nouveau") == 2);
 }

@@ -5,7 +5,8 @@ pkg_check_modules(PCI REQUIRED IMPORTED_TARGET libpci)
 add_library(doctor STATIC analyse.cpp decode.cpp devices.cpp dump.cpp json.cpp links.cpp
                           machine.cpp path.cpp routes.cpp setup.cpp text.cpp)
 target_include_directories(doctor INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(doctor PUBLIC p2p PkgConfig::PCI PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(doctor PUBLIC p2p gpup2p_common PkgConfig::PCI
+                             PRIVATE nlohmann_json::nlohmann_json)
 
 target_sources(gpup2p PRIVATE command.cpp live.cpp system.cpp trial.cpp)
 target_link_libraries(gpup2p PRIVATE doctor)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // This machine's PCI functions, from libpci and sysfs.
 #include "files.hpp"
+#include "gpu_drivers.hpp"
 #include "machine.hpp"
 
 #include <fcntl.h>
@@ -70,7 +71,7 @@ void read_sysfs(Function& function) {
 
     if (const fs::path node = "/dev/gpup2p/" + to_string(function.address); present(node))
         function.peer_node = node;
-    const char* kind = function.driver == "amdgpu" ? "renderD" : "card";
+    const char* kind = p2p::detail::gpu_driver(function.driver).node_prefix();
     for (const std::string& name : entries(folder / "drm", kind))
         function.gpu_node = "/dev/dri/" + name;
     for (const std::string& node : {function.peer_node, function.gpu_node})

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "machine.hpp"
 
+#include "gpu_drivers.hpp"
+
 #include <algorithm>
 #include <pci/header.h>
 
 namespace doctor {
+
+using p2p::detail::gpu_driver;
+using p2p::detail::gpu_driver_of_vendor;
 
 double LinkRate::gigatransfers() const {
     return generation <= 2 ? 2.5 * generation : static_cast<double>(1U << generation);
@@ -23,21 +28,22 @@ bool Function::is_gpu() const {
            !gpu_node.empty();
 }
 
-const Bar* Function::aperture() const {
-    // As the kernel's proof picks it: BAR 0 for these drivers, and otherwise the largest.
-    const Bar* best = nullptr;
-    for (const Bar& bar : bars) {
-        if (bar.index == 0 && (is_amd() || driver == "qxl"))
-            return &bar;
-        if (!best ||
-            std::pair(bar.size, bar.prefetchable) > std::pair(best->size, best->prefetchable))
-            best = &bar;
-    }
-    return best;
+bool Function::is_amd() const {
+    return gpu_driver(driver).supports_rocm || gpu_driver_of_vendor(vendor).supports_rocm;
 }
 
-Module System::module(const std::string& name) const {
-    const auto found = modules.find(name);
+const Bar* Function::aperture() const {
+    // A dump names no driver, so fall back on the driver that this vendor's GPUs normally use.
+    std::optional<unsigned> vram_bar = gpu_driver(driver).vram_bar;
+    if (!vram_bar)
+        vram_bar = gpu_driver_of_vendor(vendor).vram_bar;
+    // A dump may not show the sizes. In that case a prefetchable BAR is the best guess.
+    const auto size_of = [](const Bar& bar) { return std::pair(bar.size, bar.prefetchable); };
+    return p2p::detail::find_vram_bar(bars, vram_bar, &Bar::index, size_of);
+}
+
+Module System::module(std::string_view name) const {
+    const auto found = modules.find(std::string(name));
     return found == modules.end() ? Module{} : found->second;
 }
 

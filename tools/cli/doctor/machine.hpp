@@ -74,7 +74,7 @@ struct Function {
     std::string forbidden_node; ///< one of the two that this user may not open
 
     [[nodiscard]] bool is_gpu() const;
-    [[nodiscard]] bool is_amd() const { return vendor == 0x1002 || driver == "amdgpu"; }
+    [[nodiscard]] bool is_amd() const;
     [[nodiscard]] bool translated() const { return iommu.starts_with("DMA"); }
     /// The BAR through which a GPU shows its VRAM, if it has one.
     [[nodiscard]] const Bar* aperture() const;
@@ -106,7 +106,7 @@ struct System {
     std::string loader;      ///< the OpenCL loader's file; empty if absent
     bool loader_layers = false;
 
-    [[nodiscard]] Module module(const std::string& name) const;
+    [[nodiscard]] Module module(std::string_view name) const;
 };
 
 struct Machine {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 // What each pin route would do, by rules that follow kmod/routes/; and then by trying it.
+#include "routes.hpp"
+#include "alternatives.hpp"
+#include "gpu_drivers.hpp"
 #include "report.hpp"
 
 #include <algorithm>
@@ -7,21 +10,27 @@
 namespace doctor {
 namespace {
 
+using namespace p2p::detail;
 using p2p::Route;
 using Version = std::pair<unsigned, unsigned>;
 
-RoutePrediction needs_module(const System& system, Route route, const std::string& name,
-                             const std::string& install) {
+bool has_module(const System& system, Route route) {
+    return system.module(find_route(route)->module).loaded;
+}
+
+RoutePrediction needs_module(const System& system, Route route, const std::string& install) {
+    const std::string name(find_route(route)->module);
     return {route, false, name + " is not loaded.",
             system.module(name).installed ? "Run `sudo modprobe " + name + "`." : install};
 }
 
 RoutePrediction amd_rdma(const System& system, const Function& gpu) {
     constexpr Route route = Route::amd_rdma;
-    if (gpu.driver != "amdgpu" || !system.module("amdgpu").out_of_tree)
+    const GpuDriver driver = gpu_driver(gpu.driver);
+    if (!driver.supports_rocm || !system.module(driver.module).out_of_tree)
         return {route, false, "the GPU's driver is not amdgpu-dkms."};
-    if (!system.module("gpup2p_amd_rdma").loaded)
-        return needs_module(system, route, "gpup2p_amd_rdma",
+    if (!has_module(system, route))
+        return needs_module(system, route,
                             "Reinstall gpup2p-dkms so that it is built, then modprobe it.");
     if (system.rocm.empty())
         return {route, false, "it pins only ROCm's buffers.", "Install ROCm's HSA runtime."};
@@ -31,39 +40,52 @@ RoutePrediction amd_rdma(const System& system, const Function& gpu) {
     return {route, true, "amdgpu-dkms pins ROCm's buffers. It does not verify the path."};
 }
 
+std::string drivers_for_ttm() {
+    std::vector<std::string_view> names;
+    for (const GpuDriver& driver : gpu_drivers)
+        if (driver.supports_ttm)
+            names.push_back(driver.name);
+    return alternatives(names);
+}
+
 RoutePrediction ttm(const System& system, const Function& gpu) {
     constexpr Route route = Route::ttm;
-    const std::string& driver = gpu.driver;
-    if (driver != "amdgpu" && driver != "qxl")
-        return {route, false, "the GPU's driver is not amdgpu or qxl."};
-    if (system.module(driver).out_of_tree)
-        return {route, false, driver + " is out of tree, so its TTM may not be the kernel's."};
-    if (!system.module("gpup2p_ttm").loaded)
-        return needs_module(system, route, "gpup2p_ttm", "Install gpup2p-dkms, then modprobe it.");
+    const GpuDriver driver = gpu_driver(gpu.driver);
+    if (!driver.supports_ttm)
+        return {route, false, "the GPU's driver is not " + drivers_for_ttm() + "."};
+    if (system.module(driver.module).out_of_tree)
+        return {route, false, gpu.driver + " is out of tree, so its TTM may not be the kernel's."};
+    if (!has_module(system, route))
+        return needs_module(system, route, "Install gpup2p-dkms, then modprobe it.");
 
-    return {route, true, "the in-tree " + driver + " can be pinned. It does not verify the path."};
+    return {route, true,
+            "the in-tree " + gpu.driver + " can be pinned. It does not verify the path."};
 }
 
 /// Whether the GPU's driver keeps a pinned dma-buf in VRAM.
 RoutePrediction exporter(const System& system, const Function& gpu) {
     constexpr Route route = Route::dmabuf;
     const std::string try_it = "Try `gpup2p pin --size 1M --route dmabuf`.";
-    if (gpu.driver == "qxl" || gpu.driver == "bochs-drm")
+    const GpuDriver driver = gpu_driver(gpu.driver);
+    if (driver.dmabuf == DmabufExport::no_vram)
         return {route, false, gpu.driver + " exports no VRAM to a peer."};
-    if (gpu.driver == "vfio-pci" && system.version >= Version{6, 19})
-        return {route, true, "vfio-pci exports its BARs, and Linux accepts the path."};
-    if (gpu.driver != "amdgpu")
+    if (driver.dmabuf == DmabufExport::bars && system.version >= Version{6, 19})
+        return {route, true, gpu.driver + " exports its BARs, and Linux accepts the path."};
+    if (driver.dmabuf != DmabufExport::vram_if_recent)
         return {route, std::nullopt, "it is not known whether this driver exports VRAM.", try_it};
     // Enterprise kernels carry a newer amdgpu than their version says.
-    if (system.module("amdgpu").out_of_tree || system.release.find(".el") != std::string::npos)
-        return {route, std::nullopt, "only recent versions of this amdgpu keep VRAM.", try_it};
+    if (system.module(driver.module).out_of_tree || system.release.find(".el") != std::string::npos)
+        return {route, std::nullopt, "only recent versions of this " + gpu.driver + " keep VRAM.",
+                try_it};
     if (system.version < Version{6, 15})
-        return {route, false, "before Linux 6.15, amdgpu moves a pinned buffer to system RAM.",
+        return {route, false,
+                "before Linux 6.15, " + gpu.driver + " moves a pinned buffer to system RAM.",
                 "Use Linux 7.1 or later for this route."};
     if (system.version < Version{7, 1} && system.move_notify != true)
-        return {route, system.move_notify, "amdgpu keeps VRAM only with CONFIG_DMABUF_MOVE_NOTIFY.",
+        return {route, system.move_notify,
+                gpu.driver + " keeps VRAM only with CONFIG_DMABUF_MOVE_NOTIFY.",
                 "Use a kernel with that option, or Linux 7.1 or later."};
-    return {route, true, "amdgpu keeps VRAM, and Linux accepts the path."};
+    return {route, true, gpu.driver + " keeps VRAM, and Linux accepts the path."};
 }
 
 RoutePrediction dmabuf(const System& system, const Pair& pair) {
@@ -81,6 +103,30 @@ RoutePrediction dmabuf(const System& system, const Pair& pair) {
         return {route, std::nullopt, "it is not known whether this kernel accepts the path.",
                 "Run doctor as root, or try `gpup2p pin --size 1M --route dmabuf`."};
     return answer;
+}
+
+RoutePrediction predict(Route route, const System& system, const Pair& pair) {
+    // There is no default case, so that the compiler reports a backend that has no rules here.
+    switch (route) {
+    case Route::amd_rdma:
+        return amd_rdma(system, *pair.gpu);
+    case Route::ttm:
+        return ttm(system, *pair.gpu);
+    case Route::dmabuf:
+        return dmabuf(system, pair);
+    case Route::automatic:
+        break;
+    }
+    return {route};
+}
+
+/// Returns the backend of highest priority whose prediction is `pins`, or null.
+const RoutePrediction* first_by_priority(const Pair& pair, std::optional<bool> pins) {
+    for (const RouteTraits& traits : routes_by_priority)
+        for (const RoutePrediction& each : pair.routes)
+            if (each.route == traits.route && each.pins == pins)
+                return &each;
+    return nullptr;
 }
 
 /// libp2p's words, as a sentence.
@@ -122,28 +168,21 @@ void examine_routes(const System& system, Pair& pair, const Trial& trial) {
     const bool blocked =
         std::any_of(pair.findings.begin(), pair.findings.end(),
                     [](const Finding& each) { return each.level == Level::fatal; });
-    pair.routes = {amd_rdma(system, *pair.gpu), ttm(system, *pair.gpu), dmabuf(system, pair)};
+    for (const RouteTraits& each : routes_by_id)
+        pair.routes.push_back(predict(each.route, system, pair));
 
-    // The kernel tries amd_rdma last.
-    std::vector<RoutePrediction> in_order = pair.routes;
-    std::rotate(in_order.begin(), in_order.begin() + 1, in_order.end());
-    const auto first = [&](std::optional<bool> pins) {
-        return std::find_if(in_order.begin(), in_order.end(),
-                            [&](const RoutePrediction& each) { return each.pins == pins; });
-    };
-    const auto sure = first(true);
-    const auto maybe = first(std::nullopt);
+    const RoutePrediction* sure = first_by_priority(pair, true);
+    const RoutePrediction* maybe = first_by_priority(pair, std::nullopt);
     if (blocked) {
         for (RoutePrediction& each : pair.routes)
             if (each.pins != false)
                 each = {each.route, false, "not until the problems above are cured: " + each.why};
-    } else if (trial && pair.peer && !pair.gpu->gpu_node.empty() &&
-               (sure != in_order.end() || maybe != in_order.end())) {
+    } else if (trial && pair.peer && !pair.gpu->gpu_node.empty() && (sure || maybe)) {
         try_routes(pair, trial);
-    } else if (sure != in_order.end()) {
+    } else if (sure) {
         pair.add("route", Level::fine,
                  "Pins take the " + std::string(to_string(sure->route)) + " route.");
-    } else if (maybe != in_order.end()) {
+    } else if (maybe) {
         pair.add("route", Level::unknown, "No pin route is sure to serve this GPU.", maybe->cure);
     } else {
         pair.add("route", Level::fatal, "No pin route serves this GPU on this kernel.",

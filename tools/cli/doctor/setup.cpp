@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // What must be installed, loaded and allowed before any route can pin.
+#include "gpu_drivers.hpp"
 #include "report.hpp"
 
 namespace doctor {
@@ -54,7 +55,8 @@ void report_opencl(const System& system, Pair& pair) {
     if (!system.rocm.empty() && !system.kfd_usable && pair.gpu && pair.gpu->is_amd())
         pair.add("rocm", Level::advice, "ROCm " + system.rocm + " cannot open /dev/kfd.",
                  "Load amdgpu, and join the group that owns /dev/kfd.");
-    else if (!system.rocm.empty() && !system.kfd_exports && !system.module("amdgpu").out_of_tree)
+    else if (!system.rocm.empty() && !system.kfd_exports &&
+             !system.module(p2p::detail::rocm_driver.module).out_of_tree)
         pair.add("rocm", Level::advice,
                  "On this kernel ROCm " + system.rocm +
                      " cannot export its buffers, so pins of hipMalloc() memory and the OpenCL "

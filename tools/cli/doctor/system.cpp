@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 // This machine's kernel, modules and OpenCL.
 #include "files.hpp"
+#include "gpu_drivers.hpp"
 #include "loader.hpp"
 #include "machine.hpp"
+#include "routes.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,6 +13,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <set>
 
 namespace doctor {
 namespace {
@@ -47,7 +50,12 @@ void read_kernel(System& system) {
 void read_modules(System& system) {
     const fs::path folder = "/lib/modules/" + system.release;
     const std::string installed = contents(folder / "modules.dep");
-    for (const std::string name : {"gpup2p", "gpup2p_ttm", "gpup2p_amd_rdma", "amdgpu", "qxl"}) {
+    std::set<std::string> names = {"gpup2p"};
+    for (const auto& route : p2p::detail::routes_by_id)
+        names.emplace(route.module);
+    for (const auto& driver : p2p::detail::gpu_drivers)
+        names.emplace(driver.module);
+    for (const std::string& name : names) {
         const fs::path state = "/sys/module/" + name;
         system.modules[name] = {.loaded = present(state),
                                 .installed = holds(installed, "/" + name + ".ko"),

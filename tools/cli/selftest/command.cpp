@@ -3,6 +3,7 @@
 #include "describe.hpp"
 #include "dump_file.hpp"
 #include "gpu_option.hpp"
+#include "routes.hpp"
 #include "session.hpp"
 
 #include <sys/utsname.h>
@@ -107,7 +108,8 @@ private:
 
     void try_routes(const p2p::Peer& peer, const p2p::Gpu& gpu) {
         std::optional<Route> first;
-        for (const Route route : {Route::amd_rdma, Route::ttm, Route::dmabuf}) {
+        for (const auto& each : p2p::detail::routes_by_id) {
+            const Route route = each.route;
             const std::string by = " by " + std::string(to_string(route));
             std::optional<p2p::Pin> pin;
             const bool pinned = step("pin" + by, route, [&] {
