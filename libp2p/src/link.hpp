@@ -36,11 +36,11 @@ public:
     virtual Reason revoked() = 0;
 
     /// Markers only: signals `eventfd` once, when uint32(word - from) >= count or the pin is lost.
-    virtual void watch(std::uint32_t from, std::uint32_t count, int eventfd) = 0;
+    virtual void notify_when(std::uint32_t from, std::uint32_t count, int eventfd) = 0;
     /// Markers only: sleeps until such a watch would fire, for at most `limit`. Cheaper than a
     /// watch, but nothing can cancel it. Returns at once where it would save nothing.
-    virtual void nap(std::uint32_t /*from*/, std::uint32_t /*count*/,
-                     std::chrono::nanoseconds /*limit*/) {}
+    virtual void block(std::uint32_t /*from*/, std::uint32_t /*count*/,
+                       std::chrono::nanoseconds /*limit*/) {}
     /// Markers only: the CPU wrote the word, so watches must look again.
     virtual void wake() = 0;
 
@@ -109,6 +109,6 @@ Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request);
 Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request);
 
 /// The error for a pin that was revoked for `reason`.
-Error lost(Reason reason);
+Error revoked_error(Reason reason);
 
 } // namespace p2p::detail

@@ -16,7 +16,7 @@ void detail::check_size(std::uint64_t size) {
                     "ask for at most " + format_size(max_pin_size));
 }
 
-Error detail::lost(Reason reason) {
+Error detail::revoked_error(Reason reason) {
     return {reason, std::string("the pin is lost, as ") + describe(reason).cause};
 }
 
@@ -60,7 +60,7 @@ std::span<std::byte> Pin::map() const { return object_->map(); }
 
 void Pin::check() const {
     if (const Reason reason = object_->revoked(); reason != Reason::none)
-        throw lost(reason);
+        throw revoked_error(reason);
     if (object_->reset_watch.vram_was_lost())
         throw Error(Reason::vram_lost, "the pin is lost, as a reset of the GPU wiped its VRAM");
 }

@@ -83,7 +83,7 @@ Pin pin_from_hsa(Link& link, const Gpu& gpu, PinRequest request) {
 }
 
 /// Throws unless amdgpu keeps a dma-buf in VRAM when it is pinned, as tried on scratch buffers.
-void prove_dmabuf_route(Link& link) {
+void verify_dmabuf_route(Link& link) {
     std::optional<Error> failure;
     for (const Gpu& gpu : Gpu::list()) {
         if (gpu_driver(gpu.driver).dmabuf != DmabufExport::vram_if_recent)
@@ -110,15 +110,15 @@ Error join(const Error& first, const char* way, const Error& second, bool second
 Pin pin_new(Link& link, const Gpu& gpu, const PinRequest& request) {
     try {
         return pin_from_libdrm(link, gpu, request);
-    } catch (const RouteError& refusal) {
+    } catch (const RouteError& rejected) {
         if (!gpu_driver(gpu.driver).supports_rocm ||
-            refusal.of(Route::amd_rdma) != Reason::needs_gpu_address ||
-            refusal.reason() == Reason::scattered)
+            rejected.of(Route::amd_rdma) != Reason::needs_gpu_address ||
+            rejected.reason() == Reason::scattered)
             throw;
         try {
             return pin_from_hsa(link, gpu, request);
         } catch (const Error& error) {
-            throw join(refusal, "through ROCm", error, true);
+            throw join(rejected, "through ROCm", error, true);
         }
     }
 }
@@ -131,21 +131,21 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
             if (object->info.gpu && object->info.route != Route::amd_rdma)
                 amdgpu::check_plain_vram(*object->info.gpu, source.dmabuf);
             return Access::pin(std::move(object));
-        } catch (const RouteError& refusal) {
-            if (request.in_place && refusal.gpu && is_misplaced(refusal.of(Route::ttm))) {
-                amdgpu::check_plain_vram(*refusal.gpu, source.dmabuf);
+        } catch (const RouteError& rejected) {
+            if (request.in_place && rejected.gpu && is_misplaced(rejected.of(Route::ttm))) {
+                amdgpu::check_plain_vram(*rejected.gpu, source.dmabuf);
                 // The ttm route would not keep it in its partition.
-                request.in_place = amdgpu::has_partitioned_memory(*refusal.gpu);
+                request.in_place = amdgpu::has_partitioned_memory(*rejected.gpu);
                 if (!request.in_place)
                     continue;
             }
-            if (refusal.of(Route::dmabuf) != Reason::may_move)
+            if (rejected.of(Route::dmabuf) != Reason::may_move)
                 throw;
             try {
-                prove_dmabuf_route(link);
+                verify_dmabuf_route(link);
             } catch (const Error& error) {
-                throw join(refusal, "on a scratch buffer", error,
-                           refusal.reason() == Reason::may_move);
+                throw join(rejected, "on a scratch buffer", error,
+                           rejected.reason() == Reason::may_move);
             }
             request.may_move = true;
         }

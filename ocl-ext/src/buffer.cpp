@@ -9,7 +9,7 @@
 namespace ocl {
 
 std::atomic<std::size_t> buffer_count = 0;
-std::atomic<std::size_t> watched_count = 0;
+std::atomic<std::size_t> tracked_count = 0;
 
 namespace {
 
@@ -36,7 +36,7 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
     const auto node = registry.buffers.extract(mem);
     if (node) {
         --buffer_count;
-        watched_count -= node.mapped()->watched();
+        tracked_count -= node.mapped()->tracked();
     }
     // The buffer ends unlocked, as it may release others.
     lock.unlock();
@@ -49,12 +49,12 @@ Buffer::Buffer(const BufferSpec& asked) : spec(asked), peer(shared_peer()) {}
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
     check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr), "watch a buffer");
     buffer->mem = mem.get();
-    const bool watched = buffer->watched();
+    const bool tracked = buffer->tracked();
     auto& registry = immortal<Registry>();
     const std::scoped_lock lock(registry.mutex);
     registry.buffers.emplace(mem.get(), std::move(buffer));
     ++buffer_count;
-    watched_count += watched;
+    tracked_count += tracked;
     return mem.release();
 }
 

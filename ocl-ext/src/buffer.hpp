@@ -29,7 +29,7 @@ public:
     virtual ~Buffer() = default;
 
     /// Whether ordinary commands that name this buffer need the layer.
-    [[nodiscard]] virtual bool watched() const = 0;
+    [[nodiscard]] virtual bool tracked() const = 0;
 
     const BufferSpec spec;
     /// Shared by all live buffers, so that they need one descriptor between them.
@@ -38,9 +38,9 @@ public:
 };
 
 /// How many buffers there are, and how many are watched. At 0 a hook passes its call straight on.
-[[gnu::visibility("hidden")]] extern std::atomic<std::size_t> buffer_count, watched_count;
+[[gnu::visibility("hidden")]] extern std::atomic<std::size_t> buffer_count, tracked_count;
 
-inline bool nothing_watched() { return watched_count.load(std::memory_order_relaxed) == 0; }
+inline bool nothing_tracked() { return tracked_count.load(std::memory_order_relaxed) == 0; }
 
 /// Ties `buffer` to `mem`, and gives up the reference for the program to have.
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem);

@@ -43,7 +43,7 @@ cl_mem BusBuffer::create(const BufferSpec& spec, const void* contents) {
 
     const auto* first = static_cast<const std::byte*>(contents);
     const auto devices = devices_of(spec.context);
-    if (self.watched() && devices.size() > 1) {
+    if (self.tracked() && devices.size() > 1) {
         self.contents_.assign(first, first + (first ? spec.size : 0));
     } else {
         const Pinned& pinned = self.use_on(devices.at(0));
@@ -55,16 +55,16 @@ cl_mem BusBuffer::create(const BufferSpec& spec, const void* contents) {
     return handle.release();
 }
 
-void BusBuffer::pin(cl_device_id home) {
+void BusBuffer::pin(cl_device_id owning_device) {
     const std::scoped_lock lock(pin_mutex_);
     if (pinned_ready_)
         return;
-    pinned_.emplace(storage_->pin(*peer, home));
+    pinned_.emplace(storage_->pin(*peer, owning_device));
     if (!contents_.empty()) {
         p2p::copy_to_mapping(pinned_->surface.map(), std::exchange(contents_, {}));
         storage_->flush();
     }
-    home_ = home;
+    owning_device_ = owning_device;
     pinned_ready_ = true;
 
     const p2p::PinInfo& info = pinned_->surface.info();
@@ -82,7 +82,7 @@ void BusBuffer::pin(cl_device_id home) {
 const Pinned& BusBuffer::use_on(cl_device_id device) {
     if (!pinned_ready_)
         pin(device);
-    if (watched() && device != home_) {
+    if (tracked() && device != owning_device_) {
         const auto gpu = pinned_->surface.info().gpu.value_or(p2p::PciAddress{});
         throw Failure(CL_INVALID_OPERATION,
                       "the buffer's home is GPU " + to_string(gpu) +

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "buffer.hpp"
-#include "laps.hpp"
 #include "storage/storage.hpp"
+#include "wrapping_counter.hpp"
 
 #include <mutex>
 
@@ -16,7 +16,7 @@ public:
     static cl_mem create(const BufferSpec& spec, const void* contents);
 
     using Buffer::Buffer;
-    [[nodiscard]] bool watched() const override { return storage_->has_home(); }
+    [[nodiscard]] bool tracked() const override { return storage_->has_owning_device(); }
     [[nodiscard]] const Storage& storage() const { return *storage_; }
 
     /// Makes `device` the buffer's home if it has none yet. Throws if another device is.
@@ -38,18 +38,18 @@ public:
     std::atomic<unsigned> aliases = 0;
 
 private:
-    void pin(cl_device_id home);
+    void pin(cl_device_id owning_device);
 
     std::unique_ptr<Storage> storage_;
     std::optional<Pinned> pinned_; ///< after storage_, so that it ends first
     std::atomic<bool> pinned_ready_ = false;
-    cl_device_id home_ = nullptr;
+    cl_device_id owning_device_ = nullptr;
     std::vector<std::byte> contents_; ///< until there is a home to put them in
     std::mutex pin_mutex_;
 
     std::mutex mutex_;
-    Laps targets_;
-    Laps readings_;
+    WrappingCounter targets_;
+    WrappingCounter readings_;
     std::vector<void*> mappings_;
 };
 

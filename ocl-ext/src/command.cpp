@@ -11,9 +11,9 @@ namespace ocl {
 
 namespace {
 
-bool is_watched(const Use& use) {
+bool is_tracked(const Use& use) {
     const Buffer* buffer = find_buffer(use.mem);
-    return buffer && buffer->watched();
+    return buffer && buffer->tracked();
 }
 
 /// Checks the buffers' homes. Gives the last command that it had to put in front, if any.
@@ -21,7 +21,7 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
     Event acquired;
     for (const Use& use : uses) {
         auto* buffer = find<BusBuffer>(use.mem);
-        if (!buffer || !buffer->watched() || buffer->spec.context != queue.context)
+        if (!buffer || !buffer->tracked() || buffer->spec.context != queue.context)
             continue;
         buffer->use_on(queue.device);
         // Another device may have written here, and no wait need stand in between.
@@ -46,14 +46,15 @@ void await_turn(const Queue& queue, WaitList list) {
         return;
     // Not clWaitForEvents, which would keep other threads out of the queue meanwhile. If the list
     // has failed, the command itself will say so.
-    using Ended = std::promise<void>;
-    auto ended = std::make_unique<Ended>();
-    const std::future<void> end = ended->get_future();
-    const auto on_end = [](cl_event /*event*/, cl_int /*status*/, void* promise) {
-        std::unique_ptr<Ended>(static_cast<Ended*>(promise))->set_value();
+    using Completion = std::promise<void>;
+    auto completion = std::make_unique<Completion>();
+    const std::future<void> end = completion->get_future();
+    const auto on_complete = [](cl_event /*event*/, cl_int /*status*/, void* promise) {
+        std::unique_ptr<Completion>(static_cast<Completion*>(promise))->set_value();
     };
-    check(next.clSetEventCallback(turn.get(), CL_COMPLETE, on_end, ended.get()), "watch an event");
-    static_cast<void>(ended.release());
+    check(next.clSetEventCallback(turn.get(), CL_COMPLETE, on_complete, completion.get()),
+          "watch an event");
+    static_cast<void>(completion.release());
     end.wait();
 }
 
@@ -70,7 +71,7 @@ cl_int admit(const Command& command) noexcept {
 cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward) {
     if (const cl_int error = admit(command); error != CL_SUCCESS)
         return error;
-    if (std::none_of(uses.begin(), uses.end(), is_watched))
+    if (std::none_of(uses.begin(), uses.end(), is_tracked))
         return forward(command.blocking, command.list, command.event);
 
     cl_int result = CL_SUCCESS;
@@ -82,7 +83,7 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
         std::vector<std::pair<const ExternalBuffer*, const Use*>> staged;
         for (const Use& use : uses) {
             const auto* buffer = find<ExternalBuffer>(use.mem);
-            if (buffer && buffer->watched() && use.kind != Use::Kind::read)
+            if (buffer && buffer->tracked() && use.kind != Use::Kind::read)
                 staged.emplace_back(buffer, &use);
         }
         if (staged.empty()) {
@@ -101,8 +102,8 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
             if (region.width != 0)
                 last = buffer->enqueue_send(queue, last.get(), region);
         }
-        hand_over(command.type, std::move(first), std::move(last), command.blocking != CL_FALSE,
-                  command.event);
+        finish_enqueue(command.type, std::move(first), std::move(last),
+                       command.blocking != CL_FALSE, command.event);
     });
     return error != CL_SUCCESS ? error : result;
 }

@@ -29,7 +29,7 @@ struct Use {
 using Forward = std::function<cl_int(cl_bool, WaitList, cl_event*)>;
 
 /// Whether a hook can pass any command straight on.
-inline bool nothing_to_add() { return nothing_watched() && all_settled(); }
+inline bool nothing_to_add() { return nothing_tracked() && all_settled(); }
 
 /// Notes what the command comes after. A blocking one may wait for its turn here.
 cl_int admit(const Command& command) noexcept;

@@ -5,7 +5,7 @@ namespace ocl {
 
 namespace {
 
-bool holds(const p2p::Pin& pin, p2p::BusAddress address, std::size_t size) {
+bool contains(const p2p::Pin& pin, p2p::BusAddress address, std::size_t size) {
     const std::uint64_t offset = address.value - pin.address().value;
     return address >= pin.address() && offset < pin.size() && size <= pin.size() - offset;
 }
@@ -17,8 +17,8 @@ Destination::Destination(const p2p::Peer& peer, p2p::BusAddress address, std::si
     owner_mem_ = retain_matching([&](Buffer& buffer) {
         const auto* candidate = dynamic_cast<BusBuffer*>(&buffer);
         const Pinned* pinned = candidate ? candidate->pinned() : nullptr;
-        return pinned && (holds(pinned->surface, address, size) ||
-                          holds(pinned->marker.pin(), address, size));
+        return pinned && (contains(pinned->surface, address, size) ||
+                          contains(pinned->marker.pin(), address, size));
     });
     if (!owner_mem_) {
         pin_ = &window_.emplace(p2p::Pin::window(peer, address, size, caching));
@@ -28,7 +28,7 @@ Destination::Destination(const p2p::Peer& peer, p2p::BusAddress address, std::si
 
     owner_ = find<BusBuffer>(owner_mem_.get());
     const Pinned& pinned = *owner_->pinned();
-    if (holds(pinned.surface, address, size)) {
+    if (contains(pinned.surface, address, size)) {
         pin_ = &pinned.surface;
         bytes_ = pin_->map().subspan(address.value - pin_->address().value, size);
     } else {

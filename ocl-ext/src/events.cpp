@@ -10,50 +10,50 @@ namespace ocl {
 
 namespace {
 
-struct Disguise {
+struct Override {
     cl_command_type type;
     std::shared_ptr<_cl_event> first; ///< null if the event is the only command
     /// The program's alone. Once they are gone the runtime may give the handle to another event.
     unsigned references = 1;
 };
 
-struct Disguises {
+struct Overrides {
     std::mutex mutex;
-    std::unordered_map<cl_event, Disguise> events;
+    std::unordered_map<cl_event, Override> events;
 };
 
-std::atomic<std::size_t> disguise_count = 0;
+std::atomic<std::size_t> override_count = 0;
 
-bool none_disguised() { return disguise_count.load(std::memory_order_relaxed) == 0; }
+bool none_overridden() { return override_count.load(std::memory_order_relaxed) == 0; }
 
 /// Adds `change` to the event's references, and gives its disguise, if it has one.
-std::optional<Disguise> look_up(cl_event event, int change = 0) {
-    auto& all = immortal<Disguises>();
+std::optional<Override> look_up(cl_event event, int change = 0) {
+    auto& all = immortal<Overrides>();
     const std::scoped_lock lock(all.mutex);
     const auto found = all.events.find(event);
     if (found == all.events.end())
         return std::nullopt;
     found->second.references += change;
     // The copy also keeps `first` from being released under our lock.
-    Disguise disguise = found->second;
-    if (disguise.references == 0) {
+    Override entry = found->second;
+    if (entry.references == 0) {
         all.events.erase(found);
-        --disguise_count;
+        --override_count;
     }
-    return disguise;
+    return entry;
 }
 
 } // namespace
 
-void hand_over(cl_command_type type, Event first, Event last, bool blocking, cl_event* to) {
+void finish_enqueue(cl_command_type type, Event first, Event last, bool blocking, cl_event* to) {
     if (blocking)
         wait_for(last);
     if (!to)
         return;
-    auto& all = immortal<Disguises>();
+    auto& all = immortal<Overrides>();
     const std::scoped_lock lock(all.mutex);
-    all.events.emplace(last.get(), Disguise{type, std::move(first)});
-    ++disguise_count;
+    all.events.emplace(last.get(), Override{type, std::move(first)});
+    ++override_count;
     *to = last.release();
 }
 
@@ -62,21 +62,21 @@ void hand_over(cl_command_type type, Event first, Event last, bool blocking, cl_
 using namespace ocl;
 
 cl_int clRetainEvent(cl_event event) {
-    if (!none_disguised())
+    if (!none_overridden())
         look_up(event, 1);
     return next.clRetainEvent(event);
 }
 
 cl_int clReleaseEvent(cl_event event) {
-    if (!none_disguised())
+    if (!none_overridden())
         look_up(event, -1);
     return next.clReleaseEvent(event);
 }
 
 cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void* to, size_t* size_to) {
-    if (name == CL_EVENT_COMMAND_TYPE && !none_disguised()) {
-        if (const auto disguise = look_up(event))
-            return Answer{room, to, size_to}(disguise->type);
+    if (name == CL_EVENT_COMMAND_TYPE && !none_overridden()) {
+        if (const auto entry = look_up(event))
+            return Answer{room, to, size_to}(entry->type);
     }
     return next.clGetEventInfo(event, name, room, to, size_to);
 }
@@ -84,10 +84,10 @@ cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void* to,
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t room, void* to,
                                size_t* size_to) {
     const cl_int result = next.clGetEventProfilingInfo(event, name, room, to, size_to);
-    if (result != CL_SUCCESS || name > CL_PROFILING_COMMAND_START || none_disguised())
+    if (result != CL_SUCCESS || name > CL_PROFILING_COMMAND_START || none_overridden())
         return result;
-    const auto disguise = look_up(event);
-    if (!disguise || !disguise->first)
+    const auto entry = look_up(event);
+    if (!entry || !entry->first)
         return result;
     cl_int status = CL_QUEUED;
     next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
@@ -100,5 +100,5 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t ro
     };
     // On NVIDIA's runtime, the times of two commands need not be in their order.
     return Answer{room, to, size_to}(
-        std::min(time(disguise->first.get(), name), time(event, CL_PROFILING_COMMAND_END)));
+        std::min(time(entry->first.get(), name), time(event, CL_PROFILING_COMMAND_END)));
 }

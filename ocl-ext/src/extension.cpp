@@ -38,7 +38,7 @@ cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint valu
         follow(handle, {count, list});
         Event gate = queue.join({count, list});
         Event tail = enqueue_wait(queue, gate, buffer, value);
-        hand_over(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+        finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
     });
 }
 
@@ -50,7 +50,7 @@ cl_int CL_API_CALL write_signal(cl_command_queue handle, cl_mem mem, cl_uint val
         follow(handle, {count, list});
         Event gate = queue.join({count, list});
         Event tail = buffer.enqueue_signal(queue, gate, value, offset);
-        hand_over(CL_COMMAND_WRITE_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+        finish_enqueue(CL_COMMAND_WRITE_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
     });
 }
 
@@ -74,8 +74,8 @@ cl_int CL_API_CALL make_resident(cl_command_queue handle, cl_uint mem_count, cl_
             found.push_back({pinned.surface.address().value, pinned.marker.address().value});
         }
         follow(handle, {count, list});
-        hand_over(CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD, nullptr, queue.join({count, list}),
-                  blocking != CL_FALSE, event);
+        finish_enqueue(CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD, nullptr, queue.join({count, list}),
+                       blocking != CL_FALSE, event);
         std::copy(found.begin(), found.end(), addresses);
     });
 }

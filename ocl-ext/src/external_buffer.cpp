@@ -16,9 +16,9 @@ namespace ocl {
 
 namespace {
 
-bool has_home_of(cl_context context, const BusBuffer& buffer) {
-    const auto home = buffer.pinned()->surface.info().gpu;
-    return home && has_gpu(context, *home);
+bool has_owning_gpu_of(cl_context context, const BusBuffer& buffer) {
+    const auto gpu = buffer.pinned()->surface.info().gpu;
+    return gpu && has_gpu(context, *gpu);
 }
 
 } // namespace
@@ -48,7 +48,7 @@ std::string ExternalBuffer::why_staged() const {
             return "the destination is one range only for the peer";
         if (std::string why = why_rocm_cannot_reach_a_bar(); !why.empty())
             return why;
-        if (surface_.owner() && has_home_of(spec.context, *surface_.owner()))
+        if (surface_.owner() && has_owning_gpu_of(spec.context, *surface_.owner()))
             return "a GPU would write to its own BAR, which PCIe need not route back";
     }
     try {

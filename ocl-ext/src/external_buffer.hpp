@@ -22,7 +22,7 @@ public:
     static cl_mem create(const BufferSpec& spec, const cl_bus_address_amd& addresses);
 
     ExternalBuffer(const BufferSpec& asked, const cl_bus_address_amd& addresses);
-    [[nodiscard]] bool watched() const override { return staged_; }
+    [[nodiscard]] bool tracked() const override { return staged_; }
 
     /// Enqueues the sending of `region` after `written`, and gives the event that ends with it.
     Event enqueue_send(const Queue& queue, cl_event written, const Region& region) const;

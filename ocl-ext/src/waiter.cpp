@@ -70,7 +70,7 @@ private:
     std::stop_token collect() {
         std::unique_lock lock(mutex_);
         const auto has_work = [&] { return !active_.empty() || !incoming_.empty(); };
-        if (ended_.empty())
+        if (completed_.empty())
             changed_.wait(lock, has_work);
         else
             changed_.wait_until(lock, release_at_, has_work);
@@ -81,9 +81,9 @@ private:
         return interrupt_.get_token();
     }
 
-    void wait_for_change(const std::stop_token& news) {
+    void wait_for_change(const std::stop_token& interrupt) {
         goals_.clear();
-        auto timeout = ended_.empty() ? p2p::forever : release_at_ - Clock::now();
+        auto timeout = completed_.empty() ? p2p::forever : release_at_ - Clock::now();
         for (const auto& wait : active_) {
             goals_.push_back({.marker = &wait->buffer.pinned()->marker,
                               .changed_from = std::uint32_t(wait->seen)});
@@ -92,7 +92,7 @@ private:
         }
         try {
             static_cast<void>(p2p::wait_any(goals_, std::max(timeout, timeout.zero()),
-                                            {.policy = settings().policy, .stop = news}));
+                                            {.policy = settings().policy, .stop = interrupt}));
         } catch (const std::exception&) {
             for (const auto& wait : std::exchange(active_, {}))
                 wait->fail();
@@ -101,19 +101,19 @@ private:
 
     [[noreturn]] void run() {
         for (;;) {
-            const std::stop_token news = collect();
+            const std::stop_token interrupt = collect();
             if (Clock::now() >= release_at_)
-                ended_.clear();
+                completed_.clear();
             for (auto& wait : active_) {
                 if (!wait->settle())
                     continue;
-                if (ended_.empty())
+                if (completed_.empty())
                     release_at_ = Clock::now() + std::chrono::microseconds(300);
-                ended_.push_back(std::move(wait));
+                completed_.push_back(std::move(wait));
             }
             std::erase(active_, nullptr);
             if (!active_.empty())
-                wait_for_change(news);
+                wait_for_change(interrupt);
         }
     }
 
@@ -126,7 +126,7 @@ private:
     std::vector<std::unique_ptr<Wait>> active_;
     std::vector<p2p::MarkerGoal> goals_;
     /// Released a little later: a release takes locks that the runtime needs to start the kernel.
-    std::vector<std::unique_ptr<Wait>> ended_;
+    std::vector<std::unique_ptr<Wait>> completed_;
     Clock::time_point release_at_;
 };
 

@@ -9,7 +9,7 @@ namespace {
 class MappedStorage final : public Storage {
 public:
     explicit MappedStorage(Pinned pinned) : pinned_(std::move(pinned)) {}
-    Pinned pin(const p2p::Peer& /*peer*/, cl_device_id /*home*/) override {
+    Pinned pin(const p2p::Peer& /*peer*/, cl_device_id /*owning_device*/) override {
         return std::move(pinned_);
     }
 

@@ -11,7 +11,7 @@ namespace {
 class NvidiaStorage final : public Storage {
 public:
     explicit NvidiaStorage(std::span<std::byte> memory) : memory_(memory) {}
-    Pinned pin(const p2p::Peer& peer, cl_device_id /*home*/) override {
+    Pinned pin(const p2p::Peer& peer, cl_device_id /*owning_device*/) override {
         p2p::Pin surface = p2p::Pin::borrow(peer, memory_);
         p2p::Marker marker = p2p::Marker::host(peer);
         return {std::move(surface), std::move(marker)};

@@ -55,10 +55,10 @@ public:
           marker_(plain_buffer(context, page_size)),
           acquire_(kernel("gpup2p_acquire", {marker_.get()})) {}
 
-    [[nodiscard]] bool has_home() const override { return true; }
+    [[nodiscard]] bool has_owning_device() const override { return true; }
 
-    Pinned pin(const p2p::Peer& peer, cl_device_id home) override {
-        const auto queue = private_queue(context_, home);
+    Pinned pin(const p2p::Peer& peer, cl_device_id owning_device) override {
+        const auto queue = private_queue(context_, owning_device);
         void* address = address_of(queue.get(), whole_);
         caches_.emplace(address);
         p2p::Pin surface = p2p::rocm::pin(peer, address, size_);

@@ -23,10 +23,10 @@ public:
 
     /// Whether each device would keep a copy, and caches that a peer's writes bypass. The buffer
     /// then has one home device, and the layer watches every command that names it.
-    [[nodiscard]] virtual bool has_home() const { return false; }
+    [[nodiscard]] virtual bool has_owning_device() const { return false; }
 
     /// Pins the surface, in whole pages, and a marker. Called until it has succeeded once.
-    virtual Pinned pin(const p2p::Peer& peer, cl_device_id home) = 0;
+    virtual Pinned pin(const p2p::Peer& peer, cl_device_id owning_device) = 0;
 
     /// Lets writes that have come over the bus reach memory. Any thread.
     virtual void flush() const {}

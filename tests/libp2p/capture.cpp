@@ -140,7 +140,7 @@ TEST_CASE_METHOD(Rig, "a lost card fails the wait, and a held frame ends quietly
     auto ring = FrameRing::host(peer, {.frame_size = 8});
     capture(ring);
     auto frame = ring.next(0ms);
-    auto waiter = std::async([&] { return test::refusal([&] { (void)ring.next(); }); });
+    auto waiter = std::async([&] { return test::error_code_of([&] { (void)ring.next(); }); });
     card.unplug();
     CHECK(waiter.get() == "peer_gone");
     frame.reset();
@@ -161,14 +161,16 @@ TEST_CASE_METHOD(Rig, "a frame keeps its memory after the ring ends") {
 }
 
 TEST_CASE_METHOD(Rig, "an impossible ring is refused, and leaves no pin") {
-    const auto refusal = [&](const p2p::RingOptions& options) {
-        return test::refusal([&] { FrameRing::host(peer, options); });
+    const auto error_code_of = [&](const p2p::RingOptions& options) {
+        return test::error_code_of([&] { FrameRing::host(peer, options); });
     };
-    CHECK(refusal({.frame_size = 0}) == "bad_range");
-    CHECK(refusal({.frame_size = 8, .slots = 0}) == "bad_argument");
-    CHECK(refusal({.frame_size = 8, .slots = 1025}) == "bad_argument");
-    CHECK(refusal({.frame_size = 8, .slots = 1, .flow = Flow::free_running}) == "bad_argument");
-    CHECK(refusal({.frame_size = 8, .credit_register = p2p::BusAddress{2}}) == "bad_argument");
-    CHECK(refusal({.frame_size = 8, .credit_register = p2p::BusAddress{4}}) == "no_window");
+    CHECK(error_code_of({.frame_size = 0}) == "bad_range");
+    CHECK(error_code_of({.frame_size = 8, .slots = 0}) == "bad_argument");
+    CHECK(error_code_of({.frame_size = 8, .slots = 1025}) == "bad_argument");
+    CHECK(error_code_of({.frame_size = 8, .slots = 1, .flow = Flow::free_running}) ==
+          "bad_argument");
+    CHECK(error_code_of({.frame_size = 8, .credit_register = p2p::BusAddress{2}}) ==
+          "bad_argument");
+    CHECK(error_code_of({.frame_size = 8, .credit_register = p2p::BusAddress{4}}) == "no_window");
     CHECK(peer.pins().empty());
 }

@@ -64,8 +64,8 @@ TEST_CASE("each copy routine equals memcpy at any size and alignment, between gu
 TEST_CASE("a copy into too little room is refused, and writes nothing") {
     const std::vector<std::byte> from(9, std::byte{1});
     std::vector<std::byte> to(8);
-    CHECK(test::refusal([&] { p2p::copy_to_mapping(to, from); }) == "bad_range");
-    CHECK(test::refusal([&] { p2p::copy_from_mapping(to, from); }) == "bad_range");
+    CHECK(test::error_code_of([&] { p2p::copy_to_mapping(to, from); }) == "bad_range");
+    CHECK(test::error_code_of([&] { p2p::copy_from_mapping(to, from); }) == "bad_range");
     p2p::copy_to_mapping({}, {});
     CHECK(to == std::vector<std::byte>(8));
 }

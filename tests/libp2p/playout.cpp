@@ -38,10 +38,10 @@ TEST_CASE_METHOD(Rig, "playout refuses a frame out of order, or twice") {
     auto ring = PlayoutRing::host(peer, {.frame_size = 8});
     const auto first = ring.next(0ms).value();
     const auto second = ring.next(0ms).value();
-    CHECK(test::refusal([&] { ring.submit(second); }) == "bad_argument");
+    CHECK(test::error_code_of([&] { ring.submit(second); }) == "bad_argument");
     CHECK(credit(ring) == 0);
     CHECK(ring.submit(first));
-    CHECK(test::refusal([&] { ring.submit(first); }) == "bad_argument");
+    CHECK(test::error_code_of([&] { ring.submit(first); }) == "bad_argument");
     CHECK(credit(ring) == 1);
 }
 

@@ -17,13 +17,13 @@ inline constexpr auto patience = 60s;
 
 /// The name of the reason that `action` throws.
 template <typename Action>
-std::string refusal(Action action) {
+std::string error_code_of(Action action) {
     try {
         action();
     } catch (const p2p::Error& error) {
         return std::string(to_string(error.reason()));
     }
-    return "no refusal";
+    return "no error";
 }
 
 inline bool readable(int fd, std::chrono::milliseconds timeout = 0ms) {

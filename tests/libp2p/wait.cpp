@@ -45,7 +45,7 @@ TEST_CASE_METHOD(Rig, "a marker that reads as a dead BAR fails the wait") {
     const p2p::WaitOptions options{EACH_POLICY};
     const auto marker = Marker::host(peer, 0xFFFFFFF0);
     std::memset(marker.pin().map().data(), 0xFF, Marker::page_size);
-    CHECK(test::refusal([&] { (void)marker.wait(0xFFFFFFF1, 0ms, options); }) == "vram_lost");
+    CHECK(test::error_code_of([&] { (void)marker.wait(0xFFFFFFF1, 0ms, options); }) == "vram_lost");
     marker.arm(0x100000000);
     CHECK(test::readable(marker.fd()));
 }
@@ -101,7 +101,7 @@ TEST_CASE_METHOD(Rig, "a wait for a change ends on any word, and on a loss") {
         word == 0 ? card.signal(marker.address(), 0x90000000) : card.unplug();
         CHECK(waiter.get().status == WaitStatus::reached);
     }
-    CHECK(test::refusal([&] { (void)marker.word(); }) == "peer_gone");
+    CHECK(test::error_code_of([&] { (void)marker.word(); }) == "peer_gone");
 }
 
 // The thread's own CPU time, which other load does not raise.

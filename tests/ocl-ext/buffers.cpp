@@ -142,7 +142,7 @@ TEST_CASE_METHOD(Rig, "another device gets the card's bytes or an error, and ove
     cl_mem mem = bus_buffer();
     cl_mem result = buffer(CL_MEM_READ_WRITE);
     const auto at = resident(mem);
-    const auto refused = [&](cl_int code) {
+    const auto rejected = [&](cl_int code) {
         if (code == CL_SUCCESS)
             return false;
         CHECK(code == CL_INVALID_OPERATION);
@@ -156,13 +156,13 @@ TEST_CASE_METHOD(Rig, "another device gets the card's bytes or an error, and ove
         CHECK_SAME(read(mem), pattern(frame));
 
         Words seen(frame_words);
-        if (!refused(clEnqueueReadBuffer(other, mem, CL_TRUE, 0, frame_size, seen.data(), 0,
-                                         nullptr, nullptr)))
+        if (!rejected(clEnqueueReadBuffer(other, mem, CL_TRUE, 0, frame_size, seen.data(), 0,
+                                          nullptr, nullptr)))
             CHECK_SAME(seen, pattern(frame));
-        if (!refused(add(result, mem, 1, other)))
+        if (!rejected(add(result, mem, 1, other)))
             CHECK_SAME(read(result, frame_words, other), plus(pattern(frame), 1));
         // A runtime would now take the other device's copy for the newest.
-        refused(add(mem, mem, 1, other));
+        rejected(add(mem, mem, 1, other));
         REQUIRE_OK(clFinish(other));
     }
 }
@@ -201,7 +201,8 @@ TEST_CASE_METHOD(Rig, "releasing a buffer unpins it, once its last wait has ende
 
 // With a card, over tests/ocl-ext/layers/copying.cpp.
 TEST_CASE_METHOD(Rig, "a runtime that copies a device's mapping is refused by name", "[.copying]") {
-    CHECK(refusal(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    CHECK(creation_error(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size) ==
+          CL_MEM_OBJECT_ALLOCATION_FAILURE);
     std::array<char, 256> name{};
     REQUIRE_OK(clGetDeviceInfo(devices.front(), CL_DEVICE_NAME, name.size(), name.data(), nullptr));
     CHECK_THAT(messages(), contains(name.data() + std::string(" works on a copy")));

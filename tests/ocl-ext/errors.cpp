@@ -15,14 +15,14 @@ TEST_CASE_METHOD(Rig, "create: forbidden flags, sizes and host pointers") {
     const auto at = window();
     for (const cl_mem_flags flag :
          {CL_MEM_USE_HOST_PTR, CL_MEM_ALLOC_HOST_PTR, 1 << 6, CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY})
-        CHECK(refusal(bus | flag, 16, &at) == CL_INVALID_VALUE);
+        CHECK(creation_error(bus | flag, 16, &at) == CL_INVALID_VALUE);
     for (const cl_mem_flags flag : {CL_MEM_USE_HOST_PTR, CL_MEM_ALLOC_HOST_PTR, 1 << 30,
                                     CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_READ_ONLY})
-        CHECK(refusal(ext | flag, 16, &at) == CL_INVALID_VALUE);
-    CHECK(refusal(bus, 0) == CL_INVALID_BUFFER_SIZE);
-    CHECK(refusal(bus, SIZE_MAX) == CL_INVALID_BUFFER_SIZE);
-    CHECK(refusal(bus, 16, &at) == CL_INVALID_HOST_PTR);
-    CHECK(refusal(bus | CL_MEM_COPY_HOST_PTR, 16) == CL_INVALID_HOST_PTR);
+        CHECK(creation_error(ext | flag, 16, &at) == CL_INVALID_VALUE);
+    CHECK(creation_error(bus, 0) == CL_INVALID_BUFFER_SIZE);
+    CHECK(creation_error(bus, SIZE_MAX) == CL_INVALID_BUFFER_SIZE);
+    CHECK(creation_error(bus, 16, &at) == CL_INVALID_HOST_PTR);
+    CHECK(creation_error(bus | CL_MEM_COPY_HOST_PTR, 16) == CL_INVALID_HOST_PTR);
     cl_int error = 0;
     CHECK_FALSE(clCreateBuffer(nullptr, bus, 16, nullptr, &error));
     CHECK(error == CL_INVALID_CONTEXT);
@@ -30,12 +30,12 @@ TEST_CASE_METHOD(Rig, "create: forbidden flags, sizes and host pointers") {
 
 TEST_CASE_METHOD(Rig, "create: an external address that is missing, 0 or not of a page") {
     const auto [surface, marker] = window();
-    CHECK(refusal(ext, 16) == CL_INVALID_HOST_PTR);
+    CHECK(creation_error(ext, 16) == CL_INVALID_HOST_PTR);
     for (const cl_bus_address_amd at : {cl_bus_address_amd{0, marker},
                                         {surface, 0},
                                         {surface + 4, marker},
                                         {surface, marker + 4}})
-        CHECK(refusal(ext, 16, &at) == CL_INVALID_HOST_PTR);
+        CHECK(creation_error(ext, 16, &at) == CL_INVALID_HOST_PTR);
 }
 
 TEST_CASE_METHOD(Rig, "create: an address that is neither a window nor ours, with the reason") {
@@ -46,9 +46,9 @@ TEST_CASE_METHOD(Rig, "create: an address that is neither a window nor ours, wit
                                         {~cl_ulong{4095}, marker},
                                         {own.surface_bus_address, own.marker_bus_address},
                                         {own.marker_bus_address, own.marker_bus_address}})
-        CHECK(refusal(ext, 8192, &at) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        CHECK(creation_error(ext, 8192, &at) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
     const cl_bus_address_amd over_canary = {own.marker_bus_address, marker};
-    CHECK(refusal(ext, 4096, &over_canary) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    CHECK(creation_error(ext, 4096, &over_canary) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
     CHECK_THAT(messages(), contains("gpup2p: clCreateBuffer: ") && contains("window"));
 }
 
@@ -133,6 +133,6 @@ TEST_CASE_METHOD(Rig, "neither kind has sub-buffers, and maps are checked") {
 
 TEST_CASE_METHOD(Rig, "create: a buffer that the BAR cannot hold, with the reason",
                  "[.small-bar]") {
-    CHECK(refusal(bus, std::size_t{100} << 20U) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
+    CHECK(creation_error(bus, std::size_t{100} << 20U) == CL_MEM_OBJECT_ALLOCATION_FAILURE);
     CHECK_THAT(messages(), contains("BAR"));
 }

@@ -26,7 +26,7 @@ struct Pipeline : Rig {
     }
 
     void expect_refused(cl_event sent) {
-        REQUIRE(ends(sent));
+        REQUIRE(finishes(sent));
         CHECK(status_of(sent) < 0);
         CHECK(marker() == 1);
     }
@@ -41,7 +41,7 @@ struct Pipeline : Rig {
 TEST_CASE_METHOD(Pipeline, "no signal follows a wait that timed out", "[.timeout]") {
     cl_event waited = wait(input, 1);
     if (GENERATE(false, true))
-        REQUIRE(ends(waited));
+        REQUIRE(finishes(waited));
     REQUIRE_OK(add(output, input, 1));
     expect_refused(signal(output, 2));
     expect_refused(signal(output, 3));
@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Pipeline, "no signal follows a wait that timed out", "[.timeout
 TEST_CASE_METHOD(Pipeline, "no staged copy follows a wait that timed out", "[.staged-timeout]") {
     cl_event waited = wait(input, 1);
     if (GENERATE(false, true))
-        REQUIRE(ends(waited));
+        REQUIRE(finishes(waited));
     cl_event sent = nullptr;
     REQUIRE_OK(add(output, input, 1, queue, &sent));
     expect_refused(own(sent));
@@ -92,7 +92,7 @@ TEST_CASE_METHOD(Pipeline, "a queue that waited only for earlier work still sign
                  "[.timeout]") {
     REQUIRE(completes(signal_after(wait(input, 0), other)));
     cl_event waited = wait(input, 1);
-    REQUIRE(ends(waited));
+    REQUIRE(finishes(waited));
     REQUIRE(status_of(waited) < 0);
     CHECK(completes(signal(output, 3, other)));
     CHECK(marker() == 3);
@@ -102,7 +102,7 @@ TEST_CASE_METHOD(Pipeline, "no signal follows a wait or a signal whose wait list
     cl_event go = user_event();
     cl_event first = GENERATE(true, false) ? wait(input, 0, queue, {go}) : signal_after(go, queue);
     REQUIRE_OK(clSetUserEventStatus(go, CL_OUT_OF_RESOURCES));
-    REQUIRE(ends(first));
+    REQUIRE(finishes(first));
     expect_refused(signal(output, 3));
 }
 

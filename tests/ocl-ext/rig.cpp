@@ -34,11 +34,11 @@ bool eventually(const std::function<bool()>& condition) {
     return true;
 }
 
-bool ends(cl_event event) {
+bool finishes(cl_event event) {
     return eventually([&] { return status_of(event) <= CL_COMPLETE; });
 }
 
-bool completes(cl_event event) { return ends(event) && status_of(event) == CL_COMPLETE; }
+bool completes(cl_event event) { return finishes(event) && status_of(event) == CL_COMPLETE; }
 
 bool stays_pending(cl_event event) {
     std::this_thread::sleep_for(60ms);
@@ -99,7 +99,7 @@ cl_mem Rig::buffer(cl_mem_flags flags, std::size_t size, const void* host) {
     return buffers_.emplace_back(mem);
 }
 
-cl_int Rig::refusal(cl_mem_flags flags, std::size_t size, const void* host) const {
+cl_int Rig::creation_error(cl_mem_flags flags, std::size_t size, const void* host) const {
     cl_int error = CL_SUCCESS;
     CHECK_FALSE(clCreateBuffer(context, flags, size, const_cast<void*>(host), &error));
     return error;

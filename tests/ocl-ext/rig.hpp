@@ -22,7 +22,7 @@ Words plus(Words words, std::uint32_t amount);
 
 cl_int status_of(cl_event event);
 /// Whether `event` ends, one way or the other, within 30 s.
-bool ends(cl_event event);
+bool finishes(cl_event event);
 bool completes(cl_event event);
 /// Whether `event` is still pending after long enough for a broken wait to have ended.
 bool stays_pending(cl_event event);
@@ -58,7 +58,7 @@ public:
         return buffer(CL_MEM_COPY_HOST_PTR, words.size() * 4, words.data());
     }
     /// The code with which creation fails.
-    cl_int refusal(cl_mem_flags flags, std::size_t size, const void* host = nullptr) const;
+    cl_int creation_error(cl_mem_flags flags, std::size_t size, const void* host = nullptr) const;
     /// Releases a buffer before the rig ends.
     void release(cl_mem mem);
     cl_event own(cl_event event);

@@ -26,12 +26,12 @@ bool acquired_before_add(const std::string& record) {
 
 TEST_CASE_METHOD(Rig, "HDP is flushed and the GPU acquires between each wait and the next kernel",
                  "[.rocm]") {
-    cl_command_queue home = GENERATE(true, false) ? queue : other;
+    cl_command_queue owning_queue = GENERATE(true, false) ? queue : other;
     cl_mem mem = bus_buffer();
     cl_mem result = buffer(CL_MEM_READ_WRITE);
-    const auto at = resident(mem, home);
-    REQUIRE_OK(add(result, mem, 0, home));
-    REQUIRE_OK(clFinish(home));
+    const auto at = resident(mem, owning_queue);
+    REQUIRE_OK(add(result, mem, 0, owning_queue));
+    REQUIRE_OK(clFinish(owning_queue));
     for (cl_uint frame = 1; frame <= 50; ++frame) {
         // Every third frame is there before its wait is.
         const bool early = frame % 3 == 0;
@@ -42,15 +42,15 @@ TEST_CASE_METHOD(Rig, "HDP is flushed and the GPU acquires between each wait and
         };
         if (early)
             send();
-        wait(mem, frame, home);
-        REQUIRE_OK(add(result, mem, 1, home));
+        wait(mem, frame, owning_queue);
+        REQUIRE_OK(add(result, mem, 1, owning_queue));
         if (!early)
             send();
-        REQUIRE_OK(clFinish(home));
+        REQUIRE_OK(clFinish(owning_queue));
         const std::string record = take_record();
         INFO("frame " << frame << ":\n" << record);
         REQUIRE(acquired_before_add(record));
-        CHECK_SAME(read(result, frame_words, home), plus(pattern(frame), 1));
+        CHECK_SAME(read(result, frame_words, owning_queue), plus(pattern(frame), 1));
     }
 }
 

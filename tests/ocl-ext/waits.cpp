@@ -218,7 +218,7 @@ TEST_CASE_METHOD(Rig, "a failed wait list fails the wait, which lets its buffer 
     cl_event event = nullptr;
     REQUIRE_OK(wait_signal(queue, mem, 1, 1, &go, &event));
     REQUIRE_OK(clSetUserEventStatus(go, CL_OUT_OF_RESOURCES));
-    REQUIRE(ends(event));
+    REQUIRE(finishes(event));
     CHECK(status_of(event) < 0);
     clReleaseEvent(event);
     release(mem);
@@ -292,7 +292,7 @@ TEST_CASE_METHOD(Rig, "a lost peer fails pending waits and later calls", "[.lost
     CHECK(stays_pending(events[0]));
     card->unplug();
     for (cl_event event : events) {
-        REQUIRE(ends(event));
+        REQUIRE(finishes(event));
         CHECK(status_of(event) < 0);
     }
     CHECK_THAT(messages(), contains("clEnqueueWaitSignalAMD: "));

@@ -7,7 +7,7 @@
 namespace cli {
 
 std::uint64_t parse_size(const std::string& text, const char* option) {
-    const auto refuse = [&](const char* why) {
+    const auto reject = [&](const char* why) {
         return UsageError(std::string(option) + " '" + text + "' " + why);
     };
     const bool hex = text.starts_with("0x") || text.starts_with("0X");
@@ -15,7 +15,7 @@ std::uint64_t parse_size(const std::string& text, const char* option) {
     std::uint64_t whole = 0;
     auto [at, error] = std::from_chars(text.data() + (hex ? 2 : 0), end, whole, hex ? 16 : 10);
     if (error == std::errc::result_out_of_range)
-        throw refuse("is too large");
+        throw reject("is too large");
 
     long double fraction = 0;
     if (!hex && at != end && *at == '.') {
@@ -34,9 +34,9 @@ std::uint64_t parse_size(const std::string& text, const char* option) {
     unit.erase(0, shift != 0 ? 1 : 0);
     const bool known_unit = unit.empty() || unit == "B" || (shift != 0 && unit == "IB");
     if (error != std::errc() || !known_unit || (fraction != 0 && shift == 0))
-        throw refuse("is not a size: write it like 4096, 0x1000, 64K, 64M or 1.5G");
+        throw reject("is not a size: write it like 4096, 0x1000, 64K, 64M or 1.5G");
     if (whole > (UINT64_MAX >> shift))
-        throw refuse("is too large");
+        throw reject("is too large");
     return (whole << shift) + std::uint64_t(fraction * (std::uint64_t{1} << shift));
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include "kernel/device_file.hpp"
+#include "kernel/errors.hpp"
 #include "kernel/kernel.hpp"
-#include "kernel/node.hpp"
-#include "kernel/refusal.hpp"
 
 namespace p2p::detail::kernel {
 
@@ -21,13 +21,13 @@ void enable(const PciAddress& device, const EnableOptions& options) {
     };
     for (const Window& window : options.windows)
         request.windows[request.window_count++] = {window.bar, 0, window.offset, window.size};
-    check(action, Node("control").call(GPUP2P_IOC_ENABLE, request));
+    check(action, DeviceFile("control").call(GPUP2P_IOC_ENABLE, request));
 }
 
 void disable(const PciAddress& device, bool force) {
     gpup2p_disable request = {.device = to_kernel(device),
                               .flags = force ? GPUP2P_DISABLE_FORCE : 0};
-    const Reason reason = Node("control").call(GPUP2P_IOC_DISABLE, request);
+    const Reason reason = DeviceFile("control").call(GPUP2P_IOC_DISABLE, request);
     if (reason == Reason::peer_disabled)
         throw Error(reason, to_string(device) + " is not enabled as a peer",
                     "`gpup2p list` shows those that are");

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "common/routes.hpp"
+#include "kernel/errors.hpp"
 #include "kernel/kernel.hpp"
 #include "kernel/object.hpp"
-#include "kernel/refusal.hpp"
 #include "pci.hpp"
 
 namespace p2p::detail::kernel {
@@ -29,13 +29,13 @@ PeerKind kind_of(std::uint32_t flags) {
 class KernelLink final : public Link {
 public:
     explicit KernelLink(const PciAddress& peer)
-        : address_(peer), node_(std::make_shared<Node>(to_string(peer))) {}
+        : address_(peer), file_(std::make_shared<DeviceFile>(to_string(peer))) {}
 
     [[nodiscard]] std::string name() const override { return to_string(address_); }
 
     PeerInfo info() override {
         gpup2p_peer_info answer = {};
-        check("describe " + name(), node_->call(GPUP2P_IOC_PEER_INFO, answer));
+        check("describe " + name(), file_->call(GPUP2P_IOC_PEER_INFO, answer));
         PeerInfo info = {
             .address = address_,
             .kind = kind_of(answer.flags),
@@ -59,7 +59,7 @@ public:
         for (;;) {
             gpup2p_pin_info request = {.flags = GPUP2P_INFO_NEXT,
                                        .handle = all.empty() ? 0 : all.back().handle};
-            auto next = query(*node_, request);
+            auto next = query(*file_, request);
             if (!next)
                 return all;
             all.push_back(std::move(*next));
@@ -73,17 +73,17 @@ public:
                                    .offset = source.offset,
                                    .length = what.size,
                                    .gpu_address = source.gpu_address};
-        if (const Reason reason = node_->call(GPUP2P_IOC_PIN_VRAM, request); reason != Reason::none)
+        if (const Reason reason = file_->call(GPUP2P_IOC_PIN_VRAM, request); reason != Reason::none)
             throw route_error(action("pin", what.size, "VRAM"), reason, request);
-        return adopt(node_, request.handle);
+        return adopt(file_, request.handle);
     }
 
     std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& what) override {
         gpup2p_alloc_host request = {
             .flags = flags_of(what), .caching = std::uint32_t(caching), .length = what.size};
-        const Reason reason = node_->call(GPUP2P_IOC_ALLOC_HOST, request);
+        const Reason reason = file_->call(GPUP2P_IOC_ALLOC_HOST, request);
         check(action("pin", what.size, "host memory"), reason, request.refusal);
-        return adopt(node_, request.handle);
+        return adopt(file_, request.handle);
     }
 
     std::shared_ptr<Object> borrow(std::span<std::byte> /*memory*/) override {
@@ -95,9 +95,9 @@ public:
         gpup2p_open_window request = {.caching = std::uint32_t(caching),
                                       .address = range.address.value,
                                       .length = range.size};
-        const Reason reason = node_->call(GPUP2P_IOC_OPEN_WINDOW, request);
+        const Reason reason = file_->call(GPUP2P_IOC_OPEN_WINDOW, request);
         check(action("open", range.size, "a window"), reason, request.refusal);
-        return adopt(node_, request.handle);
+        return adopt(file_, request.handle);
     }
 
 private:
@@ -106,7 +106,7 @@ private:
     }
 
     PciAddress address_;
-    std::shared_ptr<const Node> node_;
+    std::shared_ptr<const DeviceFile> file_;
 };
 
 } // namespace

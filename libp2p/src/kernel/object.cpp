@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/object.hpp"
 
-#include "kernel/refusal.hpp"
+#include "kernel/errors.hpp"
 #include "text.hpp"
 
 #include <sys/mman.h>
@@ -12,18 +12,19 @@ namespace p2p::detail::kernel {
 
 namespace {
 
-void release(const Node& node, std::uint32_t handle, bool stop_card) {
+void release(const DeviceFile& file, std::uint32_t handle, bool stop_card) {
     gpup2p_release request = {.flags = stop_card ? GPUP2P_RELEASE_STOP : 0, .handle = handle};
-    node.call(GPUP2P_IOC_RELEASE, request);
+    file.call(GPUP2P_IOC_RELEASE, request);
 }
 
 class KernelObject final : public Object {
 public:
-    KernelObject(std::shared_ptr<const Node> node, std::uint32_t handle) : node_(std::move(node)) {
+    KernelObject(std::shared_ptr<const DeviceFile> file, std::uint32_t handle)
+        : file_(std::move(file)) {
         gpup2p_pin_info request = {.handle = handle};
-        auto found = query(*node_, request);
+        auto found = query(*file_, request);
         if (!found)
-            throw lost(Reason::released);
+            throw revoked_error(Reason::released);
         info = std::move(*found);
         canary = request.canary;
         mmap_offset_ = request.mmap_offset;
@@ -35,14 +36,14 @@ public:
             ::munmap(pages_, mapped_size());
         // A forked child shares the open file, but its exit must not end the parent's pins.
         if (owner_ == ::getpid())
-            release(*node_, info.handle, stop_card_on_release);
+            release(*file_, info.handle, stop_card_on_release);
     }
 
     std::span<std::byte> map() override {
         const std::scoped_lock lock(mutex_);
         if (pages_ == nullptr) {
             void* pages = ::mmap(nullptr, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
-                                 node_->fd(), off_t(mmap_offset_));
+                                 file_->fd(), off_t(mmap_offset_));
             if (pages == MAP_FAILED)
                 throw_errno("map the pin", errno);
             pages_ = static_cast<std::byte*>(pages);
@@ -52,32 +53,32 @@ public:
 
     Reason revoked() override {
         gpup2p_pin_info request = {.handle = info.handle};
-        const Reason reason = node_->call(GPUP2P_IOC_PIN_INFO, request);
+        const Reason reason = file_->call(GPUP2P_IOC_PIN_INFO, request);
         return reason == Reason::none ? Reason(request.revoked) : Reason::released;
     }
 
-    void watch(std::uint32_t from, std::uint32_t count, int eventfd) override {
+    void notify_when(std::uint32_t from, std::uint32_t count, int eventfd) override {
         gpup2p_wait request = {.flags = GPUP2P_WAIT_EVENTFD,
                                .handle = info.handle,
                                .from = from,
                                .count = count,
                                .eventfd = eventfd};
-        if (const Reason reason = node_->call(GPUP2P_IOC_WAIT, request); reason != Reason::none)
+        if (const Reason reason = file_->call(GPUP2P_IOC_WAIT, request); reason != Reason::none)
             check("watch the marker", reason);
     }
 
-    void nap(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds limit) override {
+    void block(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds limit) override {
         gpup2p_wait request = {.handle = info.handle,
                                .from = from,
                                .count = count,
                                .timeout_ns = std::uint64_t(limit.count())};
         // However it ends, the caller reads the marker and its canary next.
-        node_->call_once(GPUP2P_IOC_WAIT, request);
+        file_->call_once(GPUP2P_IOC_WAIT, request);
     }
 
     void wake() override {
         gpup2p_wake request = {};
-        node_->call(GPUP2P_IOC_WAKE, request);
+        file_->call(GPUP2P_IOC_WAKE, request);
     }
 
 private:
@@ -85,7 +86,7 @@ private:
         return round_up(page_offset_ + info.size, page_size);
     }
 
-    std::shared_ptr<const Node> node_;
+    std::shared_ptr<const DeviceFile> file_;
     pid_t owner_ = ::getpid();
     std::uint64_t mmap_offset_ = 0;
     std::uint32_t page_offset_ = 0;
@@ -117,14 +118,14 @@ PinInfo convert(const gpup2p_pin_info& answer, std::span<const gpup2p_segment> s
 
 } // namespace
 
-std::optional<PinInfo> query(const Node& node, gpup2p_pin_info& request) {
+std::optional<PinInfo> query(const DeviceFile& file, gpup2p_pin_info& request) {
     const gpup2p_pin_info question = request;
     std::vector<gpup2p_segment> segments(1);
     for (;;) {
         request = question;
         request.segments = reinterpret_cast<std::uintptr_t>(segments.data());
         request.segment_count = std::uint32_t(segments.size());
-        const Reason reason = node.call(GPUP2P_IOC_PIN_INFO, request);
+        const Reason reason = file.call(GPUP2P_IOC_PIN_INFO, request);
         if (reason == Reason::bad_handle)
             return std::nullopt;
         check("describe a pin", reason);
@@ -135,11 +136,11 @@ std::optional<PinInfo> query(const Node& node, gpup2p_pin_info& request) {
     }
 }
 
-std::shared_ptr<Object> adopt(const std::shared_ptr<const Node>& node, std::uint32_t handle) {
+std::shared_ptr<Object> adopt(const std::shared_ptr<const DeviceFile>& file, std::uint32_t handle) {
     try {
-        return std::make_shared<KernelObject>(node, handle);
+        return std::make_shared<KernelObject>(file, handle);
     } catch (...) {
-        release(*node, handle, false);
+        release(*file, handle, false);
         throw;
     }
 }

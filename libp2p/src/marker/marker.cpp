@@ -32,9 +32,9 @@ Marker::State::State(Pin page, std::uint64_t start)
     write(start);
 }
 
-void Marker::State::throw_loss() const {
+void Marker::State::throw_revoked() const {
     pin.check();
-    throw detail::lost(Reason::vram_lost);
+    throw detail::revoked_error(Reason::vram_lost);
 }
 
 void Marker::State::write(std::uint64_t value) const {
@@ -68,28 +68,28 @@ const Pin& Marker::pin() const { return state_->pin; }
 
 std::uint32_t Marker::word() const {
     const State::Reading reading = state_->read();
-    if (reading.lost)
-        state_->throw_loss();
+    if (reading.revoked)
+        state_->throw_revoked();
     return reading.word;
 }
 
 std::uint64_t Marker::count() const {
     const State::Reading reading = state_->read();
-    if (reading.lost)
-        state_->throw_loss();
+    if (reading.revoked)
+        state_->throw_revoked();
     return reading.count;
 }
 
 void Marker::advance(std::uint64_t count) const {
     state_->write(count);
-    if (state_->watchers != 0)
+    if (state_->sleepers != 0)
         state_->object.wake();
 }
 
 void Marker::arm(std::uint64_t target) const {
     const int event = fd();
-    if (const State::Reading before = state_->read(); !before.lost)
-        state_->object.watch(before.word, before.distance(target), event);
+    if (const State::Reading before = state_->read(); !before.revoked)
+        state_->object.notify_when(before.word, before.distance(target), event);
     // The earlier watch could fire until it was replaced. Draining may take the new one's signal
     // too, so look again.
     eventfd_t stale = 0;
@@ -101,7 +101,7 @@ void Marker::arm(std::uint64_t target) const {
 int Marker::fd() const {
     std::call_once(state_->event_made, [&] {
         state_->event = make_event();
-        ++state_->watchers;
+        ++state_->sleepers;
     });
     return state_->event.get();
 }

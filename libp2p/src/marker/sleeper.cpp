@@ -30,15 +30,15 @@ void Sleeper::Signal::operator()() const { ::eventfd_write(event, 1); }
 Sleeper::Sleeper(std::span<const MarkerGoal> goals, const std::stop_token& stop)
     : goals_(goals), on_stop_(stop, Signal{event_.get()}) {
     for (const MarkerGoal& goal : goals_)
-        ++Access::state(*goal.marker).watchers;
+        ++Access::state(*goal.marker).sleepers;
 }
 
 Sleeper::~Sleeper() {
     for (const MarkerGoal& goal : goals_) {
         auto& marker = Access::state(*goal.marker);
-        --marker.watchers;
+        --marker.sleepers;
         try {
-            marker.object.watch(0, 0, event_.get()); // met at once, which ends the one before
+            marker.object.notify_when(0, 0, event_.get()); // met at once, which ends the one before
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): a lost marker has no watches
         }
     }
@@ -47,16 +47,16 @@ Sleeper::~Sleeper() {
 Clock::duration Sleeper::lateness() { return usual_lateness.load(std::memory_order_relaxed); }
 
 void Sleeper::sleep_until(Clock::time_point end) {
-    if (!watching_) {
+    if (!armed_) {
         for (const MarkerGoal& goal : goals_) {
             auto& marker = Access::state(*goal.marker);
             const auto reading = marker.read();
             if (reading.meets(goal))
                 return;
             // Any change wakes us: goals may share a marker, which has one watch for our eventfd.
-            marker.object.watch(reading.word, 1, event_.get());
+            marker.object.notify_when(reading.word, 1, event_.get());
         }
-        watching_ = true;
+        armed_ = true;
     }
 
     const auto left = std::clamp<Clock::duration>(end - Clock::now(), 0ns, 999ms);
@@ -68,7 +68,7 @@ void Sleeper::sleep_until(Clock::time_point end) {
     if (ready > 0) {
         eventfd_t signals = 0;
         ::eventfd_read(event_.get(), &signals);
-        watching_ = false;
+        armed_ = false;
     }
 }
 

@@ -28,7 +28,7 @@ private:
     std::span<const MarkerGoal> goals_;
     Fd event_ = make_event();
     std::stop_callback<Signal> on_stop_;
-    bool watching_ = false;
+    bool armed_ = false;
 };
 
 } // namespace p2p::detail

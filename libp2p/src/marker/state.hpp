@@ -15,18 +15,19 @@ struct Marker::State {
     struct Reading {
         std::uint32_t word = 0;
         std::uint64_t count = 0;
-        bool lost = false;
+        bool revoked = false;
 
         [[nodiscard]] bool meets(const MarkerGoal& goal) const {
-            return lost || (goal.changed_from ? word != *goal.changed_from : count >= goal.count);
+            return revoked ||
+                   (goal.changed_from ? word != *goal.changed_from : count >= goal.count);
         }
 
         /// How far the word must move for the count to reach `target`; at most a part of a lap.
         [[nodiscard]] std::uint32_t distance(std::uint64_t target) const {
-            constexpr std::uint64_t quarter_lap = 1U << 30U;
-            return lost || count >= target
+            constexpr std::uint64_t quarter_range = 1U << 30U;
+            return revoked || count >= target
                        ? 0
-                       : static_cast<std::uint32_t>(std::min(target, count + quarter_lap)) - word;
+                       : static_cast<std::uint32_t>(std::min(target, count + quarter_range)) - word;
         }
     };
 
@@ -38,23 +39,23 @@ struct Marker::State {
 
     /// Reads the word, vouches for it by the canary, and moves the count on.
     Reading read() {
-        constexpr std::uint32_t half_lap = 1U << 31U;
+        constexpr std::uint32_t half_range = 1U << 31U;
         std::uint64_t known = count.load(std::memory_order_acquire);
         for (;;) {
             const std::uint32_t now = peek();
             if (__atomic_load_n(canary, __ATOMIC_ACQUIRE) != live_canary) {
-                lost = true;
+                revoked = true;
                 return {now, known, true};
             }
             const std::uint32_t ahead = now - static_cast<std::uint32_t>(known);
-            if (ahead == 0 || ahead >= half_lap)
+            if (ahead == 0 || ahead >= half_range)
                 return {now, known};
             if (count.compare_exchange_weak(known, known + ahead))
                 return {now, known + ahead};
         }
     }
 
-    [[noreturn]] P2P_LOCAL void throw_loss() const;
+    [[noreturn]] P2P_LOCAL void throw_revoked() const;
     P2P_LOCAL void write(std::uint64_t value) const;
 
     const Pin pin;
@@ -63,9 +64,9 @@ struct Marker::State {
     const std::uint64_t* const canary;
     const std::uint64_t live_canary;
     std::atomic<std::uint64_t> count;
-    std::atomic<bool> lost = false; ///< some read has found the canary gone
+    std::atomic<bool> revoked = false; ///< some read has found the canary gone
     /// Sleeping waits, and one for fd(). While there is none, advance() has nobody to wake.
-    std::atomic<unsigned> watchers = 0;
+    std::atomic<unsigned> sleepers = 0;
     detail::Cadence cadence;
     std::once_flag event_made;
     detail::Fd event;

@@ -13,12 +13,12 @@ namespace {
 /// Spinning this long first costs less than going to sleep for a write that is about to come.
 constexpr Clock::duration first_spin = 10us;
 /// Timer slack adds about 50 us to each nap.
-constexpr Clock::duration shortest_nap = 10us;
+constexpr Clock::duration shortest_sleep = 10us;
 /// A write that raises no interrupt, such as a GPU's, is seen within this time.
-constexpr Clock::duration longest_nap = 20ms;
+constexpr Clock::duration longest_sleep = 20ms;
 /// An interrupt wait on one marker spends this long in a single ioctl, which is all that a fast
 /// source needs, before it sets up a sleep that can be cancelled.
-constexpr Clock::duration first_nap = 5ms;
+constexpr Clock::duration first_block = 5ms;
 /// Loads of a spinning wait between two looks at the canary, the clock and the stop token.
 constexpr unsigned spin_batch = 256;
 
@@ -46,7 +46,7 @@ public:
             if (options_.policy == WaitPolicy::adaptive && now >= start + first_spin)
                 follow_forecasts(start, now, deadline);
             else if (options_.policy == WaitPolicy::interrupt && now == start && goals_.size() == 1)
-                nap_on(goals_.front(), std::min(first_nap, deadline - now));
+                block_on(goals_.front(), std::min(first_block, deadline - now));
             else if (options_.policy == WaitPolicy::interrupt)
                 sleep_until(deadline);
             if (const auto index = first_met())
@@ -88,31 +88,32 @@ private:
             }
             return; // a goal may have been met since the last look
         }
-        const auto nap = [&](Clock::duration scale) {
-            return now + std::clamp(scale / 8, shortest_nap, longest_nap);
+        const auto next_poll = [&](Clock::duration scale) {
+            return now + std::clamp(scale / 8, shortest_sleep, longest_sleep);
         };
-        Clock::time_point wake = std::min(deadline, now + longest_nap);
+        Clock::time_point wake = std::min(deadline, now + longest_sleep);
         for (const Track& track : tracks_) {
             const Forecast& next = track.forecast;
-            const Clock::time_point rise = next.spin_from - Sleeper::lateness();
+            const Clock::time_point spin_wake = next.spin_from - Sleeper::lateness();
             if (now >= next.spin_to) // overdue: look ever less often
-                wake = std::min(wake, nap(now - std::max(start, next.spin_to)));
-            else if (now >= rise)
+                wake = std::min(wake, next_poll(now - std::max(start, next.spin_to)));
+            else if (now >= spin_wake)
                 return sleeper_.reset(); // its system calls must not come between write and return
             else
                 wake = std::min(
-                    {wake, rise, std::max(next.earliest - Sleeper::lateness(), nap(rise - now))});
+                    {wake, spin_wake,
+                     std::max(next.earliest - Sleeper::lateness(), next_poll(spin_wake - now))});
         }
         sleep_until(wake);
     }
 
-    static void nap_on(const MarkerGoal& goal, Clock::duration limit) {
+    static void block_on(const MarkerGoal& goal, Clock::duration limit) {
         auto& marker = Access::state(*goal.marker);
-        ++marker.watchers;
+        ++marker.sleepers;
         if (const auto reading = marker.read(); !reading.meets(goal))
-            marker.object.nap(reading.word, goal.changed_from ? 1 : reading.distance(goal.count),
-                              limit);
-        --marker.watchers;
+            marker.object.block(reading.word, goal.changed_from ? 1 : reading.distance(goal.count),
+                                limit);
+        --marker.sleepers;
     }
 
     void sleep_until(Clock::time_point end) {
@@ -133,8 +134,8 @@ WaitStatus spin(MarkerState& marker, std::uint64_t target, std::chrono::nanoseco
     std::optional<Clock::time_point> deadline;
     for (;;) {
         const auto reading = marker.read();
-        if (reading.lost)
-            marker.throw_loss();
+        if (reading.revoked)
+            marker.throw_revoked();
         if (reading.count >= target)
             return WaitStatus::reached;
         if (stop.stop_requested())
@@ -164,8 +165,8 @@ WaitStatus Marker::wait(std::uint64_t target, std::chrono::nanoseconds timeout,
         return spin(*state_, target, timeout, options.stop);
     const MarkerGoal goal{this, target};
     const WaitStatus status = wait_any({&goal, 1}, timeout, options).status;
-    if (state_->lost) // which meets a goal too
-        state_->throw_loss();
+    if (state_->revoked) // which meets a goal too
+        state_->throw_revoked();
     return status;
 }
 

@@ -51,13 +51,13 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
     }
 
     void release(std::uint64_t number) noexcept {
-        bool spoilt = true;
+        bool was_overwritten = true;
         try {
-            spoilt = overwritten(number);
+            was_overwritten = overwritten(number);
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): next() reports the loss
         }
         const std::lock_guard lock(mutex);
-        counts.overwritten += spoilt ? 1 : 0;
+        counts.overwritten += was_overwritten ? 1 : 0;
         held.erase(std::find(held.begin(), held.end(), number));
         write_credit(held.empty() ? next : held.front());
     }

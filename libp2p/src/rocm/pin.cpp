@@ -17,13 +17,13 @@ auto with_source(const void* pointer, std::uint64_t size, Function pin_it) {
     const hsa::Exported exported(pointer, size);
     try {
         return pin_it(exported.source);
-    } catch (const RouteError& refusal) {
+    } catch (const RouteError& rejected) {
         // amd_rdma needs no dma-buf: if it is there, its reason is the one that counts.
-        if (exported.dmabuf || refusal.of(Route::amd_rdma) != Reason::route_missing)
+        if (exported.dmabuf || rejected.of(Route::amd_rdma) != Reason::route_missing)
             throw;
         throw Error(Reason::export_failed, "ROCm could not export the buffer (status " +
                                                std::to_string(exported.status) + "); " +
-                                               std::string(refusal.cause()));
+                                               std::string(rejected.cause()));
     }
 }
 

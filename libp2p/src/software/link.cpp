@@ -23,8 +23,8 @@ public:
     std::span<std::byte> map() override { return region_->bytes(info.segments.front()); }
     Reason revoked() override { return region_->revoked(); }
 
-    void watch(std::uint32_t from, std::uint32_t count, int eventfd) override {
-        region_->watch(from, count, eventfd);
+    void notify_when(std::uint32_t from, std::uint32_t count, int eventfd) override {
+        region_->notify_when(from, count, eventfd);
     }
 
     void wake() override { region_->wake(); }

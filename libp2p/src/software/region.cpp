@@ -57,25 +57,26 @@ Reason Region::revoked() const {
     return reason == Reason::none && damaged ? Reason::vram_lost : reason;
 }
 
-bool Region::ended(std::uint32_t from, std::uint32_t count) const {
+bool Region::is_due(std::uint32_t from, std::uint32_t count) const {
     const std::uint32_t word = std::atomic_ref(*reinterpret_cast<std::uint32_t*>(memory_));
     return word - from >= count || revoked() != Reason::none;
 }
 
-void Region::watch(std::uint32_t from, std::uint32_t count, int eventfd) {
+void Region::notify_when(std::uint32_t from, std::uint32_t count, int eventfd) {
     Fd signal(::fcntl(eventfd, F_DUPFD_CLOEXEC, 0));
     if (!signal)
         throw_errno("watch the marker", errno);
     const std::scoped_lock lock(mutex_);
-    waiters_ -= std::erase_if(watches_, [&](const Watch& old) { return old.key == eventfd; });
-    watches_.push_back({from, count, eventfd, std::move(signal)});
+    waiters_ -=
+        std::erase_if(notifications_, [&](const Notification& old) { return old.key == eventfd; });
+    notifications_.push_back({from, count, eventfd, std::move(signal)});
     ++waiters_;
-    fire_watches();
+    send_notifications();
 }
 
-void Region::fire_watches() {
-    waiters_ -= std::erase_if(watches_, [&](const Watch& watch) {
-        return ended(watch.from, watch.count) && ::eventfd_write(watch.signal.get(), 1) == 0;
+void Region::send_notifications() {
+    waiters_ -= std::erase_if(notifications_, [&](const Notification& each) {
+        return is_due(each.from, each.count) && ::eventfd_write(each.signal.get(), 1) == 0;
     });
 }
 
@@ -83,7 +84,7 @@ void Region::wake() {
     if (waiters_ == 0)
         return;
     const std::scoped_lock lock(mutex_);
-    fire_watches();
+    send_notifications();
 }
 
 } // namespace p2p::detail::software

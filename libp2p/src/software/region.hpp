@@ -23,7 +23,7 @@ public:
     [[nodiscard]] Reason revoked() const;
 
     /// As in Object.
-    void watch(std::uint32_t from, std::uint32_t count, int eventfd);
+    void notify_when(std::uint32_t from, std::uint32_t count, int eventfd);
     /// Free unless somebody waits. The store before it must be sequentially consistent.
     void wake();
 
@@ -31,23 +31,23 @@ public:
     const std::uint64_t canary;
 
 private:
-    struct Watch {
+    struct Notification {
         std::uint32_t from;
         std::uint32_t count;
         int key;   ///< the caller's descriptor, which names the watch
         Fd signal; ///< our copy, which stays valid if the caller closes theirs
     };
 
-    [[nodiscard]] bool ended(std::uint32_t from, std::uint32_t count) const;
+    [[nodiscard]] bool is_due(std::uint32_t from, std::uint32_t count) const;
     [[nodiscard]] std::atomic_ref<std::uint64_t> canary_word() const;
-    void fire_watches();
+    void send_notifications();
 
     bool borrowed_;
     std::byte* memory_;
     std::atomic<Reason> revoked_ = Reason::none;
     std::atomic<std::size_t> waiters_ = 0;
     std::mutex mutex_;
-    std::vector<Watch> watches_;
+    std::vector<Notification> notifications_;
 };
 
 } // namespace p2p::detail::software

@@ -82,7 +82,7 @@ cl_mem create_guarded(cl_context context, const cl_mem_properties* properties, c
     return mem;
 }
 
-cl_mem refuse(const Buffer& buffer, cl_int code, const char* why, cl_int* error) {
+cl_mem reject(const Buffer& buffer, cl_int code, const char* why, cl_int* error) {
     guard(buffer.spec.context, "cannot create a view", code, [&] { throw Failure(code, why); });
     if (error)
         *error = code;
@@ -90,9 +90,9 @@ cl_mem refuse(const Buffer& buffer, cl_int code, const char* why, cl_int* error)
 }
 
 /// Commands on an image would pass us by, so it cannot lie over a buffer that we must watch.
-const Buffer* watched_base(const cl_image_desc* description) {
+const Buffer* tracked_base(const cl_image_desc* description) {
     const Buffer* buffer = description ? find_buffer(description->buffer) : nullptr;
-    return buffer && buffer->watched() ? buffer : nullptr;
+    return buffer && buffer->tracked() ? buffer : nullptr;
 }
 
 constexpr const char* no_image = "on this runtime, copy between the buffer and an image instead";
@@ -116,22 +116,22 @@ cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties*
 cl_mem clCreateSubBuffer(cl_mem mem, cl_mem_flags flags, cl_buffer_create_type type,
                          const void* info, cl_int* error) {
     if (const Buffer* buffer = find_buffer(mem))
-        return refuse(*buffer, CL_INVALID_VALUE, "a buffer on the bus has no sub-buffers", error);
+        return reject(*buffer, CL_INVALID_VALUE, "a buffer on the bus has no sub-buffers", error);
     return next.clCreateSubBuffer(mem, flags, type, info, error);
 }
 
 cl_mem clCreateImage(cl_context context, cl_mem_flags flags, const cl_image_format* format,
                      const cl_image_desc* description, void* host, cl_int* error) {
-    if (const Buffer* buffer = watched_base(description))
-        return refuse(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
+    if (const Buffer* buffer = tracked_base(description))
+        return reject(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
     return next.clCreateImage(context, flags, format, description, host, error);
 }
 
 cl_mem clCreateImageWithProperties(cl_context context, const cl_mem_properties* properties,
                                    cl_mem_flags flags, const cl_image_format* format,
                                    const cl_image_desc* description, void* host, cl_int* error) {
-    if (const Buffer* buffer = watched_base(description))
-        return refuse(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
+    if (const Buffer* buffer = tracked_base(description))
+        return reject(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
     return next.clCreateImageWithProperties(context, properties, flags, format, description, host,
                                             error);
 }

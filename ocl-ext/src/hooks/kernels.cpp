@@ -26,7 +26,7 @@ void note_argument(cl_kernel kernel, cl_uint index, cl_mem mem) {
     const Buffer* buffer = mem ? find_buffer(mem) : nullptr;
     auto& all = immortal<Arguments>();
     const std::scoped_lock lock(all.mutex);
-    if (buffer && buffer->watched()) {
+    if (buffer && buffer->tracked()) {
         all.kernels[kernel][index] = mem;
         any_listed = true;
     } else if (const auto found = all.kernels.find(kernel); found != all.kernels.end()) {
@@ -63,7 +63,7 @@ std::vector<Use> uses_of(cl_kernel kernel) {
 }
 
 // Kept out of line, so that the hooks need no stack frame.
-[[gnu::noinline]] cl_int set_watched(cl_kernel kernel, cl_uint index, size_t size,
+[[gnu::noinline]] cl_int set_tracked(cl_kernel kernel, cl_uint index, size_t size,
                                      const void* value) noexcept {
     const cl_int result = next.clSetKernelArg(kernel, index, size, value);
     if (result != CL_SUCCESS)
@@ -74,7 +74,7 @@ std::vector<Use> uses_of(cl_kernel kernel) {
     return guard(cl_context{}, "clSetKernelArg", 0, [&] { note_argument(kernel, index, mem); });
 }
 
-[[gnu::noinline]] cl_int launch_watched(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+[[gnu::noinline]] cl_int launch_tracked(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                                         const size_t* offset, const size_t* global,
                                         const size_t* local, cl_uint count, const cl_event* list,
                                         cl_event* event) noexcept {
@@ -110,9 +110,9 @@ cl_int clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel* ker
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
     // Not nothing_watched() alone: an argument that is replaced must be struck from the list.
-    if (nothing_watched() && !any_listed.load(std::memory_order_relaxed))
+    if (nothing_tracked() && !any_listed.load(std::memory_order_relaxed))
         return next.clSetKernelArg(kernel, index, size, value);
-    return set_watched(kernel, index, size, value);
+    return set_tracked(kernel, index, size, value);
 }
 
 cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void* value) {
@@ -128,7 +128,7 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
     if (nothing_to_add())
         return next.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count, list,
                                            event);
-    return launch_watched(queue, kernel, rank, offset, global, local, count, list, event);
+    return launch_tracked(queue, kernel, rank, offset, global, local, count, list, event);
 }
 
 cl_int clEnqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event* list,
@@ -151,7 +151,7 @@ cl_int clEnqueueNativeKernel(cl_command_queue queue, void(CL_CALLBACK* function)
                                           after.count, after.events, done);
     };
     std::vector<Use> uses;
-    for (cl_uint i = 0; mems && !nothing_watched() && i < mem_count; ++i)
+    for (cl_uint i = 0; mems && !nothing_tracked() && i < mem_count; ++i)
         add_use(uses, mems[i]);
     return run({__func__, CL_COMMAND_NATIVE_KERNEL, queue, {count, list}, event}, uses,
                std::cref(forward));

@@ -35,11 +35,11 @@ void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, s
 void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                          size_t offset, size_t size, cl_uint count, const cl_event* list,
                          cl_event* event, cl_int* error) {
-    const cl_int refusal =
+    const cl_int admission =
         admit({__func__, CL_COMMAND_MAP_BUFFER, handle, {count, list}, event, blocking});
-    if (refusal != CL_SUCCESS) {
+    if (admission != CL_SUCCESS) {
         if (error)
-            *error = refusal;
+            *error = admission;
         return nullptr;
     }
     if (!find_buffer(mem))
@@ -54,8 +54,8 @@ void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, 
         const p2p::Pin& surface = use(queue, *buffer).surface;
         surface.check();
         void* address = &surface.map()[offset];
-        hand_over(CL_COMMAND_MAP_BUFFER, nullptr, queue.join({count, list}), blocking != CL_FALSE,
-                  event);
+        finish_enqueue(CL_COMMAND_MAP_BUFFER, nullptr, queue.join({count, list}),
+                       blocking != CL_FALSE, event);
         buffer->add_mapping(address);
         result = address;
     });
@@ -80,7 +80,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
         Event done = buffer->storage().acquire(queue, {count, list});
         if (!buffer->remove_mapping(address))
             throw Failure(CL_INVALID_VALUE, "the buffer is not mapped at that address");
-        hand_over(CL_COMMAND_UNMAP_MEM_OBJECT, nullptr, std::move(done), false, event);
+        finish_enqueue(CL_COMMAND_UNMAP_MEM_OBJECT, nullptr, std::move(done), false, event);
     });
 }
 
@@ -108,6 +108,6 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, co
                          ? queue.join({count, list})
                          : enqueue("migrate buffers", next.clEnqueueMigrateMemObjects, handle,
                                    cl_uint(others.size()), others.data(), flags, count, list);
-        hand_over(CL_COMMAND_MIGRATE_MEM_OBJECTS, nullptr, std::move(done), false, event);
+        finish_enqueue(CL_COMMAND_MIGRATE_MEM_OBJECTS, nullptr, std::move(done), false, event);
     });
 }

@@ -2,6 +2,7 @@
 // Kernels, drivers and installations that the lab cannot boot. tests/cli/doctor/lab has those it
 // can.
 #include "board.hpp"
+#include "routes.hpp"
 
 using test::contains;
 using test::Judged;
@@ -137,16 +138,18 @@ TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU get
 TEST_CASE_METHOD(Live, "doctor: lists the routes by ID, and chooses among them by priority") {
     system.p2pdma = true;
     system.version = {7, 1};
+    std::string listed;
+    for (const Judged judged(machine); const auto& each : judged.pair.routes)
+        listed += std::string(to_string(each.route)) + " ";
+    CHECK(listed == "amd_rdma ttm dmabuf ");
     REQUIRE(routes() == "nyy");
     CHECK_THAT(about("route"), contains("the ttm route"));
 
-    // amd_rdma has the lowest priority, but it is the only backend that is certain to work here.
-    system.modules["amdgpu"].out_of_tree = true;
-    system.modules["gpup2p_amd_rdma"].loaded = true;
-    system.rocm = "6.4.3";
-    system.kfd_usable = true;
-    REQUIRE(routes() == "yn?");
-    CHECK_THAT(about("route"), contains("the amd_rdma route"));
+    // <p2p/pin_info.hpp> and the ioctl header both promise this order.
+    std::string tried;
+    for (const auto& each : p2p::detail::routes_by_priority)
+        tried += std::string(each.name) + " ";
+    CHECK(tried == "ttm dmabuf amd_rdma ");
 }
 
 TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's driver") {

@@ -59,9 +59,9 @@ public:
     Machine finish() {
         end_function();
         if (functions_.empty())
-            refuse(bare_ ? "the dump has no hex bytes" : "this is not the output of lspci");
+            reject(bare_ ? "the dump has no hex bytes" : "this is not the output of lspci");
         if (bare_)
-            refuse("the dump has no hex bytes for " + to_string(*bare_) + ", so it is cut short");
+            reject("the dump has no hex bytes for " + to_string(*bare_) + ", so it is cut short");
         Machine machine;
         for (auto& [address, function] : functions_)
             machine.functions.push_back(std::move(function));
@@ -69,11 +69,11 @@ public:
     }
 
 private:
-    [[noreturn]] static void refuse(const std::string& cause) {
+    [[noreturn]] static void reject(const std::string& cause) {
         throw BadInput(cause + ": run `" + dump_command + "` and send that file whole");
     }
-    [[noreturn]] void refuse_line(const std::string& cause) const {
-        refuse("line " + std::to_string(line_number_) + " " + cause);
+    [[noreturn]] void reject_line(const std::string& cause) const {
+        reject("line " + std::to_string(line_number_) + " " + cause);
     }
 
     void begin(const p2p::PciAddress& address) {
@@ -86,18 +86,18 @@ private:
 
     void row(unsigned offset, std::string_view line) {
         if (!address_)
-            refuse_line("has bytes of no device, so the dump's start is missing");
+            reject_line("has bytes of no device, so the dump's start is missing");
         if (offset != config_.size())
-            refuse_line("does not follow the row before it, so lines are missing or repeated");
+            reject_line("does not follow the row before it, so lines are missing or repeated");
         for (std::size_t i = 0; i < row_size; ++i) {
             const std::string_view word = next_word(line);
             const auto value = number(word, 16);
             if (!value || word.size() != 2)
-                refuse_line("is not 16 hex bytes, so the dump is cut short or damaged");
+                reject_line("is not 16 hex bytes, so the dump is cut short or damaged");
             config_.push_back(static_cast<std::uint8_t>(*value));
         }
         if (!next_word(line).empty())
-            refuse_line("goes on after its 16 hex bytes");
+            reject_line("goes on after its 16 hex bytes");
     }
 
     /// "0: Memory at e0000000 (64-bit, prefetchable) [size=256M]": the bytes hold no BAR's size.
@@ -121,13 +121,13 @@ private:
         const std::size_t size = config_.size();
         if (address_ && size != 0) {
             if (size != 64 && size != 128 && size != 256 && size != 4096)
-                refuse("the dump of " + to_string(*address_) + " is cut short after " +
+                reject("the dump of " + to_string(*address_) + " is cut short after " +
                        std::to_string(size) + " bytes");
             Function function = decode(*address_, config_);
             for (Bar& bar : function.bars)
                 bar.size = bar.size != 0 ? bar.size : sizes_.at(bar.index);
             if (!functions_.emplace(*address_, std::move(function)).second)
-                refuse("the dump holds " + to_string(*address_) + " twice");
+                reject("the dump holds " + to_string(*address_) + " twice");
         }
         // An address without bytes is the sender's prose, unless the dump ends on it.
         if (address_)

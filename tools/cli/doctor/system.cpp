@@ -18,7 +18,7 @@
 namespace doctor {
 namespace {
 
-bool holds(const std::string& text, const std::string& part) {
+bool contains(const std::string& text, const std::string& part) {
     return text.find(part) != std::string::npos;
 }
 
@@ -34,17 +34,17 @@ void read_kernel(System& system) {
          {fs::path("/boot/config-" + system.release), folder / "config", folder / "build/.config"})
         config = config.empty() ? contents(path) : config;
     if (!config.empty()) {
-        system.p2pdma = holds(config, "\nCONFIG_PCI_P2PDMA=y");
-        system.move_notify = holds(config, "\nCONFIG_DMABUF_MOVE_NOTIFY=y");
+        system.p2pdma = contains(config, "\nCONFIG_PCI_P2PDMA=y");
+        system.move_notify = contains(config, "\nCONFIG_DMABUF_MOVE_NOTIFY=y");
     } else if (const std::string symbols = contents("/proc/kallsyms"); !symbols.empty()) {
-        system.p2pdma = holds(symbols, " pci_p2pdma_distance_many\n");
+        system.p2pdma = contains(symbols, " pci_p2pdma_distance_many\n");
     }
 
     const std::string cpu = contents("/proc/cpuinfo");
-    system.cpu_forwards = holds(after(cpu, "vendor_id"), "AuthenticAMD") &&
+    system.cpu_forwards = contains(after(cpu, "vendor_id"), "AuthenticAMD") &&
                           to_number(after(cpu, "cpu family\t:")) >= 0x17;
     // Linux takes this flag away unless the encryption is on.
-    system.encrypts_memory = holds(after(cpu, "\nflags") + " ", " sme ");
+    system.encrypts_memory = contains(after(cpu, "\nflags") + " ", " sme ");
 }
 
 void read_modules(System& system) {
@@ -58,8 +58,8 @@ void read_modules(System& system) {
     for (const std::string& name : names) {
         const fs::path state = "/sys/module/" + name;
         system.modules[name] = {.loaded = present(state),
-                                .installed = holds(installed, "/" + name + ".ko"),
-                                .out_of_tree = holds(contents(state / "taint"), "O")};
+                                .installed = contains(installed, "/" + name + ".ko"),
+                                .out_of_tree = contains(contents(state / "taint"), "O")};
     }
     system.headers = present(folder / "build/Makefile");
     system.dkms = present("/usr/sbin/dkms") || present("/usr/bin/dkms");
@@ -70,7 +70,7 @@ void read_modules(System& system) {
         contents("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c");
     const std::string lockdown = contents("/sys/kernel/security/lockdown");
     system.needs_signature = (secure_boot.size() == 5 && secure_boot.back() == 1) ||
-                             (!lockdown.empty() && !holds(lockdown, "[none]")) ||
+                             (!lockdown.empty() && !contains(lockdown, "[none]")) ||
                              first_line("/sys/module/module/parameters/sig_enforce") == "Y";
 }
 

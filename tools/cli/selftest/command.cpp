@@ -135,7 +135,7 @@ private:
         const bool kernels_run = step("kernel reads", Route::automatic, [&] {
             return check_kernel_reads(session.emplace(subject), rounds_);
         });
-        const bool proven = step("cache flush", Route::automatic, [&] {
+        const bool verified = step("cache flush", Route::automatic, [&] {
             try {
                 if (!kernels_run)
                     throw Unavailable("it needs the kernel reads");
@@ -144,7 +144,7 @@ private:
                 throw Unavailable(std::string("not proven: ") + error.what());
             }
         });
-        if (proven)
+        if (verified)
             report_["cache_flush"] = "proven";
     }
 

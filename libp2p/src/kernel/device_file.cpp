@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/node.hpp"
+#include "kernel/device_file.hpp"
 
 #include "kernel/kernel.hpp"
 #include "pci.hpp"
@@ -28,7 +28,7 @@ std::vector<PciAddress> peers() {
     return all;
 }
 
-Node::Node(const std::string& name) {
+DeviceFile::DeviceFile(const std::string& name) {
     const std::string path = folder + name;
     const int fd = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
     const int error = errno;
@@ -44,7 +44,7 @@ Node::Node(const std::string& name) {
     throw_errno("open " + path, error);
 }
 
-Reason Node::issue(unsigned long command, gpup2p_header* header) const {
+Reason DeviceFile::issue(unsigned long command, gpup2p_header* header) const {
     header->reason = GPUP2P_REASON_NONE;
     if (::ioctl(fd_.get(), command, header) == 0)
         return Reason::none;

@@ -9,9 +9,9 @@
 namespace p2p::detail::kernel {
 
 /// An open file of /dev/gpup2p/.
-class Node {
+class DeviceFile {
 public:
-    explicit Node(const std::string& name);
+    explicit DeviceFile(const std::string& name);
 
     /// Returns the kernel's reason, which is none on success. An interrupted call is repeated.
     template <typename Argument>
