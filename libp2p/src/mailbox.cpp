@@ -9,7 +9,8 @@ static_assert(Mailbox::size == Marker::page_size);
 
 Mailbox::Mailbox(void* page) : box_(static_cast<p2p_mailbox*>(page)) {
     if (page == nullptr || reinterpret_cast<std::uintptr_t>(page) % size != 0)
-        throw Error(Reason::bad_argument, "a mailbox must start a page", "align it to 4096 bytes");
+        throw Error(Reason::bad_argument, "a mailbox must start at a page boundary",
+                    "align it to 4096 bytes");
 }
 
 void Mailbox::post(std::uint32_t value) const {

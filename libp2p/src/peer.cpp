@@ -33,7 +33,7 @@ PciAddress only_peer() {
     const std::vector<PciAddress> peers = Peer::list();
     if (peers.empty())
         throw Error(Reason::no_peer, "no peer is enabled");
-    return pci::only(peers, "peers, and GPUP2P_PEER names none");
+    return pci::only(peers, "peers (enabled cards), and GPUP2P_PEER does not select one");
 }
 
 } // namespace

@@ -17,7 +17,7 @@ void detail::check_size(std::uint64_t size) {
 }
 
 Error detail::revoked_error(Reason reason) {
-    return {reason, std::string("the pin is lost, as ") + describe(reason).cause};
+    return {reason, std::string("the pin is lost (revoked) because ") + describe(reason).cause};
 }
 
 Pin::Pin(std::shared_ptr<Object> object) : object_(std::move(object)) {}
@@ -62,7 +62,7 @@ void Pin::check() const {
     if (const Reason reason = object_->revoked(); reason != Reason::none)
         throw revoked_error(reason);
     if (object_->reset_watch.vram_was_lost())
-        throw Error(Reason::vram_lost, "the pin is lost, as a reset of the GPU wiped its VRAM");
+        throw Error(Reason::vram_lost, "the pin is lost (revoked) because a GPU reset erased VRAM");
 }
 
 void Pin::stop_card_on_release() const { object_->stop_card_on_release = true; }

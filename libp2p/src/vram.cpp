@@ -164,7 +164,7 @@ Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request) {
             throw;
         throw Error(error.reason(),
                     to_string(gpu.address) + " is an integrated GPU, whose memory is system RAM",
-                    "ask for host memory, or name a discrete GPU");
+                    "request host memory, or select a discrete GPU");
     }
 }
 

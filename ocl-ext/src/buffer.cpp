@@ -47,7 +47,8 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
 Buffer::Buffer(const BufferSpec& asked) : spec(asked), peer(shared_peer()) {}
 
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
-    check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr), "watch a buffer");
+    check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr),
+          "set a buffer's destructor callback");
     buffer->mem = mem.get();
     const bool tracked = buffer->tracked();
     auto& registry = immortal<Registry>();

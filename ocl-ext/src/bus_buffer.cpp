@@ -75,8 +75,8 @@ void BusBuffer::pin(cl_device_id owning_device) {
                     : ", in host memory"));
     if (peer->info().translated)
         notice("an IOMMU translates the addresses of " + peer->name() +
-               ", so they are not physical ones: if its driver stores to them by CPU, boot with "
-               "iommu=pt");
+               ", so they are not physical addresses: if its driver writes to them with the CPU, "
+               "boot with iommu=pt");
 }
 
 const Pinned& BusBuffer::use_on(cl_device_id device) {
@@ -85,7 +85,7 @@ const Pinned& BusBuffer::use_on(cl_device_id device) {
     if (tracked() && device != owning_device_) {
         const auto gpu = pinned_->surface.info().gpu.value_or(p2p::PciAddress{});
         throw Failure(CL_INVALID_OPERATION,
-                      "the buffer's home is GPU " + to_string(gpu) +
+                      "the buffer belongs to GPU " + to_string(gpu) +
                           ", which used it first: use a queue of that GPU, or write to it through "
                           "a CL_MEM_EXTERNAL_PHYSICAL_AMD buffer");
     }

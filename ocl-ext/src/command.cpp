@@ -53,7 +53,7 @@ void await_turn(const Queue& queue, WaitList list) {
         std::unique_ptr<Completion>(static_cast<Completion*>(promise))->set_value();
     };
     check(next.clSetEventCallback(turn.get(), CL_COMPLETE, on_complete, completion.get()),
-          "watch an event");
+          "set an event callback");
     static_cast<void>(completion.release());
     end.wait();
 }

@@ -35,7 +35,7 @@ ExternalBuffer::ExternalBuffer(const BufferSpec& asked, const cl_bus_address_amd
       marker_(*peer, {addresses.marker_bus_address}, page_size, p2p::Caching::uncached) {
     if (surface_.bytes().size() < spec.size)
         throw Failure(CL_MEM_OBJECT_ALLOCATION_FAILURE,
-                      "the surface would cover the end of a marker's page");
+                      "the surface would cover the reserved bytes at the end of a marker's page");
 }
 
 std::string ExternalBuffer::why_staged() const {
@@ -45,7 +45,7 @@ std::string ExternalBuffer::why_staged() const {
     if (info.kind != p2p::PeerKind::software && is_rocm(spec.context)) {
         // The driver takes all pages to follow the first, which an IOMMU lets VRAM not do.
         if (surface_.owner() && info.translated)
-            return "the destination is one range only for the peer";
+            return "the destination is contiguous only in the card's address space";
         if (std::string why = why_rocm_cannot_reach_a_bar(); !why.empty())
             return why;
         if (surface_.owner() && has_owning_gpu_of(spec.context, *surface_.owner()))
@@ -54,7 +54,7 @@ std::string ExternalBuffer::why_staged() const {
     try {
         return wraps_mappings_in_place(spec.context, *peer)
                    ? ""
-                   : "the runtime does not use foreign memory in place";
+                   : "the runtime copies another device's memory instead of using it in place";
     } catch (const std::runtime_error& error) {
         return error.what();
     }
@@ -81,7 +81,7 @@ Mem ExternalBuffer::allocate() {
     std::vector<std::byte> zeros(spec.size);
     const cl_mem_flags host_limits =
         CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY;
-    return ocl::create("create a staging buffer", next.clCreateBuffer, spec.context,
+    return ocl::create("create a bounce buffer", next.clCreateBuffer, spec.context,
                        (spec.access & ~host_limits) | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR,
                        spec.size, zeros.data());
 }
@@ -94,9 +94,9 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
     cl_int error = CL_SUCCESS;
     void* staging = next.clEnqueueMapBuffer(queue.handle, mem, CL_FALSE, CL_MAP_READ, region.offset,
                                             extent, 1, &written, &mapped, &error);
-    check(error, "map a staging buffer");
+    check(error, "map a bounce buffer");
 
-    auto job = std::make_unique<Job>(queue, Event(mapped), mem, "a staged copy");
+    auto job = std::make_unique<Job>(queue, Event(mapped), mem, "a bounce-buffer copy");
     job->work = [this, region, from = static_cast<const std::byte*>(staging)] {
         for (std::size_t slice = 0; slice < region.slices; ++slice) {
             for (std::size_t row = 0; row < region.rows; ++row) {
@@ -114,7 +114,7 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
     job->add_tail(queue.join(list));
     Event tail;
     try {
-        tail = enqueue("unmap a staging buffer", next.clEnqueueUnmapMemObject, queue.handle, mem,
+        tail = enqueue("unmap a bounce buffer", next.clEnqueueUnmapMemObject, queue.handle, mem,
                        staging, list.count, list.events);
     } catch (const Failure& failure) {
         job->finish(failure.code); // the queue already waits for it
@@ -127,7 +127,7 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
 void ExternalBuffer::check_signal_offset(cl_ulong offset) const {
     constexpr std::size_t word = sizeof(std::uint32_t);
     if (offset > round_up(spec.size, page_size) + page_size - word)
-        throw Failure(CL_INVALID_BUFFER_SIZE, "the offset lies beyond the buffer");
+        throw Failure(CL_INVALID_BUFFER_SIZE, "the offset is beyond the buffer");
     if (offset % word != 0 || offset > marker_.bytes().size() - word)
         throw Failure(CL_INVALID_VALUE, "the offset must be a multiple of 4, and at most " +
                                             std::to_string(marker_.bytes().size() - word));

@@ -91,7 +91,7 @@ bool wraps_mappings_in_place(cl_context context, const p2p::Peer& peer) {
             delete static_cast<p2p::Pin*>(pin);
         };
         check(next.clSetMemObjectDestructorCallback(mem.get(), on_release, scratch.get()),
-              "watch a buffer");
+              "set a buffer's destructor callback");
         static_cast<void>(scratch.release());
         return sees_cpu_writes(context, device, mem, page.front());
     });

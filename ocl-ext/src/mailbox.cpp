@@ -36,7 +36,7 @@ HostBuffer place(cl_context context, void* given) {
     Mem mem = wrap_memory(context, CL_MEM_READ_WRITE, memory);
     const auto on_release = [](cl_mem /*mem*/, void* page) { std::free(page); };
     check(next.clSetMemObjectDestructorCallback(mem.get(), on_release, own.get()),
-          "watch a buffer");
+          "set a buffer's destructor callback");
     static_cast<void>(own.release());
     return {std::move(mem), memory};
 }
@@ -93,7 +93,7 @@ cl_mem create_mailbox(cl_context context, cl_device_id device, void** page, cl_i
         if (!exchanges(context, device, buffer))
             throw Failure(CL_INVALID_OPERATION,
                           "a running kernel on " + name_of(device) + " does not see this memory: " +
-                              (*page ? "let the layer place the page, or " : "") +
+                              (*page ? "let the layer allocate the page, or " : "") +
                               "use clEnqueueWaitSignalAMD between kernels");
         std::fill(buffer.memory.begin(), buffer.memory.end(), std::byte{0});
         *page = buffer.memory.data();

@@ -86,8 +86,8 @@ private:
         try {
             if (step->entry().upstream() == Outcome::failed)
                 throw Failure(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
-                              "nothing was sent, as the queue comes after a wait, signal or staged "
-                              "copy that failed: make a new queue");
+                              "nothing was sent, because the queue depends on a wait, a signal or "
+                              "a bounce-buffer copy that failed: create a new queue");
             static_cast<Job&>(*step).work();
             step->finish();
         } catch (const std::exception&) {

@@ -34,7 +34,7 @@ struct Wait final : Step {
             throw p2p::Error(p2p::Reason::timed_out,
                              "timed out with the marker at " + std::to_string(std::uint32_t(seen)) +
                                  ", waiting for " + std::to_string(std::uint32_t(target)),
-                             "check that the card runs, or raise GPUP2P_WAIT_TIMEOUT_MS");
+                             "check that the card is running, or raise GPUP2P_WAIT_TIMEOUT_MS");
         } catch (const std::exception&) {
             fail();
             return true;

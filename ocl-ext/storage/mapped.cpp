@@ -35,7 +35,7 @@ Allocation allocate_mapped(const Request& request, p2p::Placement placement) {
     if (!is_in_place(request.context, mem, memory))
         throw p2p::Error(p2p::Reason::unsupported,
                          name_of(devices_of(request.context).at(0)) +
-                             " works on a copy of the mapping that the peer writes to",
+                             " works on a copy of the mapping that the card writes to",
                          "use ROCm or PoCL");
     auto storage = std::make_unique<MappedStorage>(std::move(pinned));
     return {std::move(mem), std::move(storage)};

@@ -146,7 +146,7 @@ TEST_CASE_METHOD(Rig, "another device gets the card's bytes or an error, and ove
         if (code == CL_SUCCESS)
             return false;
         CHECK(code == CL_INVALID_OPERATION);
-        CHECK_THAT(messages(), contains("the buffer's home is GPU 0000:"));
+        CHECK_THAT(messages(), contains("the buffer belongs to GPU 0000:"));
         return true;
     };
     for (cl_uint frame = 1; frame <= 3; ++frame) {

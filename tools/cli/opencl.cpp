@@ -23,7 +23,8 @@ std::string layer_path() {
     const fs::path layer =
         fs::canonical(library.dli_fname, error).parent_path() / "libgpup2p_ocl.so";
     if (!fs::exists(layer, error))
-        throw std::runtime_error("libgpup2p_ocl.so is not beside libp2p: install the OpenCL layer");
+        throw std::runtime_error(
+            "libgpup2p_ocl.so is not in the same directory as libp2p: install the OpenCL layer");
     return layer;
 }
 

@@ -40,8 +40,9 @@ public:
             method_ = takes_layers(loader) ? "layer" : "preload";
         const char* variable = method_ == "layer" ? "OPENCL_LAYERS" : "LD_PRELOAD";
         if (layer.find_first_of(method_ == "layer" ? ":" : ": ") != std::string::npos)
-            throw std::runtime_error(std::string(variable) + " cannot hold the path " + layer +
-                                     ": install gpup2p in a folder with a plainer name");
+            throw std::runtime_error(
+                std::string(variable) + " cannot contain the path " + layer +
+                ": install gpup2p in a directory whose path has no colon or space");
         const std::string value = with_layer(variable, layer);
 
         if (json)

@@ -96,16 +96,17 @@ void check_plain_vram(const PciAddress& gpu, int dmabuf) {
         return;
     constexpr std::uint64_t ram = AMDGPU_GEM_DOMAIN_CPU | AMDGPU_GEM_DOMAIN_GTT;
     if ((created->domains & (AMDGPU_GEM_DOMAIN_VRAM | ram)) == 0)
-        throw Error(Reason::buffer_kind, "the buffer holds doorbells or on-chip memory, not VRAM");
+        throw Error(Reason::buffer_kind,
+                    "the buffer contains doorbells or on-chip memory, not VRAM");
     if ((created->domains & AMDGPU_GEM_DOMAIN_VRAM) == 0)
         throw Error(Reason::system_ram, "the buffer was created for system RAM, not VRAM",
-                    "create it in device-local memory, or ask for host memory by name");
+                    "create it in device-local memory, or request host memory explicitly");
     if ((created->domain_flags & (compressed | AMDGPU_GEM_CREATE_ENCRYPTED)) != 0)
         throw Error(
             Reason::buffer_kind,
             std::string("the GPU keeps this buffer ") +
                 ((created->domain_flags & compressed) != 0 ? "compressed (DCC)" : "encrypted") +
-                ", so a card would not see its bytes");
+                ", so a card could not access its contents directly");
 }
 
 ResetWatch::ResetWatch(const PciAddress& gpu)

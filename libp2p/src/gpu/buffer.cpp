@@ -26,7 +26,7 @@ namespace {
     throw Error(Reason::allocation_failed,
                 gpu.driver + " at " + to_string(gpu.address) + " could not " + step + " " +
                     format_size(size) + " (" + errno_text(error) + ")",
-                no_room ? "" : "see the kernel log and the process's limits");
+                no_room ? "" : "check the kernel log and the process's resource limits");
 }
 
 Fd open_node(const Gpu& gpu) {

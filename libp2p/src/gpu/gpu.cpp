@@ -51,7 +51,8 @@ Gpu Gpu::nearest(const Peer& peer) {
         return find(named);
     const auto card = PciAddress::parse(peer.name());
     if (!card)
-        throw Error(Reason::unsupported, "the software peer reaches no GPU", "use host memory");
+        throw Error(Reason::unsupported, "the software peer cannot access a GPU",
+                    "use host memory");
     const std::vector<Gpu> gpus = list();
     if (gpus.empty())
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");

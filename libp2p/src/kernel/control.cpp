@@ -10,7 +10,7 @@ void enable(const PciAddress& device, const EnableOptions& options) {
     if (options.dma_bits != 0 && (options.dma_bits < 24 || options.dma_bits > 64))
         throw Error(Reason::bad_argument,
                     "a DMA mask cannot have " + std::to_string(options.dma_bits) + " bits",
-                    "give 24 to 64");
+                    "use a value from 24 to 64");
     if (options.windows.size() > GPUP2P_MAX_WINDOWS)
         check(action, Reason::bad_window);
 
@@ -29,8 +29,8 @@ void disable(const PciAddress& device, bool force) {
                               .flags = force ? GPUP2P_DISABLE_FORCE : 0};
     const Reason reason = DeviceFile("control").call(GPUP2P_IOC_DISABLE, request);
     if (reason == Reason::peer_disabled)
-        throw Error(reason, to_string(device) + " is not enabled as a peer",
-                    "`gpup2p list` shows those that are");
+        throw Error(reason, to_string(device) + " is not enabled for gpup2p",
+                    "run `gpup2p list` to see the enabled cards");
     check("disable " + to_string(device), reason);
 }
 

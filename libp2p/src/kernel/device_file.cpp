@@ -39,7 +39,7 @@ DeviceFile::DeviceFile(const std::string& name) {
         throw Error(Reason::permission, "you may not open " + path);
     require_module();
     if ((error == ENOENT || error == ENODEV) && PciAddress::parse(name))
-        throw Error(Reason::peer_disabled, name + " is not enabled as a peer",
+        throw Error(Reason::peer_disabled, name + " is not enabled for gpup2p",
                     "run `gpup2p enable " + name + "` as root");
     throw_errno("open " + path, error);
 }

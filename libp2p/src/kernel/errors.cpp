@@ -29,7 +29,7 @@ std::string cause_of(Reason reason, const gpup2p_refusal& details) {
         return usual + " (" + format_size(details.value) + " with this buffer; the limit is " +
                format_size(details.limit) + ")";
     case Reason::object_limit:
-        return "this user already holds the limit of " + std::to_string(details.limit) + " pins";
+        return "this user has reached the limit of " + std::to_string(details.limit) + " pins";
     case Reason::bar_too_small:
         return bar + " is " + format_size(details.limit) + " and the buffer is " +
                format_size(details.value);
@@ -41,10 +41,10 @@ std::string cause_of(Reason reason, const gpup2p_refusal& details) {
     case Reason::no_window:
         return usual + " (" + address + ")";
     case Reason::wrong_bar:
-        return "the buffer lies in " + bar + " (" + address + "), which is not its VRAM aperture";
+        return "the buffer is in " + bar + " (" + address + "), which is not its VRAM aperture";
     case Reason::outside_aperture:
-        return details.limit == 0 ? "address " + address + " lies in no GPU's BAR"
-                                  : "address " + address + " lies beyond " + bar + ", which is " +
+        return details.limit == 0 ? "address " + address + " is not in any GPU's BAR"
+                                  : "address " + address + " is outside " + bar + ", which is " +
                                         format_size(details.limit);
     case Reason::dma_mask:
         return "address " + address + " is beyond the card's " +

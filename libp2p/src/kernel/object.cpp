@@ -64,7 +64,7 @@ public:
                                .count = count,
                                .eventfd = eventfd};
         if (const Reason reason = file_->call(GPUP2P_IOC_WAIT, request); reason != Reason::none)
-            check("watch the marker", reason);
+            check("request a notification for the marker", reason);
     }
 
     void block(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds limit) override {

@@ -72,7 +72,7 @@ bool PlayoutRing::submit(const BlankFrame& frame) {
     if (state.open.empty() || state.open.front() != frame.number)
         throw Error(Reason::bad_argument,
                     "frame " + std::to_string(frame.number) + " is not the oldest open frame",
-                    "submit each frame once, in the order in which next() gave them");
+                    "submit each frame once, in the order in which next() returned them");
     // The data and the credit go to different devices. Reading a VRAM marker after the fence
     // pushes the CPU's posted writes into the GPU before the card can hear of them.
     detail::device_fence();

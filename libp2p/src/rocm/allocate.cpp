@@ -30,7 +30,7 @@ Handle vram_pool(const Gpu& gpu) {
         if (is_plain_vram(pool))
             return pool;
     }
-    throw Error(Reason::no_gpu, "ROCm offers no VRAM of " + to_string(gpu.address),
+    throw Error(Reason::no_gpu, "ROCm has no VRAM pool for " + to_string(gpu.address),
                 "check that rocminfo shows a coarse-grained pool for it");
 }
 

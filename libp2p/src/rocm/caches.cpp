@@ -68,7 +68,8 @@ void Caches::acquire(void* stream) const {
     int capturing = 0;
     hip::call("hipStreamIsCapturing", stream, &capturing);
     if (capturing != 0)
-        throw Error(Reason::unsupported, "a HIP graph cannot hold the flush and the acquire",
+        throw Error(Reason::unsupported,
+                    "the cache flush and acquire cannot be captured in a HIP graph",
                     "call acquire() before each hipGraphLaunch()");
     flush();
     // Recording an event sends a barrier packet with system-scope fences, unless told not to.

@@ -61,8 +61,8 @@ PointerInfo describe(const void* pointer) {
 void check_in_vram(const PointerInfo& info) {
     if (info.type == PointerType::locked || !is_gpu(info.owner))
         throw Error(Reason::system_ram, "ROCm placed the buffer in system RAM",
-                    "ask for device memory; if you did, VRAM is full, so free some, or the GPU is "
-                    "an integrated one, so pin host memory");
+                    "allocate device memory; if you did, either VRAM is full (free some) or the "
+                    "GPU is integrated (pin host memory instead)");
 }
 
 } // namespace
@@ -111,7 +111,7 @@ std::vector<Handle> agents_at(const PciAddress& gpu) {
     call("hsa_iterate_agents", collect, &agents);
     std::erase_if(agents, [&](Handle agent) { return !is_gpu(agent) || address_of(agent) != gpu; });
     if (agents.empty())
-        throw Error(Reason::no_gpu, "ROCm does not offer the GPU " + to_string(gpu),
+        throw Error(Reason::no_gpu, "ROCm does not list the GPU " + to_string(gpu),
                     "check that rocminfo lists it, and that ROCR_VISIBLE_DEVICES allows it");
     return agents;
 }
@@ -127,16 +127,17 @@ void check_allocation(const void* pointer, std::uint64_t size) {
     if (info.type != PointerType::allocated && info.type != PointerType::locked)
         throw Error(Reason::buffer_kind,
                     std::string("ROCm imported this memory from ") +
-                        (info.type == PointerType::ipc ? "another process"
-                                                       : "a dma-buf, as of Vulkan or OpenGL"),
+                        (info.type == PointerType::ipc
+                             ? "another process"
+                             : "a dma-buf, for example from Vulkan or OpenGL"),
                     "give Pin::vram() its dma-buf, or pin it where it was allocated");
     check_in_vram(info);
     const std::uint64_t offset = reinterpret_cast<std::uintptr_t>(pointer) - info.agent_base;
     if (offset > info.length || size > info.length - offset)
         throw Error(Reason::bad_range,
                     format_size(size) + " at offset " + std::to_string(offset) +
-                        " leave ROCm's allocation of " + format_size(info.length),
-                    "pin a range of one allocation");
+                        " extend beyond ROCm's allocation of " + format_size(info.length),
+                    "pin a range that is inside a single allocation");
 }
 
 Exported::Exported(const void* pointer, std::uint64_t size)

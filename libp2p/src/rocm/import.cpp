@@ -61,8 +61,9 @@ std::shared_ptr<void> device_pointer(const Pin& pin) {
     const std::optional<GpuBuffer>& buffer = Access::object(pin).buffer;
     const std::optional<PciAddress>& gpu = pin.info().gpu;
     if (!buffer || !gpu)
-        throw Error(Reason::bad_argument, "this pin did not allocate VRAM",
-                    "make it by Pin::vram() with a Gpu; for host memory, use rocm::share()");
+        throw Error(
+            Reason::bad_argument, "this pin did not allocate VRAM",
+            "create the pin by passing a Gpu to Pin::vram(); for host memory, use rocm::share()");
     pin.check();
     const VramSource source = buffer->source();
     if (source.dmabuf < 0)

@@ -32,7 +32,7 @@ const std::shared_ptr<Region>& Bus::find(Segment range) const {
             return region;
     }
     throw Error(Reason::bad_range,
-                "the software peer has nothing that holds " + format_size(range.size) + " at " +
+                "the software peer has no memory that covers " + format_size(range.size) + " at " +
                     to_string(range.address),
                 "use the addresses of a live pin or window");
 }

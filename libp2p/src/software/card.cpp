@@ -14,7 +14,7 @@ namespace {
 
 std::atomic_ref<std::uint32_t> word_at(BusAddress address, std::span<std::byte> bytes) {
     if (address.value % sizeof(std::uint32_t) != 0)
-        throw Error(Reason::bad_range, to_string(address) + " is not the address of a word",
+        throw Error(Reason::bad_range, to_string(address) + " is not the address of a 32-bit word",
                     "align it to 4 bytes");
     return std::atomic_ref(*reinterpret_cast<std::uint32_t*>(bytes.data()));
 }

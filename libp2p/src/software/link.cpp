@@ -68,7 +68,7 @@ public:
         if (caching != Caching::cached)
             throw Error(Reason::unsupported,
                         "the software peer has no " + std::string(to_string(caching)) + " memory",
-                        "ask for cached memory, or use a real peer");
+                        "ask for cached memory, or use a real card");
         return add_pin(request.size, request.marker, nullptr);
     }
 
@@ -85,7 +85,8 @@ public:
         }
         if (!region || region->info.placement != Placement::window)
             throw Error(Reason::no_window,
-                        to_string(range.address) + " is not in a window of the software peer",
+                        to_string(range.address) +
+                            " is not in a mappable range (window) of the software peer",
                         "declare one with SoftwareCard::add_window");
         return std::make_shared<SoftwareObject>(region, range);
     }

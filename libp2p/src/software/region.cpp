@@ -65,7 +65,7 @@ bool Region::is_due(std::uint32_t from, std::uint32_t count) const {
 void Region::notify_when(std::uint32_t from, std::uint32_t count, int eventfd) {
     Fd signal(::fcntl(eventfd, F_DUPFD_CLOEXEC, 0));
     if (!signal)
-        throw_errno("watch the marker", errno);
+        throw_errno("request a notification for the marker", errno);
     const std::scoped_lock lock(mutex_);
     waiters_ -=
         std::erase_if(notifications_, [&](const Notification& old) { return old.key == eventfd; });

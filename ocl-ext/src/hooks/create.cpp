@@ -30,7 +30,8 @@ cl_mem_flags access_flags(cl_mem_flags flags) {
     if (std::popcount(flags & device) > 1 || std::popcount(flags & host) > 1)
         throw Failure(CL_INVALID_VALUE, "the access flags contradict each other");
     if (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | persistent_flag))
-        throw Failure(CL_INVALID_VALUE, "a buffer on the bus cannot be placed in host memory");
+        throw Failure(CL_INVALID_VALUE,
+                      "a bus-addressable or external buffer cannot be placed in host memory");
     if (external &&
         flags & (bus_flag | CL_MEM_COPY_HOST_PTR | CL_MEM_READ_WRITE | CL_MEM_READ_ONLY))
         throw Failure(CL_INVALID_VALUE, "an external buffer can only be written");
@@ -54,7 +55,8 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
         throw Failure(CL_INVALID_CONTEXT, "the context is null");
     const auto devices = devices_of(context);
     if (properties && *properties != 0)
-        throw Failure(CL_INVALID_PROPERTY, "a buffer on the bus takes no properties");
+        throw Failure(CL_INVALID_PROPERTY,
+                      "a bus-addressable or external buffer takes no properties");
     const BufferSpec spec = {context, flags, access_flags(flags), size, properties != nullptr};
     check_size(devices, size);
     if ((host != nullptr) != ((flags & (CL_MEM_COPY_HOST_PTR | external_flag)) != 0))
@@ -67,7 +69,7 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
     for (const cl_ulong address : {addresses->surface_bus_address, addresses->marker_bus_address}) {
         if (address == 0 || address % page_size != 0)
             throw Failure(CL_INVALID_HOST_PTR,
-                          to_string(p2p::BusAddress{address}) + " is not the address of a page");
+                          to_string(p2p::BusAddress{address}) + " is null or not page-aligned");
     }
     return ExternalBuffer::create(spec, *addresses);
 }
@@ -116,7 +118,8 @@ cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties*
 cl_mem clCreateSubBuffer(cl_mem mem, cl_mem_flags flags, cl_buffer_create_type type,
                          const void* info, cl_int* error) {
     if (const Buffer* buffer = find_buffer(mem))
-        return reject(*buffer, CL_INVALID_VALUE, "a buffer on the bus has no sub-buffers", error);
+        return reject(*buffer, CL_INVALID_VALUE,
+                      "a bus-addressable or external buffer cannot have sub-buffers", error);
     return next.clCreateSubBuffer(mem, flags, type, info, error);
 }
 

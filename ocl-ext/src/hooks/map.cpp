@@ -13,7 +13,7 @@ namespace {
 
 const Pinned& use(const Queue& queue, BusBuffer& buffer) {
     if (buffer.spec.context != queue.context)
-        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer are of different contexts");
+        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer belong to different contexts");
     return buffer.use_on(queue.device);
 }
 
@@ -22,12 +22,13 @@ void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, s
     if ((flags & ~plain) != 0 && flags != CL_MAP_WRITE_INVALIDATE_REGION)
         throw Failure(CL_INVALID_VALUE, "the map flags are not valid");
     if (size == 0 || offset > spec.size || size > spec.size - offset)
-        throw Failure(CL_INVALID_VALUE, "the range is empty, or leaves the buffer");
+        throw Failure(CL_INVALID_VALUE, "the range is empty or extends beyond the buffer");
     const bool reads = (flags & CL_MAP_READ) != 0;
     const bool writes = (flags & ~cl_map_flags{CL_MAP_READ}) != 0;
     if ((reads && spec.access & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) ||
         (writes && spec.access & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY)))
-        throw Failure(CL_INVALID_OPERATION, "the buffer's flags forbid this access to the host");
+        throw Failure(CL_INVALID_OPERATION,
+                      "the buffer's flags do not allow this kind of host access");
 }
 
 } // namespace
@@ -102,7 +103,7 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, co
             if (!buffer)
                 others.push_back(mem);
             else if (buffer->spec.context != queue.context)
-                throw Failure(CL_INVALID_CONTEXT, "a buffer is of another context");
+                throw Failure(CL_INVALID_CONTEXT, "a buffer belongs to another context");
         }
         Event done = others.empty()
                          ? queue.join({count, list})

@@ -67,7 +67,8 @@ void note_absence(const Machine& machine, Pair& pair, const std::string& what,
         pair.add("path", Level::fatal, "No " + what + " was found.",
                  "Check that `lspci` lists it, and name it with " + option + ".");
     else
-        pair.add("path", Level::unknown, "The dump holds no " + what + ", so no path can be told.",
+        pair.add("path", Level::unknown,
+                 "The dump contains no " + what + ", so the path is unknown.",
                  "Send the whole output of `" + dump_command + "`, or use " + option + ".");
 }
 
@@ -113,7 +114,7 @@ Report analyse(const Machine& machine, std::string_view peer, std::string_view g
             chain->push_back(nullptr);
     if (gpus.size() * peers.size() > max_pairs)
         throw BadInput("there are more than " + std::to_string(max_pairs) +
-                       " pairs to judge: choose with --peer and --gpu");
+                       " pairs to check: choose with --peer and --gpu");
 
     Report report{.machine = &machine};
     for (const Function* each_peer : peers)

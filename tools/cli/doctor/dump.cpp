@@ -127,7 +127,7 @@ private:
             for (Bar& bar : function.bars)
                 bar.size = bar.size != 0 ? bar.size : sizes_.at(bar.index);
             if (!functions_.emplace(*address_, std::move(function)).second)
-                reject("the dump holds " + to_string(*address_) + " twice");
+                reject("the dump contains " + to_string(*address_) + " twice");
         }
         // An address without bytes is the sender's prose, unless the dump ends on it.
         if (address_)

@@ -167,12 +167,14 @@ void report_meeting(Pair& pair) {
     else if (*path.host_trusted)
         pair.add("path", Level::fine, passes + ", which Linux trusts with peer traffic.");
     else
-        pair.add("path", Level::unknown,
-                 passes + ", which Linux does not list as fit for peer traffic. It may drop " +
-                     "writes or slow them.",
-                 "Put both under one PCIe switch, with ACS redirect off and iommu=pt, or use an "
-                 "AMD Zen or listed Xeon CPU. To try it as it is, have the card "
-                 "write to `gpup2p pin --size 1M --dump FILE`, and compare the bytes.");
+        pair.add(
+            "path", Level::unknown,
+            passes +
+                ", which Linux does not list as supporting peer-to-peer traffic. It may drop " +
+                "writes or slow them.",
+            "Put both under one PCIe switch, with ACS redirect off and iommu=pt, or use an "
+            "AMD Zen or listed Xeon CPU. To try it as it is, have the card "
+            "write to `gpup2p pin --size 1M --dump FILE`, and compare the bytes.");
 }
 
 std::string redirect_kinds(const Function& function) {
@@ -258,7 +260,7 @@ void examine_path(const Machine& machine, Pair& pair) {
         report_numa(machine, pair);
     } else if (pair.peer && pair.gpu) {
         pair.add("path", Level::unknown,
-                 "The dump lacks bridges above the card or the GPU, so no path can be told.",
+                 "The dump is missing bridges above the card or the GPU, so the path is unknown.",
                  "Send the whole output of `" + dump_command + "`.");
     }
     report_acs(pair, all_read);

@@ -68,7 +68,7 @@ RoutePrediction exporter(const System& system, const Function& gpu) {
     const std::string try_it = "Try `gpup2p pin --size 1M --route dmabuf`.";
     const GpuDriver driver = gpu_driver(gpu.driver);
     if (driver.dmabuf == DmabufExport::no_vram)
-        return {route, false, gpu.driver + " exports no VRAM to a peer."};
+        return {route, false, gpu.driver + " cannot export VRAM to another device."};
     if (driver.dmabuf == DmabufExport::bars && system.version >= Version{6, 19})
         return {route, true, gpu.driver + " exports its BARs, and Linux accepts the path."};
     if (driver.dmabuf != DmabufExport::vram_if_recent)
@@ -97,7 +97,7 @@ RoutePrediction dmabuf(const System& system, const Pair& pair) {
     if (answer.pins == false)
         return answer;
     if (pair.path.accepted == false)
-        return {route, false, "Linux refuses the path through this host bridge.",
+        return {route, false, "Linux does not allow peer-to-peer DMA through this host bridge.",
                 "Put card and GPU under one switch, with ACS redirect off."};
     if (!system.p2pdma || !pair.path.accepted)
         return {route, std::nullopt, "it is not known whether this kernel accepts the path.",
@@ -176,17 +176,19 @@ void examine_routes(const System& system, Pair& pair, const Trial& trial) {
     if (blocked) {
         for (RoutePrediction& each : pair.routes)
             if (each.pins != false)
-                each = {each.route, false, "not until the problems above are cured: " + each.why};
+                each = {each.route, false, "not until the problems above are fixed: " + each.why};
     } else if (trial && pair.peer && !pair.gpu->gpu_node.empty() && (sure || maybe)) {
         try_routes(pair, trial);
     } else if (sure) {
         pair.add("route", Level::fine,
                  "Pins take the " + std::string(to_string(sure->route)) + " route.");
     } else if (maybe) {
-        pair.add("route", Level::unknown, "No pin route is sure to serve this GPU.", maybe->cure);
+        pair.add("route", Level::unknown,
+                 "No pin route (pinning backend) is known to support this GPU.", maybe->cure);
     } else {
-        pair.add("route", Level::fatal, "No pin route serves this GPU on this kernel.",
-                 "Apply the cure of one of the routes, or use a GPU with amdgpu.");
+        pair.add("route", Level::fatal,
+                 "No pin route (pinning backend) supports this GPU on this kernel.",
+                 "Apply the fix that is listed for one of the routes, or use a GPU with amdgpu.");
     }
 }
 

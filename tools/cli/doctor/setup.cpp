@@ -45,7 +45,8 @@ void report_peer(const Function& peer, Pair& pair) {
         pair.add("peer", Level::fatal, "The card has " + driver + ", and is not enabled as a peer.",
                  "Run " + enable + ".");
     else if (peer.driver == "gpup2p" && !peer.bus_master)
-        pair.add("peer", Level::fatal, "The card was stopped, as a program left it running.",
+        pair.add("peer", Level::fatal,
+                 "The card's bus mastering was disabled, because a program left its DMA running.",
                  "Halt its DMA engine, then run " + enable + ".");
     else
         pair.add("peer", Level::fine, "The card has " + driver + ", and is enabled as a peer.");
@@ -74,7 +75,8 @@ void report_opencl(const System& system, Pair& pair) {
     else if (system.loader_layers)
         pair.add("opencl", Level::fine, "The OpenCL loader takes layers: " + system.loader);
     else
-        pair.add("opencl", Level::advice, "The OpenCL loader takes no layers: " + system.loader,
+        pair.add("opencl", Level::advice,
+                 "The OpenCL loader does not support layers: " + system.loader,
                  "Start programs with `gpup2p run`, which then preloads the layer.");
 }
 
@@ -91,7 +93,7 @@ void examine_setup(const System& system, Pair& pair) {
     if (system.encrypts_memory && pair.peer && pair.peer->translated())
         pair.add("iommu", Level::advice,
                  "Memory encryption is on. Some kernels then have AMD's IOMMU mark a BAR's pages "
-                 "as encrypted, which spoils the card's writes.",
+                 "as encrypted, which corrupts the card's writes.",
                  "Boot with iommu=pt, or with mem_encrypt=off.");
     report_opencl(system, pair);
 }

@@ -122,7 +122,8 @@ private:
                 first = first.value_or(route);
         }
         if (!first) {
-            record("any route", "fail", "none pins VRAM here; `gpup2p doctor` says what to change");
+            record("any route", "fail",
+                   "no backend can pin VRAM here; `gpup2p doctor` explains what to change");
             return;
         }
         const Subject subject = {peer, gpu, *first, rounds_};

@@ -71,7 +71,7 @@ Session::Session(const Subject& subject) {
     find_device(subject.gpu);
     if (text_of(device, CL_DEVICE_EXTENSIONS).find("cl_amd_bus_addressable") == std::string::npos)
         throw Unavailable(
-            "this OpenCL loader takes no layers: use `gpup2p run -- gpup2p selftest`");
+            "this OpenCL loader does not support layers: use `gpup2p run -- gpup2p selftest`");
 
     context = opencl_create("clCreateContext", OPENCL(clReleaseContext), OPENCL(clCreateContext),
                             nullptr, 1U, &device, nullptr, nullptr);
@@ -108,7 +108,7 @@ void Session::find_device(const p2p::Gpu& gpu) {
             platform_ = platform;
     }
     if (platform_ == nullptr)
-        throw Unavailable("no OpenCL runtime serves this GPU");
+        throw Unavailable("no OpenCL runtime supports this GPU");
 }
 
 void* Session::extension(const char* name) const {
