@@ -11,7 +11,8 @@ namespace p2p {
 
 namespace {
 
-/// Cuts the last field off `text`: the hex digits after `separator`, or all that is left.
+/// Removes the last field from `text` and parses it as a hexadecimal number of at most `most`. The
+/// field is what follows the last `separator`, or all of `text` if there is no separator.
 std::optional<std::uint64_t> take_last(std::string_view& text, char separator, std::uint64_t most) {
     const std::size_t at = text.rfind(separator);
     const bool whole = at == std::string_view::npos;
@@ -56,7 +57,7 @@ std::string format_size(std::uint64_t bytes) {
     std::uint64_t unit = 1024;
     for (; bytes / unit >= 1024; unit *= 1024)
         ++index;
-    // Rounded up, so that a size just over a limit never reads as equal to it.
+    // Round up, so that a size just over a limit is never printed as equal to that limit.
     const std::uint64_t kib = unit / 1024;
     const std::uint64_t rest = (bytes % unit + kib - 1) / kib;
     const std::uint64_t tenths = bytes / unit * 10 + (rest * 10 + 1023) / 1024;

@@ -5,8 +5,9 @@
 
 namespace p2p::detail {
 
-/// Orders all earlier accesses before all later ones. Unlike the fences of <atomic>, it covers
-/// write-combined memory, streaming accesses and observers on the bus.
+/// Orders all earlier memory accesses before all later ones. Unlike the fences of <atomic>, this
+/// also applies to write-combined memory and non-temporal accesses, and to the order that PCIe
+/// devices observe.
 inline void device_fence() {
 #if defined(__x86_64__)
     asm volatile("mfence" ::: "memory");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What the public handles stand on. kernel/ and software/ each implement it.
+// The internal interfaces behind the public Peer and Pin classes. kernel/ implements them with
+// ioctls, and software/ implements them for the software peer.
 #pragma once
 
 #include "common/routes.hpp"
@@ -13,14 +14,14 @@
 namespace p2p::detail {
 
 inline constexpr std::uint64_t page_size = 4096;
-/// The kernel's bound on one pin, which also keeps all rounding from overflowing.
+/// The kernel module's limit on the size of one pin. It also keeps round_up() from overflowing.
 inline constexpr std::uint64_t max_pin_size = std::uint64_t{1} << 40U;
 
 constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
     return (size + unit - 1) / unit * unit;
 }
 
-/// Throws unless `size` is one that a pin can have.
+/// Throws if `size` is 0 or exceeds max_pin_size.
 void check_size(std::uint64_t size);
 
 /// One pin. Every member may be called from any thread.
@@ -32,23 +33,28 @@ public:
     virtual ~Object() = default;
 
     virtual std::span<std::byte> map() = 0;
-    /// Why the pin was revoked, or none. Makes the kernel check a marker's canary.
+    /// Returns why the pin was revoked, or Reason::none. For a marker, the call also makes the
+    /// kernel module check the canary.
     virtual Reason revoked() = 0;
 
-    /// Markers only: signals `eventfd` once, when uint32(word - from) >= count or the pin is lost.
+    /// Markers only. Signals `eventfd` once, as soon as uint32(word - from) >= count or the pin is
+    /// revoked. This replaces any earlier request for the same eventfd.
     virtual void notify_when(std::uint32_t from, std::uint32_t count, int eventfd) = 0;
-    /// Markers only: sleeps until such a watch would fire, for at most `limit`. Cheaper than a
-    /// watch, but nothing can cancel it. Returns at once where it would save nothing.
+    /// Markers only. Sleeps until the condition of notify_when() is true, for at most `limit`. This
+    /// is cheaper than an eventfd notification, but it cannot be cancelled. An implementation for
+    /// which it would be no cheaper returns immediately.
     virtual void block(std::uint32_t /*from*/, std::uint32_t /*count*/,
                        std::chrono::nanoseconds /*limit*/) {}
-    /// Markers only: the CPU wrote the word, so watches must look again.
+    /// Markers only. Call this after the CPU has written the marker, so that pending waits and
+    /// notifications check their conditions again.
     virtual void wake() = 0;
 
     PinInfo info;
-    /// What a live marker holds at Marker::writable_size.
+    /// The canary is a known value that is stored at offset Marker::writable_size of a marker's
+    /// page. If the page contains anything else there, the marker's value cannot be trusted.
     std::uint64_t canary = 0;
     std::atomic<bool> stop_card_on_release = false;
-    /// The allocation behind the pin, where the library made it. Ends after the release.
+    /// The GPU buffer, if libp2p allocated it. It is freed after the pin has been released.
     std::optional<GpuBuffer> buffer;
     amdgpu::ResetWatch reset_watch;
 };
@@ -57,24 +63,24 @@ struct PinRequest {
     std::uint64_t size = 0;
     PinOptions options;
     bool marker = false;
-    /// The buffer may be lost to system RAM by a failed attempt: see GPUP2P_PIN_MAY_MOVE.
+    /// Allows a failed attempt to leave the buffer in system RAM. See GPUP2P_PIN_MAY_MOVE.
     bool may_move = false;
-    /// See GPUP2P_PIN_IN_PLACE.
+    /// Forbids moving the buffer in order to pin it. See GPUP2P_PIN_IN_PLACE.
     bool in_place = false;
 };
 
-/// A refused VRAM pin, with what each route said.
+/// The error of a failed VRAM pin, with the error code that each backend returned.
 struct RouteError : Error {
     using Reasons = std::array<Reason, routes_by_id.back().id + 1>;
     RouteError(const Error& error, const Reasons& by_route) : Error(error), reasons(by_route) {}
     [[nodiscard]] Reason of(Route route) const { return reasons.at(std::size_t(route)); }
 
     Reasons reasons;
-    /// The buffer's GPU, if the ttm route got as far as naming it.
+    /// The buffer's GPU, if the ttm backend identified it before it failed.
     std::optional<PciAddress> gpu;
 };
 
-/// An open peer.
+/// An open connection to one card.
 class Link {
 public:
     Link() = default;
@@ -93,7 +99,7 @@ public:
     virtual std::shared_ptr<Object> open_window(Segment range, Caching caching) = 0;
 };
 
-/// The library's way into the private parts of its handles.
+/// Gives the library access to the private members of its public classes.
 struct Access {
     static Link& link(const Peer& peer) { return *peer.link_; }
     static Object& object(const Pin& pin) { return *pin.object_; }
@@ -104,11 +110,11 @@ struct Access {
     static Marker::State& state(const Marker& marker) { return *marker.state_; }
 };
 
-/// Pin VRAM by whatever means this machine needs.
+/// These pin VRAM, and apply whichever retries and fallbacks this machine needs. See vram.cpp.
 Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request);
 Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request);
 
-/// The error for a pin that was revoked for `reason`.
+/// Returns the error to throw for a pin that was revoked for `reason`.
 Error revoked_error(Reason reason);
 
 } // namespace p2p::detail

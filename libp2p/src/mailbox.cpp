@@ -28,7 +28,8 @@ WaitStatus Mailbox::wait(std::uint32_t value, std::chrono::nanoseconds timeout,
     using Clock = std::chrono::steady_clock;
     constexpr unsigned batch = 256;
     for (const Clock::time_point start = Clock::now();;) {
-        // Before the last look, so that a thread that was descheduled does not time out unseeing.
+        // Read the clock before polling. Otherwise a thread that is descheduled between the two
+        // could time out although the reply has arrived.
         const bool late = Clock::now() - start >= timeout;
         for (unsigned i = 0; i < batch; ++i) {
             if (reply() - value < 0x8000'0000U)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// The names of the public enumerations, as they appear in messages and JSON.
 #include <p2p/peer.hpp>
 
 #include "common/routes.hpp"

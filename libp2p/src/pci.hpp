@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// PCI devices as sysfs shows them to any user.
+// Reads information about PCI devices from sysfs. None of this needs root.
 #pragma once
 
 #include <p2p/address.hpp>
@@ -8,24 +8,26 @@
 
 namespace p2p::detail::pci {
 
-/// The names in a folder, sorted. None if it cannot be read.
+/// Returns the sorted names in a directory, or an empty list if it cannot be read.
 std::vector<std::string> entries(const std::string& folder);
 
 std::string sysfs_path(const PciAddress& device);
 std::vector<PciAddress> devices();
 
-/// The devices that a PCI address or "vendor:device" names. Throws unless there is at least one.
+/// Returns the devices that match a PCI address or "vendor:device". Throws if there are none.
 std::vector<PciAddress> match(std::string_view selector);
-/// Throws unless `devices` holds exactly one. `what` is their description, in the plural.
+/// Returns the only element of `devices`, and throws if there are several. `what` describes the
+/// devices in the error message, in the plural.
 PciAddress only(const std::vector<PciAddress>& devices, const std::string& what);
 
-/// Empty if none is bound.
+/// Returns the name of the device's driver, or an empty string if none is bound.
 std::string driver(const PciAddress& device);
-/// Its device file whose name starts with `kind`, "card" or "renderD". Empty if it has none.
+/// Returns the path of the DRM device file whose name starts with `kind` ("card" or "renderD"), or
+/// an empty string if the device has none.
 std::string drm_node(const PciAddress& device, std::string_view kind);
-/// The six BARs. One that is absent or not memory has size 0.
+/// Returns all six BARs. A BAR that is absent or is not a memory BAR has size 0.
 std::vector<Aperture> bars(const PciAddress& device);
-/// How many steps through the device tree lie between the two.
+/// Returns the number of steps between the two devices in the sysfs device tree.
 std::size_t distance(const PciAddress& a, const PciAddress& b);
 
 } // namespace p2p::detail::pci

@@ -18,7 +18,7 @@ PciAddress only_match(const std::vector<PciAddress>& devices, std::string_view s
     return pci::only(devices, "devices " + std::string(selector));
 }
 
-/// Of several cards of one model, an enabled one is meant.
+/// If the selector matches several cards, only those that are enabled are considered.
 PciAddress find_peer(std::string_view selector) {
     const std::vector<PciAddress> devices = pci::match(selector);
     std::vector<PciAddress> enabled = Peer::list();

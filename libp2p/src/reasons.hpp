@@ -5,7 +5,7 @@
 
 namespace p2p::detail {
 
-/// What to say of a reason when nothing more is known.
+/// The default texts for an error code. `cure` is the suggested fix.
 struct ReasonText {
     Reason reason;
     const char* name;

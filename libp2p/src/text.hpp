@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Helpers for parsing text and for building error messages.
 #pragma once
 
 #include <p2p/error.hpp>
@@ -10,7 +11,7 @@
 
 namespace p2p::detail {
 
-/// All of `text` as a hexadecimal number without a prefix.
+/// Parses the whole of `text` as a hexadecimal number without a prefix.
 inline std::optional<std::uint64_t> parse_hex(std::string_view text) {
     std::uint64_t value = 0;
     const char* end = text.data() + text.size();
@@ -20,7 +21,8 @@ inline std::optional<std::uint64_t> parse_hex(std::string_view text) {
     return value;
 }
 
-/// A user's text for a message: in quotes, cut short, and with nothing a terminal would act on.
+/// Prepares user input for use in a message: quotes it, truncates it, and replaces each character
+/// that is not printable ASCII.
 inline std::string quote(std::string_view text) {
     constexpr std::size_t longest = 80;
     std::string result = "'";

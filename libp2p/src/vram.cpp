@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What it takes, beyond one ioctl, to get VRAM pinned on a given kernel and GPU driver.
+// Pins VRAM. A single ioctl is often not enough: depending on the Linux kernel and the GPU driver,
+// the buffer may have to be allocated differently, or the pin retried with other flags.
 #include "common/alternatives.hpp"
 #include "common/gpu_drivers.hpp"
 #include "common/routes.hpp"
@@ -38,7 +39,8 @@ std::shared_ptr<Object> pin_and_watch(Link& link, const VramSource& source,
     return object;
 }
 
-/// For a buffer that holds nothing yet, so that a failed attempt may move it.
+/// Pins a newly allocated buffer. It contains no data yet, so a failed attempt is allowed to move
+/// it.
 Pin pin_fresh(Link& link, GpuBuffer buffer, PinRequest request) {
     request.may_move = true;
     auto object = pin_and_watch(link, buffer.source(), request);
@@ -46,13 +48,14 @@ Pin pin_fresh(Link& link, GpuBuffer buffer, PinRequest request) {
     return Access::pin(std::move(object));
 }
 
-/// Whether the buffer lay where it cannot be used.
+/// Returns whether the pin failed because of where the buffer was placed.
 bool is_misplaced(Reason reason) {
     return reason == Reason::system_ram || reason == Reason::wrong_bar ||
            reason == Reason::outside_aperture || reason == Reason::scattered;
 }
 
-/// An alignment sticks to its buffer, so if no such block is free, only a new buffer can do better.
+/// Tries a buffer that is aligned so as to be contiguous, and then one that is only page-aligned. A
+/// buffer's alignment cannot be changed, so the second attempt needs a new buffer.
 Pin pin_from_libdrm(Link& link, const Gpu& gpu, const PinRequest& request) {
     const std::uint64_t alignment = block_alignment(gpu, request.size);
     if (request.options.contiguous && alignment != page_size) {
@@ -68,7 +71,8 @@ Pin pin_from_libdrm(Link& link, const Gpu& gpu, const PinRequest& request) {
     return pin_fresh(link, allocate_aligned(gpu, request.size, page_size), request);
 }
 
-/// KFD takes no alignment, but mostly serves a power of two as one block.
+/// KFD has no alignment parameter, but it usually allocates a power-of-two size as one contiguous
+/// block. So if the buffer is scattered, this retries with the size rounded up.
 Pin pin_from_hsa(Link& link, const Gpu& gpu, PinRequest request) {
     request.options.route = Route::amd_rdma;
     try {
@@ -82,7 +86,8 @@ Pin pin_from_hsa(Link& link, const Gpu& gpu, PinRequest request) {
     }
 }
 
-/// Throws unless amdgpu keeps a dma-buf in VRAM when it is pinned, as tried on scratch buffers.
+/// Pins a scratch buffer to verify that amdgpu keeps a pinned dma-buf in VRAM. Throws if it does
+/// not.
 void verify_dmabuf_route(Link& link) {
     std::optional<Error> failure;
     for (const Gpu& gpu : Gpu::list()) {
@@ -99,7 +104,8 @@ void verify_dmabuf_route(Link& link) {
     throw failure.value_or(Error(Reason::no_gpu, "no amdgpu device was found"));
 }
 
-/// `first` with what a second way of pinning came to.
+/// Combines the errors of two attempts into one. `way` describes the second attempt. The error code
+/// and the fix come from `second` if `second_decides` is set, and otherwise from `first`.
 Error join(const Error& first, const char* way, const Error& second, bool second_decides) {
     const Error& decisive = second_decides ? second : first;
     return {decisive.reason(),
@@ -123,7 +129,8 @@ Pin pin_new(Link& link, const Gpu& gpu, const PinRequest& request) {
     }
 }
 
-/// Starts by letting no route move the caller's buffer, and allows each what is shown to be safe.
+/// Pins a buffer that belongs to the caller. The first attempt forbids every backend to move the
+/// buffer. Later attempts lift a restriction only after a check has shown that this is safe.
 Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
     for (request.in_place = true;;) {
         try {
@@ -134,7 +141,8 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
         } catch (const RouteError& rejected) {
             if (request.in_place && rejected.gpu && is_misplaced(rejected.of(Route::ttm))) {
                 amdgpu::check_plain_vram(*rejected.gpu, source.dmabuf);
-                // The ttm route would not keep it in its partition.
+                // If VRAM is partitioned, the ttm backend might move the buffer out of its
+                // partition.
                 request.in_place = amdgpu::has_partitioned_memory(*rejected.gpu);
                 if (!request.in_place)
                     continue;
@@ -172,12 +180,13 @@ Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request) {
     check_size(request.size);
     request.options.route = chosen_route(request.options.route);
     Link& link = Access::link(peer);
-    // Given an address, the kernel would get to amd_rdma before the dmabuf route had been proven.
+    // Try without the GPU address first. With it, the kernel module would fall through to amd_rdma
+    // before pin_existing() had a chance to verify the dmabuf backend.
     if (request.options.route == Route::automatic && source.dmabuf >= 0 &&
         source.gpu_address != 0 && std::ranges::count(link.info().routes, Route::amd_rdma) != 0) {
         try {
             return pin_existing(link, {source.dmabuf, source.offset}, request);
-        } catch (const Error&) { // the next attempt gives these reasons again, with amd_rdma's
+        } catch (const Error&) { // the next attempt reports these errors again, and amd_rdma's too
         }
     }
     return pin_existing(link, source, request);

@@ -7,7 +7,7 @@
 namespace p2p::detail::c {
 namespace {
 
-// Fixed buffers, so that running out of memory can be reported too.
+// These buffers have a fixed size, so that an out-of-memory error can be reported too.
 thread_local std::array<char, 2048> last_message;
 thread_local std::array<char, 32> last_reason;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The border between C and C++: arguments are checked here, and exceptions end here.
+// Helpers for the C API. They validate arguments and convert C++ exceptions to status codes.
 #pragma once
 
 #include <p2p/marker.hpp>
@@ -11,12 +11,14 @@ struct p2p_peer {
 
 namespace p2p::detail::c {
 
-/// Keeps the current exception for p2p_error_message().
+/// Stores the current exception for p2p_error_message(), and returns P2P_ERROR.
 p2p_status fail() noexcept;
 
+/// Throws an error with the code bad_argument.
 [[noreturn]] void refuse(const std::string& cause);
 
-/// Runs `body`, unless one of `pointers` is null.
+/// Runs `body` and converts any exception to P2P_ERROR. Fails without running it if one of
+/// `pointers` is null.
 template <typename Body, typename... Pointers>
 p2p_status call(Body body, const Pointers*... pointers) noexcept {
     try {
@@ -31,7 +33,7 @@ p2p_status call(Body body, const Pointers*... pointers) noexcept {
     }
 }
 
-/// `value` as an enumerator no later than `last`.
+/// Converts `value` to an enumerator. Throws if it is greater than `last`.
 template <typename Enum>
 Enum enumerator(std::uint32_t value, Enum last, const char* what) {
     if (value > static_cast<std::uint32_t>(last))

@@ -12,7 +12,8 @@ namespace p2p {
 namespace detail {
 namespace {
 
-/// Has `lines` copy the whole cache lines of the mapping, and `edges` the rest.
+/// Copies the mapping's whole cache lines with `lines`, and the partial ones at both ends with
+/// `edges`.
 void copy_split(std::byte* to, const std::byte* from, std::size_t size, const std::byte* mapping,
                 CopyFunction* edges, CopyFunction* lines) {
     constexpr std::size_t line = CopyRoutine::line;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Device memory on Arm faults on an unaligned access, so the mapping's side is always aligned.
-// It is volatile so that the compiler cannot turn these loops back into memcpy.
+// An unaligned access to device memory faults on Arm, so every access to the mapping is aligned.
+// The accesses are volatile so that the compiler cannot turn these loops back into memcpy.
 #include "copy/routines.hpp"
 
 #include <cstdint>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// The routines that copy to and from mapped device memory. There is one set per instruction set.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +9,8 @@ namespace p2p::detail {
 
 using CopyFunction = void(std::byte* to, const std::byte* from, std::size_t size);
 
-/// One instruction set's copies of whole cache lines. The mapping's side starts on a line.
+/// The functions with which one instruction set copies whole cache lines. The address in the
+/// mapping must be aligned to a cache line.
 struct CopyRoutine {
     static constexpr std::size_t line = 64;
 
@@ -16,15 +18,15 @@ struct CopyRoutine {
     CopyFunction* store_lines;
     CopyFunction* load_lines;
 
-    /// Any range, with fences.
+    /// These copy a range of any size and alignment, with a fence before and after.
     void to_mapping(std::byte* mapping, const std::byte* from, std::size_t size) const;
     void from_mapping(std::byte* to, const std::byte* mapping, std::size_t size) const;
 };
 
-/// Those that this CPU can run, best first.
+/// Returns the routines that this CPU supports, with the best one first.
 std::span<const CopyRoutine> copy_routines();
 
-/// The portable pair also takes the parts of a line at either end of a range.
+/// The portable functions also copy the partial cache lines at both ends of a range.
 CopyFunction store_portable, load_portable;
 #ifdef __x86_64__
 CopyFunction store_sse41, load_sse41;

@@ -21,7 +21,8 @@ namespace p2p::detail {
     }
 }
 
-// A line's loads come together: the first fetches it into a buffer that a store could evict.
+// All four loads of a cache line come before the stores. The first load fetches the line into a
+// streaming buffer, from which a store could evict it.
 [[gnu::target("sse4.1")]] void load_sse41(std::byte* to, const std::byte* from, std::size_t size) {
     auto* out = reinterpret_cast<__m128i*>(to);
     auto* in = reinterpret_cast<__m128i*>(const_cast<std::byte*>(from));

@@ -43,22 +43,23 @@ std::optional<std::uint32_t> losses_of(const std::shared_ptr<const Fd>& node) {
     return node ? ask<std::uint32_t>(*node, AMDGPU_INFO_VRAM_LOST_COUNTER) : std::nullopt;
 }
 
-/// Each open builds a GPU address space, so all who need a GPU's node at one time share it.
+/// Each open() of a render node creates a GPU address space, so concurrent users of a GPU share one
+/// file descriptor.
 struct Nodes {
-    std::mutex mutex; ///< also for the handles in those nodes
+    std::mutex mutex; ///< also protects the GEM handles of those descriptors
     std::map<PciAddress, std::weak_ptr<const Fd>> open;
 
     std::shared_ptr<const Fd> of(const PciAddress& gpu) {
         const std::scoped_lock lock(mutex);
         auto node = open[gpu].lock();
-        // A node from before the GPU was last bound answers nothing.
+        // A descriptor that was opened before the driver was rebound no longer answers queries.
         if (!losses_of(node))
             open[gpu] = node = std::make_shared<const Fd>(open_render_node(gpu));
         return node;
     }
 };
 
-/// Never destroyed: other threads may pin while the process exits.
+/// The object is never destroyed, because other threads may still pin while the process exits.
 Nodes& nodes() {
     static Nodes& all = *new Nodes;
     return all;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What only amdgpu can tell. Each question may be put of any device. Where that is not amdgpu's, or
-// its render node is closed to this user, the answer is the harmless one.
+// Queries that only amdgpu can answer. They may be called for any device. If the device does not
+// use amdgpu, or this user cannot open its render node, they return false and do not throw.
 #pragma once
 
 #include "fd.hpp"
@@ -16,20 +16,21 @@ bool is_integrated(const PciAddress& gpu);
 /// Whether VRAM is divided between partitions of the GPU, as an MI300's can be.
 bool has_partitioned_memory(const PciAddress& gpu);
 
-/// Throws unless the GPU's dma-buf was created as plain bytes in VRAM.
+/// Throws unless the dma-buf was created in VRAM, and is neither compressed nor encrypted.
 void check_plain_vram(const PciAddress& gpu, int dmabuf);
 
-/// amdgpu tells nobody of a reset, but counts those that lost VRAM.
+/// Detects a GPU reset that erased VRAM. amdgpu sends no notification of such a reset, but it has a
+/// counter of them.
 class ResetWatch {
 public:
     ResetWatch() = default;
     explicit ResetWatch(const PciAddress& gpu);
 
-    /// Since the watch was made.
+    /// Returns whether VRAM has been erased since this object was constructed.
     [[nodiscard]] bool vram_was_lost() const;
 
 private:
-    std::shared_ptr<const Fd> node_; ///< one for all watches of a GPU
+    std::shared_ptr<const Fd> node_; ///< shared by all instances for the same GPU
     std::uint32_t losses_ = 0;
 };
 

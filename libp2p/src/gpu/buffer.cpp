@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Allocation through libdrm. The dma-buf alone keeps a buffer alive, so nothing else stays open.
+// Allocates GPU buffers through libdrm. The dma-buf keeps a buffer alive, so the DRM device file is
+// closed after the export.
 #include "gpu/buffer.hpp"
 
 #include "common/gpu_drivers.hpp"
@@ -55,7 +56,8 @@ std::uint32_t create_in_vram(const Gpu& gpu, const Fd& node, std::uint64_t size,
 }
 
 std::uint32_t create_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
-    // The first to open a primary node becomes its master, which would keep a display server out.
+    // The first process to open a primary node becomes DRM master, which would lock out a display
+    // server.
     drmDropMaster(node.get());
 
     drm_mode_create_dumb request = {
@@ -67,13 +69,13 @@ std::uint32_t create_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
 
 } // namespace
 
-// amdgpu refuses its flag for contiguous VRAM from user space. But the alignment becomes its
-// allocator's smallest block, of which the unused tail is given back.
+// amdgpu does not accept its flag for contiguous VRAM from user space. However, its allocator uses
+// the alignment as the minimum block size, and frees the unused tail of the block.
 std::uint64_t detail::block_alignment(const Gpu& gpu, std::uint64_t size) {
-    // The driver's own buffers lie in the BAR too, so no block is as large as that.
+    // The driver's own buffers are in the BAR too, so no free block is larger than half of it.
     if (gpu_driver(gpu.driver).api != DrmApi::amdgpu || size > gpu.aperture.size / 2)
         return page_size;
-    constexpr std::uint64_t largest = 1_GiB; // the driver keeps it in an int
+    constexpr std::uint64_t largest = 1_GiB; // the driver stores the alignment in an int
     return std::clamp(std::bit_ceil(size), page_size, largest);
 }
 

@@ -56,7 +56,8 @@ Gpu Gpu::nearest(const Peer& peer) {
     const std::vector<Gpu> gpus = list();
     if (gpus.empty())
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");
-    // Often an integrated GPU is the nearer one: a Radeon has a switch of its own.
+    // Distance is the last criterion. An integrated GPU is often fewer bridges away than a discrete
+    // one, because a Radeon card contains a PCIe switch of its own.
     std::vector<std::tuple<bool, bool, std::size_t>> ranks;
     ranks.reserve(gpus.size());
     for (const Gpu& gpu : gpus)

@@ -8,12 +8,13 @@
 
 namespace p2p::detail::kernel {
 
-/// An open file of /dev/gpup2p/.
+/// An open device file in /dev/gpup2p/: either a card's, or the control device.
 class DeviceFile {
 public:
     explicit DeviceFile(const std::string& name);
 
-    /// Returns the kernel's reason, which is none on success. An interrupted call is repeated.
+    /// Issues an ioctl and returns the module's error code, which is Reason::none on success. The
+    /// call is repeated if a signal interrupts it.
     template <typename Argument>
     Reason call(unsigned long command, Argument& argument) const {
         Reason reason = Reason::interrupted;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// From the kernel's reason codes and figures to sentences.
+// Converts the kernel module's error codes and their details to exceptions with readable messages.
 #pragma once
 
 #include "link.hpp"
@@ -8,10 +8,11 @@
 
 namespace p2p::detail::kernel {
 
-/// Unless `reason` is none, throws "cannot ACTION: CAUSE: CURE".
+/// Throws an error of the form "cannot ACTION: CAUSE: FIX", unless `reason` is Reason::none.
 void check(const std::string& action, Reason reason, const gpup2p_refusal& details = {});
 
-/// The error for a refused GPUP2P_IOC_PIN_VRAM, which names each route that was tried.
+/// Returns the error for a failed GPUP2P_IOC_PIN_VRAM. Its message names each backend that was
+/// tried.
 RouteError route_error(const std::string& action, Reason reason, const gpup2p_pin_vram& request);
 
 } // namespace p2p::detail::kernel

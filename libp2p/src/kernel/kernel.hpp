@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The way to gpup2p.ko. Every ioctl on it is issued in this folder.
+// The interface to the gpup2p kernel module. All of its ioctls are issued in this folder.
 #pragma once
 
 #include "link.hpp"

@@ -34,7 +34,8 @@ public:
     ~KernelObject() override {
         if (pages_ != nullptr)
             ::munmap(pages_, mapped_size());
-        // A forked child shares the open file, but its exit must not end the parent's pins.
+        // A forked child shares the open file, but it must not release the parent's pins when it
+        // exits.
         if (owner_ == ::getpid())
             release(*file_, info.handle, stop_card_on_release);
     }
@@ -72,7 +73,7 @@ public:
                                .from = from,
                                .count = count,
                                .timeout_ns = std::uint64_t(limit.count())};
-        // However it ends, the caller reads the marker and its canary next.
+        // The result does not matter, because the caller reads the marker and its canary next.
         file_->call_once(GPUP2P_IOC_WAIT, request);
     }
 

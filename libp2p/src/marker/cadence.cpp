@@ -11,7 +11,8 @@ void Cadence::note(std::uint32_t from, std::uint32_t to, Clock::time_point now) 
     const std::lock_guard lock(mutex_);
     if (to == last_word_) // another waiter saw it first
         return;
-    // After a write that nobody waited for, the time since the last is not one interval.
+    // If a write went unobserved, the time since the last observed one spans several intervals, so
+    // it is not recorded.
     if (from == last_word_ && last_time_ != Clock::time_point{} && now > last_time_)
         intervals_.at(noted_++ % intervals_.size()) = now - last_time_;
     last_word_ = to;
@@ -28,13 +29,13 @@ Forecast Cadence::forecast(std::uint32_t word, Clock::time_point now) const {
     if (count < 2)
         return {};
 
-    // Quantiles, so that one stall does not move the forecast.
+    // Use quantiles, so that a single stall does not shift the forecast.
     std::sort(sorted.begin(), sorted.begin() + static_cast<std::ptrdiff_t>(count));
     const Clock::duration period = sorted.at((count - 1) / 2);
     if (missed)
         last += (now - last) / period * period;
 
-    // However ragged the source, spin for at most a seventh of its period, plus the margins.
+    // Even if the writes are irregular, spin for at most a seventh of the period, plus the margins.
     constexpr Clock::duration margin = 15us;
     const Clock::duration early = std::min(period - sorted.at(count / 8), period / 14);
     const Clock::duration late = std::min(sorted.at(count - 1 - count / 8) - period, period / 14);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+// Predicts when a marker will next be written, so that the adaptive wait policy can sleep until
+// shortly before then.
 #pragma once
 
 #include <array>
@@ -12,17 +14,18 @@ using Clock = std::chrono::steady_clock;
 
 /// When a marker's next write is expected.
 struct Forecast {
-    Clock::time_point earliest;  ///< no recent write came sooner
-    Clock::time_point spin_from; ///< the span that is worth a core
+    Clock::time_point earliest;  ///< the last write plus the shortest recent interval
+    Clock::time_point spin_from; ///< the start of the period in which to spin
     Clock::time_point spin_to;
 };
 
-/// Learns the rhythm of a marker's writes from the waits that saw them. Thread-safe.
+/// Records the intervals between a marker's writes, as observed by waiting threads. Thread-safe.
 class Cadence {
 public:
-    /// A waiter saw the word change from `from` to `to`.
+    /// Records that a waiting thread saw the marker change from `from` to `to`.
     void note(std::uint32_t from, std::uint32_t to, Clock::time_point now);
-    /// For a word that now reads `word`. It lies in the past if nothing is known or due.
+    /// Predicts the next write to a marker whose current value is `word`. The forecast is in the
+    /// past if too few intervals are known, or if the write is overdue.
     [[nodiscard]] Forecast forecast(std::uint32_t word, Clock::time_point now) const;
 
 private:

@@ -38,7 +38,7 @@ void Marker::State::throw_revoked() const {
 }
 
 void Marker::State::write(std::uint64_t value) const {
-    // Not an exchange: a locked instruction on a BAR locks the whole bus.
+    // Use a plain store between fences, because a locked instruction on a BAR locks the whole bus.
     device_fence();
     __atomic_store_n(word, static_cast<std::uint32_t>(value), __ATOMIC_RELEASE);
     device_fence();
@@ -90,8 +90,8 @@ void Marker::arm(std::uint64_t target) const {
     const int event = fd();
     if (const State::Reading before = state_->read(); !before.revoked)
         state_->object.notify_when(before.word, before.distance(target), event);
-    // The earlier watch could fire until it was replaced. Draining may take the new one's signal
-    // too, so look again.
+    // The previous notification may have fired before it was replaced, so drain the eventfd. That
+    // can also consume the new notification's signal, so check the marker again afterwards.
     eventfd_t stale = 0;
     ::eventfd_read(event, &stale);
     if (state_->read().distance(target) == 0)

@@ -12,10 +12,11 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Starts at Linux's default timer slack, and a little more.
+/// The initial estimate is slightly more than Linux's default timer slack.
 std::atomic<Clock::duration> usual_lateness{60us};
 
-/// Steps of unequal size settle on the third quartile, whatever the outliers.
+/// The estimate rises three times as fast as it falls, so it converges on the third quartile and
+/// outliers have little effect.
 void note_lateness(Clock::duration late) {
     const Clock::duration usual = usual_lateness.load(std::memory_order_relaxed);
     usual_lateness.store(
@@ -38,8 +39,9 @@ Sleeper::~Sleeper() {
         auto& marker = Access::state(*goal.marker);
         --marker.sleepers;
         try {
-            marker.object.notify_when(0, 0, event_.get()); // met at once, which ends the one before
-        } catch (const Error&) { // NOLINT(bugprone-empty-catch): a lost marker has no watches
+            // This fires immediately, and so cancels the pending request.
+            marker.object.notify_when(0, 0, event_.get());
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): revocation has cancelled it
         }
     }
 }
@@ -53,7 +55,8 @@ void Sleeper::sleep_until(Clock::time_point end) {
             const auto reading = marker.read();
             if (reading.meets(goal))
                 return;
-            // Any change wakes us: goals may share a marker, which has one watch for our eventfd.
+            // Wake on any change of the value. Several goals may share a marker, and a marker keeps
+            // only one notification per eventfd.
             marker.object.notify_when(reading.word, 1, event_.get());
         }
         armed_ = true;

@@ -5,7 +5,8 @@
 
 namespace p2p::detail {
 
-/// Lets one wait sleep until a goal may be met, a marker is lost, or the wait is cancelled.
+/// Puts one wait to sleep on an eventfd. It wakes when a marker changes or is revoked, or when the
+/// wait is cancelled.
 class Sleeper {
 public:
     Sleeper(std::span<const MarkerGoal> goals, const std::stop_token& stop);
@@ -16,7 +17,7 @@ public:
     /// May return early.
     void sleep_until(Clock::time_point end);
 
-    /// How late this process's sleeps end, most of the time.
+    /// Returns how far this process's sleeps typically overrun their deadline.
     static Clock::duration lateness();
 
 private:

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+// The private state of a Marker. It extends the card's 32-bit counter to 64 bits, and detects
+// revocation.
 #pragma once
 
 #include "fd.hpp"
@@ -22,7 +24,8 @@ struct Marker::State {
                    (goal.changed_from ? word != *goal.changed_from : count >= goal.count);
         }
 
-        /// How far the word must move for the count to reach `target`; at most a part of a lap.
+        /// Returns how far the 32-bit word must advance for the count to reach `target`. The result
+        /// is limited to a quarter of the word's range, so that a wraparound cannot be missed.
         [[nodiscard]] std::uint32_t distance(std::uint64_t target) const {
             constexpr std::uint64_t quarter_range = 1U << 30U;
             return revoked || count >= target
@@ -31,13 +34,13 @@ struct Marker::State {
         }
     };
 
-    // Marker is exported, and would take these along.
+    // Marker is exported, so these members would be exported too without P2P_LOCAL.
     P2P_LOCAL State(Pin page, std::uint64_t start);
 
-    /// One load, which proves nothing: a dead BAR reads as all ones.
+    /// Loads the word without validating it. A BAR that no longer responds reads as all ones.
     [[nodiscard]] std::uint32_t peek() const { return __atomic_load_n(word, __ATOMIC_ACQUIRE); }
 
-    /// Reads the word, vouches for it by the canary, and moves the count on.
+    /// Loads the word, validates it by checking the canary, and advances the 64-bit count.
     Reading read() {
         constexpr std::uint32_t half_range = 1U << 31U;
         std::uint64_t known = count.load(std::memory_order_acquire);
@@ -64,8 +67,9 @@ struct Marker::State {
     const std::uint64_t* const canary;
     const std::uint64_t live_canary;
     std::atomic<std::uint64_t> count;
-    std::atomic<bool> revoked = false; ///< some read has found the canary gone
-    /// Sleeping waits, and one for fd(). While there is none, advance() has nobody to wake.
+    std::atomic<bool> revoked = false; ///< set once a read has found the canary changed
+    /// The number of sleeping waits, plus one if fd() has been called. While this is 0, advance()
+    /// does not need to wake anyone.
     std::atomic<unsigned> sleepers = 0;
     detail::Cadence cadence;
     std::once_flag event_made;
@@ -76,7 +80,7 @@ namespace detail {
 
 using MarkerState = std::remove_reference_t<decltype(Access::state(std::declval<Marker>()))>;
 
-/// A non-blocking eventfd.
+/// Creates a non-blocking eventfd.
 Fd make_event();
 
 } // namespace detail

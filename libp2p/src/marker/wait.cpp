@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Implements the three wait policies: spin, interrupt and adaptive.
 #include "marker/sleeper.hpp"
 
 #include <algorithm>
@@ -10,16 +11,18 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Spinning this long first costs less than going to sleep for a write that is about to come.
+/// An adaptive wait first spins for this long, which is cheaper than sleeping if the write is about
+/// to arrive.
 constexpr Clock::duration first_spin = 10us;
-/// Timer slack adds about 50 us to each nap.
+/// Timer slack adds about 50 us to each sleep.
 constexpr Clock::duration shortest_sleep = 10us;
-/// A write that raises no interrupt, such as a GPU's, is seen within this time.
+/// A write that raises no interrupt, such as one from a GPU, is noticed within this time.
 constexpr Clock::duration longest_sleep = 20ms;
-/// An interrupt wait on one marker spends this long in a single ioctl, which is all that a fast
-/// source needs, before it sets up a sleep that can be cancelled.
+/// An interrupt wait on one marker first blocks in a single ioctl for up to this long, which is
+/// enough for a fast source. Only then does it set up an eventfd sleep, which can be cancelled.
 constexpr Clock::duration first_block = 5ms;
-/// Loads of a spinning wait between two looks at the canary, the clock and the stop token.
+/// A spinning wait loads the word this many times between checks of the canary, the clock and the
+/// stop token.
 constexpr unsigned spin_batch = 256;
 
 Clock::time_point deadline_after(std::chrono::nanoseconds timeout, Clock::time_point now) {
@@ -27,7 +30,7 @@ Clock::time_point deadline_after(std::chrono::nanoseconds timeout, Clock::time_p
                                                     : Clock::time_point::max();
 }
 
-/// One call of wait_any().
+/// The state of one call to wait_any().
 class Wait {
 public:
     Wait(std::span<const MarkerGoal> goals, const WaitOptions& options)
@@ -77,7 +80,7 @@ private:
         return std::nullopt;
     }
 
-    /// Returns at once while a write is due, and otherwise sleeps.
+    /// Returns immediately if a write is expected now, so that the caller spins. Otherwise sleeps.
     void follow_forecasts(Clock::time_point start, Clock::time_point now,
                           Clock::time_point deadline) {
         if (tracks_.size() != goals_.size()) {
@@ -86,7 +89,7 @@ private:
                 const std::uint32_t word = marker.peek();
                 tracks_.push_back({word, marker.cadence.forecast(word, now)});
             }
-            return; // a goal may have been met since the last look
+            return; // a goal may have been met since the last poll
         }
         const auto next_poll = [&](Clock::duration scale) {
             return now + std::clamp(scale / 8, shortest_sleep, longest_sleep);
@@ -95,10 +98,11 @@ private:
         for (const Track& track : tracks_) {
             const Forecast& next = track.forecast;
             const Clock::time_point spin_wake = next.spin_from - Sleeper::lateness();
-            if (now >= next.spin_to) // overdue: look ever less often
+            if (now >= next.spin_to) // the write is overdue, so poll less and less often
                 wake = std::min(wake, next_poll(now - std::max(start, next.spin_to)));
             else if (now >= spin_wake)
-                return sleeper_.reset(); // its system calls must not come between write and return
+                // Destroy it now, so that its system calls do not delay the return after the write.
+                return sleeper_.reset();
             else
                 wake = std::min(
                     {wake, spin_wake,
@@ -124,11 +128,12 @@ private:
 
     std::span<const MarkerGoal> goals_;
     const WaitOptions& options_;
-    std::vector<Track> tracks_; ///< for each goal, once an adaptive wait has lasted
+    std::vector<Track> tracks_; ///< one per goal, once an adaptive wait is past first_spin
     std::optional<Sleeper> sleeper_;
 };
 
-/// Leaves nothing but one read of the canary between the write and the return.
+/// Implements the spin policy. To minimise latency, only one call of read() comes between seeing
+/// the write and returning.
 WaitStatus spin(MarkerState& marker, std::uint64_t target, std::chrono::nanoseconds timeout,
                 const std::stop_token& stop) {
     std::optional<Clock::time_point> deadline;

@@ -15,26 +15,28 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
         expect(1);
     }
 
-    /// Whether the card, having finished `done` frames, may have reached the slot of `number`
-    /// again.
+    /// Returns whether the card, having finished `done` frames, may have begun to reuse the slot of
+    /// frame `number`.
     [[nodiscard]] bool overtaken(std::uint64_t number, std::uint64_t done) const {
         return done + lead > number + slots.size();
     }
 
     [[nodiscard]] bool overwritten(std::uint64_t number) const {
-        device_fence(); // the caller's reads of the data come first
+        device_fence(); // the caller's reads of the data must precede the marker read
         return overtaken(number, finished());
     }
 
-    /// The card must have finished frame `next`.
+    /// Takes the next frame. The card must already have finished frame `next`.
     Frame take() {
-        // The wait has just read the word, and each read of VRAM is a round trip on the bus.
+        // Reuse the count that the wait has just read, because each read of VRAM is a PCIe round
+        // trip.
         const std::uint64_t done = Access::state(marker).count - start;
         const auto now = std::chrono::steady_clock::now();
         Frame frame;
         const std::lock_guard lock(mutex);
 
-        // The oldest intact frame is the next to go, so a reader that is behind takes the newest.
+        // If the reader has fallen behind, skip to the newest frame. The oldest intact frame would
+        // be the next one to be overwritten.
         frame.number_ = overtaken(next, done) ? done - 1 : next;
         expect(frame.number_ + 2);
         for (stamped = std::max(stamped, frame.number_); stamped < done; ++stamped)
@@ -54,7 +56,7 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
         bool was_overwritten = true;
         try {
             was_overwritten = overwritten(number);
-        } catch (const Error&) { // NOLINT(bugprone-empty-catch): next() reports the loss
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): next() reports the revocation
         }
         const std::lock_guard lock(mutex);
         counts.overwritten += was_overwritten ? 1 : 0;
@@ -62,10 +64,11 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
         write_credit(held.empty() ? next : held.front());
     }
 
-    std::uint64_t next = 0; // only the taking thread writes it, so that thread may read it unlocked
+    // Only the thread that takes frames writes this, so that thread may read it without the lock.
+    std::uint64_t next = 0;
     std::uint64_t stamped = 0;
-    std::vector<std::chrono::steady_clock::time_point> times; // by slot
-    std::vector<std::uint64_t> held;                          // ascending
+    std::vector<std::chrono::steady_clock::time_point> times; // indexed by slot
+    std::vector<std::uint64_t> held; // the frames that the application holds, in ascending order
     CaptureCounts counts;
 };
 

@@ -18,17 +18,19 @@ struct PlayoutState : RingState {
         return number < slots.size() ? 0 : number - slots.size() + 1;
     }
 
-    /// The first frame that the card cannot have begun. A free-running card is taken to be idle
-    /// until its first marker write, so that the ring can be filled before it starts.
+    /// Returns the first frame that the card cannot have begun to read. A free-running card is
+    /// assumed to be idle until its first marker write, so that the ring can be filled before the
+    /// card starts.
     [[nodiscard]] std::uint64_t untouched() const {
         const std::uint64_t done = finished();
         return done == 0 ? 0 : done + lead;
     }
 
-    std::uint64_t next = 0; // only the taking thread writes it, so that thread may read it unlocked
+    // Only the thread that takes frames writes this, so that thread may read it without the lock.
+    std::uint64_t next = 0;
     std::uint64_t submitted = 0;
     std::uint64_t underruns = 0;
-    std::vector<std::uint64_t> open; // ascending
+    std::vector<std::uint64_t> open; // frames taken but not yet submitted, in ascending order
 };
 
 } // namespace detail
@@ -73,8 +75,9 @@ bool PlayoutRing::submit(const BlankFrame& frame) {
         throw Error(Reason::bad_argument,
                     "frame " + std::to_string(frame.number) + " is not the oldest open frame",
                     "submit each frame once, in the order in which next() returned them");
-    // The data and the credit go to different devices. Reading a VRAM marker after the fence
-    // pushes the CPU's posted writes into the GPU before the card can hear of them.
+    // The data and the producer index go to different devices, so PCIe does not order them. Reading
+    // a VRAM marker after the fence flushes the CPU's posted writes to the GPU before the card can
+    // see the new index.
     detail::device_fence();
     const bool in_time = frame.number >= state.untouched();
     state.open.erase(state.open.begin());

@@ -6,7 +6,7 @@ namespace p2p {
 namespace detail {
 namespace {
 
-/// Returns the ring's `lead`.
+/// Throws if the options are not valid. Returns the value for RingState::lead.
 std::uint32_t validate(std::size_t slots, const RingOptions& options) {
     if (slots == 0 || slots > Ring::max_slots)
         throw Error(Reason::bad_argument, "a ring cannot have " + std::to_string(slots) + " slots",
@@ -61,7 +61,8 @@ RingState::RingState(const Peer& peer, RingMemory memory, const RingOptions& opt
 }
 
 RingState::~RingState() {
-    // The exception has skipped the code that would have stopped the card.
+    // An exception is unwinding the stack, so the application has probably not stopped the card's
+    // DMA.
     if (std::uncaught_exceptions() > exceptions_at_start)
         stop_card_on_release();
 }
@@ -101,7 +102,7 @@ void Ring::stop_card_on_release() const { state_->stop_card_on_release(); }
 
 void Ring::advance(std::uint64_t frames) const {
     const std::lock_guard lock(state_->mutex);
-    // Completions may be reported out of order, and the word must never go back.
+    // Completions may be reported out of order, and the marker must never move backwards.
     if (frames > state_->finished())
         state_->marker.advance(state_->start + frames);
 }

@@ -8,16 +8,20 @@
 
 namespace p2p::detail {
 
+/// A ring's marker and slots. `pins` is empty if the application pinned the slots itself.
 struct RingMemory {
     Marker marker;
     std::vector<Slot> slots;
     std::vector<Pin> pins = {};
 
-    /// In VRAM, or in system RAM if `gpu` is null.
+    /// Allocates the marker and the slots in VRAM, or in system RAM if `gpu` is null.
     static RingMemory allocate(const Peer& peer, const Gpu* gpu, const RingOptions& options);
 };
 
-/// Here a count is a number of frames: `start` is added only on the way to the two words.
+/// The state that capture and playout rings share. All counts here are numbers of frames from 0.
+/// `start` is added only when they are compared with the marker or written to the credit word.
+///
+/// The credit word is the ring's consumer index in capture, and its producer index in playout.
 struct RingState {
     RingState(const Peer& peer, RingMemory memory, const RingOptions& options);
     RingState(const RingState&) = delete;
@@ -27,21 +31,23 @@ struct RingState {
     [[nodiscard]] std::uint32_t slot_of(std::uint64_t number) const {
         return static_cast<std::uint32_t>(number % slots.size());
     }
-    /// Frames that the card has finished.
+    /// Returns the number of frames that the card has finished.
     [[nodiscard]] std::uint64_t finished() const { return marker.count() - start; }
     [[nodiscard]] WaitStatus wait(std::uint64_t frames, std::chrono::nanoseconds timeout) const;
     void stop_card_on_release() const;
 
-    // These two need `mutex`.
+    // The caller of the next two functions must hold `mutex`.
     void write_credit(std::uint64_t frames) const;
-    /// Notes how many frames the card must finish before next() need not wait, for fd().
+    /// Records how many frames the card must finish before next() can return without waiting, so
+    /// that fd() becomes readable at that point.
     void expect(std::uint64_t frames);
 
     const Marker marker;
     const std::vector<Slot> slots;
     const std::vector<Pin> pins;
     const std::uint64_t start;
-    /// Frames that the card may have begun beyond finished(), without leave from the credit word.
+    /// How many frames beyond finished() a free-running card may have begun. This is 0 if the card
+    /// waits for the credit word.
     const std::uint32_t lead;
     const Pin credit;
     volatile std::uint32_t* const credit_word;

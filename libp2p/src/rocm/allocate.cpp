@@ -58,7 +58,7 @@ GpuBuffer allocate_through_hsa(const Gpu& gpu, std::uint64_t size) {
         return hsa::call("hsa_amd_memory_pool_allocate", vram_pool(gpu), std::size_t(size), flags,
                          &allocation->pointer);
     };
-    // Runtimes before ROCm 6.2 refuse this flag.
+    // Runtimes before ROCm 6.2 reject this flag, so retry without it.
     constexpr std::uint32_t contiguous = 2;
     if (const int status = allocate(contiguous) == 0 ? 0 : allocate(0))
         throw Error(Reason::allocation_failed, "ROCm could not allocate " + format_size(size) +

@@ -5,7 +5,8 @@
 
 namespace p2p::detail {
 
-/// VRAM with a KFD address, which the amd_rdma route needs and libdrm cannot give.
+/// Allocates VRAM through ROCm. The amd_rdma backend needs a KFD address, which a buffer from
+/// libdrm does not have.
 GpuBuffer allocate_through_hsa(const Gpu& gpu, std::uint64_t size);
 
 } // namespace p2p::detail

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+// Makes data that a card has written to VRAM visible to GPU kernels, by flushing the GPU's host
+// data path (HDP) and invalidating its caches.
 #include <p2p/rocm.hpp>
 
 #include "fence.hpp"
@@ -17,7 +19,8 @@ using namespace detail;
 
 namespace {
 
-/// For each flush register, its GPU's configuration space. Those stay open, as ROCm's pages do.
+/// Maps each HDP flush register to its GPU's open PCI configuration file. The files are never
+/// closed, just as ROCm never unmaps the registers.
 struct ConfigSpaces {
     std::mutex mutex;
     std::map<volatile std::uint32_t*, Fd> of;
@@ -37,7 +40,7 @@ int config_space_of(volatile std::uint32_t* flush_register) {
 
 Caches::Caches(const void* pointer) {
     const hsa::Handle gpu = hsa::owner_of(pointer);
-    // Left null where there is no such register, as under SR-IOV.
+    // The pointers stay null if the GPU has no such register, as under SR-IOV.
     volatile std::uint32_t* registers[2] = {};
     hsa::call("hsa_agent_get_info", gpu, hsa::AgentInfo::hdp_flush, &registers);
     flush_register_ = registers[0];
@@ -57,8 +60,9 @@ void Caches::flush() const {
     if (flush_register_ == nullptr)
         return;
     *flush_register_ = 1;
-    // The write is posted, and a read of the same device returns only after it. amdgpu avoids
-    // reading this very register, which some platforms mishandle; and VRAM may be beyond the BAR.
+    // The write is posted, so read from the same device to wait for it to arrive. Read
+    // configuration space: some platforms mishandle a read of the flush register, which amdgpu also
+    // avoids, and the buffer's VRAM may be outside the BAR.
     std::uint32_t ids = 0;
     if (::pread(config_space_of(flush_register_), &ids, sizeof ids, 0) < 0)
         throw_errno("read the GPU's PCI configuration", errno);
@@ -72,7 +76,7 @@ void Caches::acquire(void* stream) const {
                     "the cache flush and acquire cannot be captured in a HIP graph",
                     "call acquire() before each hipGraphLaunch()");
     flush();
-    // Recording an event sends a barrier packet with system-scope fences, unless told not to.
+    // By default, recording an event sends a barrier packet with system-scope fences.
     constexpr unsigned disable_timing = 2;
     void* event = nullptr;
     hip::call("hipEventCreateWithFlags", &event, disable_timing);

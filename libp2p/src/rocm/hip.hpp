@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// HIP, as the running process has it.
+// Calls the HIP runtime that the process has already loaded. libp2p does not link against HIP.
 #pragma once
 
 #include "rocm/hsa.hpp"
@@ -7,7 +7,8 @@
 namespace p2p::detail::hip {
 
 bool is_loaded();
-/// Throws Reason::no_rocm unless the process has loaded HIP. Null if that lacks `name`.
+/// Looks up a HIP function, and returns null if it does not exist. Throws Reason::no_rocm if the
+/// process has not loaded HIP.
 void* symbol(const char* name);
 
 /// Returns the hipError_t.

@@ -24,7 +24,7 @@ enum class PointerType : std::uint32_t {
     vmem
 };
 
-/// hsa_amd_pointer_info_t, as far as `agentOwner`.
+/// The members of hsa_amd_pointer_info_t up to and including `agentOwner`.
 struct PointerInfo {
     std::uint32_t size = sizeof(PointerInfo);
     PointerType type = PointerType::unknown;
@@ -68,7 +68,7 @@ void check_in_vram(const PointerInfo& info) {
 } // namespace
 
 void* symbol(const char* name) {
-    // ROCm's OpenCL loads it privately, so RTLD_DEFAULT would not find it.
+    // ROCm's OpenCL loads the runtime with local scope, so RTLD_DEFAULT would not find it.
     static std::atomic<void*> runtime = nullptr;
     if (runtime == nullptr)
         runtime = ::dlopen(library, RTLD_NOW | RTLD_NOLOAD);
@@ -100,7 +100,7 @@ PciAddress address_of(Handle agent) {
     const std::uint32_t bdf = agent_word(agent, AgentInfo::bdf);
     PciAddress address = {agent_word(agent, AgentInfo::domain), std::uint8_t(bdf >> 8U),
                           std::uint8_t(bdf >> 3U & 0x1FU), std::uint8_t(bdf & 7U)};
-    // KFD puts the number of a GPU's partition where the function's belongs.
+    // For a partitioned GPU, KFD reports the partition number in place of the PCI function number.
     if (!gpu_driver(pci::driver(address)).supports_rocm)
         address.function = 0;
     return address;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The little of ROCr's C interface that we use. Its numbers and layouts are part of its ABI.
+// The parts of the HSA runtime (ROCr) that libp2p uses. The runtime is found at run time. The
+// constants and struct layouts that are copied here are part of its ABI.
 #pragma once
 
 #include "fd.hpp"
@@ -15,9 +16,10 @@ enum class AgentInfo : int { device = 17, bdf = 0xA006, hdp_flush = 0xA00E, doma
 
 inline constexpr int missing_function = -1;
 
-/// Throws Reason::no_rocm unless the process has loaded the runtime. Null if it lacks `name`.
+/// Looks up an HSA function, and returns null if it does not exist. Throws Reason::no_rocm if the
+/// process has not loaded the runtime.
 void* symbol(const char* name);
-/// Loads the runtime and starts it, for the rest of the process.
+/// Loads and initialises the runtime. It stays loaded until the process exits.
 void start();
 
 /// Returns the hsa_status_t, which is 0 for success.
@@ -27,26 +29,27 @@ int call(const char* name, Args... args) {
     return function != nullptr ? function(args...) : missing_function;
 }
 
-/// A callback for the runtime's iterations.
+/// A callback for the runtime's iterate functions, which appends each handle to `into`.
 int collect(Handle handle, std::vector<Handle>* into);
 
 PciAddress address_of(Handle agent);
-/// The agents of a GPU: one for each of its partitions.
+/// Returns the agents of a GPU. There is one for each of its partitions.
 std::vector<Handle> agents_at(const PciAddress& gpu);
 
-/// The GPU whose VRAM `pointer` lies in, as far as the runtime knows. Throws if there is none.
+/// Returns the GPU whose VRAM contains `pointer`, according to the runtime. Throws if there is
+/// none.
 Handle owner_of(const void* pointer);
-/// Throws unless the range lies in one ordinary allocation of VRAM. Of any other kind of memory, an
-/// export would crash the runtime, and amd_rdma the kernel.
+/// Throws unless the range is inside one ordinary VRAM allocation. With any other kind of memory,
+/// exporting it would crash the runtime, and amd_rdma would crash the Linux kernel.
 void check_allocation(const void* pointer, std::uint64_t size);
 
-/// A range in every form that the runtime can give.
+/// Describes a range of ROCm memory by its GPU address and, if it can be exported, by a dma-buf.
 struct Exported {
     Exported(const void* pointer, std::uint64_t size);
 
     VramSource source;
-    Fd dmabuf;  ///< none if the runtime or the kernel cannot export
-    int status; ///< of the export
+    Fd dmabuf;  ///< not open if the runtime or the Linux kernel cannot export
+    int status; ///< the hsa_status_t of the export
 };
 
 } // namespace p2p::detail::hsa

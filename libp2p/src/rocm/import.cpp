@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Giving our memory to ROCm's kernels.
+// Makes memory that libp2p allocated accessible to GPU kernels that run under ROCm.
 #include <p2p/rocm.hpp>
 
 #include "link.hpp"
@@ -29,7 +29,8 @@ struct RangeDescription {
     unsigned reserved[16] = {};
 };
 
-/// HIP makes the same call of HSA, but its own copies then know the pointer too.
+/// HIP calls the same HSA function internally. Importing through HIP also makes the pointer known
+/// to HIP's own copy functions.
 std::shared_ptr<void> import_into_hip(const VramSource& source, std::uint64_t size) {
     const MemoryDescription whole = {.fd = source.dmabuf, .size = source.offset + size};
     void* memory = nullptr;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Pins memory that the application allocated through HIP or HSA.
 #include <p2p/rocm.hpp>
 
 #include "link.hpp"
@@ -18,7 +19,8 @@ auto with_source(const void* pointer, std::uint64_t size, Function pin_it) {
     try {
         return pin_it(exported.source);
     } catch (const RouteError& rejected) {
-        // amd_rdma needs no dma-buf: if it is there, its reason is the one that counts.
+        // amd_rdma does not need a dma-buf. If its module is loaded, report its error rather than
+        // the failed export.
         if (exported.dmabuf || rejected.of(Route::amd_rdma) != Reason::route_missing)
             throw;
         throw Error(Reason::export_failed, "ROCm could not export the buffer (status " +

@@ -14,7 +14,7 @@ std::shared_ptr<Region> Bus::add(PinInfo info, std::byte* borrowed) {
     info.segments = {{next_address_, info.size}};
     auto region = std::make_shared<Region>(info, borrowed);
     regions_.emplace(next_address_, region);
-    // The gap makes an overrun miss, where it would else land in the neighbour.
+    // Leave a one-page gap, so that an overrun fails instead of writing into the next region.
     next_address_ = next_address_ + round_up(info.size, page_size) + page_size;
     return region;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The address space that the software peer's pins and SoftwareCard share.
+// The simulated bus address space of the software peer, which its pins and SoftwareCard share.
 #pragma once
 
 #include "software/region.hpp"
@@ -15,15 +15,17 @@ std::shared_ptr<Link> open();
 
 class Bus {
 public:
-    /// One for the process. Never destroyed, as a card's thread may outlive main().
+    /// Returns the process's only bus. It is never destroyed, because a card's thread may outlive
+    /// main().
     static Bus& instance();
 
-    /// Gives `borrowed`, or else new zeroed memory, an address that no earlier region had.
+    /// Adds a region at an address that has never been used before. The region uses the memory at
+    /// `borrowed`, or new zeroed memory if that is null.
     std::shared_ptr<Region> add(PinInfo info, std::byte* borrowed = nullptr);
-    /// Returns once no access to the region is under way.
+    /// Removes the region, after waiting for any access that is in progress.
     void remove(const Region& region);
 
-    /// Calls `access(region, bytes)` with the range, which stays on the bus meanwhile.
+    /// Calls `access(region, bytes)` for the range. The region cannot be removed during the call.
     template <typename Function>
     auto with(Segment range, Function access) {
         const std::shared_lock lock(mutex_);
@@ -39,7 +41,8 @@ private:
 
     std::shared_mutex mutex_;
     std::map<BusAddress, std::shared_ptr<Region>> regions_;
-    /// Above 4 GiB, so that code which drops an address's upper half fails here as on hardware.
+    /// Addresses start above 4 GiB, so that code which truncates them to 32 bits fails here as it
+    /// would on hardware.
     BusAddress next_address_{std::uint64_t{1} << 36U};
     std::uint32_t next_handle_ = 1;
 };

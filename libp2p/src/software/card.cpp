@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// SoftwareCard, with which a program plays the part of the card for the software peer.
 #include <p2p/software_card.hpp>
 
 #include "software/bus.hpp"

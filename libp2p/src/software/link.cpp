@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
+// Implements Link for the software peer, which uses ordinary memory and needs no kernel module.
 #include "software/bus.hpp"
 
 namespace p2p::detail::software {
 
 namespace {
 
-/// A pin that is a whole region, or a view of part of a window.
+/// A pin of a whole region, or of part of one of the card's mappable ranges (windows).
 class SoftwareObject final : public Object {
 public:
     SoftwareObject(std::shared_ptr<Region> region, Segment range) : region_(std::move(region)) {

@@ -11,7 +11,7 @@ namespace p2p::detail::software {
 
 namespace {
 
-/// Host memory is never wiped behind our back, so any value but 0 will do.
+/// Unlike VRAM, host memory is never erased by a reset, so any fixed non-zero value will do.
 constexpr std::uint64_t live_canary = 0x6770'7570'3270'2121;
 
 std::byte* allocate(std::uint64_t size) {

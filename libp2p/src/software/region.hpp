@@ -8,7 +8,8 @@
 
 namespace p2p::detail::software {
 
-/// Memory on the software bus, with what the kernel keeps for a marker.
+/// A range of memory on the software bus. For a marker, it also provides the canary and the eventfd
+/// notifications that the kernel module provides for a real card.
 class Region {
 public:
     Region(PinInfo description, std::byte* borrowed);
@@ -16,15 +17,16 @@ public:
     Region& operator=(const Region&) = delete;
     ~Region();
 
-    /// `range` must lie in the region.
+    /// `range` must be inside the region.
     [[nodiscard]] std::span<std::byte> bytes(Segment range) const;
 
     void revoke(Reason reason);
     [[nodiscard]] Reason revoked() const;
 
-    /// As in Object.
+    /// See Object::notify_when().
     void notify_when(std::uint32_t from, std::uint32_t count, int eventfd);
-    /// Free unless somebody waits. The store before it must be sequentially consistent.
+    /// Sends the notifications that are due. This takes no lock if there are none pending, so the
+    /// preceding store to the marker must be sequentially consistent.
     void wake();
 
     const PinInfo info;
@@ -34,7 +36,7 @@ private:
     struct Notification {
         std::uint32_t from;
         std::uint32_t count;
-        int key;   ///< the caller's descriptor, which names the watch
+        int key;   ///< the caller's descriptor, which identifies the notification
         Fd signal; ///< our copy, which stays valid if the caller closes theirs
     };
 
