@@ -10,7 +10,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_header})
 file(READ ${device_header} device_source)
 file(CONFIGURE OUTPUT mailbox_device.inc CONTENT "R\"cl(@device_source@)cl\"" @ONLY)
 
-# The layer links no OpenCL loader: it calls whichever one the program has.
+# The layer does not link against an OpenCL loader. It calls the one that the program uses.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp storage/*.cpp)
 add_library(gpup2p_ocl SHARED ${sources})
 target_include_directories(gpup2p_ocl PRIVATE . src ${CMAKE_CURRENT_BINARY_DIR}
@@ -18,8 +18,8 @@ target_include_directories(gpup2p_ocl PRIVATE . src ${CMAKE_CURRENT_BINARY_DIR}
 target_link_libraries(gpup2p_ocl PRIVATE gpup2p_ocl_headers gpup2p::p2p Threads::Threads
                                          ${CMAKE_DL_LIBS})
 
-# -Bsymbolic: our dispatch table must hold our own cl* functions, not the loader's.
-# nodelete: our threads run until the process ends.
+# -Bsymbolic makes the layer's dispatch table point to its own cl* functions, not the loader's.
+# nodelete keeps the library loaded, because its threads run until the process exits.
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/layer.map)
 target_link_options(gpup2p_ocl PRIVATE LINKER:-Bsymbolic,-z,nodelete,--version-script=${symbols})
 set_target_properties(gpup2p_ocl PROPERTIES LINK_DEPENDS ${symbols})

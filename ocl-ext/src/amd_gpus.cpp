@@ -19,7 +19,7 @@ std::string first_line(const std::string& path) {
     return line;
 }
 
-/// The function's number is left out: ROCm may give that of a partition there.
+/// The function number is not compared, because ROCm may report a partition number in its place.
 bool is_at(cl_device_id device, const p2p::PciAddress& gpu) {
     constexpr cl_device_info topology_amd = 0x4037;
     const auto place =
@@ -48,7 +48,8 @@ bool amdgpu_is_dkms() {
     return first_line("/sys/module/" + module + "/taint").find('O') != std::string::npos;
 }
 
-// Only amdgpu-dkms maps a foreign BAR, and it gives the GPU the raw physical address.
+// Only amdgpu-dkms can map another device's BAR. It gives the GPU the physical address, which does
+// not work if an IOMMU translates the GPU's accesses.
 std::string why_rocm_cannot_reach_a_bar() {
     if (!amdgpu_is_dkms())
         return "the in-tree amdgpu cannot map another device's BAR";

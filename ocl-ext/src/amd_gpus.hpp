@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The machine's side of ROCm's devices.
+// Relates ROCm's OpenCL devices to this machine's PCI devices and GPU driver.
 #pragma once
 
 #include "runtime.hpp"
@@ -8,13 +8,15 @@
 
 namespace ocl {
 
-/// ROCm gives no PCI domain, so a GPU at the same place in another domain counts too.
+/// Returns whether `gpu` is one of the context's devices. ROCm does not report the PCI domain, so a
+/// GPU with the same bus and device number in another domain also matches.
 bool has_gpu(cl_context context, const p2p::PciAddress& gpu);
-/// Whether each of a ROCm context's devices is an APU's, whose memory is system RAM.
+/// Returns whether all devices of a ROCm context are integrated GPUs, whose memory is system RAM.
 bool is_integrated(cl_context context);
 
 bool amdgpu_is_dkms();
-/// Empty if ROCm's kernels can write to another device's BAR.
+/// Explains why GPU kernels cannot write to another device's BAR. Returns an empty string if they
+/// can.
 std::string why_rocm_cannot_reach_a_bar();
 
 } // namespace ocl

@@ -38,7 +38,7 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
         --buffer_count;
         tracked_count -= node.mapped()->tracked();
     }
-    // The buffer ends unlocked, as it may release others.
+    // Unlock before the buffer is destroyed, because its destructor may release other buffers.
     lock.unlock();
 }
 
@@ -72,7 +72,7 @@ Mem retain_matching(const std::function<bool(Buffer&)>& matches) {
     auto& registry = immortal<Registry>();
     const std::scoped_lock lock(registry.mutex);
     for (const auto& [mem, buffer] : registry.buffers) {
-        // A buffer with no reference left is on its way to forget(), and must not be revived.
+        // A buffer whose reference count is 0 is about to be destroyed, and must not be retained.
         if (matches(*buffer) &&
             query<cl_uint>(next.clGetMemObjectInfo, mem, CL_MEM_REFERENCE_COUNT) != 0)
             return retain(mem);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What the layer keeps beside a cl_mem that has one of the extension's two flags.
+// The layer's state for each cl_mem that was created with CL_MEM_BUS_ADDRESSABLE_AMD or
+// CL_MEM_EXTERNAL_PHYSICAL_AMD.
 #pragma once
 
 #include "runtime.hpp"
@@ -11,16 +12,16 @@
 
 namespace ocl {
 
-/// What the program asked for.
+/// The arguments with which the program created the buffer.
 struct BufferSpec {
     cl_context context;
     cl_mem_flags flags;  ///< exactly as given
-    cl_mem_flags access; ///< those of them that the runtime may see
+    cl_mem_flags access; ///< the flags that are passed on to the runtime
     std::size_t size;
-    bool has_properties; ///< an empty list was given
+    bool has_properties; ///< the program passed a property list, which must be empty
 };
 
-/// Lives as long as its cl_mem. To keep one, retain that.
+/// A Buffer is destroyed with its cl_mem. To keep it alive, retain the cl_mem.
 class Buffer {
 public:
     explicit Buffer(const BufferSpec& asked);
@@ -28,21 +29,23 @@ public:
     Buffer& operator=(const Buffer&) = delete;
     virtual ~Buffer() = default;
 
-    /// Whether ordinary commands that name this buffer need the layer.
+    /// Returns whether the layer must intercept ordinary commands that use this buffer.
     [[nodiscard]] virtual bool tracked() const = 0;
 
     const BufferSpec spec;
-    /// Shared by all live buffers, so that they need one descriptor between them.
+    /// All existing buffers share one open card, so that they need only one file descriptor.
     const std::shared_ptr<const p2p::Peer> peer;
     cl_mem mem = nullptr;
 };
 
-/// How many buffers there are, and how many are watched. At 0 a hook passes its call straight on.
+/// The number of buffers, and the number of those that are tracked. While these are 0, the hooks
+/// forward their calls without a lookup.
 [[gnu::visibility("hidden")]] extern std::atomic<std::size_t> buffer_count, tracked_count;
 
 inline bool nothing_tracked() { return tracked_count.load(std::memory_order_relaxed) == 0; }
 
-/// Ties `buffer` to `mem`, and gives up the reference for the program to have.
+/// Attaches `buffer` to `mem`, and returns the handle. Ownership of the reference passes to the
+/// caller.
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem);
 
 Buffer* find_buffer(cl_mem mem);
@@ -52,7 +55,7 @@ Kind* find(cl_mem mem) {
     return dynamic_cast<Kind*>(find_buffer(mem));
 }
 
-/// A new reference to a buffer that the program still holds and that `matches`, or null.
+/// Returns a new reference to a buffer that `matches` and has not been released, or null.
 Mem retain_matching(const std::function<bool(Buffer&)>& matches);
 
 } // namespace ocl

@@ -37,7 +37,8 @@ cl_mem BusBuffer::create(const BufferSpec& spec, const void* contents) {
     auto buffer = std::make_unique<BusBuffer>(spec);
     auto [mem, storage] = allocate({spec.context, spec.access, spec.size, *buffer->peer});
     buffer->storage_ = std::move(storage);
-    // From here the buffer ends with `mem`, and so is unpinned before the runtime frees it.
+    // From here on the buffer is destroyed with `mem`, so it is unpinned before the runtime frees
+    // the memory.
     BusBuffer& self = *buffer;
     Mem handle(adopt(std::move(buffer), std::move(mem)));
 
@@ -98,7 +99,8 @@ std::uint64_t BusBuffer::target(std::uint32_t value) {
 }
 
 std::uint64_t BusBuffer::reading() {
-    // Read under the lock: an old reading that was counted late would start a false lap.
+    // Read under the lock, because an old value that was recorded late could look like a
+    // wraparound.
     const std::scoped_lock lock(mutex_);
     return readings_.widen(pinned_->marker.word());
 }

@@ -16,7 +16,8 @@ bool is_tracked(const Use& use) {
     return buffer && buffer->tracked();
 }
 
-/// Checks the buffers' homes. Gives the last command that it had to put in front, if any.
+/// Checks that the queue's device owns each buffer. Returns the event of the cache acquire that had
+/// to be enqueued before the command, or null if none was needed.
 Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
     Event acquired;
     for (const Use& use : uses) {
@@ -24,7 +25,8 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
         if (!buffer || !buffer->tracked() || buffer->spec.context != queue.context)
             continue;
         buffer->use_on(queue.device);
-        // Another device may have written here, and no wait need stand in between.
+        // Another device may have written to this buffer through an external buffer, and the
+        // program is not required to enqueue a wait before it reads.
         if (buffer->aliases != 0 && !acquired) {
             buffer->storage().flush();
             acquired = buffer->storage().acquire(queue, list);
@@ -33,9 +35,10 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
     return acquired;
 }
 
-/// When it dispatches directly, ROCm hands a transfer at once to a copy engine that all queues
-/// share. One that stood there behind a wait would stop the transfers of every other queue, among
-/// them perhaps the one that leads to the signal.
+/// Blocks until the commands ahead of a transfer have completed. In direct dispatch mode, ROCm
+/// submits a transfer immediately to a copy engine that all queues share. A transfer that was
+/// blocked there behind a wait would stall the transfers of every other queue, possibly including
+/// the one that the signal depends on.
 void await_turn(const Queue& queue, WaitList list) {
     if (!is_rocm(queue.context))
         return;
@@ -44,8 +47,8 @@ void await_turn(const Queue& queue, WaitList list) {
     if (query<cl_int>(next.clGetEventInfo, turn.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) ==
         CL_QUEUED)
         return;
-    // Not clWaitForEvents, which would keep other threads out of the queue meanwhile. If the list
-    // has failed, the command itself will say so.
+    // clWaitForEvents would lock other threads out of the queue while it waits, so use a callback.
+    // If an event in the list has failed, the command itself reports that.
     using Completion = std::promise<void>;
     auto completion = std::make_unique<Completion>();
     const std::future<void> end = completion->get_future();

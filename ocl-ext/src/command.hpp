@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What the layer adds to an ordinary command that names a watched buffer or comes after a step.
+// The extra work that the layer does for an ordinary command, if the command uses a tracked buffer
+// or is queued behind a step (see step.hpp).
 #pragma once
 
 #include "external_buffer.hpp"
@@ -16,26 +17,29 @@ struct Command {
     cl_bool blocking = CL_FALSE;
 };
 
+/// A buffer that a command reads or writes.
 struct Use {
     enum class Kind { read, write };
 
     cl_mem mem;
     Kind kind = Kind::read;
-    /// What is written, if not all. Asked for once the runtime has accepted the arguments.
+    /// Returns the region that is written. If this is empty, the whole buffer is assumed. It is
+    /// called only after the runtime has accepted the command's arguments.
     std::function<Region()> region = {};
 };
 
-/// Passes the command on with the given blocking flag, wait list and event.
+/// Forwards the command to the runtime with the given blocking flag, wait list and event.
 using Forward = std::function<cl_int(cl_bool, WaitList, cl_event*)>;
 
-/// Whether a hook can pass any command straight on.
+/// Returns whether the hooks can forward every command unchanged.
 inline bool nothing_to_add() { return nothing_tracked() && all_settled(); }
 
-/// Notes what the command comes after. A blocking one may wait for its turn here.
+/// Records which steps the command depends on. For a blocking command on ROCm, this may wait until
+/// the earlier commands have completed.
 cl_int admit(const Command& command) noexcept;
 
-/// Admits the command, refuses it away from a buffer's home, and sends what it wrote to a staged
-/// buffer.
+/// Calls admit() and forwards the command. It fails if a buffer belongs to another device. If the
+/// command writes to a bounce buffer, this also enqueues the copy to the real destination.
 cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward);
 
 } // namespace ocl

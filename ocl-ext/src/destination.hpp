@@ -5,8 +5,9 @@
 
 namespace ocl {
 
-/// Bus addresses that the CPU may write: in one of this process's bus-addressable buffers, which
-/// is kept alive, or in a declared window of the peer.
+/// A CPU mapping of the bus addresses that an external buffer writes to. They are either in one of
+/// this process's bus-addressable buffers, which this object keeps alive, or in a mappable BAR
+/// range (window) of the card.
 class Destination {
 public:
     /// Throws for any other address.
@@ -16,11 +17,12 @@ public:
     Destination& operator=(const Destination&) = delete;
     ~Destination();
 
-    /// Shorter than was asked for in a marker's page, whose end is not to be written.
+    /// For a marker's page this may be shorter than requested, because the canary at the end of the
+    /// page must not be overwritten.
     [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
-    /// Null for a window.
+    /// Returns null if the destination is in the card's BAR.
     [[nodiscard]] BusBuffer* owner() const { return owner_; }
-    /// Throws if the memory has been revoked, so that what was written went nowhere.
+    /// Throws if the memory has been revoked, in which case the writes did not reach it.
     void check() const { pin_->check(); }
 
 private:

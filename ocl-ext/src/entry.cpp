@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-// The two ways in. As a layer, the loader hands us `next`. Under LD_PRELOAD, the program calls our
-// cl* functions by name, and `next` is filled from the loader on first use. With both, the layer's
-// table replaces the loader's, so that a call still passes through us once.
+// The library can be loaded in two ways. As an OpenCL layer, it receives the dispatch table `next`
+// from the loader. With LD_PRELOAD, the program calls its cl* functions directly, and `next` is
+// filled with the loader's functions on first use. If both are used, the table that the layer
+// receives replaces the loader's functions in `next`, so each call still passes through only once.
 #include "runtime.hpp"
 
 #include <dlfcn.h>
@@ -45,7 +46,7 @@ cl_icd_dispatch ours;
 void* find_in_loader(const char* name) {
     if (void* function = ::dlsym(RTLD_NEXT, name))
         return function;
-    // A plug-in, such as a Python module, keeps its loader out of the global scope.
+    // A plug-in, such as a Python module, may have loaded the loader outside the global scope.
     static void* const loader = ::dlopen("libOpenCL.so.1", RTLD_NOW);
     return loader ? ::dlsym(loader, name) : nullptr;
 }
@@ -91,7 +92,7 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch* target, cl_uint* count_
     using ocl::next, ocl::ours;
     constexpr std::size_t entry = sizeof(void*);
     constexpr std::size_t needed = offsetof(cl_icd_dispatch, clCreateFromGLTexture) / entry;
-    // Named twice, we would become our own `next`.
+    // If the layer is listed twice, reject the second initialisation, or it would call itself.
     if (!target || !count_to || !table_to || count < needed || ocl::layered.exchange(true))
         return CL_INVALID_VALUE;
 
@@ -104,12 +105,13 @@ cl_int clInitLayer(cl_uint count, const cl_icd_dispatch* target, cl_uint* count_
     return CL_SUCCESS;
 }
 
-// Khronos's loader asks for this since 2026, and older headers do not declare it.
+// Khronos's loader has used this entry point since 2026. Older headers do not declare it.
 extern "C" [[gnu::visibility("default")]] cl_int
 clInitLayerWithProperties(cl_uint count, const cl_icd_dispatch* target, cl_uint* count_to,
                           const cl_icd_dispatch** table_to, const cl_properties* /*properties*/) {
     return clInitLayer(count, target, count_to, table_to);
 }
 
-// Its counterpart. Our threads may still be calling the runtime, so nothing is torn down.
+// The loader calls this at shutdown. The layer's threads may still be calling the runtime, so
+// nothing is destroyed.
 extern "C" [[gnu::visibility("default")]] cl_int clDeinitLayer() { return CL_SUCCESS; }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+// Makes several runtime commands look like one to the program, by overriding the command type and
+// the profiling times of the last one's event.
 #include "events.hpp"
 
 #include <atomic>
@@ -13,7 +15,8 @@ namespace {
 struct Override {
     cl_command_type type;
     std::shared_ptr<_cl_event> first; ///< null if the event is the only command
-    /// The program's alone. Once they are gone the runtime may give the handle to another event.
+    /// The number of references that the program holds. After it has released them all, the runtime
+    /// may reuse the handle for another event.
     unsigned references = 1;
 };
 
@@ -26,7 +29,7 @@ std::atomic<std::size_t> override_count = 0;
 
 bool none_overridden() { return override_count.load(std::memory_order_relaxed) == 0; }
 
-/// Adds `change` to the event's references, and gives its disguise, if it has one.
+/// Adds `change` to the event's reference count, and returns its override if it has one.
 std::optional<Override> look_up(cl_event event, int change = 0) {
     auto& all = immortal<Overrides>();
     const std::scoped_lock lock(all.mutex);
@@ -34,7 +37,7 @@ std::optional<Override> look_up(cl_event event, int change = 0) {
     if (found == all.events.end())
         return std::nullopt;
     found->second.references += change;
-    // The copy also keeps `first` from being released under our lock.
+    // The copy also prevents `first` from being released while the lock is held.
     Override entry = found->second;
     if (entry.references == 0) {
         all.events.erase(found);
@@ -98,7 +101,7 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t ro
         next.clGetEventProfilingInfo(of, which, sizeof value, &value, nullptr);
         return value;
     };
-    // On NVIDIA's runtime, the times of two commands need not be in their order.
+    // On NVIDIA's runtime, the timestamps of two commands are not always in command order.
     return Answer{room, to, size_to}(
         std::min(time(entry->first.get(), name), time(event, CL_PROFILING_COMMAND_END)));
 }

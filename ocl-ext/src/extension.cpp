@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The extension's three functions. Errors are checked in the order of AMD's runtime.
+// The three functions of cl_amd_bus_addressable_memory. They check their arguments in the same
+// order as AMD's runtime, so that they return the same error codes.
 #include "extension.hpp"
 
 #include "events.hpp"

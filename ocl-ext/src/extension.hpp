@@ -3,7 +3,7 @@
 
 namespace ocl {
 
-/// One of the functions that the layer adds, or null.
+/// Returns the extension function with this name, or null if the layer does not provide it.
 void* find_extension_function(const char* name);
 
 } // namespace ocl

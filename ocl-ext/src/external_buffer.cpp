@@ -43,7 +43,8 @@ std::string ExternalBuffer::why_staged() const {
         return "GPUP2P_EXTERNAL asks for it";
     const p2p::PeerInfo info = peer->info();
     if (info.kind != p2p::PeerKind::software && is_rocm(spec.context)) {
-        // The driver takes all pages to follow the first, which an IOMMU lets VRAM not do.
+        // The GPU driver assumes that the pages are physically contiguous. With an IOMMU, VRAM that
+        // is contiguous for the card may be physically scattered.
         if (surface_.owner() && info.translated)
             return "the destination is contiguous only in the card's address space";
         if (std::string why = why_rocm_cannot_reach_a_bar(); !why.empty())
@@ -65,7 +66,7 @@ Mem ExternalBuffer::allocate() {
     std::string why = why_staged();
     if (why.empty()) {
         try {
-            // amdgpu-dkms looks up the first page, and does not fault it in.
+            // Touch the first page, because amdgpu-dkms looks it up without faulting it in.
             if (is_rocm(spec.context))
                 static_cast<void>(*reinterpret_cast<const volatile cl_uint*>(bytes.data()));
             Mem direct = wrap_memory(spec.context, spec.access, bytes);
@@ -77,7 +78,8 @@ Mem ExternalBuffer::allocate() {
         }
     }
     notice("external buffers: staged (a CPU copy follows each write), as " + why);
-    // Zeroed, as a kernel's unwritten bytes are sent too. We map it, so host access stays open.
+    // Zero the bounce buffer, because bytes that a GPU kernel does not write are copied too. The
+    // layer maps this buffer, so the flags that restrict host access are removed.
     std::vector<std::byte> zeros(spec.size);
     const cl_mem_flags host_limits =
         CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY;
@@ -110,7 +112,7 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
         surface_.check();
     };
     const WaitList list = job->wait_list();
-    // ROCm sends no packet for this unmap, so that alone would not hold the queue.
+    // ROCm sends no packet for the unmap, so the unmap alone would not block the queue.
     job->add_tail(queue.join(list));
     Event tail;
     try {
@@ -137,14 +139,14 @@ Event ExternalBuffer::enqueue_signal(const Queue& queue, const Event& gate, std:
                                      std::size_t offset) const {
     auto job = std::make_unique<Job>(queue, retain(gate.get()), mem, "clEnqueueWriteSignalAMD");
     job->work = [this, value, offset] {
-        // A plain store between fences: a locked one would read the BAR too.
+        // Use a plain store between fences, because a locked instruction would also read the BAR.
         auto& word = *reinterpret_cast<std::uint32_t*>(&marker_.bytes()[offset]);
         store_fence();
         std::atomic_ref(word).store(value, std::memory_order_release);
         store_fence();
         marker_.check();
         if (BusBuffer* owner = marker_.owner()) {
-            // Count this value even if no wait has begun, or a wrap could pass unseen.
+            // Record this value even if no wait is active, or a wraparound could be missed.
             owner->reading();
             recheck_waits();
         }

@@ -5,7 +5,7 @@
 
 namespace ocl {
 
-/// The bytes of a buffer that a command writes: `slices` times `rows` runs of `width` bytes.
+/// The part of a buffer that a command writes: `slices` slices of `rows` rows of `width` bytes.
 struct Region {
     std::size_t offset = 0;
     std::size_t width = 0;
@@ -15,8 +15,9 @@ struct Region {
     std::size_t slice_pitch = 0;
 };
 
-/// CL_MEM_EXTERNAL_PHYSICAL_AMD: someone else's memory and marker. Either the cl_mem is that
-/// memory, or it is a staging buffer from which the CPU sends what each command wrote.
+/// A CL_MEM_EXTERNAL_PHYSICAL_AMD buffer, which refers to another device's memory and marker. In
+/// direct mode the cl_mem wraps that memory. In staged mode the cl_mem is a bounce buffer, and the
+/// CPU copies what each command wrote to the destination.
 class ExternalBuffer final : public Buffer {
 public:
     static cl_mem create(const BufferSpec& spec, const cl_bus_address_amd& addresses);
@@ -24,16 +25,19 @@ public:
     ExternalBuffer(const BufferSpec& asked, const cl_bus_address_amd& addresses);
     [[nodiscard]] bool tracked() const override { return staged_; }
 
-    /// Enqueues the sending of `region` after `written`, and gives the event that ends with it.
+    /// Enqueues a copy of `region` from the bounce buffer to the destination, to run after
+    /// `written`. Returns an event that completes when the copy has finished.
     Event enqueue_send(const Queue& queue, cl_event written, const Region& region) const;
-    /// Enqueues a store to the marker's page after `gate`, likewise.
+    /// Enqueues a store to the marker's page, to run after `gate`. Returns an event that completes
+    /// when the store has been made.
     Event enqueue_signal(const Queue& queue, const Event& gate, std::uint32_t value,
                          std::size_t offset) const;
     /// Throws unless a signal may be stored at `offset`.
     void check_signal_offset(cl_ulong offset) const;
 
 private:
-    /// Empty if the device can write to the destination itself.
+    /// Explains why a bounce buffer is needed. Returns an empty string if the device can write
+    /// directly to the destination.
     [[nodiscard]] std::string why_staged() const;
     Mem allocate();
 

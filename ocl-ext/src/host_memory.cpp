@@ -20,7 +20,8 @@ CreateBufferNv find_create_buffer_nv(cl_context context) {
         next.clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV"));
 }
 
-/// A runtime that keeps a copy makes it at first use at the latest, and so misses the second value.
+/// Writes two values from the CPU, and reads each back through the device. A runtime that keeps a
+/// copy makes it no later than the first use, so it misses the second value.
 bool sees_cpu_writes(cl_context context, cl_device_id device, const Mem& mem, std::byte& first) {
     const auto queue = private_queue(context, device);
     const Mem copy =
@@ -42,7 +43,7 @@ bool sees_cpu_writes(cl_context context, cl_device_id device, const Mem& mem, st
     return all_seen;
 }
 
-/// What has been found out about one kind of memory, for each device.
+/// Caches the result of the test for one kind of memory, for each device.
 struct Trials {
     template <typename Trial>
     bool all_pass(cl_context context, Trial trial) {
@@ -59,7 +60,8 @@ struct Trials {
 };
 
 struct HeapTrials : Trials {
-    /// Outlives each trial's buffer, which the runtime may destroy late.
+    /// This is static memory, because the runtime may destroy a test's buffer after the test has
+    /// returned.
     alignas(page_size) std::byte page[page_size] = {};
 };
 
@@ -109,7 +111,7 @@ bool allocates_in_host(cl_context context) { return find_create_buffer_nv(contex
 HostBuffer allocate_in_host(cl_context context, std::size_t size) {
     Mem mem = create("allocate host memory", find_create_buffer_nv(context), context,
                      CL_MEM_READ_WRITE, location_host_nv, size, nullptr);
-    // Such a buffer maps in place, so the address holds after the unmap.
+    // This kind of buffer is mapped in place, so the address stays valid after the unmap.
     const auto queue = private_queue(context, devices_of(context).at(0));
     cl_int error = CL_SUCCESS;
     void* memory = next.clEnqueueMapBuffer(queue.get(), mem.get(), CL_TRUE, CL_MAP_WRITE, 0, size,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Buffers whose bytes the CPU and the device both reach in place, with no copy between them.
+// Buffers whose memory both the CPU and the OpenCL device access directly, without a copy.
 #pragma once
 
 #include "runtime.hpp"
@@ -10,18 +10,19 @@
 
 namespace ocl {
 
-// A runtime may keep a copy of CL_MEM_USE_HOST_PTR memory and never say so, and it may do that for
-// some memory only: rusticl on amdgpu copies a file's mapping. So each of these is a trial, which
-// every device of the context must pass.
+// A runtime may silently keep a copy of CL_MEM_USE_HOST_PTR memory, and may do so for only some
+// kinds of memory. For example, rusticl on amdgpu copies file mappings. So the next three functions
+// find out by experiment, and every device of the context must pass.
 
-/// Whether `mem` is `memory` itself. Changes its first byte for a moment.
+/// Returns whether `mem` uses `memory` directly. The test briefly changes the first byte.
 bool is_in_place(cl_context context, const Mem& mem, std::span<std::byte> memory);
-/// Whether the heap is used in place. Tried once for each device.
+/// Returns whether heap memory is used directly. The test runs once for each device.
 bool wraps_in_place(cl_context context);
-/// The same for mappings of the peer's node. Tries a scratch pin, as a window takes no test values.
+/// Returns whether mappings of the card's device file are used directly. The test uses a scratch
+/// pin, because test values must not be written to the card's BAR.
 bool wraps_mappings_in_place(cl_context context, const p2p::Peer& peer);
 
-/// A buffer over `memory`, which must outlive it.
+/// Creates a buffer that wraps `memory`, which must outlive it.
 Mem wrap_memory(cl_context context, cl_mem_flags access, std::span<std::byte> memory);
 
 /// Whether the runtime has cl_nv_create_buffer, which allocate_in_host() needs.
@@ -34,7 +35,8 @@ struct HostBuffer {
 
 HostBuffer allocate_in_host(cl_context context, std::size_t size);
 
-/// The first `size` bytes of `whole`, so that the runtime checks the bounds the program asked for.
+/// Returns a sub-buffer of the first `size` bytes of `whole`, so that the runtime checks accesses
+/// against the size that the program requested.
 Mem front_of(const Mem& whole, cl_mem_flags access, std::size_t size);
 
 } // namespace ocl

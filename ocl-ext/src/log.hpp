@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Reports errors to stderr and to the context's callback, and converts exceptions to OpenCL codes.
 #pragma once
 
 #include "runtime.hpp"
@@ -7,20 +8,22 @@ namespace ocl {
 
 using Notify = void(CL_CALLBACK*)(const char*, const void*, std::size_t, void*);
 
-/// Call for every new context, as it may have the handle of an old one.
+/// Call this for every new context, because it may reuse the handle of a destroyed one.
 void remember_callback(cl_context context, Notify notify, void* data);
 
-/// Tells stderr and the context's callback why something failed.
+/// Reports an error to stderr and to the context's callback.
 void report(cl_context context, const std::string& text);
 /// Prints `text` unless it has been printed before.
 void notice(const std::string& text);
 /// Prints `text` if the log is verbose.
 void trace(const std::string& text);
 
-/// Reports the exception in flight, and gives its code: its own if it has one, or else `code`.
+/// Reports the current exception. Returns its OpenCL error code if it has one, and otherwise
+/// `code`.
 cl_int report_exception(cl_context context, const char* call, cl_int code) noexcept;
 
-/// Runs `body`, and lets no exception reach the program. `body` may set `context` once it is known.
+/// Runs `body`, and converts any exception to an error code. `context` is a reference, so that
+/// `body` can set it once it is known.
 template <typename Body>
 cl_int guard(const cl_context& context, const char* call, cl_int code, Body body) noexcept {
     try {
@@ -31,7 +34,7 @@ cl_int guard(const cl_context& context, const char* call, cl_int code, Body body
     }
 }
 
-/// The same for a clEnqueue* call: `body` gets the queue, once that is known to be valid.
+/// A guard() for clEnqueue* calls. It validates the queue and passes it to `body`.
 template <typename Body>
 cl_int guard(cl_command_queue handle, const char* call, Body body) noexcept {
     cl_context context = nullptr;

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+// Creates a mailbox, and tests that a running GPU kernel and the host can exchange values through
+// it.
 #include "mailbox.hpp"
 
 #include "host_memory.hpp"
@@ -15,7 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-/// The host posts only after the kernel's signal, so both words have to cross while it runs.
+/// The host posts only after it has seen the kernel's signal, so the test passes only if values
+/// travel in both directions while the kernel is running.
 constexpr const char* exchange_source = R"(
 kernel void gpup2p_exchange(global p2p_mailbox* box, ulong polls) {
     p2p_mailbox_signal(box, 1);
@@ -51,8 +54,9 @@ bool exchanges(cl_context context, cl_device_id device, const HostBuffer& buffer
     check(next.clSetKernelArg(kernel.get(), 0, sizeof(cl_mem), &mem), "set a kernel's argument");
 
     const p2p::Mailbox box(buffer.memory.data());
-    // A poll takes a nanosecond or a microsecond, so the kernel's patience grows until it has
-    // lasted long enough for a busy host to answer. The first run may include compilation.
+    // One poll takes between a nanosecond and a microsecond, depending on the device. So increase
+    // the kernel's poll limit until it runs long enough for a busy host to answer. The first run is
+    // not timed, because it may include compilation.
     constexpr cl_ulong first = 1U << 14U;
     for (cl_ulong polls = first; polls <= cl_ulong{1} << 34U; polls *= 4) {
         std::fill(buffer.memory.begin(), buffer.memory.end(), std::byte{0});

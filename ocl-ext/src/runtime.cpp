@@ -43,8 +43,9 @@ Event Queue::join(WaitList list) const {
     if ((properties & (CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE)) == 0)
         return enqueue("enqueue a marker", next.clEnqueueMarkerWithWaitList, handle, list.count,
                        list.events);
-    // Out of order, a marker may wait for every earlier command, other waits among them. And on
-    // NVIDIA's runtime, its profile does not tell when it ran.
+    // Use a tiny fill instead of an OpenCL marker command. In an out-of-order queue, a marker
+    // command may wait for every earlier command, including other waits. On NVIDIA's runtime, its
+    // profiling times do not show when it ran.
     const cl_uint zero = 0;
     const Mem scratch = create("create a buffer", next.clCreateBuffer, context, CL_MEM_READ_WRITE,
                                sizeof zero, nullptr);

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-// The OpenCL runtime below us, and small helpers for calling it.
+// Access to the underlying OpenCL runtime, and small helpers for calling it.
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 300
 #define CL_USE_DEPRECATED_OPENCL_1_0_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_1_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
-// Each cl* function that we define is exported, which is all that LD_PRELOAD needs.
+// Export each cl* function that the layer defines, so that it also works with LD_PRELOAD.
 #pragma GCC visibility push(default)
 #include <CL/cl_amd_bus_addressable_memory.h>
 #include <CL/cl_layer.h>
@@ -21,7 +21,8 @@
 
 namespace ocl {
 
-/// The next layer, or the loader. Never call a cl* function by name: that may be our own.
+/// The functions of the next layer, or of the loader. Always call OpenCL through this table,
+/// because a call by name may reach this layer's own hook.
 [[gnu::visibility("hidden")]] extern cl_icd_dispatch next;
 
 inline constexpr std::size_t page_size = 4096;
@@ -30,14 +31,16 @@ constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
     return (size + unit - 1) / unit * unit;
 }
 
-/// State that our threads and the runtime's callbacks may still use while the process exits.
+/// Returns a singleton that is never destroyed, because the layer's threads and the runtime's
+/// callbacks may still use it while the process exits.
 template <typename T>
 T& immortal() {
     static T& object = *new T;
     return object;
 }
 
-/// Drains this CPU's write-combining buffers, which the fences of <atomic> need not do.
+/// Drains this CPU's write-combining buffers, which the fences of <atomic> are not guaranteed to
+/// do.
 inline void store_fence() {
 #if defined(__x86_64__)
     asm volatile("sfence" ::: "memory");
@@ -72,7 +75,7 @@ using Kernel = Owned<cl_kernel>;
 Event retain(cl_event event);
 Mem retain(cl_mem mem);
 
-/// Calls a clCreate* function, whose last argument is left out here.
+/// Calls a clCreate* function, and throws if it fails. Omit the final error argument.
 template <typename Function, typename... Args>
 auto create(const char* action, Function function, Args... args) {
     cl_int error = CL_SUCCESS;
@@ -81,7 +84,7 @@ auto create(const char* action, Function function, Args... args) {
     return Owned<std::remove_const_t<decltype(handle)>>(handle);
 }
 
-/// Calls a clEnqueue* function, whose last argument is left out here.
+/// Calls a clEnqueue* function, and throws if it fails. Omit the final event argument.
 template <typename Function, typename... Args>
 Event enqueue(const char* action, Function function, Args... args) {
     cl_event event = nullptr;
@@ -98,7 +101,7 @@ T query(Function function, Handle handle, cl_uint name) {
     return value;
 }
 
-/// The same for an array or a string.
+/// Calls a clGet*Info function for an array or a string.
 template <typename T, typename Function, typename Handle>
 std::vector<T> query_all(Function function, Handle handle, cl_uint name) {
     std::size_t size = 0;
@@ -109,7 +112,8 @@ std::vector<T> query_all(Function function, Handle handle, cl_uint name) {
     return values;
 }
 
-/// The last three arguments of a clGet*Info call that we answer.
+/// The last three arguments of a clGet*Info call that the layer answers itself. Calling the object
+/// stores the result.
 struct Answer {
     std::size_t room;
     void* to;
@@ -131,7 +135,8 @@ struct Queue {
     /// Throws CL_INVALID_COMMAND_QUEUE.
     explicit Queue(cl_command_queue queue);
 
-    /// Enqueues a command that only waits: for `list`, and for what the queue's order puts first.
+    /// Enqueues a command that does nothing but wait for `list` and, in an in-order queue, for the
+    /// earlier commands.
     [[nodiscard]] Event join(WaitList list) const;
     void flush() const;
 
@@ -141,9 +146,10 @@ struct Queue {
     cl_command_queue_properties properties = 0;
 };
 
-/// A queue of our own, for work that must not stand behind the program's pending waits.
+/// Creates a queue for the layer's own work, which must not be blocked by the program's pending
+/// waits.
 Owned<cl_command_queue> private_queue(cl_context context, cl_device_id device);
-/// For `device`, or else for all of the context's.
+/// Builds a program for `device`, or for all of the context's devices if that is null.
 Owned<cl_program> build(cl_context context, const char* source, cl_device_id device = nullptr);
 void wait_for(const Event& event);
 

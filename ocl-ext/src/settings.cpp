@@ -8,7 +8,8 @@
 namespace ocl {
 namespace {
 
-/// The index of the variable's value among `choices`; 0 if it is unset.
+/// Returns the index of the variable's value in `choices`. Returns 0 if the variable is unset, or
+/// if it is invalid, in which case the error is recorded in `result`.
 std::size_t choose(Settings& result, const char* name, std::initializer_list<const char*> choices) {
     const char* value = std::getenv(name);
     if (!value || !*value)

@@ -5,7 +5,7 @@
 
 namespace ocl {
 
-/// What the environment asks for, read once.
+/// The layer's settings. They are read once from environment variables.
 struct Settings {
     enum class Log { off, normal, verbose };
 
@@ -13,7 +13,8 @@ struct Settings {
     p2p::WaitPolicy policy = p2p::WaitPolicy::adaptive;
     std::chrono::nanoseconds timeout = p2p::forever;
     bool always_stage = false;
-    /// Names a variable with a bad value. No buffer is made while it is set.
+    /// Describes a variable that has an invalid value. If this is not empty, creating a buffer
+    /// fails.
     std::string error;
 };
 

@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Holds steps until their gates end, and runs the jobs.
+/// Keeps each step until its gate completes or fails, and runs the jobs.
 class Steps {
 public:
     Steps() {
@@ -26,18 +26,18 @@ public:
     void hold(std::unique_ptr<Step> step) {
         const std::shared_ptr<_cl_event> gate = retain(step->gate());
         std::unique_lock lock(mutex_);
-        // A number, as the callback may come after the sweep has taken the step.
+        // The callback gets an ID rather than a pointer, because sweep() may take the step first.
         const std::uintptr_t id = ++last_id_;
         held_.emplace(id, std::move(step));
         gates_.emplace(id, gate);
         if (gates_.size() == 1)
             changed_.notify_one();
         lock.unlock();
-        // Should this fail, the sweep sees the gate end.
+        // If this call fails, sweep() still notices when the gate finishes.
         next.clSetEventCallback(gate.get(), CL_COMPLETE, on_gate, reinterpret_cast<void*>(id));
     }
 
-    /// With a negative `status`, the step is only failed.
+    /// Passes a step to the worker thread. If `status` is negative, the step fails without running.
     void post(std::unique_ptr<Step> step, cl_int status) {
         const std::scoped_lock lock(mutex_);
         ready_.emplace_back(std::move(step), status);
@@ -58,13 +58,15 @@ private:
         Step& step = *node.mapped();
         if (status >= 0)
             return step.start(std::move(node.mapped()));
-        // At once, as a job that comes after it may be ready already.
+        // Record the failure immediately, because a job that depends on this step may already be
+        // ready.
         step.entry().close(true);
         post(std::move(node.mapped()), status);
     }
 
-    /// PoCL calls no callback for a command that failed, so look at the gates now and then.
-    /// Unlocked: a callback takes our lock while the runtime holds the event's.
+    /// Polls the gates, because PoCL does not call the callback of a command that failed. The lock
+    /// is released meanwhile to avoid a deadlock: callbacks take it while the runtime holds the
+    /// event's lock.
     void sweep(std::unique_lock<std::mutex>& lock) {
         Gates gates = std::exchange(gates_, {});
         lock.unlock();
@@ -106,7 +108,8 @@ private:
             if (!ready_.empty()) {
                 auto [step, status] = std::move(ready_.front());
                 ready_.pop_front();
-                // PoCL lets a job pass an earlier step whose gate has failed unseen.
+                // On PoCL, a job can become ready before the failure of an earlier step's gate has
+                // been noticed.
                 if (step->entry().upstream() == Outcome::pending)
                     sweep(lock);
                 lock.unlock();
@@ -126,7 +129,7 @@ private:
     std::condition_variable changed_;
     std::uintptr_t last_id_ = 0;
     std::map<std::uintptr_t, std::unique_ptr<Step>> held_;
-    Gates gates_; ///< until a sweep has seen them end
+    Gates gates_; ///< each is kept until sweep() has seen it finish
     std::deque<std::pair<std::unique_ptr<Step>, cl_int>> ready_;
 };
 

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
-// The host's part in a command. Three things stand in the queue for it:
+// A step is work that the host does in the middle of a command queue, such as waiting for a marker
+// or writing one. It is placed between two runtime commands:
 //
 //     gate (a command) -> the step, which then sets a user event -> tail (a command)
 //
-// So the runtime keeps the order. The tail must be a command that ROCm sends a packet for: when it
-// dispatches directly, it is the hardware queue that waits for the user event.
+// The step starts when the gate completes, and the tail waits for the user event, so the runtime
+// keeps the queue in order. The tail must be a command for which ROCm sends a packet, because in
+// direct dispatch mode it is the hardware queue that waits for the user event.
 #pragma once
 
 #include "upstream.hpp"
@@ -22,22 +24,23 @@ public:
     Step& operator=(const Step&) = delete;
     virtual ~Step() = default;
 
-    /// What the tail must wait for; valid while the step lives. Without the gate in it, NVIDIA's
-    /// runtime never ends the tail of a gate that failed.
+    /// Returns the events that the tail must wait for. The list is valid while the step exists. It
+    /// includes the gate, because otherwise NVIDIA's runtime never terminates the tail of a failed
+    /// gate.
     [[nodiscard]] WaitList wait_list() const { return {cl_uint(list_.size()), list_.data()}; }
 
-    /// Lets the queue go on, or with a negative status fails the command.
+    /// Lets the queue continue. A negative status fails the command.
     void finish(cl_int status = CL_COMPLETE) const;
-    /// Reports the exception in flight, and fails the command.
+    /// Reports the current exception, and fails the command.
     void fail() const;
 
-    /// The gate has completed. Runs in the runtime's callback, where no OpenCL call is safe, not
-    /// even a release: so it only hands `self` to a thread.
+    /// Called when the gate has completed. It runs in the runtime's callback, where no OpenCL call
+    /// is safe, not even a release. So it must only pass `self` to another thread.
     virtual void start(std::unique_ptr<Step> self) = 0;
 
     [[nodiscard]] cl_event gate() const { return gate_.get(); }
     [[nodiscard]] const Entry& entry() const { return entry_; }
-    /// For each command that was given wait_list().
+    /// Call this for each command that was enqueued with wait_list().
     void add_tail(const Event& tail) { tails_.push_back(retain(tail.get())); }
 
 private:
@@ -46,14 +49,15 @@ private:
     Mem mem_;
     Event gate_;
     Event done_;
-    /// Held until `done_` is set: PoCL frees a failed command that `done_` still points to.
+    /// These are retained until `done_` is set. Otherwise PoCL would free a failed command that
+    /// `done_` still points to.
     std::vector<Event> tails_;
     std::array<cl_event, 2> list_;
     Entry entry_;
 };
 
-/// A step that sends something out, unless a step that it comes after has failed. Jobs run one at a
-/// time, on a thread of their own.
+/// A step that writes data or a signal to another device. It fails without writing if a step that
+/// it depends on has failed. Jobs run one at a time on a dedicated thread.
 class Job final : public Step {
 public:
     using Step::Step;
@@ -65,7 +69,7 @@ public:
 /// Starts `step` when its gate completes, or fails it when its gate fails. Flushes the queue.
 void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail);
 
-/// Runs `body` on a thread that takes no signals and lasts as long as the process.
+/// Runs `body` on a detached thread that has all signals blocked.
 void start_thread(const char* name, std::function<void()> body);
 
 } // namespace ocl

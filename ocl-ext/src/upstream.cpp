@@ -37,7 +37,8 @@ struct Queues {
     std::map<cl_command_queue, State> states;
 };
 
-/// A queue that lives long may follow any number of others.
+/// Keeps the set from growing without limit, as a long-lived queue may depend on many others over
+/// time.
 void drop_completed(Upstream& upstream) {
     std::erase_if(upstream, [](const auto& steps) {
         return steps.first->outcome(steps.second) == Outcome::completed;
@@ -82,7 +83,7 @@ void follow(cl_command_queue queue, WaitList list) {
         return;
     auto& all = immortal<Queues>();
     for (cl_event event : std::span(list.events, list.count)) {
-        // A bad event is for the runtime to refuse, and a user event has no queue.
+        // Invalid events are left for the runtime to reject. A user event has no queue.
         cl_command_queue source = nullptr;
         if (event)
             next.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &source,

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-// Which steps a queue's commands come after: its own, and those of queues whose events it has
-// waited for. The runtimes do not tell: ROCm runs on after a failed command, and so does PoCL with
-// commands that are enqueued later.
+// Tracks which steps (see step.hpp) each queue depends on: its own, and those of the queues whose
+// events it has waited for. The layer uses this to avoid sending data or a signal after a failed
+// step. It cannot rely on the runtime, because ROCm continues after a failed command, and PoCL does
+// the same for commands that are enqueued later.
 #pragma once
 
 #include "runtime.hpp"
@@ -11,19 +12,21 @@
 
 namespace ocl {
 
-/// Steps that are pending or have failed. At 0 no command comes after one that matters.
+/// The number of steps that are pending or have failed. While it is 0, there are no dependencies to
+/// track.
 [[gnu::visibility("hidden")]] extern std::atomic<std::size_t> unsettled_count;
 
 inline bool all_settled() { return unsettled_count.load(std::memory_order_relaxed) == 0; }
 
 enum class Outcome { completed, pending, failed };
 
-/// One queue's steps, by their numbers.
+/// Records the outcomes of one queue's steps, which are numbered in order.
 struct Ledger;
-/// For each of some queues, its steps up to a number.
+/// A set of dependencies. For each queue's ledger, it includes all steps up to the given number.
 using Upstream = std::map<std::shared_ptr<Ledger>, std::uint64_t>;
 
-/// A step's entry in its queue's ledger. Calls no OpenCL function, so a callback may use it.
+/// A step's entry in its queue's ledger. It calls no OpenCL function, so it is safe to use in a
+/// callback.
 class Entry {
 public:
     explicit Entry(cl_command_queue queue);
@@ -31,9 +34,9 @@ public:
     Entry& operator=(const Entry&) = delete;
     ~Entry() { close(false); }
 
-    /// The worst outcome among the steps that this one comes after.
+    /// Returns the worst outcome among the steps that this one depends on.
     [[nodiscard]] Outcome upstream() const;
-    /// Only the first call counts.
+    /// Records the step's outcome. Calls after the first have no effect.
     void close(bool failed) const;
 
 private:
@@ -42,11 +45,12 @@ private:
     Upstream upstream_;
 };
 
-/// From now on `queue` comes after whatever the queues of these events come after now.
+/// Makes `queue` inherit the current dependencies of the queues that the events in `list` belong
+/// to.
 void follow(cl_command_queue queue, WaitList list);
-/// Whether a step that `queue` comes after has yet to end.
+/// Returns whether `queue` depends on a step that is still pending.
 bool is_held_up(cl_command_queue queue);
-/// Call for every new queue, as it may have the handle of an old one.
+/// Call this for every new queue, because it may reuse the handle of a destroyed one.
 void forget_queue(cl_command_queue queue);
 
 } // namespace ocl

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// One thread serves every wait that has reached the head of its queue.
+// Implements clEnqueueWaitSignalAMD. One thread handles all waits that have reached the head of
+// their queues.
 #include "waiter.hpp"
 
 #include "settings.hpp"
@@ -20,7 +21,8 @@ struct Wait final : Step {
         : Step(queue, retain(gate.get()), on.mem, "clEnqueueWaitSignalAMD"), buffer(on) {}
     void start(std::unique_ptr<Step> self) override;
 
-    /// Ends the command if it can be ended.
+    /// Completes the command if the marker has reached its target, or fails it after a timeout or
+    /// an error. Returns false if it is still pending.
     bool settle() {
         try {
             seen = buffer.reading();
@@ -66,7 +68,8 @@ public:
     }
 
 private:
-    /// Takes in new waits, sleeping while there are none at all. The token ends at the next news.
+    /// Moves new waits to `active_`, and sleeps if there are no waits at all. The returned token is
+    /// stopped by the next add() or recheck().
     std::stop_token collect() {
         std::unique_lock lock(mutex_);
         const auto has_work = [&] { return !active_.empty() || !incoming_.empty(); };
@@ -122,10 +125,11 @@ private:
     std::vector<std::unique_ptr<Wait>> incoming_;
     std::stop_source interrupt_;
 
-    // The thread's own.
+    // Only the waiter thread uses the members below.
     std::vector<std::unique_ptr<Wait>> active_;
     std::vector<p2p::MarkerGoal> goals_;
-    /// Released a little later: a release takes locks that the runtime needs to start the kernel.
+    /// Finished waits are destroyed after a short delay, because releasing their events takes locks
+    /// that the runtime needs to start the next GPU kernel.
     std::vector<std::unique_ptr<Wait>> completed_;
     Clock::time_point release_at_;
 };
@@ -139,7 +143,7 @@ void Wait::start(std::unique_ptr<Step> self) {
 } // namespace
 
 Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer, std::uint32_t value) {
-    immortal<Waiter>(); // here, where a failure to start it can be returned
+    immortal<Waiter>(); // start the thread now, while a failure can still be returned
     auto wait = std::make_unique<Wait>(queue, gate, buffer);
     Event tail = buffer.storage().acquire(queue, wait->wait_list());
     wait->target = buffer.target(value);

@@ -5,10 +5,12 @@
 
 namespace ocl {
 
-/// Enqueues a wait that begins after `gate`, and gives the event that ends with it.
+/// Enqueues a wait that begins after `gate`. Returns an event that completes when the marker has
+/// reached `value`.
 Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer, std::uint32_t value);
 
-/// The CPU has written a marker, which wakes no sleeping wait by itself.
+/// Makes the pending waits check their markers again. Call it after the CPU has written a marker,
+/// because such a write does not wake a sleeping wait.
 void recheck_waits();
 
 } // namespace ocl

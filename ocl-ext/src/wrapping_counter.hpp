@@ -5,8 +5,9 @@
 
 namespace ocl {
 
-/// Widens a sequence of 32-bit values, so that plain comparison works across a wrap. A value more
-/// than 2^31 below the one before it starts a new lap; within a lap, order is unsigned.
+/// Extends a sequence of 32-bit values to 64 bits, so that they can be compared across a
+/// wraparound. A value that is more than 2^31 below the previous one counts as a wraparound.
+/// Between wraparounds, values compare as unsigned numbers.
 class WrappingCounter {
 public:
     std::uint64_t widen(std::uint32_t value) {

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Storage for runtimes that can compute directly on a CPU mapping, such as PoCL.
 #include "host_memory.hpp"
 #include "storage/storage.hpp"
 

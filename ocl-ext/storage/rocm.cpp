@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// ROCm's OpenCL has no call that gives a buffer's address, so a kernel tells it.
+// Storage for ROCm. Its OpenCL has no function that returns a buffer's GPU address, so the layer
+// runs a small GPU kernel that reports it.
 #include "amd_gpus.hpp"
 #include "host_memory.hpp"
 #include "storage/storage.hpp"
@@ -25,7 +26,8 @@ constexpr std::size_t block_size = std::size_t{2} << 20U;
 
 struct Programs {
     std::mutex mutex;
-    /// A program retains its context, so the key of a live one cannot be reused.
+    /// A program retains its context, so a context handle cannot be reused while its program
+    /// exists.
     std::map<cl_context, std::weak_ptr<_cl_program>> by_context;
 };
 
@@ -68,8 +70,9 @@ public:
 
     void flush() const override { caches_->flush(); }
 
-    /// Kernels have agent-scope fences, which leave stale lines in L2. A flush of the queue sends a
-    /// barrier with system-scope ones, but only if a kernel has run since the last.
+    /// GPU kernels use agent-scope fences, which leave stale lines in the L2 cache. Flushing the
+    /// queue sends a barrier with system-scope fences, but only if a kernel has run since the
+    /// previous flush. So this launches an empty kernel first.
     [[nodiscard]] Event acquire(const Queue& queue, WaitList list) const override {
         Event event = launch(queue.handle, acquire_, list);
         queue.flush();
@@ -86,7 +89,7 @@ private:
         return made;
     }
 
-    /// In a context with several GPUs, this first use also allocates the buffer on that one.
+    /// In a context with several GPUs, this first use also allocates the buffer on the queue's GPU.
     void* address_of(cl_command_queue queue, const Mem& mem) const {
         cl_ulong address = 0;
         const Mem result = plain_buffer(context_, sizeof address, CL_MEM_ALLOC_HOST_PTR);
@@ -101,13 +104,13 @@ private:
     std::size_t size_;
     std::shared_ptr<_cl_program> program_;
     Mem whole_;
-    Mem marker_; ///< apart, so that it does not spoil the surface's size
+    Mem marker_; ///< a separate buffer, so that it does not increase the surface's allocation size
     Kernel acquire_;
     std::optional<p2p::rocm::Caches> caches_;
 };
 
-/// The ttm route moves a buffer's pieces together. The others must take what VRAM's allocator
-/// gives, which is mostly one block for a power of two, and several for any other size.
+/// The ttm backend can move a buffer to make it contiguous. The other backends depend on the VRAM
+/// allocator, which usually returns one block for a power-of-two size, and several for other sizes.
 std::size_t allocation_size(const Request& request) {
     if (std::ranges::count(request.peer.info().routes, p2p::Route::ttm) != 0 && !amdgpu_is_dkms())
         return round_up(request.size, block_size);

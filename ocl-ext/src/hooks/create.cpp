@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Creating and describing memory objects.
+// Hooks for the functions that create and query memory objects.
 #include "external_buffer.hpp"
 #include "log.hpp"
 
@@ -10,7 +10,7 @@ using namespace ocl;
 
 namespace {
 
-// Not the header's macros: in AMD's, the second is a negative int.
+// These do not use the header's macros, because AMD's header defines the second as a negative int.
 constexpr cl_mem_flags bus_flag = cl_mem_flags{1} << 30U;
 constexpr cl_mem_flags external_flag = cl_mem_flags{1} << 31U;
 constexpr cl_mem_flags sign_extension = ~cl_mem_flags{0} << 32U;
@@ -18,7 +18,7 @@ constexpr cl_mem_flags persistent_flag = cl_mem_flags{1} << 6U; // CL_MEM_USE_PE
 
 bool is_ours(cl_mem_flags flags) { return (flags & (bus_flag | external_flag)) != 0; }
 
-/// Checks the flags, and gives those that the runtime may see.
+/// Validates the flags, and returns those that are passed on to the runtime.
 cl_mem_flags access_flags(cl_mem_flags flags) {
     const bool external = (flags & external_flag) != 0;
     if (external && (flags & sign_extension) == sign_extension)
@@ -91,7 +91,8 @@ cl_mem reject(const Buffer& buffer, cl_int code, const char* why, cl_int* error)
     return nullptr;
 }
 
-/// Commands on an image would pass us by, so it cannot lie over a buffer that we must watch.
+/// The layer does not intercept commands on images, so an image must not be created from a tracked
+/// buffer. Returns the image's buffer if it is such a buffer, and otherwise null.
 const Buffer* tracked_base(const cl_image_desc* description) {
     const Buffer* buffer = description ? find_buffer(description->buffer) : nullptr;
     return buffer && buffer->tracked() ? buffer : nullptr;

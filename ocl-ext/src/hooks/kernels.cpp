@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Which kernels have a watched buffer as an argument. While the layer has nothing to add, each hook
-// here is a test and a jump.
+// Hooks that record which GPU kernels have a tracked buffer as an argument, and that intercept
+// their launches. While there are no tracked buffers or pending steps, each hook costs only a test
+// and a jump.
 #include "command.hpp"
 #include "log.hpp"
 
@@ -12,8 +13,9 @@ using namespace ocl;
 
 namespace {
 
-/// A released kernel stays listed until its handle is used again. So does a released buffer, which
-/// is harmless: the handle is looked up anew, and a kernel may not run with a released argument.
+/// A released kernel stays in this map until its handle is reused. So does a released buffer. That
+/// is harmless, because the buffer's handle is looked up again at each launch, and OpenCL forbids
+/// running a kernel with a released argument.
 struct Arguments {
     std::mutex mutex;
     std::unordered_map<cl_kernel, std::map<cl_uint, cl_mem>> kernels;
@@ -34,7 +36,7 @@ void note_argument(cl_kernel kernel, cl_uint index, cl_mem mem) {
     }
 }
 
-/// `kernel` is new, and has the arguments of `original`, which may be null.
+/// Records a new kernel, which inherits the arguments of `original` unless that is null.
 cl_kernel note_kernel(cl_kernel kernel, cl_kernel original = nullptr) {
     if (!kernel || !any_listed)
         return kernel;
@@ -62,7 +64,7 @@ std::vector<Use> uses_of(cl_kernel kernel) {
     return uses;
 }
 
-// Kept out of line, so that the hooks need no stack frame.
+// These two are not inlined, so that the hooks' fast paths need no stack frame.
 [[gnu::noinline]] cl_int set_tracked(cl_kernel kernel, cl_uint index, size_t size,
                                      const void* value) noexcept {
     const cl_int result = next.clSetKernelArg(kernel, index, size, value);
@@ -109,7 +111,8 @@ cl_int clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel* ker
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
-    // Not nothing_watched() alone: an argument that is replaced must be struck from the list.
+    // Checking nothing_tracked() is not enough, because a replaced argument must still be removed
+    // from the map.
     if (nothing_tracked() && !any_listed.load(std::memory_order_relaxed))
         return next.clSetKernelArg(kernel, index, size, value);
     return set_tracked(kernel, index, size, value);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A bus-addressable buffer is mapped in place and never migrates. The runtime's own map or
-// migration could write a stale copy back over what the card has sent since.
+// Hooks for mapping and migration. The layer maps a bus-addressable buffer in place and never
+// migrates it, because the runtime could overwrite the card's newer data with a stale copy.
 #include "command.hpp"
 #include "events.hpp"
 #include "log.hpp"
@@ -75,7 +75,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
         return next.clEnqueueUnmapMemObject(handle, mem, address, count, list, event);
     return guard(handle, "clEnqueueUnmapMemObject", [&](const Queue& queue) {
         use(queue, *buffer);
-        // The CPU's writes came over the bus, as a card's would.
+        // The CPU's writes reached the GPU over PCIe, so they need the same flush as a card's.
         store_fence();
         buffer->storage().flush();
         Event done = buffer->storage().acquire(queue, {count, list});

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// How a program finds the extension, and where it hears of failures.
+// Hooks that advertise the extension, return its functions, and record each context's error
+// callback.
 #include "extension.hpp"
 #include "log.hpp"
 
@@ -11,7 +12,8 @@ namespace {
 
 constexpr std::string_view extension = "cl_amd_bus_addressable_memory";
 
-/// Answers a query for a list of extensions, as text or `versioned`, with ours added.
+/// Answers a query for the list of extensions, with this one added. The list is a string, or an
+/// array of cl_name_version if `versioned` is set.
 template <typename Function, typename Handle>
 cl_int list_extensions(Function function, Handle handle, cl_uint name, bool versioned,
                        const Answer& answer) noexcept try {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// New queues, and the commands whose only work is to put one queue behind another.
+// Hooks for creating queues, and for the marker and barrier commands that make one queue wait for
+// another.
 #include "command.hpp"
 
 using namespace ocl;

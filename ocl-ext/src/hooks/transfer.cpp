@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Reads, writes, copies and fills.
+// Hooks for the commands that read, write, copy and fill buffers.
 #include "command.hpp"
 
 using namespace ocl;
@@ -13,7 +13,7 @@ cl_int transfer(const Command& command, std::initializer_list<Use> uses, Functio
     return run(command, uses, std::cref(forward));
 }
 
-/// `region` must outlive the use.
+/// `region` must outlive the returned Use.
 template <typename Function>
 Use written(cl_mem mem, const Function& region) {
     return {mem, Use::Kind::write, std::cref(region)};
