@@ -9,7 +9,8 @@ static_assert(Mailbox::size == Marker::page_size);
 
 Mailbox::Mailbox(void* page) : box_(static_cast<p2p_mailbox*>(page)) {
     if (page == nullptr || reinterpret_cast<std::uintptr_t>(page) % size != 0)
-        throw Error(Reason::bad_argument, "a mailbox must start a page", "align it to 4096 bytes");
+        throw Error(Reason::bad_argument, "a mailbox must start at a page boundary",
+                    "align it to 4096 bytes");
 }
 
 void Mailbox::post(std::uint32_t value) const {
@@ -27,7 +28,8 @@ WaitStatus Mailbox::wait(std::uint32_t value, std::chrono::nanoseconds timeout,
     using Clock = std::chrono::steady_clock;
     constexpr unsigned batch = 256;
     for (const Clock::time_point start = Clock::now();;) {
-        // Before the last look, so that a thread that was descheduled does not time out unseeing.
+        // Read the clock before polling. Otherwise a thread that is descheduled between the two
+        // could time out although the reply has arrived.
         const bool late = Clock::now() - start >= timeout;
         for (unsigned i = 0; i < batch; ++i) {
             if (reply() - value < 0x8000'0000U)

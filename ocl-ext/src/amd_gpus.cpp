@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "amd_gpus.hpp"
 
+#include "gpu_drivers.hpp"
+
 #include <p2p/gpu.hpp>
 
 #include <algorithm>
@@ -17,7 +19,7 @@ std::string first_line(const std::string& path) {
     return line;
 }
 
-/// The function's number is left out: ROCm may give that of a partition there.
+/// The function number is not compared, because ROCm may report a partition number in its place.
 bool is_at(cl_device_id device, const p2p::PciAddress& gpu) {
     constexpr cl_device_info topology_amd = 0x4037;
     const auto place =
@@ -42,17 +44,20 @@ bool is_integrated(cl_context context) {
 }
 
 bool amdgpu_is_dkms() {
-    return first_line("/sys/module/amdgpu/taint").find('O') != std::string::npos;
+    const std::string module(p2p::detail::rocm_driver.module);
+    return first_line("/sys/module/" + module + "/taint").find('O') != std::string::npos;
 }
 
-// Only amdgpu-dkms maps a foreign BAR, and it gives the GPU the raw physical address.
+// Only amdgpu-dkms can map another device's BAR. It gives the GPU the physical address, which does
+// not work if an IOMMU translates the GPU's accesses.
 std::string why_rocm_cannot_reach_a_bar() {
     if (!amdgpu_is_dkms())
         return "the in-tree amdgpu cannot map another device's BAR";
     for (const p2p::Gpu& gpu : p2p::Gpu::list()) {
         const std::string domain =
             first_line("/sys/bus/pci/devices/" + to_string(gpu.address) + "/iommu_group/type");
-        if (gpu.driver == "amdgpu" && !domain.empty() && domain != "identity")
+        if (p2p::detail::gpu_driver(gpu.driver).supports_rocm && !domain.empty() &&
+            domain != "identity")
             return "an IOMMU translates the GPU's addresses; iommu=pt would allow direct writes";
     }
     return {};

@@ -9,7 +9,7 @@
 namespace ocl {
 
 std::atomic<std::size_t> buffer_count = 0;
-std::atomic<std::size_t> watched_count = 0;
+std::atomic<std::size_t> tracked_count = 0;
 
 namespace {
 
@@ -36,9 +36,9 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
     const auto node = registry.buffers.extract(mem);
     if (node) {
         --buffer_count;
-        watched_count -= node.mapped()->watched();
+        tracked_count -= node.mapped()->tracked();
     }
-    // The buffer ends unlocked, as it may release others.
+    // Unlock before the buffer is destroyed, because its destructor may release other buffers.
     lock.unlock();
 }
 
@@ -47,14 +47,15 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
 Buffer::Buffer(const BufferSpec& asked) : spec(asked), peer(shared_peer()) {}
 
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
-    check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr), "watch a buffer");
+    check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr),
+          "set a buffer's destructor callback");
     buffer->mem = mem.get();
-    const bool watched = buffer->watched();
+    const bool tracked = buffer->tracked();
     auto& registry = immortal<Registry>();
     const std::scoped_lock lock(registry.mutex);
     registry.buffers.emplace(mem.get(), std::move(buffer));
     ++buffer_count;
-    watched_count += watched;
+    tracked_count += tracked;
     return mem.release();
 }
 
@@ -71,7 +72,7 @@ Mem retain_matching(const std::function<bool(Buffer&)>& matches) {
     auto& registry = immortal<Registry>();
     const std::scoped_lock lock(registry.mutex);
     for (const auto& [mem, buffer] : registry.buffers) {
-        // A buffer with no reference left is on its way to forget(), and must not be revived.
+        // A buffer whose reference count is 0 is about to be destroyed, and must not be retained.
         if (matches(*buffer) &&
             query<cl_uint>(next.clGetMemObjectInfo, mem, CL_MEM_REFERENCE_COUNT) != 0)
             return retain(mem);

@@ -11,20 +11,22 @@ namespace ocl {
 
 namespace {
 
-bool is_watched(const Use& use) {
+bool is_tracked(const Use& use) {
     const Buffer* buffer = find_buffer(use.mem);
-    return buffer && buffer->watched();
+    return buffer && buffer->tracked();
 }
 
-/// Checks the buffers' homes. Gives the last command that it had to put in front, if any.
+/// Checks that the queue's device owns each buffer. Returns the event of the cache acquire that had
+/// to be enqueued before the command, or null if none was needed.
 Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
     Event acquired;
     for (const Use& use : uses) {
         auto* buffer = find<BusBuffer>(use.mem);
-        if (!buffer || !buffer->watched() || buffer->spec.context != queue.context)
+        if (!buffer || !buffer->tracked() || buffer->spec.context != queue.context)
             continue;
         buffer->use_on(queue.device);
-        // Another device may have written here, and no wait need stand in between.
+        // Another device may have written to this buffer through an external buffer, and the
+        // program is not required to enqueue a wait before it reads.
         if (buffer->aliases != 0 && !acquired) {
             buffer->storage().flush();
             acquired = buffer->storage().acquire(queue, list);
@@ -33,9 +35,10 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
     return acquired;
 }
 
-/// When it dispatches directly, ROCm hands a transfer at once to a copy engine that all queues
-/// share. One that stood there behind a wait would stop the transfers of every other queue, among
-/// them perhaps the one that leads to the signal.
+/// Blocks until the commands ahead of a transfer have completed. In direct dispatch mode, ROCm
+/// submits a transfer immediately to a copy engine that all queues share. A transfer that was
+/// blocked there behind a wait would stall the transfers of every other queue, possibly including
+/// the one that the signal depends on.
 void await_turn(const Queue& queue, WaitList list) {
     if (!is_rocm(queue.context))
         return;
@@ -44,16 +47,17 @@ void await_turn(const Queue& queue, WaitList list) {
     if (query<cl_int>(next.clGetEventInfo, turn.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) ==
         CL_QUEUED)
         return;
-    // Not clWaitForEvents, which would keep other threads out of the queue meanwhile. If the list
-    // has failed, the command itself will say so.
-    using Ended = std::promise<void>;
-    auto ended = std::make_unique<Ended>();
-    const std::future<void> end = ended->get_future();
-    const auto on_end = [](cl_event /*event*/, cl_int /*status*/, void* promise) {
-        std::unique_ptr<Ended>(static_cast<Ended*>(promise))->set_value();
+    // clWaitForEvents would lock other threads out of the queue while it waits, so use a callback.
+    // If an event in the list has failed, the command itself reports that.
+    using Completion = std::promise<void>;
+    auto completion = std::make_unique<Completion>();
+    const std::future<void> end = completion->get_future();
+    const auto on_complete = [](cl_event /*event*/, cl_int /*status*/, void* promise) {
+        std::unique_ptr<Completion>(static_cast<Completion*>(promise))->set_value();
     };
-    check(next.clSetEventCallback(turn.get(), CL_COMPLETE, on_end, ended.get()), "watch an event");
-    static_cast<void>(ended.release());
+    check(next.clSetEventCallback(turn.get(), CL_COMPLETE, on_complete, completion.get()),
+          "set an event callback");
+    static_cast<void>(completion.release());
     end.wait();
 }
 
@@ -70,7 +74,7 @@ cl_int admit(const Command& command) noexcept {
 cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward) {
     if (const cl_int error = admit(command); error != CL_SUCCESS)
         return error;
-    if (std::none_of(uses.begin(), uses.end(), is_watched))
+    if (std::none_of(uses.begin(), uses.end(), is_tracked))
         return forward(command.blocking, command.list, command.event);
 
     cl_int result = CL_SUCCESS;
@@ -82,7 +86,7 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
         std::vector<std::pair<const ExternalBuffer*, const Use*>> staged;
         for (const Use& use : uses) {
             const auto* buffer = find<ExternalBuffer>(use.mem);
-            if (buffer && buffer->watched() && use.kind != Use::Kind::read)
+            if (buffer && buffer->tracked() && use.kind != Use::Kind::read)
                 staged.emplace_back(buffer, &use);
         }
         if (staged.empty()) {
@@ -101,8 +105,8 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
             if (region.width != 0)
                 last = buffer->enqueue_send(queue, last.get(), region);
         }
-        hand_over(command.type, std::move(first), std::move(last), command.blocking != CL_FALSE,
-                  command.event);
+        finish_enqueue(command.type, std::move(first), std::move(last),
+                       command.blocking != CL_FALSE, command.event);
     });
     return error != CL_SUCCESS ? error : result;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The extension's three functions. Errors are checked in the order of AMD's runtime.
+// The three functions of cl_amd_bus_addressable_memory. They check their arguments in the same
+// order as AMD's runtime, so that they return the same error codes.
 #include "extension.hpp"
 
 #include "events.hpp"
@@ -26,7 +27,7 @@ Kind& require(const Queue& queue, cl_mem mem) {
                           (std::is_same_v<Kind, BusBuffer> ? "CL_MEM_BUS_ADDRESSABLE_AMD"
                                                            : "CL_MEM_EXTERNAL_PHYSICAL_AMD"));
     if (buffer->spec.context != queue.context)
-        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer are of different contexts");
+        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer belong to different contexts");
     return *buffer;
 }
 
@@ -38,7 +39,7 @@ cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint valu
         follow(handle, {count, list});
         Event gate = queue.join({count, list});
         Event tail = enqueue_wait(queue, gate, buffer, value);
-        hand_over(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+        finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
     });
 }
 
@@ -50,7 +51,7 @@ cl_int CL_API_CALL write_signal(cl_command_queue handle, cl_mem mem, cl_uint val
         follow(handle, {count, list});
         Event gate = queue.join({count, list});
         Event tail = buffer.enqueue_signal(queue, gate, value, offset);
-        hand_over(CL_COMMAND_WRITE_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+        finish_enqueue(CL_COMMAND_WRITE_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
     });
 }
 
@@ -74,8 +75,8 @@ cl_int CL_API_CALL make_resident(cl_command_queue handle, cl_uint mem_count, cl_
             found.push_back({pinned.surface.address().value, pinned.marker.address().value});
         }
         follow(handle, {count, list});
-        hand_over(CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD, nullptr, queue.join({count, list}),
-                  blocking != CL_FALSE, event);
+        finish_enqueue(CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD, nullptr, queue.join({count, list}),
+                       blocking != CL_FALSE, event);
         std::copy(found.begin(), found.end(), addresses);
     });
 }

@@ -16,9 +16,9 @@ namespace ocl {
 
 namespace {
 
-bool has_home_of(cl_context context, const BusBuffer& buffer) {
-    const auto home = buffer.pinned()->surface.info().gpu;
-    return home && has_gpu(context, *home);
+bool has_owning_gpu_of(cl_context context, const BusBuffer& buffer) {
+    const auto gpu = buffer.pinned()->surface.info().gpu;
+    return gpu && has_gpu(context, *gpu);
 }
 
 } // namespace
@@ -35,7 +35,7 @@ ExternalBuffer::ExternalBuffer(const BufferSpec& asked, const cl_bus_address_amd
       marker_(*peer, {addresses.marker_bus_address}, page_size, p2p::Caching::uncached) {
     if (surface_.bytes().size() < spec.size)
         throw Failure(CL_MEM_OBJECT_ALLOCATION_FAILURE,
-                      "the surface would cover the end of a marker's page");
+                      "the surface would cover the reserved bytes at the end of a marker's page");
 }
 
 std::string ExternalBuffer::why_staged() const {
@@ -43,18 +43,19 @@ std::string ExternalBuffer::why_staged() const {
         return "GPUP2P_EXTERNAL asks for it";
     const p2p::PeerInfo info = peer->info();
     if (info.kind != p2p::PeerKind::software && is_rocm(spec.context)) {
-        // The driver takes all pages to follow the first, which an IOMMU lets VRAM not do.
+        // The GPU driver assumes that the pages are physically contiguous. With an IOMMU, VRAM that
+        // is contiguous for the card may be physically scattered.
         if (surface_.owner() && info.translated)
-            return "the destination is one range only for the peer";
+            return "the destination is contiguous only in the card's address space";
         if (std::string why = why_rocm_cannot_reach_a_bar(); !why.empty())
             return why;
-        if (surface_.owner() && has_home_of(spec.context, *surface_.owner()))
+        if (surface_.owner() && has_owning_gpu_of(spec.context, *surface_.owner()))
             return "a GPU would write to its own BAR, which PCIe need not route back";
     }
     try {
         return wraps_mappings_in_place(spec.context, *peer)
                    ? ""
-                   : "the runtime does not use foreign memory in place";
+                   : "the runtime copies another device's memory instead of using it in place";
     } catch (const std::runtime_error& error) {
         return error.what();
     }
@@ -65,7 +66,7 @@ Mem ExternalBuffer::allocate() {
     std::string why = why_staged();
     if (why.empty()) {
         try {
-            // amdgpu-dkms looks up the first page, and does not fault it in.
+            // Touch the first page, because amdgpu-dkms looks it up without faulting it in.
             if (is_rocm(spec.context))
                 static_cast<void>(*reinterpret_cast<const volatile cl_uint*>(bytes.data()));
             Mem direct = wrap_memory(spec.context, spec.access, bytes);
@@ -77,11 +78,12 @@ Mem ExternalBuffer::allocate() {
         }
     }
     notice("external buffers: staged (a CPU copy follows each write), as " + why);
-    // Zeroed, as a kernel's unwritten bytes are sent too. We map it, so host access stays open.
+    // Zero the bounce buffer, because bytes that a GPU kernel does not write are copied too. The
+    // layer maps this buffer, so the flags that restrict host access are removed.
     std::vector<std::byte> zeros(spec.size);
     const cl_mem_flags host_limits =
         CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY;
-    return ocl::create("create a staging buffer", next.clCreateBuffer, spec.context,
+    return ocl::create("create a bounce buffer", next.clCreateBuffer, spec.context,
                        (spec.access & ~host_limits) | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR,
                        spec.size, zeros.data());
 }
@@ -94,9 +96,9 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
     cl_int error = CL_SUCCESS;
     void* staging = next.clEnqueueMapBuffer(queue.handle, mem, CL_FALSE, CL_MAP_READ, region.offset,
                                             extent, 1, &written, &mapped, &error);
-    check(error, "map a staging buffer");
+    check(error, "map a bounce buffer");
 
-    auto job = std::make_unique<Job>(queue, Event(mapped), mem, "a staged copy");
+    auto job = std::make_unique<Job>(queue, Event(mapped), mem, "a bounce-buffer copy");
     job->work = [this, region, from = static_cast<const std::byte*>(staging)] {
         for (std::size_t slice = 0; slice < region.slices; ++slice) {
             for (std::size_t row = 0; row < region.rows; ++row) {
@@ -110,11 +112,11 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
         surface_.check();
     };
     const WaitList list = job->wait_list();
-    // ROCm sends no packet for this unmap, so that alone would not hold the queue.
+    // ROCm sends no packet for the unmap, so the unmap alone would not block the queue.
     job->add_tail(queue.join(list));
     Event tail;
     try {
-        tail = enqueue("unmap a staging buffer", next.clEnqueueUnmapMemObject, queue.handle, mem,
+        tail = enqueue("unmap a bounce buffer", next.clEnqueueUnmapMemObject, queue.handle, mem,
                        staging, list.count, list.events);
     } catch (const Failure& failure) {
         job->finish(failure.code); // the queue already waits for it
@@ -127,7 +129,7 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
 void ExternalBuffer::check_signal_offset(cl_ulong offset) const {
     constexpr std::size_t word = sizeof(std::uint32_t);
     if (offset > round_up(spec.size, page_size) + page_size - word)
-        throw Failure(CL_INVALID_BUFFER_SIZE, "the offset lies beyond the buffer");
+        throw Failure(CL_INVALID_BUFFER_SIZE, "the offset is beyond the buffer");
     if (offset % word != 0 || offset > marker_.bytes().size() - word)
         throw Failure(CL_INVALID_VALUE, "the offset must be a multiple of 4, and at most " +
                                             std::to_string(marker_.bytes().size() - word));
@@ -137,14 +139,14 @@ Event ExternalBuffer::enqueue_signal(const Queue& queue, const Event& gate, std:
                                      std::size_t offset) const {
     auto job = std::make_unique<Job>(queue, retain(gate.get()), mem, "clEnqueueWriteSignalAMD");
     job->work = [this, value, offset] {
-        // A plain store between fences: a locked one would read the BAR too.
+        // Use a plain store between fences, because a locked instruction would also read the BAR.
         auto& word = *reinterpret_cast<std::uint32_t*>(&marker_.bytes()[offset]);
         store_fence();
         std::atomic_ref(word).store(value, std::memory_order_release);
         store_fence();
         marker_.check();
         if (BusBuffer* owner = marker_.owner()) {
-            // Count this value even if no wait has begun, or a wrap could pass unseen.
+            // Record this value even if no wait is active, or a wraparound could be missed.
             owner->reading();
             recheck_waits();
         }

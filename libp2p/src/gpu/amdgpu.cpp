@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "gpu/amdgpu.hpp"
 
+#include "common/gpu_drivers.hpp"
 #include "pci.hpp"
 
 #include <p2p/error.hpp>
@@ -21,9 +22,10 @@ namespace {
 constexpr std::uint64_t compressed = 1U << 16U;
 
 Fd open_render_node(const PciAddress& gpu) {
-    if (pci::driver(gpu) != "amdgpu")
+    const GpuDriver driver = gpu_driver(pci::driver(gpu));
+    if (driver.api != DrmApi::amdgpu)
         return {};
-    return Fd(::open(pci::drm_node(gpu, "renderD").c_str(), O_RDWR | O_CLOEXEC));
+    return Fd(::open(pci::drm_node(gpu, driver.node_prefix()).c_str(), O_RDWR | O_CLOEXEC));
 }
 
 template <typename Answer>
@@ -41,22 +43,23 @@ std::optional<std::uint32_t> losses_of(const std::shared_ptr<const Fd>& node) {
     return node ? ask<std::uint32_t>(*node, AMDGPU_INFO_VRAM_LOST_COUNTER) : std::nullopt;
 }
 
-/// Each open builds a GPU address space, so all who need a GPU's node at one time share it.
+/// Each open() of a render node creates a GPU address space, so concurrent users of a GPU share one
+/// file descriptor.
 struct Nodes {
-    std::mutex mutex; ///< also for the handles in those nodes
+    std::mutex mutex; ///< also protects the GEM handles of those descriptors
     std::map<PciAddress, std::weak_ptr<const Fd>> open;
 
     std::shared_ptr<const Fd> of(const PciAddress& gpu) {
         const std::scoped_lock lock(mutex);
         auto node = open[gpu].lock();
-        // A node from before the GPU was last bound answers nothing.
+        // A descriptor that was opened before the driver was rebound no longer answers queries.
         if (!losses_of(node))
             open[gpu] = node = std::make_shared<const Fd>(open_render_node(gpu));
         return node;
     }
 };
 
-/// Never destroyed: other threads may pin while the process exits.
+/// The object is never destroyed, because other threads may still pin while the process exits.
 Nodes& nodes() {
     static Nodes& all = *new Nodes;
     return all;
@@ -94,16 +97,17 @@ void check_plain_vram(const PciAddress& gpu, int dmabuf) {
         return;
     constexpr std::uint64_t ram = AMDGPU_GEM_DOMAIN_CPU | AMDGPU_GEM_DOMAIN_GTT;
     if ((created->domains & (AMDGPU_GEM_DOMAIN_VRAM | ram)) == 0)
-        throw Error(Reason::buffer_kind, "the buffer holds doorbells or on-chip memory, not VRAM");
+        throw Error(Reason::buffer_kind,
+                    "the buffer contains doorbells or on-chip memory, not VRAM");
     if ((created->domains & AMDGPU_GEM_DOMAIN_VRAM) == 0)
         throw Error(Reason::system_ram, "the buffer was created for system RAM, not VRAM",
-                    "create it in device-local memory, or ask for host memory by name");
+                    "create it in device-local memory, or request host memory explicitly");
     if ((created->domain_flags & (compressed | AMDGPU_GEM_CREATE_ENCRYPTED)) != 0)
         throw Error(
             Reason::buffer_kind,
             std::string("the GPU keeps this buffer ") +
                 ((created->domain_flags & compressed) != 0 ? "compressed (DCC)" : "encrypted") +
-                ", so a card would not see its bytes");
+                ", so a card could not access its contents directly");
 }
 
 ResetWatch::ResetWatch(const PciAddress& gpu)

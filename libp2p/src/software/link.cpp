@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
+// Implements Link for the software peer, which uses ordinary memory and needs no kernel module.
 #include "software/bus.hpp"
 
 namespace p2p::detail::software {
 
 namespace {
 
-/// A pin that is a whole region, or a view of part of a window.
+/// A pin of a whole region, or of part of one of the card's mappable ranges (windows).
 class SoftwareObject final : public Object {
 public:
     SoftwareObject(std::shared_ptr<Region> region, Segment range) : region_(std::move(region)) {
@@ -23,8 +24,8 @@ public:
     std::span<std::byte> map() override { return region_->bytes(info.segments.front()); }
     Reason revoked() override { return region_->revoked(); }
 
-    void watch(std::uint32_t from, std::uint32_t count, int eventfd) override {
-        region_->watch(from, count, eventfd);
+    void notify_when(std::uint32_t from, std::uint32_t count, int eventfd) override {
+        region_->notify_when(from, count, eventfd);
     }
 
     void wake() override { region_->wake(); }
@@ -68,7 +69,7 @@ public:
         if (caching != Caching::cached)
             throw Error(Reason::unsupported,
                         "the software peer has no " + std::string(to_string(caching)) + " memory",
-                        "ask for cached memory, or use a real peer");
+                        "ask for cached memory, or use a real card");
         return add_pin(request.size, request.marker, nullptr);
     }
 
@@ -85,7 +86,8 @@ public:
         }
         if (!region || region->info.placement != Placement::window)
             throw Error(Reason::no_window,
-                        to_string(range.address) + " is not in a window of the software peer",
+                        to_string(range.address) +
+                            " is not in a mappable range (window) of the software peer",
                         "declare one with SoftwareCard::add_window");
         return std::make_shared<SoftwareObject>(region, range);
     }

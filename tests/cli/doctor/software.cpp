@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-// Kernels, drivers and installations that the lab cannot boot. tests/cli/doctor/lab has those it can.
+// Kernels, drivers and installations that the lab cannot boot. tests/cli/doctor/lab has those it
+// can.
 #include "board.hpp"
+#include "routes.hpp"
 
 using test::contains;
 using test::Judged;
@@ -131,4 +133,50 @@ TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU get
     CHECK_THAT(about("iommu"), !contains("encryption"));
     card.iommu = "DMA";
     CHECK_THAT(about("iommu"), contains("Memory encryption is on"));
+}
+
+TEST_CASE_METHOD(Live, "doctor: lists the routes by ID, and chooses among them by priority") {
+    system.p2pdma = true;
+    system.version = {7, 1};
+    std::string listed;
+    for (const Judged judged(machine); const auto& each : judged.pair.routes)
+        listed += std::string(to_string(each.route)) + " ";
+    CHECK(listed == "amd_rdma ttm dmabuf ");
+    REQUIRE(routes() == "nyy");
+    CHECK_THAT(about("route"), contains("the ttm route"));
+
+    // <p2p/pin_info.hpp> and the ioctl header both promise this order.
+    std::string tried;
+    for (const auto& each : p2p::detail::routes_by_priority)
+        tried += std::string(each.name) + " ";
+    CHECK(tried == "ttm dmabuf amd_rdma ");
+}
+
+TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's driver") {
+    system.p2pdma = true;
+    system.version = {6, 19};
+    const auto routes_with = [&](const char* driver) {
+        gpu.driver = driver;
+        return routes();
+    };
+    CHECK(routes_with("qxl") == "nyn");
+    CHECK(routes_with("bochs-drm") == "nnn");
+    CHECK(routes_with("vfio-pci") == "nny");
+    CHECK(routes_with("nouveau") == "nn?");
+    CHECK(Judged(machine).pair.routes.at(1).why == "the GPU's driver is not amdgpu or qxl.");
+    system.version = {6, 18};
+    CHECK(routes_with("vfio-pci") == "nn?");
+}
+
+TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driver is known") {
+    const auto vram_bar = [](std::uint16_t vendor, const char* driver) {
+        const doctor::Function gpu = {.vendor = vendor,
+                                      .bars = {{.index = 0, .size = 1}, {.index = 2, .size = 2}},
+                                      .driver = driver};
+        return gpu.aperture()->index;
+    };
+    CHECK(vram_bar(0x1002, "") == 0);
+    CHECK(vram_bar(0x1b36, "qxl") == 0);
+    CHECK(vram_bar(0x1b36, "") == 2);
+    CHECK(vram_bar(0x10de, "nouveau") == 2);
 }

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 // This machine's kernel, modules and OpenCL.
 #include "files.hpp"
+#include "gpu_drivers.hpp"
 #include "loader.hpp"
 #include "machine.hpp"
+#include "routes.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -11,11 +13,12 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <set>
 
 namespace doctor {
 namespace {
 
-bool holds(const std::string& text, const std::string& part) {
+bool contains(const std::string& text, const std::string& part) {
     return text.find(part) != std::string::npos;
 }
 
@@ -31,27 +34,32 @@ void read_kernel(System& system) {
          {fs::path("/boot/config-" + system.release), folder / "config", folder / "build/.config"})
         config = config.empty() ? contents(path) : config;
     if (!config.empty()) {
-        system.p2pdma = holds(config, "\nCONFIG_PCI_P2PDMA=y");
-        system.move_notify = holds(config, "\nCONFIG_DMABUF_MOVE_NOTIFY=y");
+        system.p2pdma = contains(config, "\nCONFIG_PCI_P2PDMA=y");
+        system.move_notify = contains(config, "\nCONFIG_DMABUF_MOVE_NOTIFY=y");
     } else if (const std::string symbols = contents("/proc/kallsyms"); !symbols.empty()) {
-        system.p2pdma = holds(symbols, " pci_p2pdma_distance_many\n");
+        system.p2pdma = contains(symbols, " pci_p2pdma_distance_many\n");
     }
 
     const std::string cpu = contents("/proc/cpuinfo");
-    system.cpu_forwards = holds(after(cpu, "vendor_id"), "AuthenticAMD") &&
+    system.cpu_forwards = contains(after(cpu, "vendor_id"), "AuthenticAMD") &&
                           to_number(after(cpu, "cpu family\t:")) >= 0x17;
     // Linux takes this flag away unless the encryption is on.
-    system.encrypts_memory = holds(after(cpu, "\nflags") + " ", " sme ");
+    system.encrypts_memory = contains(after(cpu, "\nflags") + " ", " sme ");
 }
 
 void read_modules(System& system) {
     const fs::path folder = "/lib/modules/" + system.release;
     const std::string installed = contents(folder / "modules.dep");
-    for (const std::string name : {"gpup2p", "gpup2p_ttm", "gpup2p_amd_rdma", "amdgpu", "qxl"}) {
+    std::set<std::string> names = {"gpup2p"};
+    for (const auto& route : p2p::detail::routes_by_id)
+        names.emplace(route.module);
+    for (const auto& driver : p2p::detail::gpu_drivers)
+        names.emplace(driver.module);
+    for (const std::string& name : names) {
         const fs::path state = "/sys/module/" + name;
         system.modules[name] = {.loaded = present(state),
-                                .installed = holds(installed, "/" + name + ".ko"),
-                                .out_of_tree = holds(contents(state / "taint"), "O")};
+                                .installed = contains(installed, "/" + name + ".ko"),
+                                .out_of_tree = contains(contents(state / "taint"), "O")};
     }
     system.headers = present(folder / "build/Makefile");
     system.dkms = present("/usr/sbin/dkms") || present("/usr/bin/dkms");
@@ -62,7 +70,7 @@ void read_modules(System& system) {
         contents("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c");
     const std::string lockdown = contents("/sys/kernel/security/lockdown");
     system.needs_signature = (secure_boot.size() == 5 && secure_boot.back() == 1) ||
-                             (!lockdown.empty() && !holds(lockdown, "[none]")) ||
+                             (!lockdown.empty() && !contains(lockdown, "[none]")) ||
                              first_line("/sys/module/module/parameters/sig_enforce") == "Y";
 }
 

@@ -3,6 +3,7 @@
 #include "describe.hpp"
 #include "dump_file.hpp"
 #include "gpu_option.hpp"
+#include "routes.hpp"
 #include "session.hpp"
 
 #include <sys/utsname.h>
@@ -107,7 +108,8 @@ private:
 
     void try_routes(const p2p::Peer& peer, const p2p::Gpu& gpu) {
         std::optional<Route> first;
-        for (const Route route : {Route::amd_rdma, Route::ttm, Route::dmabuf}) {
+        for (const auto& each : p2p::detail::routes_by_id) {
+            const Route route = each.route;
             const std::string by = " by " + std::string(to_string(route));
             std::optional<p2p::Pin> pin;
             const bool pinned = step("pin" + by, route, [&] {
@@ -120,7 +122,8 @@ private:
                 first = first.value_or(route);
         }
         if (!first) {
-            record("any route", "fail", "none pins VRAM here; `gpup2p doctor` says what to change");
+            record("any route", "fail",
+                   "no backend can pin VRAM here; `gpup2p doctor` explains what to change");
             return;
         }
         const Subject subject = {peer, gpu, *first, rounds_};
@@ -133,7 +136,7 @@ private:
         const bool kernels_run = step("kernel reads", Route::automatic, [&] {
             return check_kernel_reads(session.emplace(subject), rounds_);
         });
-        const bool proven = step("cache flush", Route::automatic, [&] {
+        const bool verified = step("cache flush", Route::automatic, [&] {
             try {
                 if (!kernels_run)
                     throw Unavailable("it needs the kernel reads");
@@ -142,7 +145,7 @@ private:
                 throw Unavailable(std::string("not proven: ") + error.what());
             }
         });
-        if (proven)
+        if (verified)
             report_["cache_flush"] = "proven";
     }
 
