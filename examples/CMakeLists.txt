@@ -7,7 +7,7 @@ if(PROJECT_IS_TOP_LEVEL)
   find_package(gpup2p REQUIRED)
   find_package(Threads REQUIRED)
 else()
-  # Installed, the OpenCL headers lie beside those of libp2p.
+  # Only an installed gpup2p has its OpenCL headers beside those of libp2p.
   link_libraries(gpup2p_ocl_headers)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

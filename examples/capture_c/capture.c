@@ -9,7 +9,7 @@
 enum { FRAME_SIZE = 1 << 20 };
 static const uint64_t timeout = UINT64_C(60000000000);
 
-// Write these to your card's registers. Here they are printed, for another program to do it.
+// Write these to your card's registers. This example prints them for another program to use.
 static void start_card(const p2p_ring_info* info) {
     printf("%#" PRIx64 " %#" PRIx64, info->marker_address, info->credit_address);
     for (uint32_t i = 0; i < info->slots; ++i)
@@ -54,7 +54,7 @@ int main(int argc, char** argv) {
     if (status != P2P_OK)
         fprintf(stderr, "capture_c: %s\n",
                 status == P2P_ERROR ? p2p_error_message() : "a frame was late or overwritten");
-    // Closing vouches that the card has stopped. After a failure, have gpup2p stop it.
+    // Close only if the card's DMA has stopped. After a failure, abort, so that gpup2p stops it.
     if (status == P2P_OK)
         p2p_ring_close(ring);
     else

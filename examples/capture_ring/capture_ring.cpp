@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Write these to your card's registers. Here they are printed, for another program to do it.
+/// Write these to your card's registers. This example prints them for another program to use.
 void start_card(const std::vector<p2p::BusAddress>& slots, p2p::BusAddress marker,
                 p2p::BusAddress credit) {
     std::cout << to_string(marker) << ' ' << to_string(credit);
@@ -33,9 +33,9 @@ void capture(std::uint64_t frames, std::ostream& file) {
         auto frame = ring.next(60s);
         if (!frame)
             throw std::runtime_error("the card sent no frame");
-        process(*frame); // the slot goes back to the card when `frame` ends
+        process(*frame); // destroying `frame` returns its slot to the card
     }
-    // Stop a card that would go on: the ring's end vouches that it is done.
+    // If your card would keep sending, stop it here: destroying the ring frees its memory.
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A classic DirectGMA program: it knows AMD's extension, and nothing of gpup2p. The card sends a
-// frame, and a kernel adds 1 to each of its words. Start it with `gpup2p run`.
+// A classic DirectGMA program: it uses AMD's extension, and no gpup2p API. The card sends a
+// frame, and a GPU kernel adds 1 to each of its words. Start it with `gpup2p run`.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl_amd_bus_addressable_memory.h>
 
@@ -21,7 +21,7 @@ static void check(cl_int error) {
     }
 }
 
-// Write these to your card's registers. Here they are printed, for another program to do it.
+// Write these to your card's registers. This example prints them for another program to use.
 static void start_card(cl_ulong surface, cl_ulong marker) {
     printf("%#llx %#llx\n", (unsigned long long)surface, (unsigned long long)marker);
     fflush(stdout);

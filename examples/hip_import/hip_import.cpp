@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // gpup2p allocates the frame, and HIP imports it. Unlike hip_pointer, this works on Linux 6.1, and
-// on a small BAR it never stalls the GPU's queues.
+// with a small BAR it never stalls the GPU's queues.
 #include <hip/hip_runtime_api.h>
 #include <p2p/rocm.hpp>
 
@@ -22,15 +22,15 @@ int main() try {
     const std::shared_ptr<void> frame = p2p::rocm::device_pointer(pin);
     const p2p::rocm::Caches caches(frame.get());
 
-    // Write these to your card's registers. Here they are printed, for another program to do it.
+    // Write these to your card's registers. This example prints them for another program to use.
     std::printf("%s %s\n", to_string(pin.address()).c_str(), to_string(marker.address()).c_str());
     std::fflush(stdout);
     if (marker.wait(1, 60s) != p2p::WaitStatus::reached) {
-        marker.pin().stop_card_on_release(); // it may yet write
+        marker.pin().stop_card_on_release(); // the card may still write
         pin.stop_card_on_release();
         throw std::runtime_error("the card sent no frame");
     }
-    caches.acquire(nullptr); // kernels in the default stream now see the frame
+    caches.acquire(nullptr); // GPU kernels in the default stream now see the frame
 
     std::vector<std::uint32_t> words(1_MiB / 4);
     if (hipMemcpy(words.data(), frame.get(), 1_MiB, hipMemcpyDeviceToHost) != hipSuccess)

@@ -15,7 +15,7 @@ void check(hipError_t error) {
         throw std::runtime_error(hipGetErrorString(error));
 }
 
-// Write these to your card's registers. Here they are printed, for another program to do it.
+// Write these to your card's registers. This example prints them for another program to use.
 void start_card(p2p::BusAddress surface, p2p::BusAddress marker) {
     std::printf("%s %s\n", to_string(surface).c_str(), to_string(marker).c_str());
     std::fflush(stdout);
@@ -29,10 +29,10 @@ void capture(void* frame, void* page, hipStream_t stream) {
     start_card(pin.address(), marker.address());
 
     if (marker.wait(1, 60s) != p2p::WaitStatus::reached) {
-        pin.stop_card_on_release(); // it may yet write
+        pin.stop_card_on_release(); // the card may still write
         throw std::runtime_error("the card sent no frame");
     }
-    caches.acquire(stream); // kernels in this stream now see the frame
+    caches.acquire(stream); // GPU kernels in this stream now see the frame
 
     std::vector<std::uint32_t> words(1_MiB / 4);
     check(hipMemcpyAsync(words.data(), frame, 1_MiB, hipMemcpyDeviceToHost, stream));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// One kernel keeps running, and squares each number that the host posts.
+// One GPU kernel keeps running, and squares each number that the host posts.
 // Start it with `gpup2p run`.
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_TARGET_OPENCL_VERSION 120
@@ -40,7 +40,7 @@ int main() try {
     void* page = nullptr;
     const cl::Buffer buffer(create(context(), device(), &page, nullptr));
     if (buffer() == nullptr)
-        return 1; // the layer has said why
+        return 1; // the layer has printed the cause
     const p2p::Mailbox box(page);
 
     constexpr cl_uint rounds = 5;

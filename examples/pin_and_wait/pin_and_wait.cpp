@@ -15,7 +15,7 @@ int main() try {
     std::cout << to_string(surface.address()) << ' ' << to_string(marker.address()) << std::endl;
 
     if (marker.wait(1, 60s) != p2p::WaitStatus::reached) {
-        surface.stop_card_on_release(); // it may yet write
+        surface.stop_card_on_release(); // the card may still write
         return 1;
     }
     std::cout << "the frame starts with " << int(surface.map()[0]) << '\n';

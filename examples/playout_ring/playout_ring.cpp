@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Write these to your card's registers. Here they are printed, for another program to do it.
+/// Write these to your card's registers. This example prints them for another program to use.
 void start_card(const p2p::Ring& ring) {
     std::cout << to_string(ring.marker_address()) << ' ' << to_string(ring.credit_address());
     for (const p2p::BusAddress slot : ring.slot_addresses())

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Uncached host memory that the card, the CPU and every device of one context share. The caching is
-// chosen in libp2p, so no OpenCL runtime gets to change it.
+// Shares uncached host memory between the card, the CPU and every device of one OpenCL context.
+// libp2p sets the caching, so the OpenCL runtime cannot change it.
 #define CL_HPP_ENABLE_EXCEPTIONS
 #define CL_HPP_TARGET_OPENCL_VERSION 120
 #define CL_HPP_MINIMUM_OPENCL_VERSION 120

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The least that a card's driver needs, on QEMU's edu device. Writing a bus address to the sysfs
- * file `capture` sends a frame from the card's memory to that pin.
+ * A minimal driver for a card, here QEMU's edu device. Writing a bus address to the sysfs file
+ * `capture` sends a frame from the card's memory to that pin.
  */
 #include <linux/gpup2p.h>
 #include <linux/iopoll.h>
@@ -24,7 +24,7 @@ struct card {
 	struct mutex engine; /* held for as long as a transfer runs */
 };
 
-/* A pin is going away. A transfer here ends by itself, so it is enough to wait for it. */
+/* A pin is being revoked. This card's transfers finish by themselves, so waiting is enough. */
 static void card_stop(void *data, struct gpup2p_pin *pin, enum gpup2p_reason reason)
 {
 	struct card *card = data;
@@ -46,7 +46,7 @@ static int run_engine(struct card *card, u64 address)
 	writeq(EDU_RUNNING | EDU_TO_BUS, card->registers + EDU_COMMAND);
 	ret = readl_poll_timeout(card->registers + EDU_COMMAND, command, !(command & EDU_RUNNING),
 				 1000, 10 * USEC_PER_SEC);
-	/* A hung engine must not outlive the hold on its pin. */
+	/* The caller is about to put the pin, so a hung engine must be stopped now. */
 	if (ret)
 		pci_clear_master(card->pdev);
 	return ret;
@@ -63,7 +63,7 @@ static ssize_t capture_store(struct device *dev, struct device_attribute *attrib
 	if (ret)
 		return ret;
 
-	/* Looked up under the lock that stop() takes, so no transfer starts after a stop. */
+	/* stop() takes this lock too, so no transfer can start after the pin has been revoked. */
 	mutex_lock(&card->engine);
 	pin = gpup2p_pin_get_by_address(card->peer, address, FRAME_BYTES, NULL);
 	ret = PTR_ERR_OR_ZERO(pin);

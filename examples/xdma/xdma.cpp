@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-// Needs hardware, and has never run: an XDMA core in AXI memory-mapped mode, under Xilinx's stock
-// driver, with the card enabled as a peer. That driver's read() takes no bus address, so this
-// programs card-to-host channel 0 through /dev/xdma0_control. Nothing else may use that channel.
+// Captures a frame by scatter-gather DMA. This example has never been run, as it needs hardware: an
+// XDMA core in AXI memory-mapped mode, with Xilinx's stock driver, on a card that gpup2p has
+// enabled. That driver's read() accepts no bus address, so the example programs card-to-host
+// channel 0 through /dev/xdma0_control. Nothing else may use that channel.
 #include <p2p/p2p.hpp>
 
 #include <fcntl.h>
@@ -38,7 +39,7 @@ enum Register : std::size_t {
     first_adjacent = 0x5088 / 4,
 };
 
-/// Reads the card's memory from address 0 into `frame`, whatever pieces that is in.
+/// Returns descriptors that copy the card's memory, from address 0, into the segments of `frame`.
 std::vector<Descriptor> describe(const p2p::Pin& frame) {
     std::vector<Descriptor> list;
     std::uint64_t source = 0;
@@ -79,7 +80,7 @@ int main() try {
     registers[first_adjacent] = 0;
     registers[control] = 1;
 
-    // The core writes no marker, so its count of descriptors and its busy bit tell the end.
+    // The core writes no marker, so poll its count of completed descriptors and its busy bit.
     const auto finished = [&] {
         return registers[completed] == list.size() && (registers[status] & 1U) == 0;
     };
