@@ -16,8 +16,8 @@ void detail::check_size(std::uint64_t size) {
                     "ask for at most " + format_size(max_pin_size));
 }
 
-Error detail::lost(Reason reason) {
-    return {reason, std::string("the pin is lost, as ") + describe(reason).cause};
+Error detail::revoked_error(Reason reason) {
+    return {reason, std::string("the pin is lost (revoked) because ") + describe(reason).cause};
 }
 
 Pin::Pin(std::shared_ptr<Object> object) : object_(std::move(object)) {}
@@ -60,9 +60,9 @@ std::span<std::byte> Pin::map() const { return object_->map(); }
 
 void Pin::check() const {
     if (const Reason reason = object_->revoked(); reason != Reason::none)
-        throw lost(reason);
+        throw revoked_error(reason);
     if (object_->reset_watch.vram_was_lost())
-        throw Error(Reason::vram_lost, "the pin is lost, as a reset of the GPU wiped its VRAM");
+        throw Error(Reason::vram_lost, "the pin is lost (revoked) because a GPU reset erased VRAM");
 }
 
 void Pin::stop_card_on_release() const { object_->stop_card_on_release = true; }

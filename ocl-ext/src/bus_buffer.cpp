@@ -37,13 +37,14 @@ cl_mem BusBuffer::create(const BufferSpec& spec, const void* contents) {
     auto buffer = std::make_unique<BusBuffer>(spec);
     auto [mem, storage] = allocate({spec.context, spec.access, spec.size, *buffer->peer});
     buffer->storage_ = std::move(storage);
-    // From here the buffer ends with `mem`, and so is unpinned before the runtime frees it.
+    // From here on the buffer is destroyed with `mem`, so it is unpinned before the runtime frees
+    // the memory.
     BusBuffer& self = *buffer;
     Mem handle(adopt(std::move(buffer), std::move(mem)));
 
     const auto* first = static_cast<const std::byte*>(contents);
     const auto devices = devices_of(spec.context);
-    if (self.watched() && devices.size() > 1) {
+    if (self.tracked() && devices.size() > 1) {
         self.contents_.assign(first, first + (first ? spec.size : 0));
     } else {
         const Pinned& pinned = self.use_on(devices.at(0));
@@ -55,16 +56,16 @@ cl_mem BusBuffer::create(const BufferSpec& spec, const void* contents) {
     return handle.release();
 }
 
-void BusBuffer::pin(cl_device_id home) {
+void BusBuffer::pin(cl_device_id owning_device) {
     const std::scoped_lock lock(pin_mutex_);
     if (pinned_ready_)
         return;
-    pinned_.emplace(storage_->pin(*peer, home));
+    pinned_.emplace(storage_->pin(*peer, owning_device));
     if (!contents_.empty()) {
         p2p::copy_to_mapping(pinned_->surface.map(), std::exchange(contents_, {}));
         storage_->flush();
     }
-    home_ = home;
+    owning_device_ = owning_device;
     pinned_ready_ = true;
 
     const p2p::PinInfo& info = pinned_->surface.info();
@@ -75,17 +76,17 @@ void BusBuffer::pin(cl_device_id home) {
                     : ", in host memory"));
     if (peer->info().translated)
         notice("an IOMMU translates the addresses of " + peer->name() +
-               ", so they are not physical ones: if its driver stores to them by CPU, boot with "
-               "iommu=pt");
+               ", so they are not physical addresses: if its driver writes to them with the CPU, "
+               "boot with iommu=pt");
 }
 
 const Pinned& BusBuffer::use_on(cl_device_id device) {
     if (!pinned_ready_)
         pin(device);
-    if (watched() && device != home_) {
+    if (tracked() && device != owning_device_) {
         const auto gpu = pinned_->surface.info().gpu.value_or(p2p::PciAddress{});
         throw Failure(CL_INVALID_OPERATION,
-                      "the buffer's home is GPU " + to_string(gpu) +
+                      "the buffer belongs to GPU " + to_string(gpu) +
                           ", which used it first: use a queue of that GPU, or write to it through "
                           "a CL_MEM_EXTERNAL_PHYSICAL_AMD buffer");
     }
@@ -98,7 +99,8 @@ std::uint64_t BusBuffer::target(std::uint32_t value) {
 }
 
 std::uint64_t BusBuffer::reading() {
-    // Read under the lock: an old reading that was counted late would start a false lap.
+    // Read under the lock, because an old value that was recorded late could look like a
+    // wraparound.
     const std::scoped_lock lock(mutex_);
     return readings_.widen(pinned_->marker.word());
 }

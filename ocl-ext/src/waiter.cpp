@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// One thread serves every wait that has reached the head of its queue.
+// Implements clEnqueueWaitSignalAMD. One thread handles all waits that have reached the head of
+// their queues.
 #include "waiter.hpp"
 
 #include "settings.hpp"
@@ -20,7 +21,8 @@ struct Wait final : Step {
         : Step(queue, retain(gate.get()), on.mem, "clEnqueueWaitSignalAMD"), buffer(on) {}
     void start(std::unique_ptr<Step> self) override;
 
-    /// Ends the command if it can be ended.
+    /// Completes the command if the marker has reached its target, or fails it after a timeout or
+    /// an error. Returns false if it is still pending.
     bool settle() {
         try {
             seen = buffer.reading();
@@ -34,7 +36,7 @@ struct Wait final : Step {
             throw p2p::Error(p2p::Reason::timed_out,
                              "timed out with the marker at " + std::to_string(std::uint32_t(seen)) +
                                  ", waiting for " + std::to_string(std::uint32_t(target)),
-                             "check that the card runs, or raise GPUP2P_WAIT_TIMEOUT_MS");
+                             "check that the card is running, or raise GPUP2P_WAIT_TIMEOUT_MS");
         } catch (const std::exception&) {
             fail();
             return true;
@@ -66,11 +68,12 @@ public:
     }
 
 private:
-    /// Takes in new waits, sleeping while there are none at all. The token ends at the next news.
+    /// Moves new waits to `active_`, and sleeps if there are no waits at all. The returned token is
+    /// stopped by the next add() or recheck().
     std::stop_token collect() {
         std::unique_lock lock(mutex_);
         const auto has_work = [&] { return !active_.empty() || !incoming_.empty(); };
-        if (ended_.empty())
+        if (completed_.empty())
             changed_.wait(lock, has_work);
         else
             changed_.wait_until(lock, release_at_, has_work);
@@ -81,9 +84,9 @@ private:
         return interrupt_.get_token();
     }
 
-    void wait_for_change(const std::stop_token& news) {
+    void wait_for_change(const std::stop_token& interrupt) {
         goals_.clear();
-        auto timeout = ended_.empty() ? p2p::forever : release_at_ - Clock::now();
+        auto timeout = completed_.empty() ? p2p::forever : release_at_ - Clock::now();
         for (const auto& wait : active_) {
             goals_.push_back({.marker = &wait->buffer.pinned()->marker,
                               .changed_from = std::uint32_t(wait->seen)});
@@ -92,7 +95,7 @@ private:
         }
         try {
             static_cast<void>(p2p::wait_any(goals_, std::max(timeout, timeout.zero()),
-                                            {.policy = settings().policy, .stop = news}));
+                                            {.policy = settings().policy, .stop = interrupt}));
         } catch (const std::exception&) {
             for (const auto& wait : std::exchange(active_, {}))
                 wait->fail();
@@ -101,19 +104,19 @@ private:
 
     [[noreturn]] void run() {
         for (;;) {
-            const std::stop_token news = collect();
+            const std::stop_token interrupt = collect();
             if (Clock::now() >= release_at_)
-                ended_.clear();
+                completed_.clear();
             for (auto& wait : active_) {
                 if (!wait->settle())
                     continue;
-                if (ended_.empty())
+                if (completed_.empty())
                     release_at_ = Clock::now() + std::chrono::microseconds(300);
-                ended_.push_back(std::move(wait));
+                completed_.push_back(std::move(wait));
             }
             std::erase(active_, nullptr);
             if (!active_.empty())
-                wait_for_change(news);
+                wait_for_change(interrupt);
         }
     }
 
@@ -122,11 +125,12 @@ private:
     std::vector<std::unique_ptr<Wait>> incoming_;
     std::stop_source interrupt_;
 
-    // The thread's own.
+    // Only the waiter thread uses the members below.
     std::vector<std::unique_ptr<Wait>> active_;
     std::vector<p2p::MarkerGoal> goals_;
-    /// Released a little later: a release takes locks that the runtime needs to start the kernel.
-    std::vector<std::unique_ptr<Wait>> ended_;
+    /// Finished waits are destroyed after a short delay, because releasing their events takes locks
+    /// that the runtime needs to start the next GPU kernel.
+    std::vector<std::unique_ptr<Wait>> completed_;
     Clock::time_point release_at_;
 };
 
@@ -139,7 +143,7 @@ void Wait::start(std::unique_ptr<Step> self) {
 } // namespace
 
 Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer, std::uint32_t value) {
-    immortal<Waiter>(); // here, where a failure to start it can be returned
+    immortal<Waiter>(); // start the thread now, while a failure can still be returned
     auto wait = std::make_unique<Wait>(queue, gate, buffer);
     Event tail = buffer.storage().acquire(queue, wait->wait_list());
     wait->target = buffer.target(value);

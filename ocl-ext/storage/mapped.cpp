@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Storage for runtimes that can compute directly on a CPU mapping, such as PoCL.
 #include "host_memory.hpp"
 #include "storage/storage.hpp"
 
@@ -9,7 +10,7 @@ namespace {
 class MappedStorage final : public Storage {
 public:
     explicit MappedStorage(Pinned pinned) : pinned_(std::move(pinned)) {}
-    Pinned pin(const p2p::Peer& /*peer*/, cl_device_id /*home*/) override {
+    Pinned pin(const p2p::Peer& /*peer*/, cl_device_id /*owning_device*/) override {
         return std::move(pinned_);
     }
 
@@ -35,7 +36,7 @@ Allocation allocate_mapped(const Request& request, p2p::Placement placement) {
     if (!is_in_place(request.context, mem, memory))
         throw p2p::Error(p2p::Reason::unsupported,
                          name_of(devices_of(request.context).at(0)) +
-                             " works on a copy of the mapping that the peer writes to",
+                             " works on a copy of the mapping that the card writes to",
                          "use ROCm or PoCL");
     auto storage = std::make_unique<MappedStorage>(std::move(pinned));
     return {std::move(mem), std::move(storage)};

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
-// Allocation through libdrm. The dma-buf alone keeps a buffer alive, so nothing else stays open.
+// Allocates GPU buffers through libdrm. The dma-buf keeps a buffer alive, so the DRM device file is
+// closed after the export.
 #include "gpu/buffer.hpp"
 
+#include "common/gpu_drivers.hpp"
 #include "fd.hpp"
 #include "link.hpp"
 #include "text.hpp"
@@ -25,7 +27,7 @@ namespace {
     throw Error(Reason::allocation_failed,
                 gpu.driver + " at " + to_string(gpu.address) + " could not " + step + " " +
                     format_size(size) + " (" + errno_text(error) + ")",
-                no_room ? "" : "see the kernel log and the process's limits");
+                no_room ? "" : "check the kernel log and the process's resource limits");
 }
 
 Fd open_node(const Gpu& gpu) {
@@ -54,7 +56,8 @@ std::uint32_t create_in_vram(const Gpu& gpu, const Fd& node, std::uint64_t size,
 }
 
 std::uint32_t create_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
-    // The first to open a primary node becomes its master, which would keep a display server out.
+    // The first process to open a primary node becomes DRM master, which would lock out a display
+    // server.
     drmDropMaster(node.get());
 
     drm_mode_create_dumb request = {
@@ -66,13 +69,13 @@ std::uint32_t create_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
 
 } // namespace
 
-// amdgpu refuses its flag for contiguous VRAM from user space. But the alignment becomes its
-// allocator's smallest block, of which the unused tail is given back.
+// amdgpu does not accept its flag for contiguous VRAM from user space. However, its allocator uses
+// the alignment as the minimum block size, and frees the unused tail of the block.
 std::uint64_t detail::block_alignment(const Gpu& gpu, std::uint64_t size) {
-    // The driver's own buffers lie in the BAR too, so no block is as large as that.
-    if (gpu.driver != "amdgpu" || size > gpu.aperture.size / 2)
+    // The driver's own buffers are in the BAR too, so no free block is larger than half of it.
+    if (gpu_driver(gpu.driver).api != DrmApi::amdgpu || size > gpu.aperture.size / 2)
         return page_size;
-    constexpr std::uint64_t largest = 1_GiB; // the driver keeps it in an int
+    constexpr std::uint64_t largest = 1_GiB; // the driver stores the alignment in an int
     return std::clamp(std::bit_ceil(size), page_size, largest);
 }
 
@@ -85,8 +88,9 @@ GpuBuffer detail::allocate_aligned(const Gpu& gpu, std::uint64_t size, std::uint
     check_size(size);
     size = round_up(size, page_size);
     const Fd node = open_node(gpu);
-    const std::uint32_t handle = gpu.driver == "amdgpu" ? create_in_vram(gpu, node, size, alignment)
-                                                        : create_dumb(gpu, node, size);
+    const std::uint32_t handle = gpu_driver(gpu.driver).api == DrmApi::amdgpu
+                                     ? create_in_vram(gpu, node, size, alignment)
+                                     : create_dumb(gpu, node, size);
     int dmabuf = -1;
     if (drmPrimeHandleToFD(node.get(), handle, DRM_CLOEXEC | DRM_RDWR, &dmabuf) != 0)
         fail(gpu, size, "export", errno);

@@ -12,10 +12,11 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Starts at Linux's default timer slack, and a little more.
+/// The initial estimate is slightly more than Linux's default timer slack.
 std::atomic<Clock::duration> usual_lateness{60us};
 
-/// Steps of unequal size settle on the third quartile, whatever the outliers.
+/// The estimate rises three times as fast as it falls, so it converges on the third quartile and
+/// outliers have little effect.
 void note_lateness(Clock::duration late) {
     const Clock::duration usual = usual_lateness.load(std::memory_order_relaxed);
     usual_lateness.store(
@@ -30,16 +31,17 @@ void Sleeper::Signal::operator()() const { ::eventfd_write(event, 1); }
 Sleeper::Sleeper(std::span<const MarkerGoal> goals, const std::stop_token& stop)
     : goals_(goals), on_stop_(stop, Signal{event_.get()}) {
     for (const MarkerGoal& goal : goals_)
-        ++Access::state(*goal.marker).watchers;
+        ++Access::state(*goal.marker).sleepers;
 }
 
 Sleeper::~Sleeper() {
     for (const MarkerGoal& goal : goals_) {
         auto& marker = Access::state(*goal.marker);
-        --marker.watchers;
+        --marker.sleepers;
         try {
-            marker.object.watch(0, 0, event_.get()); // met at once, which ends the one before
-        } catch (const Error&) { // NOLINT(bugprone-empty-catch): a lost marker has no watches
+            // This fires immediately, and so cancels the pending request.
+            marker.object.notify_when(0, 0, event_.get());
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): revocation has cancelled it
         }
     }
 }
@@ -47,16 +49,17 @@ Sleeper::~Sleeper() {
 Clock::duration Sleeper::lateness() { return usual_lateness.load(std::memory_order_relaxed); }
 
 void Sleeper::sleep_until(Clock::time_point end) {
-    if (!watching_) {
+    if (!armed_) {
         for (const MarkerGoal& goal : goals_) {
             auto& marker = Access::state(*goal.marker);
             const auto reading = marker.read();
             if (reading.meets(goal))
                 return;
-            // Any change wakes us: goals may share a marker, which has one watch for our eventfd.
-            marker.object.watch(reading.word, 1, event_.get());
+            // Wake on any change of the value. Several goals may share a marker, and a marker keeps
+            // only one notification per eventfd.
+            marker.object.notify_when(reading.word, 1, event_.get());
         }
-        watching_ = true;
+        armed_ = true;
     }
 
     const auto left = std::clamp<Clock::duration>(end - Clock::now(), 0ns, 999ms);
@@ -68,7 +71,7 @@ void Sleeper::sleep_until(Clock::time_point end) {
     if (ready > 0) {
         eventfd_t signals = 0;
         ::eventfd_read(event_.get(), &signals);
-        watching_ = false;
+        armed_ = false;
     }
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Creating and describing memory objects.
+// Hooks for the functions that create and query memory objects.
 #include "external_buffer.hpp"
 #include "log.hpp"
 
@@ -10,7 +10,7 @@ using namespace ocl;
 
 namespace {
 
-// Not the header's macros: in AMD's, the second is a negative int.
+// These do not use the header's macros, because AMD's header defines the second as a negative int.
 constexpr cl_mem_flags bus_flag = cl_mem_flags{1} << 30U;
 constexpr cl_mem_flags external_flag = cl_mem_flags{1} << 31U;
 constexpr cl_mem_flags sign_extension = ~cl_mem_flags{0} << 32U;
@@ -18,7 +18,7 @@ constexpr cl_mem_flags persistent_flag = cl_mem_flags{1} << 6U; // CL_MEM_USE_PE
 
 bool is_ours(cl_mem_flags flags) { return (flags & (bus_flag | external_flag)) != 0; }
 
-/// Checks the flags, and gives those that the runtime may see.
+/// Validates the flags, and returns those that are passed on to the runtime.
 cl_mem_flags access_flags(cl_mem_flags flags) {
     const bool external = (flags & external_flag) != 0;
     if (external && (flags & sign_extension) == sign_extension)
@@ -30,7 +30,8 @@ cl_mem_flags access_flags(cl_mem_flags flags) {
     if (std::popcount(flags & device) > 1 || std::popcount(flags & host) > 1)
         throw Failure(CL_INVALID_VALUE, "the access flags contradict each other");
     if (flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | persistent_flag))
-        throw Failure(CL_INVALID_VALUE, "a buffer on the bus cannot be placed in host memory");
+        throw Failure(CL_INVALID_VALUE,
+                      "a bus-addressable or external buffer cannot be placed in host memory");
     if (external &&
         flags & (bus_flag | CL_MEM_COPY_HOST_PTR | CL_MEM_READ_WRITE | CL_MEM_READ_ONLY))
         throw Failure(CL_INVALID_VALUE, "an external buffer can only be written");
@@ -54,7 +55,8 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
         throw Failure(CL_INVALID_CONTEXT, "the context is null");
     const auto devices = devices_of(context);
     if (properties && *properties != 0)
-        throw Failure(CL_INVALID_PROPERTY, "a buffer on the bus takes no properties");
+        throw Failure(CL_INVALID_PROPERTY,
+                      "a bus-addressable or external buffer takes no properties");
     const BufferSpec spec = {context, flags, access_flags(flags), size, properties != nullptr};
     check_size(devices, size);
     if ((host != nullptr) != ((flags & (CL_MEM_COPY_HOST_PTR | external_flag)) != 0))
@@ -67,7 +69,7 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
     for (const cl_ulong address : {addresses->surface_bus_address, addresses->marker_bus_address}) {
         if (address == 0 || address % page_size != 0)
             throw Failure(CL_INVALID_HOST_PTR,
-                          to_string(p2p::BusAddress{address}) + " is not the address of a page");
+                          to_string(p2p::BusAddress{address}) + " is null or not page-aligned");
     }
     return ExternalBuffer::create(spec, *addresses);
 }
@@ -82,17 +84,18 @@ cl_mem create_guarded(cl_context context, const cl_mem_properties* properties, c
     return mem;
 }
 
-cl_mem refuse(const Buffer& buffer, cl_int code, const char* why, cl_int* error) {
+cl_mem reject(const Buffer& buffer, cl_int code, const char* why, cl_int* error) {
     guard(buffer.spec.context, "cannot create a view", code, [&] { throw Failure(code, why); });
     if (error)
         *error = code;
     return nullptr;
 }
 
-/// Commands on an image would pass us by, so it cannot lie over a buffer that we must watch.
-const Buffer* watched_base(const cl_image_desc* description) {
+/// The layer does not intercept commands on images, so an image must not be created from a tracked
+/// buffer. Returns the image's buffer if it is such a buffer, and otherwise null.
+const Buffer* tracked_base(const cl_image_desc* description) {
     const Buffer* buffer = description ? find_buffer(description->buffer) : nullptr;
-    return buffer && buffer->watched() ? buffer : nullptr;
+    return buffer && buffer->tracked() ? buffer : nullptr;
 }
 
 constexpr const char* no_image = "on this runtime, copy between the buffer and an image instead";
@@ -116,22 +119,23 @@ cl_mem clCreateBufferWithProperties(cl_context context, const cl_mem_properties*
 cl_mem clCreateSubBuffer(cl_mem mem, cl_mem_flags flags, cl_buffer_create_type type,
                          const void* info, cl_int* error) {
     if (const Buffer* buffer = find_buffer(mem))
-        return refuse(*buffer, CL_INVALID_VALUE, "a buffer on the bus has no sub-buffers", error);
+        return reject(*buffer, CL_INVALID_VALUE,
+                      "a bus-addressable or external buffer cannot have sub-buffers", error);
     return next.clCreateSubBuffer(mem, flags, type, info, error);
 }
 
 cl_mem clCreateImage(cl_context context, cl_mem_flags flags, const cl_image_format* format,
                      const cl_image_desc* description, void* host, cl_int* error) {
-    if (const Buffer* buffer = watched_base(description))
-        return refuse(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
+    if (const Buffer* buffer = tracked_base(description))
+        return reject(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
     return next.clCreateImage(context, flags, format, description, host, error);
 }
 
 cl_mem clCreateImageWithProperties(cl_context context, const cl_mem_properties* properties,
                                    cl_mem_flags flags, const cl_image_format* format,
                                    const cl_image_desc* description, void* host, cl_int* error) {
-    if (const Buffer* buffer = watched_base(description))
-        return refuse(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
+    if (const Buffer* buffer = tracked_base(description))
+        return reject(*buffer, CL_INVALID_IMAGE_DESCRIPTOR, no_image, error);
     return next.clCreateImageWithProperties(context, properties, flags, format, description, host,
                                             error);
 }

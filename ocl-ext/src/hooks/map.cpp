@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A bus-addressable buffer is mapped in place and never migrates. The runtime's own map or
-// migration could write a stale copy back over what the card has sent since.
+// Hooks for mapping and migration. The layer maps a bus-addressable buffer in place and never
+// migrates it, because the runtime could overwrite the card's newer data with a stale copy.
 #include "command.hpp"
 #include "events.hpp"
 #include "log.hpp"
@@ -13,7 +13,7 @@ namespace {
 
 const Pinned& use(const Queue& queue, BusBuffer& buffer) {
     if (buffer.spec.context != queue.context)
-        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer are of different contexts");
+        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer belong to different contexts");
     return buffer.use_on(queue.device);
 }
 
@@ -22,12 +22,13 @@ void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, s
     if ((flags & ~plain) != 0 && flags != CL_MAP_WRITE_INVALIDATE_REGION)
         throw Failure(CL_INVALID_VALUE, "the map flags are not valid");
     if (size == 0 || offset > spec.size || size > spec.size - offset)
-        throw Failure(CL_INVALID_VALUE, "the range is empty, or leaves the buffer");
+        throw Failure(CL_INVALID_VALUE, "the range is empty or extends beyond the buffer");
     const bool reads = (flags & CL_MAP_READ) != 0;
     const bool writes = (flags & ~cl_map_flags{CL_MAP_READ}) != 0;
     if ((reads && spec.access & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY)) ||
         (writes && spec.access & (CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY)))
-        throw Failure(CL_INVALID_OPERATION, "the buffer's flags forbid this access to the host");
+        throw Failure(CL_INVALID_OPERATION,
+                      "the buffer's flags do not allow this kind of host access");
 }
 
 } // namespace
@@ -35,11 +36,11 @@ void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, s
 void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                          size_t offset, size_t size, cl_uint count, const cl_event* list,
                          cl_event* event, cl_int* error) {
-    const cl_int refusal =
+    const cl_int admission =
         admit({__func__, CL_COMMAND_MAP_BUFFER, handle, {count, list}, event, blocking});
-    if (refusal != CL_SUCCESS) {
+    if (admission != CL_SUCCESS) {
         if (error)
-            *error = refusal;
+            *error = admission;
         return nullptr;
     }
     if (!find_buffer(mem))
@@ -54,8 +55,8 @@ void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, 
         const p2p::Pin& surface = use(queue, *buffer).surface;
         surface.check();
         void* address = &surface.map()[offset];
-        hand_over(CL_COMMAND_MAP_BUFFER, nullptr, queue.join({count, list}), blocking != CL_FALSE,
-                  event);
+        finish_enqueue(CL_COMMAND_MAP_BUFFER, nullptr, queue.join({count, list}),
+                       blocking != CL_FALSE, event);
         buffer->add_mapping(address);
         result = address;
     });
@@ -74,13 +75,13 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
         return next.clEnqueueUnmapMemObject(handle, mem, address, count, list, event);
     return guard(handle, "clEnqueueUnmapMemObject", [&](const Queue& queue) {
         use(queue, *buffer);
-        // The CPU's writes came over the bus, as a card's would.
+        // The CPU's writes reached the GPU over PCIe, so they need the same flush as a card's.
         store_fence();
         buffer->storage().flush();
         Event done = buffer->storage().acquire(queue, {count, list});
         if (!buffer->remove_mapping(address))
             throw Failure(CL_INVALID_VALUE, "the buffer is not mapped at that address");
-        hand_over(CL_COMMAND_UNMAP_MEM_OBJECT, nullptr, std::move(done), false, event);
+        finish_enqueue(CL_COMMAND_UNMAP_MEM_OBJECT, nullptr, std::move(done), false, event);
     });
 }
 
@@ -102,12 +103,12 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, co
             if (!buffer)
                 others.push_back(mem);
             else if (buffer->spec.context != queue.context)
-                throw Failure(CL_INVALID_CONTEXT, "a buffer is of another context");
+                throw Failure(CL_INVALID_CONTEXT, "a buffer belongs to another context");
         }
         Event done = others.empty()
                          ? queue.join({count, list})
                          : enqueue("migrate buffers", next.clEnqueueMigrateMemObjects, handle,
                                    cl_uint(others.size()), others.data(), flags, count, list);
-        hand_over(CL_COMMAND_MIGRATE_MEM_OBJECTS, nullptr, std::move(done), false, event);
+        finish_enqueue(CL_COMMAND_MIGRATE_MEM_OBJECTS, nullptr, std::move(done), false, event);
     });
 }
