@@ -56,12 +56,12 @@ test test-all bench: export GPUP2P_LAB_NO_BUILD = 1
 
 check: export GPUP2P_NO_APT = 1
 check:
-	@tools/setup/install lint
+	@tools/setup/install suites
 	@$(MAKE) programs
 	@tests/run --native
 
 test:
-	@tools/setup/install lint
+	@tools/setup/install suites
 	@$(MAKE) programs
 	@tests/run
 
@@ -81,7 +81,7 @@ lint:
 	@tools/lint/run $(PATHS)
 
 docs:
-	@tools/setup/install lint
+	@tools/setup/install suites
 	@tools/docs/reference
 
 install uninstall: export PREFIX := $(PREFIX)

@@ -23,13 +23,6 @@ endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers $<$<BOOL:${GPUP2P_WERROR}>:-Werror>)
 
-# Set by tools/lint/tidy, in a build tree of its own.
-if(GPUP2P_TIDY)
-  set(CMAKE_C_CLANG_TIDY clang-tidy --quiet)
-  set(CMAKE_CXX_CLANG_TIDY clang-tidy --quiet)
-  add_compile_options("SHELL:${GPUP2P_TIDY}")
-endif()
-
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 

@@ -21,4 +21,5 @@ function(gpup2p_test name)
 endfunction()
 
 gpup2p_add_folders()
+include(support/suite.cmake)
 include(suites.cmake)

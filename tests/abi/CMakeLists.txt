@@ -3,13 +3,11 @@
 # own changes. docs/compatibility.md says how to add a release.
 include(ExternalProject)
 
-set(releases 0.1.0)
-set(releases ${releases} PARENT_SCOPE)
-
-foreach(release IN LISTS releases)
+file(GLOB archives CONFIGURE_DEPENDS releases/*.tar.gz)
+foreach(archive IN LISTS archives)
+  string(REGEX REPLACE ".*/(.*)\\.tar\\.gz" \\1 release ${archive})
   set(folder ${PROJECT_BINARY_DIR}/abi/${release})
-  file(ARCHIVE_EXTRACT INPUT ${CMAKE_CURRENT_SOURCE_DIR}/releases/${release}.tar.gz
-       DESTINATION ${folder}/source)
+  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${folder}/source)
   ExternalProject_Add(release_${release}
     SOURCE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/releases
     BINARY_DIR ${folder}
