@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What a card's driver calls. docs/kernel-api.md shows how the calls fit together. */
+/*
+ * The kernel API of gpup2p, for the driver of a card that performs DMA to GPU memory.
+ * docs/kernel-api.md shows how to use it. <uapi/linux/gpup2p.h> defines the terms.
+ */
 #ifndef _LINUX_GPUP2P_H
 #define _LINUX_GPUP2P_H
 
@@ -12,50 +15,126 @@ struct pci_dev;
 struct sg_table;
 
 /**
- * struct gpup2p_peer_ops - how gpup2p reaches the card's driver
- * @stop: @pin is about to be unmapped, whoever holds it, and nobody vouches that the card is done
- *	with it. Return once the card no longer touches it; stopping all DMA is always right. May
- *	sleep, get and put pins, and wake; must call nothing else here. Must not touch user memory,
- *	nor wait for a lock under which the driver touches user memory.
- * @interrupts: the driver calls gpup2p_peer_wake() after every marker write, so waits need not poll
+ * struct gpup2p_peer_ops - callbacks and capabilities of the card's driver
+ * @stop: Required. Called when @pin is about to be unmapped and nobody has guaranteed that DMA to
+ *	it has stopped, whether or not the driver holds a reference to it. @data is the pointer
+ *	given to gpup2p_peer_register(), and @reason says why the pin is being revoked. The callback
+ *	must return only when the card no longer accesses the pin; stopping all of the card's DMA is
+ *	always correct. It may sleep. Of this API, it may only get and put pins and call
+ *	gpup2p_peer_wake(). It must not access user memory, or wait for a lock under which the
+ *	driver accesses user memory.
+ * @interrupts: Set this if the driver calls gpup2p_peer_wake() after every marker write. Waits then
+ *	sleep until they are woken, and poll only every 100 ms.
  */
 struct gpup2p_peer_ops {
 	void (*stop)(void *data, struct gpup2p_pin *pin, enum gpup2p_reason reason);
 	bool interrupts;
 };
 
-/*
- * Call from probe, after setting the DMA mask. Creates the card's node, or returns an ERR_PTR.
- * @ops must outlive the peer; @data is handed to it.
+/**
+ * gpup2p_peer_register() - register a card and create its device file
+ * @pdev: the card
+ * @ops: the driver's callbacks, which must remain valid until gpup2p_peer_unregister()
+ * @data: passed to the callbacks
+ *
+ * Call this from the driver's probe function, after setting the DMA mask. It creates
+ * /dev/gpup2p/<PCI address>.
+ *
+ * Context: Process context. May sleep.
+ * Return: The new peer, or an ERR_PTR: -EINVAL if there is no stop callback or the device cannot be
+ * a peer, -EBUSY if it is already a peer or is bound to a vfio driver, -ENODEV if it has no driver
+ * or is being unbound, -ENOMEM, or an error from creating the device file.
  */
 struct gpup2p_peer *gpup2p_peer_register(struct pci_dev *pdev, const struct gpup2p_peer_ops *ops,
 					 void *data);
 
-/* Call from remove, after the last gpup2p_peer_wake(). Stops and revokes any pin that is left. */
+/**
+ * gpup2p_peer_unregister() - unregister a card and remove its device file
+ * @peer: the peer, which must not be used afterwards
+ *
+ * Call this from the driver's remove function, after its last call to gpup2p_peer_wake(). Any
+ * remaining pins are revoked, so the stop callback may be called.
+ *
+ * Context: Process context. May sleep. Do not hold a lock that the stop callback takes.
+ */
 void gpup2p_peer_unregister(struct gpup2p_peer *peer);
 
-/* Lets users map whole pages of a BAR. They must hold no register that can start DMA. */
+/**
+ * gpup2p_peer_add_window() - allow user space to map part of one of the card's BARs
+ * @peer: the peer
+ * @bar: the number of a memory BAR, 0 to 5
+ * @offset: page-aligned offset of the range in the BAR
+ * @length: length of the range in bytes, a non-zero multiple of the page size
+ *
+ * Anyone who can open the card's device file can map the range, so it must not contain any register
+ * that can start DMA.
+ *
+ * Context: Process context. May sleep.
+ * Return: 0 on success, -EINVAL if the range is not valid, or -ENOSPC if the card already has
+ * %GPUP2P_MAX_WINDOWS windows.
+ */
 int gpup2p_peer_add_window(struct gpup2p_peer *peer, unsigned int bar, u64 offset, u64 length);
 
-/* Has waiters look at their markers again. Any context. */
+/**
+ * gpup2p_peer_wake() - make all waits on the card's markers check them again
+ * @peer: the peer
+ *
+ * Call this after the card has written a marker, typically from the interrupt handler.
+ *
+ * Context: Any context.
+ */
 void gpup2p_peer_wake(struct gpup2p_peer *peer);
 
-/*
- * Find a live pin of the calling user (of anyone, for CAP_SYS_ADMIN) and hold it, or return an
- * ERR_PTR. A held pin stays mapped after its owner releases it; only ops->stop ends that. Process
- * context. By address, all of the range must lie in one segment, and @offset, if not NULL, gets
- * the range's place in the pin.
+/**
+ * gpup2p_pin_get() - look up a pin by its handle and take a reference to it
+ * @peer: the peer
+ * @handle: the handle that the ioctl returned to user space
+ *
+ * Only pins of the calling user are found, unless the caller has CAP_SYS_ADMIN. Windows are never
+ * found. Keep the reference for as long as the card may access the memory: the pin then stays
+ * mapped even if its owner releases it. A revoked pin is unmapped despite the reference, after the
+ * stop callback has returned.
+ *
+ * Context: Process context.
+ * Return: The pin, or an ERR_PTR: -ENOENT if there is no such pin, or -ENODEV if it was revoked.
  */
 struct gpup2p_pin *gpup2p_pin_get(struct gpup2p_peer *peer, u32 handle);
+
+/**
+ * gpup2p_pin_get_by_address() - look up a pin by bus address and take a reference to it
+ * @peer: the peer
+ * @address: bus address of the first byte of a range
+ * @length: length of the range in bytes. The whole range must be in one segment of the pin.
+ * @offset: if not NULL, receives the offset of @address from the start of the pin
+ *
+ * Use this to validate an address from user space. The rules of gpup2p_pin_get() apply.
+ *
+ * Context: Process context.
+ * Return: The pin, or an ERR_PTR: -EINVAL if @length is 0, -ENOENT if no pin contains the range, or
+ * -ENODEV if only a revoked pin contains it.
+ */
 struct gpup2p_pin *gpup2p_pin_get_by_address(struct gpup2p_peer *peer, dma_addr_t address,
 					     u64 length, u64 *offset);
 
-/* Ends a hold, and vouches that the card is done with the pin. Any context. */
+/**
+ * gpup2p_pin_put() - drop a reference to a pin
+ * @pin: a pin from gpup2p_pin_get() or gpup2p_pin_get_by_address()
+ *
+ * The caller guarantees that the DMA for which it took the reference has stopped.
+ *
+ * Context: Any context.
+ */
 void gpup2p_pin_put(struct gpup2p_pin *pin);
 
-/*
- * The pin's bus addresses, mapped for the card; walk them with for_each_sgtable_dma_sg(). Entries
- * have no pages, and respect dma_get_max_seg_size(). The table is valid until the put.
+/**
+ * gpup2p_pin_sgt() - get the bus addresses of a pin
+ * @pin: a pin to which the caller holds a reference
+ *
+ * The table is already mapped for the card; iterate over it with for_each_sgtable_dma_sg(). Its
+ * entries have no struct page, and none is longer than dma_get_max_seg_size().
+ *
+ * Context: Any context.
+ * Return: The table, which is valid until gpup2p_pin_put().
  */
 const struct sg_table *gpup2p_pin_sgt(const struct gpup2p_pin *pin);
 

@@ -1,9 +1,24 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
-/*
- * ioctls of /dev/gpup2p/control and of a peer's node, /dev/gpup2p/<PCI address>.
+/**
+ * DOC: gpup2p ioctls
  *
- * Every argument opens with struct gpup2p_header. A caller zeroes the argument, then fills in
- * the inputs. A longer argument than the kernel knows is accepted if the excess is zero.
+ * gpup2p pins memory, usually a GPU's VRAM, and maps it for DMA by a PCIe card. Root enables cards
+ * through /dev/gpup2p/control. Applications use the card's own device file, /dev/gpup2p/<PCI
+ * address>.
+ *
+ * This header uses the following terms:
+ *
+ * - A peer is a card that has a device file.
+ * - A pin is a range of VRAM, host memory or a window, identified by a handle.
+ * - A marker is a pinned page that starts with a 32-bit counter, which the card writes.
+ * - A window is a range of one of the card's own BARs that user space may map.
+ * - A route is a pinning backend: one way of asking the GPU driver to pin a buffer.
+ * - A reason is an error code, and a refusal is an error code with details.
+ *
+ * Every ioctl argument starts with &struct gpup2p_header. Zero the argument, and then set its size
+ * and its inputs. An argument may be longer than the structure that the kernel knows if the extra
+ * bytes are zero; otherwise the ioctl fails with E2BIG. An ioctl returns 0 on success. On failure
+ * it sets errno, and stores a more specific error code in the header.
  */
 #ifndef _UAPI_LINUX_GPUP2P_H
 #define _UAPI_LINUX_GPUP2P_H
@@ -11,7 +26,75 @@
 #include <linux/ioctl.h>
 #include <linux/types.h>
 
-/* Why a call was refused, or why a pin was revoked. docs/reasons.md gives each cure. */
+/**
+ * enum gpup2p_reason - why a call failed, or why a pin was revoked
+ * @GPUP2P_REASON_NONE: There is no error.
+ * @GPUP2P_REASON_BAD_ARGUMENT: An argument is not valid.
+ * @GPUP2P_REASON_BAD_RANGE: The range is empty, too long or not inside the buffer, or a marker is
+ *	not exactly one page.
+ * @GPUP2P_REASON_BAD_HANDLE: This open file has no such pin.
+ * @GPUP2P_REASON_NO_MEMORY: The kernel could not allocate memory.
+ * @GPUP2P_REASON_PERMISSION: The caller does not have the required permission.
+ * @GPUP2P_REASON_INTERRUPTED: A signal interrupted the call.
+ * @GPUP2P_REASON_TIMED_OUT: The marker did not reach the value in time.
+ * @GPUP2P_REASON_BYTE_LIMIT: The user would exceed the max_vram_mb module parameter.
+ * @GPUP2P_REASON_HOST_LIMIT: The user would exceed the max_host_mb module parameter.
+ * @GPUP2P_REASON_OBJECT_LIMIT: The user would exceed the max_pins module parameter, or the marker
+ *	has too many eventfd notifications.
+ * @GPUP2P_REASON_NO_DEVICE: There is no such PCI device.
+ * @GPUP2P_REASON_PEER_DISABLED: The card is not enabled.
+ * @GPUP2P_REASON_PEER_UNSUITABLE: The device is a bridge, or the DMA API does not manage its IOMMU
+ *	domain.
+ * @GPUP2P_REASON_PEER_VFIO: The card is bound to a vfio driver.
+ * @GPUP2P_REASON_PEER_BUSY: The card still has pins.
+ * @GPUP2P_REASON_PEER_HAS_DRIVER: The card's own driver controls the requested setting.
+ * @GPUP2P_REASON_PEER_STOPPED: gpup2p has disabled the card's bus mastering.
+ * @GPUP2P_REASON_STUB_FAILED: The stub driver could not be bound, or the device file could not be
+ *	created.
+ * @GPUP2P_REASON_BAD_WINDOW: A window is not whole pages of a memory BAR, or there are too many.
+ * @GPUP2P_REASON_NO_WINDOW: The range is not in a declared window.
+ * @GPUP2P_REASON_LOCKDOWN: Kernel lockdown forbids windows that root declares.
+ * @GPUP2P_REASON_NOT_DMABUF: The file descriptor is not a dma-buf.
+ * @GPUP2P_REASON_READ_ONLY: The dma-buf is read-only.
+ * @GPUP2P_REASON_ROUTE_MISSING: The backend's module is not loaded.
+ * @GPUP2P_REASON_NEEDS_DMABUF: The backend needs a dma-buf.
+ * @GPUP2P_REASON_NEEDS_GPU_ADDRESS: The backend needs a GPU virtual address.
+ * @GPUP2P_REASON_UNKNOWN_GPU_ADDRESS: The process has no buffer at that GPU virtual address.
+ * @GPUP2P_REASON_FOREIGN_EXPORTER: The backend does not support the dma-buf's exporter.
+ * @GPUP2P_REASON_OUT_OF_TREE_DRIVER: The GPU driver is out of tree, so its TTM may differ from the
+ *	kernel's.
+ * @GPUP2P_REASON_BUFFER_KIND: The buffer is of a kind that cannot be pinned, such as an imported
+ *	buffer or doorbells.
+ * @GPUP2P_REASON_PINNED_ELSEWHERE: Someone else has pinned the buffer, or it is pinned beyond the
+ *	BAR.
+ * @GPUP2P_REASON_NO_P2PDMA: The kernel was built without CONFIG_PCI_P2PDMA.
+ * @GPUP2P_REASON_PEER2PEER_CLEARED: The exporter found no peer-to-peer path to the card.
+ * @GPUP2P_REASON_MAP_REFUSED: The exporter did not map the buffer for the card, or P2PDMA does not
+ *	allow the path.
+ * @GPUP2P_REASON_MAY_MOVE: Pinning might move the buffer to system RAM, and %GPUP2P_PIN_MAY_MOVE is
+ *	not set.
+ * @GPUP2P_REASON_EXPORTER_FAILED: The GPU driver returned an error.
+ * @GPUP2P_REASON_BAR_TOO_SMALL: The buffer is larger than the GPU's VRAM BAR.
+ * @GPUP2P_REASON_VRAM_FULL: There is not enough free CPU-visible VRAM.
+ * @GPUP2P_REASON_GPU_HUNG: The GPU did not finish clearing or moving the buffer in time.
+ * @GPUP2P_REASON_ROUTE_FORBIDDEN: The backend is restricted to a group that the caller is not in.
+ * @GPUP2P_REASON_SYSTEM_RAM: The buffer is in system RAM.
+ * @GPUP2P_REASON_WRONG_BAR: The buffer is in a BAR that is not the GPU's VRAM aperture.
+ * @GPUP2P_REASON_OUTSIDE_APERTURE: Part of the buffer is outside the GPU's VRAM aperture.
+ * @GPUP2P_REASON_DMA_MASK: The address is beyond the card's DMA mask.
+ * @GPUP2P_REASON_MAP_FAILED: The DMA API could not map the buffer for the card.
+ * @GPUP2P_REASON_SCATTERED: The buffer is not one contiguous range of bus addresses.
+ * @GPUP2P_REASON_PEER_GONE: The card was removed, unbound or disabled.
+ * @GPUP2P_REASON_GPU_GONE: The GPU was removed or unbound.
+ * @GPUP2P_REASON_REVOKED: The exporter revoked the buffer.
+ * @GPUP2P_REASON_SUSPENDED: The system was suspended, or is suspending.
+ * @GPUP2P_REASON_VRAM_LOST: A marker's canary was overwritten, for example by a GPU reset.
+ * @GPUP2P_REASON_RELEASED: The pin was released.
+ * @GPUP2P_REASON_ABANDONED: The pin's file was closed before the pin was released, or the pin was
+ *	released with %GPUP2P_RELEASE_STOP.
+ *
+ * docs/reasons.md gives the fix for each error. Later versions may add error codes.
+ */
 enum gpup2p_reason {
 	GPUP2P_REASON_NONE = 0,
 	GPUP2P_REASON_BAD_ARGUMENT = 1,
@@ -25,7 +108,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_HOST_LIMIT = 9,
 	GPUP2P_REASON_OBJECT_LIMIT = 10,
 
-	/* The peer */
+	/* The card */
 	GPUP2P_REASON_NO_DEVICE = 20,
 	GPUP2P_REASON_PEER_DISABLED = 21,
 	GPUP2P_REASON_PEER_UNSUITABLE = 22,
@@ -38,7 +121,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_NO_WINDOW = 29,
 	GPUP2P_REASON_LOCKDOWN = 30,
 
-	/* The buffer, and why a route did not pin it */
+	/* The buffer and the pinning backends */
 	GPUP2P_REASON_NOT_DMABUF = 40,
 	GPUP2P_REASON_READ_ONLY = 41,
 	GPUP2P_REASON_ROUTE_MISSING = 42,
@@ -59,7 +142,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_GPU_HUNG = 57,
 	GPUP2P_REASON_ROUTE_FORBIDDEN = 58,
 
-	/* The placement proof and the mapping */
+	/* The placement check and the DMA mapping */
 	GPUP2P_REASON_SYSTEM_RAM = 60,
 	GPUP2P_REASON_WRONG_BAR = 61,
 	GPUP2P_REASON_OUTSIDE_APERTURE = 62,
@@ -77,7 +160,13 @@ enum gpup2p_reason {
 	GPUP2P_REASON_ABANDONED = 86,
 };
 
-/* GPUP2P_ROUTE_AUTO tries ttm, then dmabuf, then amd_rdma. */
+/**
+ * enum gpup2p_route_id - pinning backends
+ * @GPUP2P_ROUTE_AUTO: Try ttm, then dmabuf, then amd_rdma. The IDs do not imply this order.
+ * @GPUP2P_ROUTE_AMD_RDMA: Pin a GPU virtual address through the RDMA interface of amdgpu-dkms.
+ * @GPUP2P_ROUTE_TTM: Pin the TTM buffer object behind a dma-buf of an in-tree GPU driver.
+ * @GPUP2P_ROUTE_DMABUF: Pin a dma-buf through a peer-to-peer attachment.
+ */
 enum gpup2p_route_id {
 	GPUP2P_ROUTE_AUTO = 0,
 	GPUP2P_ROUTE_AMD_RDMA = 1,
@@ -85,28 +174,45 @@ enum gpup2p_route_id {
 	GPUP2P_ROUTE_DMABUF = 3,
 };
 
+/* The length of arrays that are indexed by enum gpup2p_route_id. */
 #define GPUP2P_ROUTE_SLOTS 8
 
+/**
+ * enum gpup2p_placement - the kind of memory in a pin
+ * @GPUP2P_PLACEMENT_VRAM: GPU memory, from %GPUP2P_IOC_PIN_VRAM
+ * @GPUP2P_PLACEMENT_HOST: system RAM, from %GPUP2P_IOC_ALLOC_HOST
+ * @GPUP2P_PLACEMENT_WINDOW: part of one of the card's BARs, from %GPUP2P_IOC_OPEN_WINDOW
+ */
 enum gpup2p_placement {
 	GPUP2P_PLACEMENT_VRAM = 0,
 	GPUP2P_PLACEMENT_HOST = 1,
 	GPUP2P_PLACEMENT_WINDOW = 2,
 };
 
+/**
+ * enum gpup2p_caching - the memory type of a pin's CPU mappings
+ * @GPUP2P_CACHING_CACHED: write-back; only for host memory
+ * @GPUP2P_CACHING_WRITE_COMBINED: write-combining; always used for VRAM
+ * @GPUP2P_CACHING_UNCACHED: uncached
+ */
 enum gpup2p_caching {
 	GPUP2P_CACHING_CACHED = 0,
 	GPUP2P_CACHING_WRITE_COMBINED = 1,
 	GPUP2P_CACHING_UNCACHED = 2,
 };
 
-/* A marker page: a 32-bit counter at its start, and a canary that nobody may write at its end. */
+/*
+ * A marker page has a 32-bit counter at offset 0, and a random 64-bit canary in its last 8 bytes.
+ * The canary detects lost VRAM, so neither the card nor the application may overwrite it.
+ */
 #define GPUP2P_MARKER_SIZE 4096
 #define GPUP2P_CANARY_OFFSET 4088
 
 /**
- * struct gpup2p_header - opens every argument
- * @size: in: size of the whole argument
- * @reason: out: enum gpup2p_reason; not 0 whenever the ioctl fails
+ * struct gpup2p_header - the first member of every ioctl argument
+ * @size: input: the size of the whole argument in bytes, including this header
+ * @reason: output: an &enum gpup2p_reason, which is 0 on success and non-zero on failure. It is not
+ *	set for an unknown ioctl, or if the header itself is incomplete or inaccessible.
  */
 struct gpup2p_header {
 	__u32 size;
@@ -114,11 +220,11 @@ struct gpup2p_header {
 };
 
 /**
- * struct gpup2p_pci_address - a PCI function
- * @domain: segment
- * @bus: bus
- * @devfn: device << 3 | function
- * @reserved: 0
+ * struct gpup2p_pci_address - the address of a PCI function
+ * @domain: PCI domain (segment) number
+ * @bus: bus number
+ * @devfn: device and function numbers, encoded as (device << 3) | function
+ * @reserved: must be 0
  */
 struct gpup2p_pci_address {
 	__u32 domain;
@@ -128,9 +234,9 @@ struct gpup2p_pci_address {
 };
 
 /**
- * struct gpup2p_segment - a range of addresses
- * @address: first byte
- * @length: bytes
+ * struct gpup2p_segment - a contiguous range of addresses
+ * @address: address of the first byte
+ * @length: length in bytes
  */
 struct gpup2p_segment {
 	__aligned_u64 address;
@@ -138,12 +244,13 @@ struct gpup2p_segment {
 };
 
 /**
- * struct gpup2p_refusal - a reason, with the figures behind it
- * @reason: enum gpup2p_reason
- * @bar: the BAR meant, where @gpu is set
- * @gpu: the device meant, or all 0
- * @value: what was asked for or found: a size, an address, a count or an errno
- * @limit: what it had to stay within
+ * struct gpup2p_refusal - an error code with details
+ * @reason: an &enum gpup2p_reason
+ * @bar: the BAR of @gpu that the error concerns; valid only if @gpu is set
+ * @gpu: the GPU that the error concerns, or all zeros
+ * @value: the value that was requested or found. Depending on @reason, it is a size, an address, a
+ *	count or an errno.
+ * @limit: the limit that applied, or 0
  */
 struct gpup2p_refusal {
 	__u32 reason;
@@ -153,14 +260,17 @@ struct gpup2p_refusal {
 	__aligned_u64 limit;
 };
 
+/* The maximum number of windows of one card. */
 #define GPUP2P_MAX_WINDOWS 8
 
 /**
- * struct gpup2p_window - part of a peer's BAR that holds no DMA register
- * @bar: 0 to 5
- * @reserved: 0
- * @offset: from the start of the BAR; whole pages
- * @length: whole pages
+ * struct gpup2p_window - a range of one of the card's BARs that user space may map
+ * @bar: the number of a memory BAR, 0 to 5
+ * @reserved: must be 0
+ * @offset: page-aligned offset of the range in the BAR
+ * @length: length in bytes, a non-zero multiple of the page size
+ *
+ * The range must not contain any register that can start DMA.
  */
 struct gpup2p_window {
 	__u32 bar;
@@ -169,20 +279,23 @@ struct gpup2p_window {
 	__aligned_u64 length;
 };
 
-/* Never clear the card's bus mastering: root vouches that it stops by itself. */
+/*
+ * Do not disable the card's bus mastering when a pin is revoked. Root guarantees that the card
+ * stops its DMA by other means.
+ */
 #define GPUP2P_ENABLE_KEEP_MASTER (1U << 0)
 
 /**
- * struct gpup2p_enable - GPUP2P_IOC_ENABLE: give a card its node
- * @header: size and reason
- * @device: the card. One without a driver gets the stub; no driver is ever unbound.
- * @flags: GPUP2P_ENABLE_*
- * @dma_bits: the stub's DMA mask, 24 to 64; 0 is 32, or no change on an enabled peer
- * @window_count: entries of @windows to declare
- * @reserved: 0
- * @windows: parts of the card's BARs that users may map
- *
- * On a peer that was stopped, this also turns bus mastering back on.
+ * struct gpup2p_enable - argument of %GPUP2P_IOC_ENABLE
+ * @header: the common header
+ * @device: the card. If it has no driver, gpup2p's stub driver is bound to it. An existing driver
+ *	is never unbound.
+ * @flags: GPUP2P_ENABLE_* flags
+ * @dma_bits: width of the DMA mask for a card that uses the stub driver, 24 to 64. 0 leaves the
+ *	mask unchanged; it is initially 32 bits.
+ * @window_count: number of entries in @windows
+ * @reserved: must be 0
+ * @windows: ranges to add to the card's windows
  */
 struct gpup2p_enable {
 	struct gpup2p_header header;
@@ -194,15 +307,15 @@ struct gpup2p_enable {
 	struct gpup2p_window windows[GPUP2P_MAX_WINDOWS];
 };
 
-/* Stop the card and revoke its pins, where it has any. */
+/* If the card has pins, stop its DMA and revoke them, instead of failing with EBUSY. */
 #define GPUP2P_DISABLE_FORCE (1U << 0)
 
 /**
- * struct gpup2p_disable - GPUP2P_IOC_DISABLE: take a card's node away
- * @header: size and reason
+ * struct gpup2p_disable - argument of %GPUP2P_IOC_DISABLE
+ * @header: the common header
  * @device: the card
- * @flags: GPUP2P_DISABLE_*
- * @reserved: 0
+ * @flags: GPUP2P_DISABLE_* flags
+ * @reserved: must be 0
  */
 struct gpup2p_disable {
 	struct gpup2p_header header;
@@ -211,21 +324,22 @@ struct gpup2p_disable {
 	__u32 reserved;
 };
 
-#define GPUP2P_PEER_STUB (1U << 0)		/* bound to our stub */
-#define GPUP2P_PEER_VENDOR (1U << 1)		/* registered by its own driver */
+/* Flags that describe a card, in struct gpup2p_peer_info */
+#define GPUP2P_PEER_STUB (1U << 0)		/* it is bound to gpup2p's stub driver */
+#define GPUP2P_PEER_VENDOR (1U << 1)		/* its own driver registered it */
 #define GPUP2P_PEER_TRANSLATED (1U << 2)	/* an IOMMU translates its addresses */
-#define GPUP2P_PEER_INTERRUPTS (1U << 3)	/* its driver wakes waiters */
-#define GPUP2P_PEER_STOPPED (1U << 4)		/* we cleared its bus mastering */
+#define GPUP2P_PEER_INTERRUPTS (1U << 3)	/* its driver wakes waiters on marker writes */
+#define GPUP2P_PEER_STOPPED (1U << 4)		/* gpup2p has disabled its bus mastering */
 
 /**
- * struct gpup2p_peer_info - GPUP2P_IOC_PEER_INFO; all output
- * @header: size and reason
- * @device: the card
- * @flags: GPUP2P_PEER_*
- * @dma_bits: width of its DMA mask
- * @routes: bit n is set if route n is loaded and this kernel can run it
- * @window_count: entries of @windows in use
- * @windows: physical ranges that GPUP2P_IOC_OPEN_WINDOW accepts
+ * struct gpup2p_peer_info - argument of %GPUP2P_IOC_PEER_INFO
+ * @header: the common header
+ * @device: output: the card
+ * @flags: output: GPUP2P_PEER_* flags
+ * @dma_bits: output: width of the card's DMA mask
+ * @routes: output: bit n is set if the backend with ID n is loaded and this kernel supports it
+ * @window_count: output: number of valid entries in @windows
+ * @windows: output: the physical ranges that %GPUP2P_IOC_OPEN_WINDOW accepts
  */
 struct gpup2p_peer_info {
 	struct gpup2p_header header;
@@ -237,32 +351,35 @@ struct gpup2p_peer_info {
 	struct gpup2p_segment windows[GPUP2P_MAX_WINDOWS];
 };
 
-/* One range of bus addresses, or a refusal. */
+/* Fail unless the pin is one contiguous range of bus addresses. */
 #define GPUP2P_PIN_CONTIGUOUS (1U << 0)
-/* Make the range, which is one whole page, a marker: zero it and place the canary. */
+/* Make the pin a marker: zero it and write the canary. It must be exactly one aligned page. */
 #define GPUP2P_PIN_MARKER (1U << 1)
 /*
- * Let the dmabuf route try an amdgpu buffer. Before Linux 6.15 that moves the buffer to system RAM
- * for good, so set this on a scratch buffer first, and on a real one only if that succeeded.
+ * Allow the dmabuf backend to try an amdgpu buffer. Before Linux 6.15, that moves the buffer to
+ * system RAM permanently. Try this flag on a scratch buffer first, and use it on a real buffer only
+ * if that succeeds.
  */
 #define GPUP2P_PIN_MAY_MOVE (1U << 2)
 /*
- * Keep the ttm route from moving the buffer. That route cannot see for which memory a buffer was
- * made, so set this for one that may be meant for system RAM, or for one partition of VRAM.
+ * Do not let the ttm backend move the buffer. That backend cannot tell which memory a buffer was
+ * created for, so set this for a buffer that may be meant for system RAM or for one partition of
+ * VRAM.
  */
 #define GPUP2P_PIN_IN_PLACE (1U << 3)
 
 /**
- * struct gpup2p_pin_vram - GPUP2P_IOC_PIN_VRAM: pin a range of VRAM and map it for the peer
- * @header: size and reason
- * @flags: GPUP2P_PIN_*
- * @route: enum gpup2p_route_id
- * @dmabuf: a writable dma-buf, or -1
- * @handle: out: names the pin; unique on this peer
- * @offset: where the range starts in @dmabuf; any byte
- * @length: bytes
- * @gpu_address: where the same range starts in the caller's KFD address space, or 0
- * @refusals: out: [0] is the refusal of the call, [n] that of route n if it was tried
+ * struct gpup2p_pin_vram - argument of %GPUP2P_IOC_PIN_VRAM
+ * @header: the common header
+ * @flags: GPUP2P_PIN_* flags
+ * @route: the backend to use, an &enum gpup2p_route_id
+ * @dmabuf: file descriptor of a writable dma-buf, or -1 to use only @gpu_address
+ * @handle: output: the handle of the new pin, which is unique among the card's pins
+ * @offset: offset of the range in @dmabuf, in bytes. It does not have to be aligned.
+ * @length: length of the range in bytes
+ * @gpu_address: address of the same range in the caller's KFD address space, or 0
+ * @refusals: output: entry 0 is the error of the call. Entry n is the error of the backend with ID
+ *	n, if that backend was tried and failed.
  */
 struct gpup2p_pin_vram {
 	struct gpup2p_header header;
@@ -277,14 +394,14 @@ struct gpup2p_pin_vram {
 };
 
 /**
- * struct gpup2p_alloc_host - GPUP2P_IOC_ALLOC_HOST: zeroed system RAM, mapped for the peer
- * @header: size and reason
- * @flags: GPUP2P_PIN_CONTIGUOUS, GPUP2P_PIN_MARKER
- * @caching: enum gpup2p_caching, for CPU mappings
- * @length: bytes
- * @handle: out
- * @reserved: 0
- * @refusal: out
+ * struct gpup2p_alloc_host - argument of %GPUP2P_IOC_ALLOC_HOST
+ * @header: the common header
+ * @flags: any of %GPUP2P_PIN_CONTIGUOUS and %GPUP2P_PIN_MARKER
+ * @caching: the memory type of CPU mappings, an &enum gpup2p_caching
+ * @length: number of bytes to allocate
+ * @handle: output: the handle of the new pin
+ * @reserved: must be 0
+ * @refusal: output: details of the error, if the call fails
  */
 struct gpup2p_alloc_host {
 	struct gpup2p_header header;
@@ -297,13 +414,14 @@ struct gpup2p_alloc_host {
 };
 
 /**
- * struct gpup2p_open_window - GPUP2P_IOC_OPEN_WINDOW: make part of a declared window mappable
- * @header: size and reason
- * @caching: write-combined for data, uncached for signals
- * @handle: out
- * @address: physical address in the peer's BAR
- * @length: bytes
- * @refusal: out
+ * struct gpup2p_open_window - argument of %GPUP2P_IOC_OPEN_WINDOW
+ * @header: the common header
+ * @caching: %GPUP2P_CACHING_WRITE_COMBINED, which suits bulk data, or %GPUP2P_CACHING_UNCACHED,
+ *	which suits signaling
+ * @handle: output: the handle of the new pin
+ * @address: physical address of the range, which must be inside one of the card's windows
+ * @length: length of the range in bytes
+ * @refusal: output: details of the error, if the call fails
  */
 struct gpup2p_open_window {
 	struct gpup2p_header header;
@@ -314,34 +432,45 @@ struct gpup2p_open_window {
 	struct gpup2p_refusal refusal;
 };
 
-/* Describe the first pin after @handle that the calling user holds, in any file; root sees all. */
+/*
+ * Describe the calling user's first pin whose handle is greater than the given one, whichever open
+ * file owns it. A caller with CAP_SYS_ADMIN sees the pins of all users.
+ */
 #define GPUP2P_INFO_NEXT (1U << 0)
 
+/* Flags that describe a pin, in struct gpup2p_pin_info */
 #define GPUP2P_TRAIT_MARKER (1U << 0)
-#define GPUP2P_TRAIT_CONFINED (1U << 1)		/* the peer reaches only the pages asked for */
-#define GPUP2P_TRAIT_TRUSTED_PATH (1U << 2)	/* Linux vouches for the path to the GPU */
+#define GPUP2P_TRAIT_CONFINED (1U << 1)		/* the IOMMU mapping covers only these pages */
+#define GPUP2P_TRAIT_TRUSTED_PATH (1U << 2)	/* P2PDMA allows the path to the GPU */
 
 /**
- * struct gpup2p_pin_info - GPUP2P_IOC_PIN_INFO: describe a pin
- * @header: size and reason
- * @flags: in: GPUP2P_INFO_*
- * @handle: in; out with GPUP2P_INFO_NEXT
- * @segments: in: user pointer to @segment_count struct gpup2p_segment, which get bus addresses
- * @segment_count: in: room at @segments; out: how many the pin has
- * @revoked: enum gpup2p_reason; 0 while the pin lives
- * @placement: enum gpup2p_placement
- * @route: enum gpup2p_route_id, for VRAM
- * @caching: enum gpup2p_caching
- * @traits: GPUP2P_TRAIT_*
- * @length: bytes
- * @mmap_offset: for mmap(MAP_SHARED) of the pin's pages, through the file that owns it
- * @page_offset: where the range starts in its first page
- * @bar: the BAR of @gpu in which the range was proven to lie
- * @gpu: for VRAM
- * @aperture: physical range of that BAR
- * @canary: for a marker of the calling file
- * @pid: the process that made the pin, or 0 if it is gone or out of sight
- * @uid: the user who is charged for it
+ * struct gpup2p_pin_info - argument of %GPUP2P_IOC_PIN_INFO
+ * @header: the common header
+ * @flags: input: GPUP2P_INFO_* flags
+ * @handle: input: the pin's handle. With %GPUP2P_INFO_NEXT, the handle after which to search, which
+ *	is replaced by that of the pin found.
+ * @segments: input: user pointer to an array of &struct gpup2p_segment, which receives the pin's
+ *	bus addresses in buffer order
+ * @segment_count: input: capacity of @segments. Output: number of segments that the pin has, which
+ *	may exceed the capacity.
+ * @revoked: 0 while the pin is usable, and otherwise an &enum gpup2p_reason
+ * @placement: the kind of memory, an &enum gpup2p_placement
+ * @route: for VRAM, the backend that pinned it, an &enum gpup2p_route_id
+ * @caching: the memory type of CPU mappings, an &enum gpup2p_caching
+ * @traits: GPUP2P_TRAIT_* flags
+ * @length: length of the pin in bytes
+ * @mmap_offset: the offset to pass to mmap(), with MAP_SHARED and the file that owns the pin, to
+ *	map the pin's pages
+ * @page_offset: offset of the pin's first byte in its first page
+ * @bar: for VRAM, the BAR of @gpu that was verified to contain the pin
+ * @gpu: for VRAM, the GPU
+ * @aperture: for VRAM, the physical range of @bar
+ * @canary: for a marker that the calling file owns, the value of its canary; otherwise 0
+ * @pid: the process that created the pin, or 0 if it has exited or is outside the caller's PID
+ *	namespace
+ * @uid: the user whose limits the pin counts against
+ *
+ * The members from @revoked onward are outputs.
  */
 struct gpup2p_pin_info {
 	struct gpup2p_header header;
@@ -366,25 +495,28 @@ struct gpup2p_pin_info {
 };
 
 /*
- * Return at once, and signal @eventfd once when the wait would end. Replaces the marker's earlier
- * watch for the same eventfd. A marker has at most GPUP2P_MAX_WATCHES.
+ * Return immediately, and signal the eventfd once, when the marker reaches the value or is revoked
+ * or released. The timeout is ignored. The request replaces any pending request for the same marker
+ * and eventfd. A marker can have at most GPUP2P_MAX_WATCHES pending requests.
  */
 #define GPUP2P_WAIT_EVENTFD (1U << 0)
 #define GPUP2P_MAX_WATCHES 64
 #define GPUP2P_WAIT_FOREVER (~0ULL)
 
 /**
- * struct gpup2p_wait - GPUP2P_IOC_WAIT: sleep until (u32)(marker - @from) >= @count
- * @header: size and reason
- * @flags: GPUP2P_WAIT_*
- * @handle: a marker
- * @from: a reading that the marker has had; 0 makes the test marker >= @count, unsigned
- * @count: how far beyond @from it must get
- * @timeout_ns: 0 only looks
- * @eventfd: with GPUP2P_WAIT_EVENTFD
- * @value: out: the last reading
+ * struct gpup2p_wait - argument of %GPUP2P_IOC_WAIT
+ * @header: the common header
+ * @flags: GPUP2P_WAIT_* flags
+ * @handle: the handle of a marker
+ * @from: a value that the marker has had. With 0, the condition is the unsigned comparison marker
+ *	>= @count.
+ * @count: how far the marker must advance beyond @from
+ * @timeout_ns: the longest time to sleep, in nanoseconds, or %GPUP2P_WAIT_FOREVER. With 0, the
+ *	marker is checked once.
+ * @eventfd: the eventfd to signal; used only with %GPUP2P_WAIT_EVENTFD
+ * @value: output: the last value read from the marker; not set with %GPUP2P_WAIT_EVENTFD
  *
- * Fails with ETIMEDOUT, EINTR, or ENODEV and the reason why the marker was revoked.
+ * The wait completes when (__u32)(marker - @from) >= @count, which is correct across wraparound.
  */
 struct gpup2p_wait {
 	struct gpup2p_header header;
@@ -398,23 +530,21 @@ struct gpup2p_wait {
 };
 
 /**
- * struct gpup2p_wake - GPUP2P_IOC_WAKE: have waiters look again, after the CPU wrote a marker
- * @header: size and reason
+ * struct gpup2p_wake - argument of %GPUP2P_IOC_WAKE
+ * @header: the common header
  */
 struct gpup2p_wake {
 	struct gpup2p_header header;
 };
 
-/* The caller cannot vouch that the card is done with the pin: stop the card first. */
+/* The caller cannot guarantee that DMA to the pin has stopped, so stop the card's DMA first. */
 #define GPUP2P_RELEASE_STOP (1U << 0)
 
 /**
- * struct gpup2p_release - GPUP2P_IOC_RELEASE: give a pin up
- * @header: size and reason
- * @flags: GPUP2P_RELEASE_*
- * @handle: the pin
- *
- * The file's last close releases what is left as with GPUP2P_RELEASE_STOP.
+ * struct gpup2p_release - argument of %GPUP2P_IOC_RELEASE
+ * @header: the common header
+ * @flags: GPUP2P_RELEASE_* flags
+ * @handle: the handle of a pin that this file owns
  */
 struct gpup2p_release {
 	struct gpup2p_header header;
@@ -422,21 +552,91 @@ struct gpup2p_release {
 	__u32 handle;
 };
 
-/* The numbers hold no size, so that an argument can grow. */
+/* The ioctl numbers do not encode a size, so that arguments can be extended. */
 #define GPUP2P_IOC_TYPE 0xBD
 
-/* On the control node; need CAP_SYS_ADMIN */
+/* ioctls of /dev/gpup2p/control, which require CAP_SYS_ADMIN */
+
+/**
+ * define GPUP2P_IOC_ENABLE - create the device file of a card
+ *
+ * The argument is a &struct gpup2p_enable. If the card is already enabled, this updates its
+ * settings. If gpup2p has disabled the card's bus mastering, this enables it again, and the caller
+ * guarantees that the card is idle.
+ */
 #define GPUP2P_IOC_ENABLE _IO(GPUP2P_IOC_TYPE, 0x00)
+
+/**
+ * define GPUP2P_IOC_DISABLE - remove the device file of a card
+ *
+ * The argument is a &struct gpup2p_disable. This also removes the windows that root declared, and
+ * unbinds the stub driver if the card uses it.
+ */
 #define GPUP2P_IOC_DISABLE _IO(GPUP2P_IOC_TYPE, 0x01)
 
-/* On a peer's node, opened for reading and writing */
+/* ioctls of a card's device file, which must be open for reading and writing */
+
+/**
+ * define GPUP2P_IOC_PEER_INFO - describe the card
+ *
+ * The argument is a &struct gpup2p_peer_info.
+ */
 #define GPUP2P_IOC_PEER_INFO _IO(GPUP2P_IOC_TYPE, 0x10)
+
+/**
+ * define GPUP2P_IOC_PIN_VRAM - pin a range of VRAM and map it for the card
+ *
+ * The argument is a &struct gpup2p_pin_vram. The call succeeds only if every page is verified to be
+ * in the GPU's VRAM aperture. Use %GPUP2P_IOC_PIN_INFO to get the bus addresses.
+ */
 #define GPUP2P_IOC_PIN_VRAM _IO(GPUP2P_IOC_TYPE, 0x11)
+
+/**
+ * define GPUP2P_IOC_ALLOC_HOST - allocate zeroed system RAM and map it for the card
+ *
+ * The argument is a &struct gpup2p_alloc_host.
+ */
 #define GPUP2P_IOC_ALLOC_HOST _IO(GPUP2P_IOC_TYPE, 0x12)
+
+/**
+ * define GPUP2P_IOC_OPEN_WINDOW - create a pin for part of a window, so that it can be mapped with
+ * mmap()
+ *
+ * The argument is a &struct gpup2p_open_window.
+ */
 #define GPUP2P_IOC_OPEN_WINDOW _IO(GPUP2P_IOC_TYPE, 0x13)
+
+/**
+ * define GPUP2P_IOC_PIN_INFO - describe a pin and get its bus addresses
+ *
+ * The argument is a &struct gpup2p_pin_info. This also works for a revoked pin, until it is
+ * released.
+ */
 #define GPUP2P_IOC_PIN_INFO _IO(GPUP2P_IOC_TYPE, 0x14)
+
+/**
+ * define GPUP2P_IOC_WAIT - wait until a marker reaches a value
+ *
+ * The argument is a &struct gpup2p_wait. The call fails with ETIMEDOUT on timeout, with EINTR if a
+ * signal arrives, and with ENODEV if the marker is revoked or released, in which case the header
+ * says why.
+ */
 #define GPUP2P_IOC_WAIT _IO(GPUP2P_IOC_TYPE, 0x15)
+
+/**
+ * define GPUP2P_IOC_RELEASE - release a pin
+ *
+ * The argument is a &struct gpup2p_release. Unless %GPUP2P_RELEASE_STOP is set, the caller
+ * guarantees that DMA to the pin has stopped. When the file's last descriptor and last mapping are
+ * gone, its remaining pins are released as if with %GPUP2P_RELEASE_STOP.
+ */
 #define GPUP2P_IOC_RELEASE _IO(GPUP2P_IOC_TYPE, 0x16)
+
+/**
+ * define GPUP2P_IOC_WAKE - make all waits on the card's markers check them again
+ *
+ * The argument is a &struct gpup2p_wake. Call this after the CPU has written a marker.
+ */
 #define GPUP2P_IOC_WAKE _IO(GPUP2P_IOC_TYPE, 0x17)
 
 #endif /* _UAPI_LINUX_GPUP2P_H */
