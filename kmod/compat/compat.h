@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One spelling for what differs between kernels, by the answers of probes.c. */
+/* Hides the API differences between kernels, using the results of the probes in probes.c. */
 #ifndef GPUP2P_COMPAT_H
 #define GPUP2P_COMPAT_H
 

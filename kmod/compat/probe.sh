@@ -6,7 +6,7 @@ set -eu
 probes=$1 output=$2 release=$3
 shift 3
 
-# If the bare file fails, so would every probe, and each answer would be wrong.
+# Stop if the file does not compile without any probe, because every probe would then fail too.
 "$@" -fsyntax-only "$probes"
 {
 	echo "/* What Linux $release has. */"

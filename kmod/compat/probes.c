@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Stable and vendor kernels backport freely, so a version number cannot tell what one has. */
+/*
+ * Compile-time tests of kernel APIs; see probe.sh. Stable and distribution kernels backport API
+ * changes, so a version number does not say which API a kernel has.
+ */
 #include <linux/stddef.h>
 
 #define PROBE(expression) static inline void __maybe_unused probe(void) { (void)(expression); }

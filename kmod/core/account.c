@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Limits for each user, over all peers. They bind root too, who can raise them. */
+/* Per-user limits on pins and pinned memory, summed over all cards. They also apply to root. */
 #include <linux/dma-buf.h>
 #include <linux/slab.h>
 
@@ -11,18 +11,21 @@ MODULE_PARM_DESC(max_vram_mb, "MiB of VRAM that one user may pin (default 16384)
 
 static unsigned int max_host_mb = 1024;
 module_param(max_host_mb, uint, 0644);
-MODULE_PARM_DESC(max_host_mb, "MiB of host memory that one user may hold (default 1024)");
+MODULE_PARM_DESC(max_host_mb, "MiB of host memory that one user may allocate (default 1024)");
 
 static unsigned int max_pins = 4096;
 module_param(max_pins, uint, 0644);
-MODULE_PARM_DESC(max_pins, "Pins, markers and windows that one user may hold (default 4096)");
+MODULE_PARM_DESC(max_pins, "Limit on one user's pins, markers and windows (default 4096)");
 
 struct gpup2p_account {
 	struct list_head node;
 	kuid_t uid;
 	u32 pins;
 	u64 bytes[GPUP2P_PLACEMENT_WINDOW + 1];
-	/* Pins of each dma-buf. Any of them pins all of it, so it is charged whole, once. */
+	/*
+	 * The number of pins in each dma-buf. Pinning any part of a dma-buf pins all of it, so its
+	 * full size is charged, and only once.
+	 */
 	struct xarray buffers;
 };
 
@@ -118,7 +121,7 @@ int gpup2p_account_charge(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 	return ret;
 }
 
-/* When the memory goes. The pin must still have its dma-buf. */
+/* Call when the memory is unpinned, before the pin drops its reference to the dma-buf. */
 void gpup2p_account_uncharge_bytes(struct gpup2p_pin *pin)
 {
 	unsigned long users;
@@ -135,7 +138,10 @@ void gpup2p_account_uncharge_bytes(struct gpup2p_pin *pin)
 	mutex_unlock(&accounts_lock);
 }
 
-/* When the pin is both released and retired: a revoked one counts until its owner lets go. */
+/*
+ * Call once the pin is both released and retired. A revoked pin counts toward max_pins until its
+ * owner releases it.
+ */
 void gpup2p_account_put(struct gpup2p_pin *pin)
 {
 	if (!pin->account)

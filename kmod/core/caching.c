@@ -4,7 +4,10 @@
 
 #include "core.h"
 
-/* The kernel's own mapping must agree with the user's. Ending with "cached" undoes it. */
+/*
+ * The direct map must use the same memory type as user mappings of the pages. Restore
+ * GPUP2P_CACHING_CACHED before freeing them.
+ */
 int gpup2p_set_caching(struct page **pages, unsigned long count, enum gpup2p_caching caching)
 {
 	switch (caching) {

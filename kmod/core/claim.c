@@ -5,12 +5,15 @@
 
 #include "core.h"
 
-/* Pins are made under gpup2p_gate, so a hung GPU holds up every unbind for this long. */
+/* Pins are created under gpup2p_gate, so a hung GPU can delay every PCI unbind by this long. */
 #define MOVE_TIMEOUT_SECONDS 10
 
 int gpup2p_claim_wait_moves(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
-	/* For moves and clears only: waiting on KFD's bookkeeping fence would evict its process. */
+	/*
+	 * Wait only for moves and clears. Waiting on KFD's eviction fence, which has bookkeeping
+	 * usage, would evict the process that owns the buffer.
+	 */
 	long left = dma_resv_wait_timeout(claim->dmabuf->resv, DMA_RESV_USAGE_KERNEL, true,
 					  MOVE_TIMEOUT_SECONDS * HZ);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Root's side: the control node and the peers= parameter. */
+/* Enables and disables cards for root, through /dev/gpup2p/control and the peers= parameter. */
 #include <linux/capability.h>
 #include <linux/security.h>
 
@@ -10,7 +10,7 @@ static int peer_count;
 module_param_array(peers, charp, &peer_count, 0444);
 MODULE_PARM_DESC(peers, "Cards to enable: ADDRESS[/DMA_BITS],...");
 
-/* Keeps one call's binding of the stub apart from another's unbinding. Outside the device lock. */
+/* Serializes binding and unbinding the stub driver. Taken before the device lock. */
 static DEFINE_MUTEX(control_lock);
 
 static bool has_stub(const struct pci_dev *pdev)
@@ -77,7 +77,7 @@ static int configure(struct gpup2p_peer *peer, const struct gpup2p_enable *arg,
 	return 0;
 }
 
-/* Under the device lock, so the driver that was checked is the one that stays. */
+/* The caller holds the device lock, so the driver cannot change after it has been checked. */
 static int enable_bound(struct pci_dev *pdev, const struct gpup2p_enable *arg,
 			struct gpup2p_refusal *why)
 {
@@ -242,7 +242,7 @@ int gpup2p_control_init(void)
 			       (int)strlen(peers[i]), peers[i]);
 			return -EINVAL;
 		}
-		/* One missing card must not keep the module from the others. */
+		/* A missing card must not prevent the other cards from being enabled. */
 		if (ioctl_enable(&call))
 			pr_err("gpup2p: cannot enable %s (reason %u); `gpup2p enable` says more\n",
 			       peers[i], call.why.reason);

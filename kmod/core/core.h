@@ -1,14 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Locks, outermost first:
+ * Private declarations of gpup2p.ko. <uapi/linux/gpup2p.h> defines the terms peer, pin, marker,
+ * window and route.
+ *
+ * Lock order, outermost first:
  *
  *   the card's device lock
- *   gpup2p_gate       read: making a pin. Write: the list of peers, unbinding, suspend.
- *   peer->lock        ending a pin; the vendor's stop() runs under it
- *   dma-buf reservation locks, pin->mmap_lock, the accounts' lock
+ *   gpup2p_gate   Held for reading to create a pin. Held for writing to change the list of
+ *                 peers or backends, and to handle an unbind or a suspend.
+ *   peer->lock    Held to tear a pin down. The card driver's stop() callback runs under it.
+ *   dma-buf reservation locks, pin->mmap_lock, accounts_lock
  *
- * User memory is touched under none of them. A fault takes only pin->mmap_lock, and the vendor's
- * lookups only the xarray's spinlock. peer->watch_lock is taken under no other lock.
+ * User memory is never accessed under any of these locks. The page fault handler takes only
+ * pin->mmap_lock, and lookups by the card's driver take only the spinlock of peer->handles.
+ * peer->watch_lock is never taken under another lock.
  */
 #ifndef GPUP2P_CORE_H
 #define GPUP2P_CORE_H
@@ -21,7 +26,7 @@
 
 #include "routes/route.h"
 
-/* A pin's mmap offset is its handle above this many bits, which also bounds its length. */
+/* A pin's mmap offset is its handle shifted left by this many bits, which limits its length. */
 #define GPUP2P_LENGTH_BITS 40
 #define GPUP2P_MAX_LENGTH BIT_ULL(GPUP2P_LENGTH_BITS)
 #define GPUP2P_MAX_HANDLE (BIT(22) - 1)
@@ -30,9 +35,9 @@
 #define GPUP2P_ROUTE_COUNT 3
 
 enum gpup2p_peer_kind {
-	GPUP2P_KIND_THIRD_PARTY,
-	GPUP2P_KIND_STUB,
-	GPUP2P_KIND_VENDOR,
+	GPUP2P_KIND_THIRD_PARTY,	/* the card's driver does not know about gpup2p */
+	GPUP2P_KIND_STUB,		/* the card is bound to the driver in stub.c */
+	GPUP2P_KIND_VENDOR,		/* the card's driver called gpup2p_peer_register() */
 };
 
 struct gpup2p_declared_window {
@@ -40,9 +45,10 @@ struct gpup2p_declared_window {
 	bool by_root;
 };
 
+/* A card for which memory can be pinned. */
 struct gpup2p_peer {
 	refcount_t refs;
-	struct list_head node;		/* in gpup2p_peers, until its driver is gone */
+	struct list_head node;		/* in gpup2p_peers until the card's driver is unbound */
 	struct pci_dev *pdev;
 	enum gpup2p_peer_kind kind;
 	struct gpup2p_peer_ops ops;
@@ -51,52 +57,56 @@ struct gpup2p_peer {
 	struct miscdevice misc;
 	char name[32];
 	char nodename[32];
-	enum gpup2p_reason closed;	/* why it has no node, or 0; under gpup2p_gate */
+	enum gpup2p_reason closed;	/* why it has no device file, or 0; under gpup2p_gate */
 
-	struct mutex lock;		/* for what follows */
-	struct list_head pins;		/* those that still hold memory */
-	bool keep_master;
-	bool stopped;			/* we cleared its bus mastering */
-	bool draining;			/* its driver is leaving: unmap, but unpin only after it */
+	struct mutex lock;		/* protects the fields from here to windows */
+	struct list_head pins;		/* pins whose memory is still pinned */
+	bool keep_master;		/* GPUP2P_ENABLE_KEEP_MASTER */
+	bool stopped;			/* gpup2p has disabled its bus mastering */
+	bool draining;			/* its driver is unbinding: unmap now, unpin afterwards */
 	u32 window_count;
 	struct gpup2p_declared_window windows[GPUP2P_MAX_WINDOWS];
 
-	struct xarray handles;		/* to pins; has a reference on each */
+	struct xarray handles;		/* handle to pin; the owning file holds the reference */
 	u32 next_handle;
 
 	wait_queue_head_t waiters;
-	atomic_t wakes;
-	struct mutex watch_lock;	/* for the watches of the peer and of each pin */
+	atomic_t wakes;			/* number of gpup2p_peer_wake() calls */
+	struct mutex watch_lock;	/* protects the watch lists of the peer and of its pins */
 	struct list_head watches;
 	struct work_struct watch_work;
 	bool watching;			/* watch_work will scan again */
 };
 
+/* An open device file of a card. */
 struct gpup2p_file {
 	struct gpup2p_peer *peer;
 	struct address_space *mapping;
-	struct list_head pins;		/* those it has not released; under peer->lock */
+	struct list_head pins;		/* pins not yet released; under peer->lock */
 };
 
-/* What differs between placements. Each is called once, in this order; unmap may be NULL. */
+/*
+ * The teardown operations of one kind of memory: VRAM, host memory or a window. Each is called
+ * once, in this order. unmap may be NULL.
+ */
 struct gpup2p_backing {
 	void (*unmap)(struct gpup2p_pin *pin);
 	void (*free)(struct gpup2p_pin *pin);
 };
 
 enum gpup2p_pin_state {
-	GPUP2P_PIN_NEW,
-	GPUP2P_PIN_LIVE,
-	GPUP2P_PIN_UNMAPPED,
-	GPUP2P_PIN_GONE,
+	GPUP2P_PIN_NEW,			/* being set up; not yet in peer->pins */
+	GPUP2P_PIN_LIVE,		/* pinned, and mapped for the card */
+	GPUP2P_PIN_UNMAPPED,		/* unmapped, but still pinned while peer->draining */
+	GPUP2P_PIN_GONE,		/* unpinned; only the structure remains */
 };
 
 struct gpup2p_pin {
 	refcount_t refs;
 	struct gpup2p_peer *peer;
-	struct work_struct work;	/* ends the pin for those who cannot sleep */
+	struct work_struct work;	/* tears the pin down for callers that cannot sleep */
 
-	/* Fixed once the pin is live */
+	/* Constant once the pin is live */
 	u32 handle;
 	enum gpup2p_placement placement;
 	enum gpup2p_caching caching;
@@ -104,39 +114,39 @@ struct gpup2p_pin {
 	u32 traits;
 	u32 page_offset;
 	u64 length;
-	struct gpup2p_ranges bus;	/* exactly the bytes asked for */
-	struct sg_table sgt;		/* the same, for a vendor */
+	struct gpup2p_ranges bus;	/* bus addresses of exactly the requested bytes */
+	struct sg_table sgt;		/* the same addresses, for gpup2p_pin_sgt() */
 	struct gpup2p_pci_address gpu_name;
 	kuid_t uid;
 	struct pid *pid;
 	u64 canary;
 
-	/* Under peer->lock */
+	/* Protected by peer->lock */
 	enum gpup2p_pin_state state;
 	struct list_head peer_node;
 	struct list_head file_node;
 	struct gpup2p_file *file;	/* NULL once released; may be compared without the lock */
 
-	u32 revoked;			/* the first reason to end it by force; set by cmpxchg */
-	atomic_t holds;			/* by the vendor */
+	u32 revoked;			/* the first reason for revoking it, or 0; set by cmpxchg */
+	atomic_t holds;			/* references held by the card's driver */
 
 	struct gpup2p_account *account;
 	u64 charged;
 
 	const struct gpup2p_backing *backing;
-	struct gpup2p_claim claim;	/* its length and physical ranges serve every placement */
+	struct gpup2p_claim claim;	/* length and phys are valid for every kind of memory */
 	const struct gpup2p_route *route;
-	dma_addr_t *mapped;		/* our mapping of each physical range */
+	dma_addr_t *mapped;		/* the DMA address of each range in claim.phys */
 	u32 mapped_count;
 #ifdef HAVE_DMA_IOVA_MMIO
-	struct dma_iova_state joined;	/* or of all as one */
+	struct dma_iova_state joined;	/* or one IOVA range that covers all of them */
 #endif
 	struct page **pages;		/* host memory */
 	struct sg_table host_sgt;
 	void __iomem *window;
 
-	struct mutex mmap_lock;		/* orders faults against the end of CPU access */
-	struct address_space *mapping;	/* NULL once CPU access has ended */
+	struct mutex mmap_lock;		/* serializes page faults with gpup2p_mmap_revoke() */
+	struct address_space *mapping;	/* NULL once CPU access has been revoked */
 	struct page *dummy;
 
 	spinlock_t marker_lock;		/* keeps the marker mapped during a read */
@@ -144,7 +154,10 @@ struct gpup2p_pin {
 	struct list_head watches;
 };
 
-/* One ioctl. The dispatcher publishes @made only when the result has reached the caller. */
+/*
+ * The state of one ioctl call. A handler that creates a pin stores it in @made. The dispatcher
+ * publishes the pin's handle only after it has copied the result to user space.
+ */
 struct gpup2p_call {
 	struct gpup2p_file *file;
 	void *arg;

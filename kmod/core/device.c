@@ -13,7 +13,7 @@ struct gpup2p_pci_address gpup2p_pci_address(const struct pci_dev *pdev)
 	};
 }
 
-/* The domain that translates the card's addresses, or NULL if they are physical. */
+/* Returns the IOMMU domain that translates the card's DMA, or NULL if DMA is not translated. */
 struct iommu_domain *gpup2p_dma_domain(struct pci_dev *pdev)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(&pdev->dev);

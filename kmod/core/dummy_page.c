@@ -2,7 +2,7 @@
 /* The dummy page that backs a pin's CPU mappings once the pin is revoked or released. */
 #include "core.h"
 
-/* An inserted page gets the mapping's caching, so the kernel's view of it must match. */
+/* vmf_insert_page() uses the VMA's memory type, so the direct map of the page must match it. */
 static bool dummy_is_recached(const struct gpup2p_pin *pin)
 {
 	return pin->placement == GPUP2P_PLACEMENT_HOST && pin->caching != GPUP2P_CACHING_CACHED;

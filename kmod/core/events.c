@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What ends pins from outside: a driver unbinding from a peer or a GPU, and suspend. */
+/* Revokes pins when the driver of a card or of a GPU is unbound, and before system suspend. */
 #include <linux/suspend.h>
 
 #include "core.h"
@@ -16,8 +16,9 @@ static void driver_unbinding(struct pci_dev *pdev)
 			continue;
 		}
 		/*
-		 * Mappings must go while the driver is bound. But a driver that knows nothing of us
-		 * may need DMA to shut its card down, so that card is stopped only afterwards.
+		 * DMA mappings must be removed while the driver is still bound. However, a driver
+		 * that does not know about gpup2p may need DMA to shut its card down, so such a
+		 * card is stopped, and its memory unpinned, only after the unbind.
 		 */
 		mutex_lock(&peer->lock);
 		peer->draining = peer->kind != GPUP2P_KIND_VENDOR;
@@ -49,7 +50,7 @@ static int bus_event(struct notifier_block *block, unsigned long event, void *de
 	return NOTIFY_OK;
 }
 
-/* GPU drivers save no pinned buffer, so no pin can outlast a suspend. */
+/* GPU drivers do not save the contents of pinned buffers, so no pin can survive a suspend. */
 static int power_event(struct notifier_block *block, unsigned long event, void *unused)
 {
 	struct gpup2p_peer *peer;
@@ -66,7 +67,7 @@ static int power_event(struct notifier_block *block, unsigned long event, void *
 }
 
 static struct notifier_block bus_notifier = { .notifier_call = bus_event };
-/* Ahead of the GPU driver's own, which evicts what is not pinned. */
+/* Runs before the GPU driver's notifier, which evicts only the buffers that are not pinned. */
 static struct notifier_block power_notifier = { .notifier_call = power_event, .priority = 1 };
 
 int gpup2p_events_init(void)
@@ -85,7 +86,7 @@ void gpup2p_events_exit(void)
 {
 	struct gpup2p_peer *peer, *next_peer;
 
-	/* No file is open, so what is left are idle peers under other drivers. */
+	/* No device file is open, so only idle peers that are bound to other drivers remain. */
 	down_write(&gpup2p_gate);
 	list_for_each_entry_safe(peer, next_peer, &gpup2p_peers, node)
 		gpup2p_peer_remove(peer);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A peer's node: its open files, and the ioctls that make nothing. */
+/* A card's device file: its file operations, its ioctl table and the ioctls that create no pin. */
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
@@ -64,7 +64,10 @@ static int describe(struct gpup2p_pin *pin, struct gpup2p_call *call)
 	u32 copied = min(arg->segment_count, pin->bus.count);
 	u32 value;
 
-	/* A spinning waiter that finds the canary gone asks here why. */
+	/*
+	 * A user-space waiter that finds the canary overwritten calls this ioctl to learn why.
+	 * Check the canary here too, so that the pin is reported as revoked.
+	 */
 	if (pin->traits & GPUP2P_TRAIT_MARKER)
 		gpup2p_marker_test(pin, 0, 0, &value);
 
@@ -148,7 +151,7 @@ static long peer_ioctl(struct file *filp, unsigned int command, unsigned long us
 	return gpup2p_dispatch(peer_ioctls, filp->private_data, command, user);
 }
 
-/* misc_open() excludes misc_deregister(), so the peer is alive here. */
+/* misc_open() and misc_deregister() take the same lock, so the peer cannot be freed here. */
 static int peer_open(struct inode *inode, struct file *filp)
 {
 	struct gpup2p_peer *peer = container_of(filp->private_data, struct gpup2p_peer, misc);
@@ -168,7 +171,7 @@ static int peer_open(struct inode *inode, struct file *filp)
 	return nonseekable_open(inode, filp);
 }
 
-/* A mapping holds the file, so this follows the last munmap as well as the last close. */
+/* A mapping holds a reference to the file, so this runs after the last close and munmap. */
 static int peer_release(struct inode *inode, struct file *filp)
 {
 	struct gpup2p_file *file = filp->private_data;

@@ -10,7 +10,7 @@
 DECLARE_RWSEM(gpup2p_gate);
 bool gpup2p_suspending;
 
-/* A device whose driver is still set, but is being removed. */
+/* A device whose driver is being unbound. Its dev.driver is still set. */
 struct unbind {
 	struct list_head node;
 	const struct pci_dev *pdev;
@@ -29,7 +29,10 @@ static struct unbind *find_unbind(const struct pci_dev *pdev)
 	return NULL;
 }
 
-/* The device's driver, which cannot start to leave while the gate is held; or NULL. */
+/*
+ * Returns the device's driver, or NULL if it has none or is being unbound. An unbind cannot proceed
+ * while the caller holds gpup2p_gate.
+ */
 const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev)
 {
 	struct device_driver *driver = READ_ONCE(pdev->dev.driver);

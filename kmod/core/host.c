@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* System RAM for the card, given only to a caller who asks for it by name. */
+/*
+ * GPUP2P_IOC_ALLOC_HOST: allocates system RAM and maps it for the card. This is never used as a
+ * fallback for VRAM.
+ */
 #include <linux/iommu.h>
 #include <linux/mem_encrypt.h>
 #include <linux/sched/signal.h>
@@ -7,7 +10,7 @@
 
 #include "core.h"
 
-/* 4 MiB, the largest block that the page allocator has. */
+/* 4 MiB, the page allocator's largest block. */
 #define LARGEST_ORDER 10
 
 static unsigned long page_total(const struct gpup2p_pin *pin)
@@ -19,7 +22,7 @@ static void free_pages_of(struct gpup2p_pin *pin)
 {
 	unsigned long i;
 
-	/* A GPU runtime that was handed the mapping may still hold some of them. */
+	/* A GPU runtime that was given the user mapping may still hold references to the pages. */
 	for (i = 0; i < page_total(pin) && pin->pages[i]; i++)
 		put_page(pin->pages[i]);
 	kvfree(pin->pages);
@@ -35,7 +38,7 @@ static gfp_t zone_in_reach(struct pci_dev *pdev)
 	return limit >= DMA_BIT_MASK(32) ? GFP_DMA32 : GFP_DMA;
 }
 
-/* In blocks as large as are free, but none under 2^@min_order pages. */
+/* Allocates the largest blocks available, but none smaller than 2^@min_order pages. */
 static int allocate(struct gpup2p_pin *pin, unsigned int min_order)
 {
 	gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NOWARN | zone_in_reach(pin->claim.peer);
@@ -92,7 +95,7 @@ static const struct gpup2p_backing host_backing = {
 	.free = host_free,
 };
 
-/* With a bounce buffer, the card would write somewhere that the user's mapping never shows. */
+/* Detects a bounce buffer, with which the card's writes would never reach the user's pages. */
 static bool is_bounced(struct gpup2p_pin *pin)
 {
 	struct iommu_domain *domain = gpup2p_dma_domain(pin->claim.peer);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The one dispatcher: it copies arguments in and out, so that no handler does. */
+/* The ioctl dispatcher. It copies the argument from and to user space for every handler. */
 #include <linux/uaccess.h>
 
 #include "core.h"

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Maps proven VRAM for the card, in as few bus ranges as the kernel allows. */
+/* Maps verified VRAM for the card, in as few bus address ranges as the kernel allows. */
 #include <linux/slab.h>
 
 #include "core.h"
 
-/* No CPU cache holds VRAM; this also tells DMA debugging that pins may overlap. */
+/* VRAM is not cached by the CPU. The attribute also tells DMA debugging that pins may overlap. */
 #define MAP_ATTRS DMA_ATTR_SKIP_CPU_SYNC
 
 #ifdef HAVE_DMA_IOVA_MMIO
 #define CAN_JOIN true
 #define JOIN_ATTRS (MAP_ATTRS | DMA_ATTR_MMIO)
 
-/* -EOPNOTSUPP if no single range of IOVAs is to be had. */
+/* Maps all physical ranges into one IOVA range. Returns -EOPNOTSUPP if none can be allocated. */
 static int join(struct gpup2p_pin *pin)
 {
 	struct gpup2p_claim *claim = &pin->claim;
@@ -58,7 +58,7 @@ static void unjoin(struct gpup2p_pin *pin)
 }
 #endif
 
-/* On failure, gpup2p_unmap() undoes what was done. */
+/* Maps each physical range separately. On failure, the caller must call gpup2p_unmap(). */
 static int map_each(struct gpup2p_pin *pin)
 {
 	const struct gpup2p_ranges *phys = &pin->claim.phys;
@@ -96,7 +96,10 @@ void gpup2p_unmap(struct gpup2p_pin *pin)
 	pin->mapped = NULL;
 }
 
-/* For addresses that reach the bus as they are. Checked first, as the DMA API would WARN. */
+/*
+ * Checks untranslated addresses against the card's DMA mask. Call this before mapping them, because
+ * the DMA API would WARN.
+ */
 int gpup2p_check_mask(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
 	u64 limit = gpup2p_dma_limit(claim->peer);
@@ -126,13 +129,16 @@ static bool exporter_mapped_more(const struct gpup2p_claim *claim)
 	return total > claim->length;
 }
 
-/* Whether pieces that lie apart can be mapped as one bus range. */
+/* Returns whether discontiguous physical ranges can be mapped as one bus address range. */
 bool gpup2p_can_join(struct pci_dev *peer)
 {
 	return CAN_JOIN && gpup2p_dma_domain(peer);
 }
 
-/* An exporter gives each block an IOVA of its own, even blocks that touch. We can do better. */
+/*
+ * An exporter maps each block at a separate IOVA, even when the blocks are adjacent. Returns
+ * whether mapping the pages again would give fewer ranges.
+ */
 static bool worth_remapping(const struct gpup2p_pin *pin)
 {
 	return pin->bus.count > 1 && (CAN_JOIN || pin->claim.phys.count < pin->bus.count);
@@ -145,7 +151,10 @@ static bool is_below(struct pci_dev *pdev, const struct pci_dev *bridge)
 	return pdev;
 }
 
-/* Whether a switch would take the card's writes to the GPU's BAR there, and not up to the IOMMU. */
+/*
+ * Returns whether a PCIe switch would route the card's writes straight to the GPU's BAR, instead of
+ * redirecting them upstream to the IOMMU.
+ */
 static bool switch_routes_directly(const struct gpup2p_claim *claim)
 {
 	struct pci_dev *bridge = claim->peer;
@@ -163,6 +172,10 @@ static bool switch_routes_directly(const struct gpup2p_claim *claim)
 	return false;
 }
 
+/*
+ * Fills in pin->bus, either by keeping the exporter's mapping or by creating a new one. @routed is
+ * the result of gpup2p_check_placement().
+ */
 int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
 {
 	struct gpup2p_claim *claim = &pin->claim;
@@ -180,8 +193,9 @@ int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
 			return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_MAP_FAILED);
 	}
 	/*
-	 * Under a switch that does not redirect, the card reaches the GPU's whole BAR past the
-	 * IOMMU. And Linux judges that path by the switch alone, while ours passes the host bridge.
+	 * Below a switch without ACS redirection, the card can bypass the IOMMU and reach the GPU's
+	 * whole BAR, so the pin is not isolated. P2PDMA's verdict does not apply either: it
+	 * considers only the switch, while translated addresses go through the host bridge.
 	 */
 	if (translated && switch_routes_directly(claim))
 		pin->traits &= ~GPUP2P_TRAIT_TRUSTED_PATH;

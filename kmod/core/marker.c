@@ -1,19 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Marker pages, and sleeping on them.
+ * Initializes and reads marker pages, and sleeps between polls.
  *
- * A dead BAR reads as all ones, which would satisfy every wait, and a GPU reset wipes VRAM without
- * telling importers. So the page ends in a random canary, and no reading counts without it.
+ * The BAR of a failed GPU reads as all ones, which would satisfy every wait, and a GPU reset clears
+ * VRAM without notifying importers. A marker page therefore has a random canary in its last bytes,
+ * and a counter value is accepted only if the canary is intact.
  */
 #include <linux/io.h>
 #include <linux/random.h>
 
 #include "core.h"
 
-/* Without interrupts we poll, the more slowly the longer the wait has lasted. */
+/* Without interrupts, the polling period grows with the time already spent waiting. */
 #define POLL_MIN_NS (50 * NSEC_PER_USEC)
 #define POLL_MAX_NS NSEC_PER_MSEC
-/* With them we still look now and then, as lost VRAM raises none. */
+/* With interrupts, slow polling is still needed, because losing VRAM raises no interrupt. */
 #define CANARY_PERIOD_NS (100 * NSEC_PER_MSEC)
 
 int gpup2p_marker_init(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
@@ -28,11 +29,11 @@ int gpup2p_marker_init(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 	if (!pin->marker)
 		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
 
-	/* Neither all zeros nor all ones. */
+	/* The canary must be neither all zeros nor all ones. */
 	pin->canary = (get_random_u64() | 1) & ~2ULL;
 	memset_io(pin->marker, 0, GPUP2P_CANARY_OFFSET);
 	writeq(pin->canary, pin->marker + GPUP2P_CANARY_OFFSET);
-	/* Empties the write-combining buffers; the read then proves that the writes arrived. */
+	/* Flush the write-combining buffers, so that the read verifies that the writes arrived. */
 	mb();
 	if (readq(pin->marker + GPUP2P_CANARY_OFFSET) != pin->canary)
 		return gpup2p_refuse(why, GPUP2P_REASON_VRAM_LOST);
@@ -52,7 +53,10 @@ void gpup2p_marker_exit(struct gpup2p_pin *pin)
 		iounmap(marker);
 }
 
-/* 1 if the marker has got there, 0 if not, or -ENODEV and gpup2p_pin_error() tells why. */
+/*
+ * Reads the marker into @value. Returns 1 if it has advanced at least @count from @from, and 0 if
+ * it has not. Returns -ENODEV if the pin is revoked or released; gpup2p_pin_error() says why.
+ */
 int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 {
 	bool wiped = false;
@@ -60,7 +64,7 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 	spin_lock(&pin->marker_lock);
 	if (pin->marker) {
 		*value = readl(pin->marker);
-		/* Write-combined reads may pass each other, and the canary must be the later. */
+		/* Write-combined reads can be reordered, and the canary must be read last. */
 		rmb();
 		wiped = readq(pin->marker + GPUP2P_CANARY_OFFSET) != pin->canary;
 	}
@@ -75,7 +79,7 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 	return *value - from >= count;
 }
 
-/* Sleeps until it is time to look again, or the peer's count of wakes is no longer @wakes. */
+/* Sleeps until the next poll is due, or until peer->wakes differs from @wakes. */
 int gpup2p_marker_sleep(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 max_ns)
 {
 	u64 poll = clamp_t(u64, waited_ns / 8, POLL_MIN_NS, POLL_MAX_NS);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * CPU mappings. They go through our own file, as some dma-bufs cannot be mapped and none can be
- * revoked by its importer. Once a pin has ended, every page of a mapping is one scratch page.
+ * CPU mappings of pins. They use gpup2p's own device file, because some dma-bufs cannot be mapped
+ * and an importer cannot revoke the mapping of a dma-buf. Once a pin is revoked or released, every
+ * page of its mappings refers to one dummy page.
  */
 #include "core.h"
 
 #define HANDLE_SHIFT (GPUP2P_LENGTH_BITS - PAGE_SHIFT)
-/* Pages mapped by one fault: a page table's worth. */
+/* One fault maps up to this many pages, the number of entries in a page table. */
 #define FAULT_PAGES 512UL
 
 static bool is_ram(const struct gpup2p_pin *pin)
@@ -14,7 +15,7 @@ static bool is_ram(const struct gpup2p_pin *pin)
 	return pin->placement == GPUP2P_PLACEMENT_HOST;
 }
 
-/* Host memory goes in as ordinary pages, so that a GPU runtime can take it as a host pointer. */
+/* Host memory is mapped as normal pages, so that a GPU runtime can use it as a host pointer. */
 static vm_fault_t insert(struct vm_area_struct *vma, unsigned long address, unsigned long pfn)
 {
 	if (is_ram(vma->vm_private_data))
@@ -101,7 +102,10 @@ int gpup2p_mmap(struct file *filp, struct vm_area_struct *vma)
 		vma->vm_page_prot = pgprot_writecombine(vma->vm_page_prot);
 	else if (pin->caching == GPUP2P_CACHING_UNCACHED)
 		vma->vm_page_prot = pgprot_noncached(vma->vm_page_prot);
-	/* With mem_encrypt=on the protection says "encrypted", which only RAM can be. */
+	/*
+	 * With mem_encrypt=on, the default protection has the encryption bit, which only RAM
+	 * supports.
+	 */
 	if (!is_ram(pin))
 		vma->vm_page_prot = pgprot_decrypted(vma->vm_page_prot);
 	/* The reference passes to the mapping. */
@@ -110,7 +114,7 @@ int gpup2p_mmap(struct file *filp, struct vm_area_struct *vma)
 	return 0;
 }
 
-/* After this no user mapping reaches the pin's memory. */
+/* After this returns, no user mapping refers to the pin's memory. */
 void gpup2p_mmap_revoke(struct gpup2p_pin *pin)
 {
 	mutex_lock(&pin->mmap_lock);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A peer lives from its enabling or registration until its driver is gone. */
+/*
+ * Creates and removes peers. A peer exists from the time that root enables the card, or its driver
+ * registers it, until that driver is unbound or unregisters it.
+ */
 #include <linux/iommu.h>
 #include <linux/slab.h>
 
@@ -7,7 +10,10 @@
 
 LIST_HEAD(gpup2p_peers);
 
-/* Under any other domain the DMA API still maps, but the card never sees the mapping. */
+/*
+ * Checks that a device can be a peer. Its IOMMU domain must be a DMA or identity domain. With any
+ * other domain, the DMA API still returns mappings, but the card cannot use them.
+ */
 int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(&pdev->dev);
@@ -35,7 +41,7 @@ struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev)
 	return NULL;
 }
 
-/* The new peer has no node yet. Its one reference belongs to the list. */
+/* The new peer has no device file yet. Its only reference belongs to gpup2p_peers. */
 struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_kind kind)
 {
 	struct gpup2p_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
@@ -61,7 +67,7 @@ struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_ki
 	return peer;
 }
 
-/* Gives the peer its node. */
+/* Creates the peer's device file, unless it already exists. */
 int gpup2p_peer_open(struct gpup2p_peer *peer)
 {
 	int ret;
@@ -84,7 +90,9 @@ int gpup2p_peer_open(struct gpup2p_peer *peer)
 	return ret;
 }
 
-/* Takes the node away and revokes every pin. Open files stay, and get @reason. */
+/*
+ * Removes the device file and revokes every pin. On files still open, new pins fail with @reason.
+ */
 void gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason)
 {
 	lockdep_assert_held_write(&gpup2p_gate);
@@ -94,13 +102,13 @@ void gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason)
 	gpup2p_revoke(peer, NULL, GPUP2P_REASON_PEER_GONE);
 }
 
-/* Does nothing the second time. May drop the last reference. */
+/* Does nothing if the peer has already been removed. May drop the last reference. */
 void gpup2p_peer_remove(struct gpup2p_peer *peer)
 {
 	if (list_empty(&peer->node))
 		return;
 
-	/* With its driver gone, nothing but us is left to stop the card. */
+	/* The card's driver is gone, so only gpup2p can stop the card's DMA now. */
 	mutex_lock(&peer->lock);
 	peer->draining = false;
 	peer->keep_master = false;

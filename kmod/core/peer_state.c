@@ -13,7 +13,10 @@ void gpup2p_peer_put(struct gpup2p_peer *peer)
 	kfree(peer);
 }
 
-/* Whoever turns bus mastering back on, root or the card's driver, vouches that the card is idle. */
+/*
+ * Returns whether bus mastering is still disabled after gpup2p disabled it. Whoever enables it
+ * again, root or the card's driver, guarantees that the card is idle.
+ */
 bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer)
 {
 	u16 command;

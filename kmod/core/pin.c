@@ -5,7 +5,10 @@
 
 #include "core.h"
 
-/* For @length bytes whose first has the page offset of @start. A refusal is an ERR_PTR. */
+/*
+ * Allocates the structure for a pin of @length bytes. @start determines the offset of the first
+ * byte in its page. Returns an ERR_PTR on failure.
+ */
 struct gpup2p_pin *gpup2p_pin_alloc(struct gpup2p_call *call, enum gpup2p_placement placement,
 				    u32 flags, u64 start, u64 length)
 {
@@ -50,7 +53,7 @@ static int check_peer(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 	return 0;
 }
 
-/* Cuts the bus ranges, which are whole pages so far, down to the bytes asked for. */
+/* Trims the bus ranges, which cover whole pages until now, to the requested bytes. */
 static int trim_ranges(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 {
 	struct gpup2p_ranges *bus = &pin->bus;
@@ -69,7 +72,10 @@ static int trim_ranges(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 	return 0;
 }
 
-/* From here on, revocation finds the pin. Its handle is reserved, but finds nothing yet. */
+/*
+ * Adds the pin to the lists that revocation walks. Its handle is only reserved: lookups fail until
+ * gpup2p_pin_publish().
+ */
 static int go_live(struct gpup2p_pin *pin, struct gpup2p_file *file, struct gpup2p_refusal *why)
 {
 	struct gpup2p_peer *peer = pin->peer;
@@ -93,8 +99,8 @@ static int go_live(struct gpup2p_pin *pin, struct gpup2p_file *file, struct gpup
 }
 
 /*
- * Has @fill give the pin its memory and bus ranges, and does all that placements share. Takes the
- * caller's reference, which passes to call->made on success.
+ * Calls @fill to obtain the pin's memory and bus ranges, and performs the steps that all kinds of
+ * memory share. Consumes the caller's reference, which passes to call->made on success.
  */
 int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fill_fn *fill)
 {

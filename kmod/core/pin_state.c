@@ -15,7 +15,7 @@
 /* Runs all of the core's deferred work. main.c creates it. */
 struct workqueue_struct *gpup2p_wq;
 
-/* Returns a reference, or NULL. */
+/* Returns the pin of @file that has this handle, with a new reference, or NULL. */
 struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle)
 {
 	struct xarray *handles = &file->peer->handles;
@@ -50,19 +50,19 @@ void gpup2p_pin_unref(struct gpup2p_pin *pin)
 	kfree(pin);
 }
 
-/* Why the pin's owner can no longer use it, or 0. */
+/* Returns the reason why the pin's owner can no longer use it, or 0 if it is usable. */
 enum gpup2p_reason gpup2p_pin_error(const struct gpup2p_pin *pin)
 {
 	return READ_ONCE(pin->revoked) ?: READ_ONCE(pin->file) ? 0 : GPUP2P_REASON_RELEASED;
 }
 
-/* Marks the pin for the next sweep. Any context. */
+/* Marks the pin for teardown by the next sweep() in revoke.c. Callable from any context. */
 void gpup2p_pin_mark_revoked(struct gpup2p_pin *pin, enum gpup2p_reason reason)
 {
 	cmpxchg(&pin->revoked, GPUP2P_REASON_NONE, reason);
 }
 
-/* Has gpup2p_pin_work() look at the pin. Any context in which the pin cannot be freed. */
+/* Queues gpup2p_pin_work(). Callable from any context in which the pin cannot be freed. */
 void gpup2p_pin_schedule(struct gpup2p_pin *pin)
 {
 	refcount_inc(&pin->refs);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The placement proof. A pin can succeed and leave the buffer in system RAM, or beyond a small BAR,
- * so no address is given out until every page is shown to lie in the GPU's one VRAM aperture.
+ * The placement check. A GPU driver can report a successful pin and leave the buffer in system RAM,
+ * or in VRAM beyond a small BAR. No address is therefore returned to user space until every page is
+ * verified to be in the GPU's VRAM aperture.
  */
 #include <linux/dma-buf.h>
 #include <linux/iommu.h>
@@ -23,7 +24,10 @@ static struct gpup2p_segment bar_range(struct pci_dev *pdev, u32 bar)
 	};
 }
 
-/* We choose, never the caller or the address: amdgpu's doorbell BAR can start where VRAM's ends. */
+/*
+ * Returns the BAR that is the GPU's VRAM aperture. Neither the caller nor the buffer's address may
+ * select it, because amdgpu's doorbell BAR can start exactly where its VRAM BAR ends.
+ */
 static u32 aperture_bar(struct pci_dev *pdev, const struct pci_driver *driver)
 {
 	const struct gpup2p_gpu_driver *known = gpup2p_gpu_driver_find(driver->name);
@@ -38,7 +42,7 @@ static u32 aperture_bar(struct pci_dev *pdev, const struct pci_driver *driver)
 	return largest;
 }
 
-/* The BAR that holds @address, or -1. */
+/* Returns the BAR that contains @address, or -1. */
 static int bar_at(struct pci_dev *pdev, u64 address)
 {
 	int bar;
@@ -59,7 +63,7 @@ static int claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpu
 
 	if (!driver)
 		return gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
-	/* -EACCES only says that the device does no runtime power management. */
+	/* -EACCES only means that runtime power management is disabled for the device. */
 	ret = pm_runtime_get_sync(&gpu->dev);
 	if (ret < 0 && ret != -EACCES) {
 		pm_runtime_put_noidle(&gpu->dev);
@@ -74,12 +78,12 @@ static int claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpu
 	return 0;
 }
 
-/* This reads DRM's structures but calls nothing of it, so the core loads without DRM. */
+/* This reads DRM structures but calls no DRM function, so gpup2p.ko does not depend on DRM. */
 int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
 	const struct drm_gem_object *gem = claim->dmabuf->priv;
 
-	/* The device may be bound again by now, but not to this buffer's instance of the driver. */
+	/* The PCI device may have been rebound since, but then it has a different drm_device. */
 	if (!gem->dev->registered || READ_ONCE(gem->dev->unplugged))
 		return gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
 	return claim_gpu(claim, to_pci_dev(gem->dev->dev), why);
@@ -87,8 +91,9 @@ int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 EXPORT_SYMBOL_NS_GPL(gpup2p_claim_gem_gpu, GPUP2P_NS(GPUP2P_INTERNAL));
 
 /*
- * An exporter that maps for the card WARNs beyond the card's mask, before we learn which GPU it is.
- * So each GPU that the buffer may belong to must be in reach.
+ * Checks, before pinning, that the card can address the buffer. If an exporter maps an address
+ * beyond the card's DMA mask, the DMA API WARNs before we learn which GPU owns the buffer. The
+ * aperture of every GPU that might own it must therefore be within the mask.
  */
 int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_claim *claim,
 		       struct gpup2p_refusal *why)
@@ -96,7 +101,7 @@ int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 	u64 limit = gpup2p_dma_limit(claim->peer);
 	struct pci_dev *pdev = NULL;
 
-	/* No IOMMU can fit this, and DMA debugging takes the failed attempt for a leak. */
+	/* This cannot fit below the mask, and DMA debugging reports a failed attempt as a leak. */
 	if (claim->length > limit && gpup2p_dma_domain(claim->peer))
 		return gpup2p_refuse(why, GPUP2P_REASON_MAP_FAILED);
 	if (!route->unmap || limit == U64_MAX || gpup2p_dma_domain(claim->peer))
@@ -119,8 +124,9 @@ int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 }
 
 /*
- * Finds where the card's writes to the exporter's addresses would land. Behind an IOMMU these are
- * either all translated, or all raw BAR addresses for a switch to route, which sets @routed.
+ * Converts the exporter's DMA addresses to the physical addresses that the card would write. Behind
+ * an IOMMU, they must either all be IOVAs, or all be untranslated BAR addresses that a PCIe switch
+ * routes. The second case sets @routed.
  */
 static int resolve(struct gpup2p_pin *pin, bool *routed)
 {
@@ -166,7 +172,10 @@ static int refuse_address(const struct gpup2p_claim *claim, u64 address, struct 
 				  claim->gpu ? claim->aperture.length : 0);
 }
 
-/* Only among the exporter's devices: VRAM beyond a small BAR can alias anybody else's. */
+/*
+ * Finds the GPU whose BAR contains the buffer. Only the exporter's own devices are considered,
+ * because the address of VRAM beyond a small BAR can fall in any other device's BAR.
+ */
 static int find_gpu(const struct gpup2p_route *route, struct gpup2p_claim *claim,
 		    struct gpup2p_refusal *why)
 {
@@ -202,7 +211,10 @@ static int check_aperture(const struct gpup2p_claim *claim, struct gpup2p_refusa
 	return 0;
 }
 
-/* Leaves the physical ranges in the claim and, if the exporter mapped them, those in pin->bus. */
+/*
+ * Verifies that the pinned range is in the GPU's VRAM aperture. On success, claim->phys contains
+ * its physical ranges. If the exporter mapped it, pin->bus contains its bus ranges.
+ */
 int gpup2p_check_placement(struct gpup2p_pin *pin, bool *routed, struct gpup2p_refusal *why)
 {
 	struct gpup2p_claim *claim = &pin->claim;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Every way in which a pin ends. The order is always: stop the card, end CPU access, unmap, flush
- * the IOTLB, unpin. Only an orderly release, which vouches for the card, leaves out the stop.
+ * Tears pins down, on release and on revocation. The order is always: stop the card's DMA, revoke
+ * CPU access, unmap, flush the IOTLB, unpin. The first step is skipped only for a normal release,
+ * where the caller guarantees that DMA has stopped.
  */
 #include <linux/dma-buf.h>
 #include <linux/iommu.h>
@@ -18,13 +19,16 @@ static void unmap(struct gpup2p_pin *pin)
 		return;
 	pin->backing->unmap(pin);
 
-	/* In lazy mode the DMA API only queues the flush, and a late write would still land. */
+	/* In lazy mode the DMA API only queues the flush, so a late write would still succeed. */
 	domain = gpup2p_dma_domain(pin->peer->pdev);
 	if (domain && domain->type == IOMMU_DOMAIN_DMA_FQ)
 		iommu_flush_iotlb_all(domain);
 }
 
-/* Gives the memory back, of a live pin or of a half-made one. May drop the list's reference. */
+/*
+ * Unmaps and unpins the memory of a live or partly constructed pin. May drop the reference that
+ * peer->pins holds.
+ */
 void gpup2p_pin_retire(struct gpup2p_pin *pin)
 {
 	bool listed = pin->state != GPUP2P_PIN_NEW;
@@ -54,7 +58,7 @@ void gpup2p_pin_retire(struct gpup2p_pin *pin)
 	}
 }
 
-/* A read cannot overtake a posted write on its path, so when it returns those have landed. */
+/* Flushes posted writes: a PCIe read cannot pass earlier writes on the same path. */
 static void drain(struct pci_dev *pdev)
 {
 	u16 unused;
@@ -69,8 +73,9 @@ static bool is_dma_target(const struct gpup2p_pin *pin)
 }
 
 /*
- * For a card whose driver cannot be told. It loses all its DMA, so its other pins end too. Bus
- * mastering stays off, as the card would else go on writing where it left off.
+ * Stops a card whose driver has no stop() callback. This stops all of the card's DMA, so its other
+ * pins are revoked too. Bus mastering stays disabled, because the card would otherwise resume
+ * writing to the old addresses.
  */
 static void disable_bus_master(struct gpup2p_peer *peer)
 {
@@ -87,7 +92,7 @@ static void disable_bus_master(struct gpup2p_peer *peer)
 	}
 }
 
-/* Stops the card for every condemned pin, and retires them. */
+/* Stops the card's DMA to every pin that is marked as revoked, and retires those pins. */
 static void sweep(struct gpup2p_peer *peer)
 {
 	struct gpup2p_pin *pin, *next;
@@ -116,7 +121,7 @@ again:
 	gpup2p_peer_wake(peer);
 }
 
-/* Ends the peer's pins in @gpu's VRAM, or all of them if that is NULL. */
+/* Revokes the peer's pins in the VRAM of @gpu, or all of its pins if @gpu is NULL. */
 void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpup2p_reason reason)
 {
 	struct gpup2p_pin *pin;
@@ -129,7 +134,7 @@ void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpu
 			any = true;
 		}
 	}
-	/* A GPU that is leaving cannot wait for the card's driver to finish. */
+	/* The GPU's unbind cannot wait for the card's driver to finish unbinding. */
 	if (any && gpu)
 		peer->draining = false;
 	if (any)
@@ -137,7 +142,7 @@ void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpu
 	mutex_unlock(&peer->lock);
 }
 
-/* Takes the pin from its file, whose reference passes to the caller. */
+/* Removes the pin from its file. The file's reference passes to the caller. */
 static void detach(struct gpup2p_pin *pin)
 {
 	xa_erase(&pin->peer->handles, pin->handle);
@@ -148,7 +153,7 @@ static void detach(struct gpup2p_pin *pin)
 		gpup2p_account_put(pin);
 }
 
-/* The caller has a reference. False if another thread released the pin first. */
+/* The caller must hold a reference. Returns false if another thread released the pin first. */
 bool gpup2p_pin_release(struct gpup2p_pin *pin, bool stop)
 {
 	struct gpup2p_peer *peer = pin->peer;
@@ -162,7 +167,7 @@ bool gpup2p_pin_release(struct gpup2p_pin *pin, bool stop)
 		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
 	detach(pin);
 
-	/* Pairs with gpup2p_pin_put(): either we see its hold gone, or it sees the release. */
+	/* Pairs with gpup2p_pin_put(): either we see holds at zero, or it sees the release. */
 	smp_mb();
 	if (pin->state == GPUP2P_PIN_LIVE) {
 		if (READ_ONCE(pin->revoked))
@@ -196,8 +201,9 @@ void gpup2p_release_file(struct gpup2p_file *file)
 }
 
 /*
- * A wiped marker speaks for all of its GPU. But anyone can wipe their own, so it ends only the
- * pins of its file; other files learn of it from their own markers.
+ * An overwritten canary suggests that all of that GPU's VRAM was lost. However, any process can
+ * overwrite its own canary, so only the pins of the same file are revoked. Other files detect the
+ * loss through their own markers.
  */
 static void propagate_vram_loss(struct gpup2p_pin *marker)
 {
@@ -212,7 +218,7 @@ static void propagate_vram_loss(struct gpup2p_pin *marker)
 	}
 }
 
-/* Owns one reference. */
+/* Drops the reference that was taken when the work was queued. */
 void gpup2p_pin_work(struct work_struct *work)
 {
 	struct gpup2p_pin *pin = container_of(work, struct gpup2p_pin, work);

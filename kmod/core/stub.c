@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The driver for a card that has none. A peer needs one: without it the card's IOMMU domain can be
- * replaced under its mappings, and no event tells of that.
+ * A stub PCI driver for a card that has no driver. A peer must have a bound driver: otherwise its
+ * IOMMU domain can be replaced, without any notification, while DMA mappings exist.
  */
 #include "core.h"
 
@@ -13,7 +13,7 @@ static int stub_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 static void stub_remove(struct pci_dev *pdev)
 {
 	pci_disable_device(pdev);
-	/* The card's next driver may count on the default. */
+	/* The card's next driver may rely on the default DMA mask. */
 	dma_set_mask_and_coherent(&pdev->dev, DMA_BIT_MASK(32));
 }
 
@@ -23,7 +23,7 @@ struct pci_driver gpup2p_stub = {
 	.remove = stub_remove,
 };
 
-/* Leaves alone a card that has a driver, even one that got there a moment ago. */
+/* Does not unbind another driver, even one that bound to the card just before this call. */
 int gpup2p_stub_bind(struct pci_dev *pdev)
 {
 	int ret = gpup2p_set_driver_override(pdev, gpup2p_stub.name);

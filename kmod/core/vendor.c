@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The API of <linux/gpup2p.h>. */
+/* The kernel API for a card's driver. <linux/gpup2p.h> documents it. */
 #include "core.h"
 
 static struct gpup2p_peer *register_locked(struct pci_dev *pdev, const struct gpup2p_peer_ops *ops,
@@ -27,7 +27,7 @@ static struct gpup2p_peer *register_locked(struct pci_dev *pdev, const struct gp
 		gpup2p_peer_remove(peer);
 		return ERR_PTR(ret);
 	}
-	/* The driver's own, dropped by gpup2p_peer_unregister(). */
+	/* This reference belongs to the card's driver. gpup2p_peer_unregister() drops it. */
 	refcount_inc(&peer->refs);
 	return peer;
 }
@@ -65,7 +65,7 @@ int gpup2p_peer_add_window(struct gpup2p_peer *peer, unsigned int bar, u64 offse
 }
 EXPORT_SYMBOL_GPL(gpup2p_peer_add_window);
 
-/* Under the xarray's lock, which a release takes before it counts the holds. */
+/* The caller holds the lock of peer->handles, which a release takes before it reads pin->holds. */
 static struct gpup2p_pin *hold(struct gpup2p_pin *pin)
 {
 	if (!pin || pin->placement == GPUP2P_PLACEMENT_WINDOW || !gpup2p_pin_is_callers(pin))
@@ -113,7 +113,7 @@ struct gpup2p_pin *gpup2p_pin_get_by_address(struct gpup2p_peer *peer, dma_addr_
 	if (!length)
 		return ERR_PTR(-EINVAL);
 
-	/* A revoked pin may have had the address of a live one, so the search goes on past it. */
+	/* A revoked pin may have the same address as a live one, so keep searching past it. */
 	xa_lock(&peer->handles);
 	xa_for_each(&peer->handles, handle, pin) {
 		if (locate(pin, address, length, &place))
@@ -133,7 +133,7 @@ void gpup2p_pin_put(struct gpup2p_pin *pin)
 {
 	if (atomic_dec_and_test(&pin->holds) && !READ_ONCE(pin->file))
 		gpup2p_pin_schedule(pin);
-	/* Freeing sleeps, so the last reference passes to the work item. */
+	/* Freeing the pin may sleep, so the last reference passes to the work item. */
 	if (!refcount_dec_not_one(&pin->refs))
 		queue_work(gpup2p_wq, &pin->work);
 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Pinning VRAM: tries each route in turn, and keeps the first whose pages pass the proof. */
+/*
+ * GPUP2P_IOC_PIN_VRAM: tries each pinning backend in turn, and uses the first whose pages pass the
+ * placement check.
+ */
 #include <linux/dma-buf.h>
 #include <linux/pm_runtime.h>
 
@@ -52,7 +55,7 @@ static int try_route(struct gpup2p_pin *pin, const struct gpup2p_route *route,
 	ret = gpup2p_check_placement(pin, &routed, why);
 	if (!ret)
 		ret = gpup2p_map(pin, routed, why);
-	/* Seen here, since the next route may have the buffer made contiguous. */
+	/* Check this here, because the next backend may be able to make the buffer contiguous. */
 	if (!ret && claim->flags & GPUP2P_PIN_CONTIGUOUS && pin->bus.count > 1)
 		ret = gpup2p_refuse_with(why, GPUP2P_REASON_SCATTERED, pin->bus.count, 1);
 	if (ret)
@@ -64,7 +67,7 @@ static int try_route(struct gpup2p_pin *pin, const struct gpup2p_route *route,
 	return 0;
 
 err_unpin:
-	/* The card was never told an address, so it needs neither a stop nor a flush. */
+	/* The card has not been given an address, so no DMA stop or IOTLB flush is needed. */
 	vram_unmap(pin);
 	route->unpin(claim);
 err_reset:
@@ -77,12 +80,15 @@ err_reset:
 	return ret;
 }
 
-/* How much a route's refusal tells the user: most, if the route was right for the buffer. */
+/*
+ * Ranks a backend's error by how useful it is to the user. If every backend fails, the call reports
+ * the highest-ranked error, which is from the backend best suited to the buffer.
+ */
 static int weight(u32 id, enum gpup2p_reason reason)
 {
 	switch (reason) {
 	case GPUP2P_REASON_ROUTE_MISSING:
-		/* ttm's module is loaded by default, and amd_rdma's is not. */
+		/* gpup2p_ttm is normally loaded, unlike gpup2p_amd_rdma, so its absence matters. */
 		return id == GPUP2P_ROUTE_TTM ? 3 : 1;
 	case GPUP2P_REASON_NEEDS_DMABUF:
 	case GPUP2P_REASON_NEEDS_GPU_ADDRESS:
@@ -98,7 +104,7 @@ static int weight(u32 id, enum gpup2p_reason reason)
 	}
 }
 
-/* Whether another route would only meet the same end. */
+/* Returns whether the remaining backends would fail in the same way. */
 static bool is_final(enum gpup2p_reason reason)
 {
 	return reason == GPUP2P_REASON_NO_MEMORY || reason == GPUP2P_REASON_INTERRUPTED ||
@@ -146,7 +152,7 @@ static struct dma_buf *get_dmabuf(const struct gpup2p_pin_vram *arg, struct gpup
 	if (IS_ERR(dmabuf))
 		return ERR_PTR(gpup2p_refuse(why, GPUP2P_REASON_NOT_DMABUF));
 
-	/* The card can write what is pinned, and so can a mapping of the pin. */
+	/* Both the card and a CPU mapping of the pin can write to the buffer. */
 	if (!(dmabuf->file->f_mode & FMODE_WRITE))
 		ret = gpup2p_refuse(why, GPUP2P_REASON_READ_ONLY);
 	else if (arg->offset > dmabuf->size || arg->length > dmabuf->size - arg->offset)

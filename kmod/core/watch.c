@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Waits that end by signalling an eventfd. One work item for each peer looks after them all. */
+/*
+ * eventfd notifications. A watch is a request to signal an eventfd once, when a marker reaches a
+ * value. One work item per peer polls all of that peer's watches.
+ */
 #include <linux/slab.h>
 
 #include "core.h"
@@ -22,7 +25,10 @@ static void watch_free(struct gpup2p_watch *watch)
 	kfree(watch);
 }
 
-/* A pin that has ended is due too, so no watch outlives its file by more than one scan. */
+/*
+ * A watch also fires when its pin is revoked or released, so it is freed at most one scan after its
+ * file is closed.
+ */
 static bool fire_if_due(struct gpup2p_watch *watch)
 {
 	u32 value;
@@ -34,7 +40,9 @@ static bool fire_if_due(struct gpup2p_watch *watch)
 	return true;
 }
 
-/* Runs for as long as the peer has watches, and owns a reference on it. */
+/*
+ * Runs for as long as the peer has watches. Holds a reference to the peer, and drops it on return.
+ */
 void gpup2p_watch_work(struct work_struct *work)
 {
 	struct gpup2p_peer *peer = container_of(work, struct gpup2p_peer, watch_work);
@@ -61,7 +69,7 @@ void gpup2p_watch_work(struct work_struct *work)
 	gpup2p_peer_put(peer);
 }
 
-/* Takes the reference on @eventfd if it succeeds. */
+/* On success, takes over the caller's reference to @eventfd. */
 static int add_locked(struct gpup2p_pin *pin, const struct gpup2p_wait *wait,
 		      struct eventfd_ctx *eventfd, struct gpup2p_refusal *why)
 {

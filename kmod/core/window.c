@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The peer's own BAR. It holds the card's DMA registers, so mapping it is as good as being root:
- * users get only the windows that the card's driver or root has declared.
+ * Windows: the ranges of the card's own BARs that user space may map. A BAR can contain the card's
+ * DMA registers, and access to those is equivalent to root access. Users may therefore map only the
+ * ranges that the card's driver or root has declared.
  */
 #include <linux/io.h>
 #include <linux/security.h>
@@ -33,7 +34,10 @@ static const struct gpup2p_declared_window *find_window(const struct gpup2p_peer
 	return NULL;
 }
 
-/* Declares all of the valid @windows, or none. One that is already covered takes no room. */
+/*
+ * Adds all of @windows, or none. The caller has validated them. A range that an existing window
+ * already covers does not use an entry.
+ */
 int gpup2p_windows_declare(struct gpup2p_peer *peer, const struct gpup2p_window *windows, u32 count,
 			   bool by_root)
 {
@@ -60,7 +64,7 @@ int gpup2p_windows_declare(struct gpup2p_peer *peer, const struct gpup2p_window 
 	return ret;
 }
 
-/* Forgets the windows that root declared. */
+/* Removes the windows that root declared. */
 void gpup2p_windows_withdraw(struct gpup2p_peer *peer)
 {
 	u32 i, kept = 0;
@@ -102,7 +106,7 @@ static int fill_window(struct gpup2p_pin *pin, struct gpup2p_call *call)
 	if (gpup2p_ranges_add(&pin->claim.phys, start, length) ||
 	    gpup2p_ranges_add(&pin->bus, start, length))
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_NO_MEMORY);
-	/* Never accessed. It reserves the memory type, which x86 then gives to user mappings. */
+	/* This is never accessed. It reserves the memory type that x86 applies to user mappings. */
 	pin->window = pin->caching == GPUP2P_CACHING_UNCACHED ? ioremap(start, length) :
 								ioremap_wc(start, length);
 	if (!pin->window)

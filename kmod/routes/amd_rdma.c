@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The amd_rdma route, through the interface that AMD's DKMS driver has for RDMA cards. Nothing
- * loads this module but root: that interface oopses on the address of an imported graphics buffer,
- * so whoever may use the route can crash the machine.
+ * The amd_rdma backend, which uses the interface that AMD's DKMS driver provides for RDMA cards.
+ * That interface oopses when given the address of an imported graphics buffer, so any user of this
+ * backend can crash the machine. The module is therefore never loaded automatically.
  */
 #include <linux/capability.h>
 #include <linux/cred.h>
@@ -19,17 +19,18 @@
 
 static int group = -1;
 module_param(group, int, 0644);
-MODULE_PARM_DESC(group, "ID of the one group that may use this route beside root (default: all)");
+MODULE_PARM_DESC(group, "GID of the group that may use this backend besides root (default: all)");
 
 static const struct amd_rdma_interface *rdma;
 
 /*
- * put_pages() unmaps and unpins in one step, with no room for an IOTLB flush between. So the driver
- * maps for this device, which no IOMMU serves. That yields physical addresses, for the core to map.
+ * put_pages() unmaps and unpins in one step, so the IOTLB cannot be flushed in between. The driver
+ * is therefore asked to map the buffer for this proxy device, which is not behind an IOMMU. That
+ * yields physical addresses, which the core then maps for the card.
  */
 static struct platform_device *proxy;
 
-/* The driver stores this and never calls it; a reference keeps the buffer until put_pages(). */
+/* The driver stores this callback but never calls it: it holds the buffer until put_pages(). */
 static void never_called(void *unused)
 {
 }
@@ -37,7 +38,7 @@ static void never_called(void *unused)
 static int get_pages(const struct gpup2p_claim *claim, u64 length, struct amd_p2p_info **info,
 		     struct gpup2p_refusal *why)
 {
-	/* A NULL pid means the caller. For an unknown address this returns 0, and sets nothing. */
+	/* A NULL pid means the caller. An unknown address returns 0 without setting *info. */
 	int ret = rdma->get_pages(claim->gpu_address, length, NULL, &proxy->dev, info,
 				  never_called, NULL);
 
@@ -78,8 +79,9 @@ static int rdma_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 	int ret;
 
 	/*
-	 * The driver takes any buffer that a range overlaps, and never returns from one that starts
-	 * before it. One page cannot overlap without lying inside.
+	 * The driver selects any buffer that overlaps the range, and loops forever if the range
+	 * starts before that buffer. Try the first page alone, because a single page can overlap a
+	 * buffer only by being inside it.
 	 */
 	ret = get_pages(claim, PAGE_SIZE, &first, why);
 	if (ret)
@@ -144,7 +146,7 @@ static void __exit gpup2p_amd_rdma_exit(void)
 module_init(gpup2p_amd_rdma_init);
 module_exit(gpup2p_amd_rdma_exit);
 
-MODULE_DESCRIPTION("gpup2p pin route for AMD's DKMS driver");
+MODULE_DESCRIPTION("gpup2p pinning backend for AMD's DKMS driver");
 MODULE_LICENSE("GPL");
 MODULE_VERSION(GPUP2P_MODULE_VERSION);
 MODULE_IMPORT_NS(GPUP2P_NS(GPUP2P_INTERNAL));

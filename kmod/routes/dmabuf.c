@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The dmabuf route: a dynamic peer-to-peer attachment, pinned, and revocable by its exporter. */
+/* The dmabuf backend, which pins a dynamic peer-to-peer attachment that the exporter can revoke. */
 #include <linux/dma-buf.h>
 #include <linux/dma-resv.h>
 
@@ -9,8 +9,9 @@
 #include "core/core.h"
 
 /*
- * Called with the reservation lock held. amdgpu calls it from inside dma_buf_pin() when the pin
- * moves the buffer, which is no loss: nothing is mapped yet. The same lock guards claim->sgt.
+ * Called with the reservation lock held, which also protects claim->sgt. amdgpu calls this from
+ * within dma_buf_pin() if pinning moves the buffer. That call is ignored, because nothing is mapped
+ * yet.
  */
 static void dmabuf_invalidate(struct dma_buf_attachment *attachment)
 {
@@ -29,7 +30,7 @@ static const struct dma_buf_attach_ops attach_ops = {
 #endif
 };
 
-/* DRM exports under its own name whatever the driver, with the GEM object as private data. */
+/* Every DRM driver exports with the name "drm", and with the GEM object as private data. */
 static bool is_gem_on_pci(const struct dma_buf *dmabuf)
 {
 	const struct drm_gem_object *gem = dmabuf->priv;
@@ -46,7 +47,10 @@ static int dmabuf_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusa
 	return 0;
 }
 
-/* A dma-buf does not name its device, only its module. vfio's is not that of the PCI driver. */
+/*
+ * A dma-buf identifies only its exporter's module, not its device. vfio is matched by name, because
+ * the module that exports its dma-bufs is not that of the PCI driver.
+ */
 static bool dmabuf_exports(const struct gpup2p_claim *claim, const struct pci_dev *pdev,
 			   const struct pci_driver *driver)
 {
@@ -58,7 +62,7 @@ static bool dmabuf_exports(const struct gpup2p_claim *claim, const struct pci_de
 	       (dmabuf->owner || pdev->class >> 16 == PCI_BASE_CLASS_DISPLAY);
 }
 
-/* -ENODEV is how an exporter says that the buffer stands revoked. */
+/* An exporter returns -ENODEV for a buffer that it has revoked. */
 static int refuse(struct gpup2p_refusal *why, int error, enum gpup2p_reason otherwise)
 {
 	if (error == -ENODEV)
@@ -105,7 +109,7 @@ static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 	struct dma_buf_attachment *attachment;
 	int ret;
 
-	/* Before the attach, in which amdgpu denies peer-to-peer if its GPU is asleep. */
+	/* Resume the GPU first: amdgpu clears peer2peer on attach if the GPU is suspended. */
 	ret = is_gem_on_pci(dmabuf) ? gpup2p_claim_gem_gpu(claim, why) : 0;
 	if (ret)
 		return ret;
@@ -114,7 +118,7 @@ static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 	if (IS_ERR(attachment))
 		return refuse(why, PTR_ERR(attachment), GPUP2P_REASON_EXPORTER_FAILED);
 
-	/* In both cases the pin would move the buffer to RAM, and we could not move it back. */
+	/* In the first two cases, pinning could move the buffer to system RAM irreversibly. */
 	if (!attachment->peer2peer) {
 		ret = gpup2p_refuse(why, GPUP2P_REASON_PEER2PEER_CLEARED);
 	} else if (gpup2p_exporter_may_move(dmabuf->owner) &&

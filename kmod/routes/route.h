@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Between the core and a pin route. A route only pins, and says where the pages are; the core
- * proves, maps and accounts. Private to gpup2p's own modules, which are always built together.
+ * The interface between the core and a pinning backend, which identifiers call a route. A backend
+ * only pins a buffer and reports its pages. The core verifies their placement, maps them and
+ * accounts for them.
+ *
+ * This interface is private to gpup2p's own modules, which are always built together. Its symbols
+ * are exported in the GPUP2P_INTERNAL namespace.
  */
 #ifndef GPUP2P_ROUTE_H
 #define GPUP2P_ROUTE_H
@@ -14,7 +18,7 @@
 
 struct dma_buf;
 
-/* A growing list of address ranges, in the buffer's order. */
+/* A growable array of address ranges, in buffer order. @room is its capacity. */
 struct gpup2p_ranges {
 	struct gpup2p_segment *at;
 	u32 count;
@@ -22,21 +26,22 @@ struct gpup2p_ranges {
 };
 
 /**
- * struct gpup2p_claim - one route's hold on a range of VRAM
+ * struct gpup2p_claim - a range of VRAM to pin, and the result of pinning it
  * @peer: the card
  * @dmabuf: the buffer, or NULL
- * @offset: of the range in @dmabuf; whole pages
- * @gpu_address: of the range in the calling process's KFD address space, or 0; whole pages
- * @length: whole pages
- * @flags: GPUP2P_PIN_*
- * @one_piece: the caller needs one bus range, and no IOMMU can make one of several pieces
- * @priv: the route's own
- * @phys: the range's physical addresses: from a route that maps nothing, or else from the proof
- * @sgt: from a route whose exporter has mapped the pages for @peer
- * @sgt_offset: where the range starts in @sgt
- * @gpu: set by gpup2p_claim_gem_gpu(), or else by the proof
+ * @offset: page-aligned offset of the range in @dmabuf
+ * @gpu_address: page-aligned address of the range in the calling process's KFD address space, or 0
+ * @length: length of the range, a multiple of the page size
+ * @flags: GPUP2P_PIN_* flags
+ * @one_piece: the range must be physically contiguous, because the caller needs one bus range and
+ *	no IOMMU can join separate ranges
+ * @priv: private data of the backend
+ * @phys: physical ranges, set by a backend that does not map, or else by the placement check
+ * @sgt: set by a backend whose exporter has mapped the pages for @peer
+ * @sgt_offset: offset of the range in @sgt
+ * @gpu: the GPU, set by gpup2p_claim_gem_gpu() or else by the placement check
  * @bar: the BAR of @gpu that is its VRAM aperture
- * @aperture: that BAR's physical range
+ * @aperture: the physical range of that BAR
  */
 struct gpup2p_claim {
 	struct pci_dev *peer;
@@ -58,14 +63,17 @@ struct gpup2p_claim {
 };
 
 /**
- * struct gpup2p_route - a way to pin
- * @id: its number in the ioctls
- * @owner: held while it has pins
- * @accepts: refuses at once, and without touching it, a buffer that the route cannot serve
- * @exports: for a route that may not name the GPU: whether the buffer may belong to @pdev
- * @pin: leaves nothing behind if it fails
- * @unmap: for a route that yields @sgt; ends that mapping. The pages must stay pinned.
- * @unpin: called after @unmap and the IOTLB flush
+ * struct gpup2p_route - a pinning backend
+ * @id: its ID in the ioctls. core/route_table.c sets its priority.
+ * @owner: its module, to which the core holds a reference for each pin
+ * @accepts: returns an error, without side effects, if the backend cannot handle the buffer
+ * @exports: returns whether the buffer may belong to @pdev, which is bound to @driver. Required
+ *	unless the backend always calls gpup2p_claim_gem_gpu() and has no @unmap.
+ * @pin: pins the range and sets either phys or sgt in the claim. On failure, it leaves nothing
+ *	pinned or mapped.
+ * @unmap: removes the exporter's mapping and leaves the pages pinned. Required if @pin sets sgt,
+ *	and NULL otherwise.
+ * @unpin: unpins the range. Called after @unmap and the IOTLB flush.
  */
 struct gpup2p_route {
 	enum gpup2p_route_id id;
@@ -105,26 +113,32 @@ int gpup2p_route_register(const struct gpup2p_route *route);
 void gpup2p_route_unregister(const struct gpup2p_route *route);
 
 /*
- * For the dma-buf of a GEM object on a PCI device: names that device as the GPU. The core wakes it,
- * keeps it awake and watches for its removal until the unpin.
+ * Sets claim->gpu for a dma-buf that is a GEM object of a PCI device. Until the buffer is unpinned,
+ * the core keeps that GPU runtime-resumed, and revokes the pin if the GPU is unbound.
  */
 int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
-/* Waits, for a bounded time, until the driver has finished moving and clearing the dma-buf. */
+/* Waits, with a timeout, until the GPU driver has finished moving and clearing the dma-buf. */
 int gpup2p_claim_wait_moves(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
-/* The exporter wants the pages back. Takes no lock that is held around pinning. */
+/*
+ * Schedules the revocation of a pin whose exporter has invalidated it. Takes none of the locks that
+ * are held while pinning, so it is safe under the reservation lock.
+ */
 void gpup2p_claim_invalidate(struct gpup2p_claim *claim);
 
-/* Appends a range, merged into the last one if it continues that. */
+/* Appends a range, or extends the last range if the new one is contiguous with it. */
 int gpup2p_ranges_add(struct gpup2p_ranges *ranges, u64 address, u64 length);
-/* Appends the DMA addresses of part of @sgt, which may have no pages and no orig_nents. */
+/* Appends the DMA addresses of part of @sgt. The table needs neither pages nor orig_nents. */
 int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u64 offset,
 			   u64 length);
 
-/* Each records a refusal, and returns the errno that goes with its reason. */
+/* Records an error in @why, and returns the negative errno that corresponds to @reason. */
 int gpup2p_refuse_with(struct gpup2p_refusal *why, enum gpup2p_reason reason, u64 value, u64 limit);
-/* For the errno of somebody else's call: @otherwise, unless it tells of memory or a signal. */
+/*
+ * Records @error, an errno from another subsystem, with the error code @otherwise. Allocation
+ * failures and signals get their own error codes instead.
+ */
 int gpup2p_refuse_errno(struct gpup2p_refusal *why, int error, enum gpup2p_reason otherwise);
 
 static inline int gpup2p_refuse(struct gpup2p_refusal *why, enum gpup2p_reason reason)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The ttm route, for kernels on which a pinned dma-buf can only be system RAM. It reaches behind
- * the dma-buf into the driver's TTM object, so it takes only buffers of in-tree drivers that are
- * known to embed their GEM object in one.
+ * The ttm backend, for kernels on which dma_buf_pin() always moves a buffer to system RAM. It
+ * bypasses the dma-buf interface and pins the exporter's TTM buffer object directly. It therefore
+ * accepts only buffers of in-tree drivers that are known to embed their GEM objects in one; see
+ * core/gpu_drivers.c.
  */
 #include <drm/drm_device.h>
 #include <drm/drm_drv.h>
@@ -27,7 +28,7 @@ static int ttm_accepts(const struct gpup2p_claim *claim, struct gpup2p_refusal *
 		return gpup2p_refuse(why, GPUP2P_REASON_NEEDS_DMABUF);
 	if (dmabuf->owner && !embeds_ttm(dmabuf->owner->name))
 		return gpup2p_refuse(why, GPUP2P_REASON_FOREIGN_EXPORTER);
-	/* AMD's DKMS driver is named amdgpu too, and brings a TTM of its own. */
+	/* AMD's DKMS driver is also named amdgpu, but it has its own copy of TTM. */
 	if (dmabuf->owner && test_bit(TAINT_OOT_MODULE, &dmabuf->owner->taints))
 		return gpup2p_refuse(why, GPUP2P_REASON_OUT_OF_TREE_DRIVER);
 	if (dmabuf->ops->release != drm_gem_dmabuf_release)
@@ -105,7 +106,7 @@ static void __exit gpup2p_ttm_exit(void)
 module_init(gpup2p_ttm_init);
 module_exit(gpup2p_ttm_exit);
 
-MODULE_DESCRIPTION("gpup2p pin route for in-tree TTM drivers");
+MODULE_DESCRIPTION("gpup2p pinning backend for in-tree TTM drivers");
 MODULE_LICENSE("GPL");
 MODULE_VERSION(GPUP2P_MODULE_VERSION);
 MODULE_IMPORT_NS(GPUP2P_NS(GPUP2P_INTERNAL));

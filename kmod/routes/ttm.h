@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Between the files of the ttm route. Each of these needs the buffer's reservation lock. */
+/* Private declarations of the ttm backend. Callers must hold the buffer's reservation lock. */
 #ifndef GPUP2P_TTM_H
 #define GPUP2P_TTM_H
 
@@ -13,13 +13,13 @@
 #include <drm/ttm/ttm_bo_driver.h>
 #endif
 
-/* Only for a buffer that the route has accepted. */
+/* Valid only for a buffer that ttm_accepts() has accepted. */
 static inline struct ttm_buffer_object *gpup2p_ttm_bo(const struct dma_buf *dmabuf)
 {
 	return container_of(dmabuf->priv, struct ttm_buffer_object, base);
 }
 
-/* ttm_place.c: moves the buffer if need be and if allowed, and lists the range in claim->phys. */
+/* ttm_place.c: moves the buffer if that is necessary and allowed, and fills in claim->phys. */
 int gpup2p_ttm_place(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
 /* ttm_hold.c */

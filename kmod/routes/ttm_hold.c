@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The route's one TTM pin on a buffer, however many of our pins lie in it.
+ * Keeps a single TTM pin, called a hold, on each buffer that contains any gpup2p pins.
  *
- * amdgpu adds a buffer to its count of pinned VRAM if its own pin is the first, and takes it off if
- * its own unpin is the last; KFD admits allocations by that count. It stays right only if our pin
- * is both the first and the last. So we never join another's pin, and outlast any that joins ours.
+ * amdgpu adds a buffer to its total of pinned VRAM when its own pin is the first, and subtracts it
+ * when its own unpin is the last. KFD uses that total to admit allocations. Our pin bypasses
+ * amdgpu, so the total stays correct only if ours is both the first and the last. We therefore
+ * never pin a buffer that someone else has already pinned, and we keep our pin until all later pins
+ * are gone.
  */
 #include <linux/slab.h>
 #include <linux/workqueue.h>
@@ -12,21 +14,21 @@
 
 #include "ttm.h"
 
-/* Nothing tells us of another's unpin, so we look this often. */
+/* There is no notification when someone else unpins a buffer, so we poll with this period. */
 #define LINGER_PERIOD (HZ / 4)
 
-/* Under the buffer's reservation lock. */
+/* Protected by the buffer's reservation lock. */
 struct hold {
 	struct dma_buf *dmabuf;
 	unsigned int users;
-	bool lingering;		/* @work is pending, and has a reference on the module */
+	bool lingering;		/* @work is pending, and holds a reference to the module */
 	struct delayed_work work;
 };
 
 static DEFINE_XARRAY(holds);
 static struct workqueue_struct *linger_queue;
 
-/* By the object, which a driver may export as a new dma-buf while we keep the old one. */
+/* The key is the TTM object, because a driver may export the same object as a second dma-buf. */
 static unsigned long key_of(const struct dma_buf *dmabuf)
 {
 	return (unsigned long)gpup2p_ttm_bo(dmabuf) / sizeof(long);
@@ -37,7 +39,10 @@ bool gpup2p_ttm_pinned_elsewhere(struct dma_buf *dmabuf)
 	return gpup2p_ttm_bo(dmabuf)->pin_count && !xa_load(&holds, key_of(dmabuf));
 }
 
-/* Unpins if nobody else has a pin, or looks again later. The caller must keep the buffer alive. */
+/*
+ * Unpins an unused hold, or schedules a retry if someone else still has the buffer pinned. The
+ * caller must hold its own reference to the buffer.
+ */
 static void unpin_or_linger(struct hold *hold)
 {
 	struct ttm_buffer_object *bo = gpup2p_ttm_bo(hold->dmabuf);
@@ -67,7 +72,7 @@ static void linger_work(struct work_struct *work)
 	unpin_or_linger(hold);
 	ttm_bo_unreserve(gpup2p_ttm_bo(dmabuf));
 	dma_buf_put(dmabuf);
-	/* Unloading destroys the queue, and so waits for this function to return. */
+	/* This is safe: module exit destroys the workqueue, which waits for this function. */
 	module_put(THIS_MODULE);
 }
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Where a TTM buffer lies, and moving it behind the BAR.
+ * Finds the pages of a TTM buffer, and moves the buffer into CPU-visible VRAM if necessary.
  *
- * No placement here has TTM_PL_FLAG_CONTIGUOUS. After Linux 6.1 amdgpu may ignore that flag when
- * it allocates, yet believes it afterwards, and would then treat scattered pages as linear.
+ * No placement here uses TTM_PL_FLAG_CONTIGUOUS. After Linux 6.1, amdgpu may ignore that flag when
+ * it allocates but rely on it afterwards, and would then treat scattered pages as contiguous.
  */
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -12,10 +12,13 @@
 
 #include "ttm.h"
 
-/* amdgpu's allocator wants a range to start at a multiple of this. */
+/* amdgpu's allocator needs a placement range to start at a multiple of this many pages. */
 #define WINDOW_ALIGNMENT (SZ_2M >> PAGE_SHIFT)
 
-/* Lists the range's pages. A scattered resource's start and bus.offset are fiction. */
+/*
+ * Fills in claim->phys. For a scattered resource, start and bus.offset are meaningless, so the
+ * pages are looked up one by one if the driver has io_mem_pfn().
+ */
 static int list_pages(struct gpup2p_claim *claim, struct ttm_buffer_object *bo)
 {
 	const struct ttm_device_funcs *funcs = bo->bdev->funcs;
@@ -55,7 +58,10 @@ static bool is_in_vram(const struct ttm_buffer_object *bo)
 	return bo->resource && bo->resource->mem_type == TTM_PL_VRAM;
 }
 
-/* Takes the first place that is free, or else that evictions can free. A failure moves nothing. */
+/*
+ * Moves the buffer to the first place that is free, or else to one that eviction can free. On
+ * failure, the buffer stays where it is.
+ */
 static int move_to(struct ttm_buffer_object *bo, const struct ttm_place *places, u32 count)
 {
 	struct ttm_operation_ctx context = { .interruptible = true };
@@ -80,10 +86,10 @@ static int move_to_visible(struct gpup2p_claim *claim, struct ttm_buffer_object 
 	};
 	int ret;
 
-	/* Doorbells and on-chip memory have types of their own, and must stay what they are. */
+	/* Doorbells and on-chip memory have driver-private memory types and must not be moved. */
 	if (bo->resource && bo->resource->mem_type >= TTM_PL_PRIV)
 		return gpup2p_refuse(why, GPUP2P_REASON_BUFFER_KIND);
-	/* Linux 6.1's ttm_bo_validate() would move it all the same. */
+	/* On Linux 6.1, ttm_bo_validate() would move the buffer even though it is pinned. */
 	if (bo->pin_count)
 		return gpup2p_refuse(why, GPUP2P_REASON_PINNED_ELSEWHERE);
 	if (bo->base.size > claim->aperture.length)
@@ -98,8 +104,9 @@ static int move_to_visible(struct gpup2p_claim *claim, struct ttm_buffer_object 
 }
 
 /*
- * Tries to make the buffer one piece, by offering windows of exactly its size all along the BAR.
- * It goes by way of system RAM, or its own pieces would stand in the way; and may be left there.
+ * Tries to make the buffer contiguous, by offering TTM ranges of exactly its size throughout the
+ * BAR. The buffer first moves to system RAM, so that its own blocks do not occupy those ranges. If
+ * the second move fails, it stays in system RAM.
  */
 static void make_contiguous(const struct gpup2p_claim *claim, struct ttm_buffer_object *bo)
 {
@@ -123,13 +130,13 @@ static void make_contiguous(const struct gpup2p_claim *claim, struct ttm_buffer_
 		windows[i].lpfn = i * step + pages;
 		windows[i].mem_type = TTM_PL_VRAM;
 	}
-	/* If RAM has no room for it, a window clear of its pieces may still be found. */
+	/* If the first move fails, a range that avoids the buffer's blocks may still be free. */
 	move_to(bo, &ram, 1);
 	move_to(bo, windows, count);
 	kvfree(windows);
 }
 
-/* In place wherever possible: moving a KFD buffer stalls its whole process. */
+/* Moves the buffer only if necessary, because moving a KFD buffer stalls its whole process. */
 static int make_visible(struct gpup2p_claim *claim, struct ttm_buffer_object *bo,
 			struct gpup2p_refusal *why)
 {
