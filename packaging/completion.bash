@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# Completes gpup2p from its own --help, and PCI addresses from sysfs.
+# Completes gpup2p's commands and options from its --help, and PCI addresses from sysfs.
 
 _gpup2p() {
     # Readline splits an address at its colons, so the words are taken from the line itself.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Four ways to get 4 MiB frames from the lab's card into VRAM, in turn.
+// Compares the throughput of four ways to move 4 MiB frames from the lab's card into VRAM.
 #include "support/row.hpp"
 
 #include <labcard.hpp>
@@ -16,7 +16,7 @@ namespace {
 constexpr std::uint64_t frame_size = 4_MiB;
 constexpr std::uint32_t slots = 8;
 constexpr int rounds = 21;
-// Frames in one sample. The emulated CPU copies slowly, so the staged path gets few.
+// Frames per sample. The emulated CPU copies slowly, so the bounce-buffer path uses fewer.
 constexpr std::uint64_t direct_frames = 6 * slots;
 constexpr std::uint64_t staged_frames = slots;
 
@@ -29,7 +29,7 @@ public:
         card_.load(source_);
     }
 
-    /// The card's loop with no credits and no reader: the host only waits for the last frame.
+    /// The baseline: the card streams without flow control, and the host waits only for the end.
     double bare(bool with_marker) {
         return rate(direct_frames, [&] {
             lab::Stream job = stream(vram_, direct_frames);
@@ -43,7 +43,7 @@ public:
         return rate(direct_frames, [&] { run(vram_, direct_frames, [](const p2p::Frame&) {}); });
     }
 
-    /// The copy of one frame overlaps the DMA of the next, as a careful program would have it.
+    /// Captures through bounce buffers in RAM. Copying one frame overlaps the DMA of the next.
     double staged() {
         return rate(staged_frames, [&] {
             run(ram_, staged_frames, [&](const p2p::Frame& frame) {
@@ -55,7 +55,7 @@ public:
 private:
     std::byte* in_vram(std::uint64_t slot) const { return vram_.pins()[slot].map().data(); }
 
-    /// An emulated card runs on the host's cores, so a wait that spun would slow the card itself.
+    /// The emulated card runs on the host's cores, so a spinning wait would slow the card down.
     [[nodiscard]] p2p::RingOptions options(std::uint64_t credit_offset) const {
         return {.frame_size = frame_size,
                 .slots = slots,
@@ -81,7 +81,8 @@ private:
             use(ring.next(60s).value());
     }
 
-    /// In GB/s. The card reports success whatever happens, so a byte of each page is compared.
+    /// Returns GB/s. The card reports success even if its DMA is blocked, so this also checks one
+    /// byte of each page.
     template <typename Transfer>
     double rate(std::uint64_t frames, Transfer transfer) {
         for (std::size_t at = 0; at < source_.size(); at += 4_KiB)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Two threads play ping-pong on two markers. A sample is half the mean of a batch of round trips,
-// since one trip takes about as long as reading the clock.
+// Measures marker latency with two threads that signal each other through two markers. A sample is
+// half the mean of a batch of round trips, because one trip takes about as long as reading the
+// clock.
 #include "support/row.hpp"
 #include "support/threads.hpp"
 

@@ -15,11 +15,11 @@ using bench::Clock;
 
 namespace {
 
-constexpr std::uint32_t turn = 500;    // frames before the other way of waiting takes over
-constexpr std::uint32_t frames = 6000; // both ways together
+constexpr std::uint32_t turn = 500;    // frames before switching wait methods
+constexpr std::uint32_t frames = 6000; // total for both methods
 constexpr auto period = 1ms;
 
-/// Each interval differs from the period by up to `jitter` of it, evenly spread.
+/// Each interval differs from the period by a uniformly distributed fraction of up to `jitter`.
 void write_frames(std::uint32_t* word, double jitter, std::vector<Clock::time_point>& written) {
     std::mt19937 random(1);
     std::uniform_real_distribution<double> factor(1 - jitter, 1 + jitter);
@@ -29,7 +29,7 @@ void write_frames(std::uint32_t* word, double jitter, std::vector<Clock::time_po
         while ((written[frame] = Clock::now()) < due) {
         }
         __atomic_store_n(word, frame + 1, __ATOMIC_RELEASE);
-        // A card that was held up does not catch up in a burst.
+        // Like a real card, do not catch up in a burst after a delay.
         due = written[frame] - due > period / 2 ? written[frame] : due;
     }
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Instructions that the calling thread runs for clSetKernelArg and clEnqueueNDRangeKernel, counted
-// by single-stepping. A process has the layer or lacks it, so each side is a child of this one.
+// Counts, by single-stepping, the instructions that the calling thread runs for clSetKernelArg and
+// clEnqueueNDRangeKernel. A layer applies to a whole process, so each case runs in its own child.
 #include "session.hpp"
 
 #include <sys/ptrace.h>
@@ -15,8 +15,8 @@ namespace {
 
 constexpr int samples = 15;
 
-/// Stops before and after each pair of calls. With `watched`, an external buffer is staged, so the
-/// layer looks at every argument and launch, as it does on ROCm.
+/// Stops before and after each pair of calls. With `watched`, an external buffer uses a bounce
+/// buffer, which makes the layer inspect every argument and launch, as it does on ROCm.
 [[noreturn]] void child(const char* layer, bool watched) {
     ::unsetenv("OPENCL_LAYERS");
     if (layer)
@@ -39,10 +39,10 @@ constexpr int samples = 15;
         check(
             clEnqueueNDRangeKernel(cl.queue, cl.tiny, 1, nullptr, &one, &one, 0, nullptr, nullptr));
     };
-    // With the queue held up, no other thread runs, and the count repeats.
+    // While the queue is blocked no other thread runs, so the count is repeatable.
     cl_event hold = clCreateUserEvent(cl.context, nullptr);
     check(clEnqueueBarrierWithWaitList(cl.queue, 1, &hold, nullptr));
-    // Enough to use up the holes in the heap, which differ from side to side.
+    // Warm up until the heap's free chunks, which differ between the cases, are used up.
     for (int i = 0; i < 20000; ++i)
         launch();
     if (::ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0)

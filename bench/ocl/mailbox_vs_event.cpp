@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// A round trip between the host and a running kernel, beside the time from clSetUserEventStatus to
-// the end of a kernel. The two alternate in batches, with a millisecond between samples.
+// Compares a round trip between the host and a running GPU kernel with the time from
+// clSetUserEventStatus to the completion of a GPU kernel. The two alternate in batches, with a
+// millisecond between samples.
 #include "session.hpp"
 
 #include <CL/cl_gpup2p_mailbox.h>
@@ -48,7 +49,7 @@ int main() {
             box.post(value);
             if (box.wait(value, 10s) != p2p::WaitStatus::reached)
                 throw std::runtime_error("the kernel did not answer");
-            if (value != first) // which waits for the launch
+            if (value != first) // the first sample includes the launch
                 row.ours.push_back(seconds_since(start) * 1e6);
         }
         check(clFinish(cl.queue));

@@ -16,14 +16,15 @@ inline void check(cl_int error) {
         throw std::runtime_error("OpenCL error " + std::to_string(error));
 }
 
-/// Spins at the end, as a card keeps better time than a sleeping thread does.
+/// Sleeps and then spins until `due`, because a card's timing is more precise than a sleep.
 inline void pause_until(Clock::time_point due) {
     std::this_thread::sleep_until(due - std::chrono::microseconds(200));
     while (Clock::now() < due) {
     }
 }
 
-/// A queue on the first GPU, or else on any device, and a one-item kernel. Ends with the process.
+/// A queue on the first GPU, or else on any device, and a GPU kernel with one work-item. Nothing is
+/// released before the process exits.
 struct Session {
     Session() {
         cl_platform_id platforms[16];
@@ -77,8 +78,8 @@ struct Session {
         return name;
     }
 
-    /// Enqueues the tiny kernel, calls `release` at `due`, and gives the microseconds from then
-    /// until the kernel is seen to have ended.
+    /// Enqueues the tiny kernel and calls `release` at `due`. Returns the microseconds from then
+    /// until the host sees the kernel complete.
     template <typename Release>
     double time_kernel(cl_event after, Clock::time_point due, Release release) const {
         cl_event done = nullptr;
@@ -93,7 +94,7 @@ struct Session {
         return micros;
     }
 
-    /// The runtime's own way to hold a kernel back: the baseline of two benchmarks.
+    /// The baseline of two benchmarks: a kernel that waits for a standard OpenCL user event.
     [[nodiscard]] double time_user_event(Clock::time_point due) const {
         cl_event gate = clCreateUserEvent(context, nullptr);
         const double micros =

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// From the software card's marker write to the end of a kernel behind clEnqueueWaitSignalAMD,
-// beside the same from clSetUserEventStatus. The two alternate, a millisecond apart. No PCIe is
-// involved.
+// Measures the time from the software peer's marker write to the completion of a GPU kernel queued
+// after clEnqueueWaitSignalAMD. The baseline releases the kernel with clSetUserEventStatus instead.
+// The two alternate, a millisecond apart. No PCIe device is involved.
 #include "session.hpp"
 
 #include <p2p/software_card.hpp>

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// How the cost of a pin and its release grows. The ttm route asks amdgpu for every page.
-// Under emulation only the ratios mean anything.
+// Measures how the time to pin and release grows with the buffer's size and with the number of
+// existing pins. The ttm backend asks amdgpu for the address of every page. Under emulation, only
+// the ratios are meaningful.
 #include "support/row.hpp"
 
 #include <p2p/pin.hpp>

@@ -15,13 +15,13 @@ inline double seconds_since(Clock::time_point start) {
     return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
-/// One line of `make bench`. Take the two kinds of sample in turn, so that both meet the same load.
+/// One line of `make bench`. Alternate the two kinds of sample, so that both see the same load.
 struct Row {
     std::string name;
     std::string unit;
     double at_most = 0; ///< the target for the ratio of the medians; set one of the two, or neither
     double at_least = 0;
-    std::string note = {}; ///< plain words: no quote or backslash
+    std::string note = {}; ///< must not contain quotes or backslashes
     std::vector<double> ours = {};
     std::vector<double> baseline = {};
 

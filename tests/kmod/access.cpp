@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Who may do what, how much of it, and with which arguments.
+// Tests permissions, per-user limits and the validation of arguments.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -16,7 +16,7 @@ namespace {
 
 constexpr uid_t nobody = 65534;
 
-/// The reason with which `action` fails for another user.
+/// Runs `action` as the user nobody, and returns its error code.
 Reason as_nobody(const std::function<void()>& action) {
     return Reason(Child([&] {
                       must(::setuid(nobody) == 0, "setuid");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// amdgpu-dkms and its amd_rdma interface, which only the simulator has.
+// Tests the amd_rdma backend. In the lab, only the simulated amdgpu provides that interface.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -73,7 +73,7 @@ TEST_CASE_METHOD(Rig, "amd_rdma gives the card no second address for a pinned pa
     const auto pin = Pin::vram(peer, buffer.at(), 4_KiB, rdma);
     CHECK(buffer.where().pin_count == 1);
 
-    // One page at a time, as the card gives up at the first that faults.
+    // Write one page at a time, because the card aborts a transfer at its first IOMMU fault.
     const Restore faults = allow_faults();
     for (const std::uint64_t distance : {4_KiB, -4_KiB})
         send(lab::Target::raw(pin.address() + distance), filled(4_KiB, 0xEE));

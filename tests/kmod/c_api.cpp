@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The part of the C API that needs VRAM.
+// Tests the functions of the C API that need VRAM.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Bytes arrive where they should, and nowhere else.
+// Tests that DMA reaches exactly the pinned range.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -27,7 +27,7 @@ TEST_CASE_METHOD(Rig, "DMA is exact in both directions on each route, with its g
     send(pin.address(), frame);
     CHECK(compare(buffer.read(), overlay(guard, offset, frame)) == "same");
     CHECK(compare(pin.map(), frame) == "same");
-    // The driver's view follows a buffer into RAM, so equal bytes alone do not say where it is.
+    // The driver reads the buffer wherever it is, so matching data does not show it is in VRAM.
     if (!on_qxl())
         CHECK(buffer.where().in_vram);
 
@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Rig, "the card reaches only the pages asked for, or the pin say
     CAPTURE(to_string(route));
     const Buffer buffer(64_KiB);
     buffer.write(filled(64_KiB, 0));
-    // Linux reserves four pages of addresses for three, so no other mapping can follow the pin.
+    // Linux rounds a three-page IOVA allocation up to four, so the page after the pin is unused.
     const auto pin = Pin::vram(peer, buffer.at(16_KiB), 12_KiB, {.route = route});
     CHECK(pin.info().confined == (route != Route::dmabuf));
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Real exporters that are no GPU: vfio-pci, udmabuf and vgem.
+// Tests with dma-buf exporters that are not GPUs: vfio-pci, udmabuf and vgem.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -26,14 +26,14 @@ struct Descriptor {
     int fd;
 };
 
-/// The lab's spare ivshmem under vfio-pci, which exports ranges of its BAR 2.
+/// Binds the lab's spare ivshmem device to vfio-pci, which can export ranges of its BAR 2.
 class Vfio {
 public:
     static constexpr std::uint64_t mapped = 1_MiB;
 
     [[nodiscard]] std::span<std::byte> bar() const { return {bar_, mapped}; }
 
-    /// One dma-buf of two ranges, given as offset and length.
+    /// Exports one dma-buf that consists of two ranges, each given as an offset and a length.
     [[nodiscard]] Descriptor export_ranges(Segment first, Segment second) const {
         // VFIO_DEVICE_FEATURE_DMA_BUF, which Debian 12's headers do not have.
         struct {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Every order in which a program can let go, or die.
+// Tests the lifetime of pins across release, close, munmap, fork and process death.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// One bus range or many, from the stock amdgpu's allocator.
+// Tests when a buffer from the stock amdgpu is one contiguous bus range, and when it is scattered.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -14,7 +14,8 @@ using namespace test;
 namespace {
 
 struct Ranges : Rig {
-    /// The card writes a block at each end and in the middle, and the GPU must find it there.
+    /// Makes the card write a block at each end and in the middle, and checks that the GPU reads
+    /// each block at the same offset.
     void check_linear(const Pin& pin, const Buffer& buffer) const {
         const std::uint64_t block = std::min(pin.size(), 64_KiB);
         for (const std::uint64_t offset : {0_KiB, (pin.size() - block) / 2, pin.size() - block}) {
@@ -58,7 +59,7 @@ TEST_CASE_METHOD(Ranges, "more than half the BAR is one range too, where there i
 
 TEST_CASE_METHOD(Ranges, "where pins leave no such room, it is segments, or an error that says so",
                  "[amdgpu][physical][small_bar]") {
-    // Of pins all along the BAR, those nearest to its middle stay.
+    // Fill the BAR with pins, and keep only those near its middle.
     std::vector<Pin> obstacles;
     while (obstacles.size() < 24)
         obstacles.push_back(Pin::vram(peer, gpu, 8_MiB));
@@ -104,7 +105,7 @@ TEST_CASE_METHOD(Ranges,
         CHECK(compare(buffer.read(), overlay(guard, 10_KiB, data)) == "same");
         CHECK(compare(pin.map(), data) == "same");
     }
-    // An IOMMU may join the pieces. Without one, only ttm can move them together.
+    // An IOMMU can map the pieces contiguously. Without one, only ttm can move them together.
     if (route == Route::dmabuf && !peer.info().translated) {
         CHECK_REFUSED(scattered, Pin::vram(peer, buffer.at(), size, {.route = route}));
         return;
@@ -127,7 +128,7 @@ TEST_CASE_METHOD(Ranges, "a buffer that ttm moves behind the BAR is one range",
 }
 
 TEST_CASE_METHOD(Ranges, "gigabytes are one range, even beyond 4 GiB", "[amdgpu][huge]") {
-    // Beyond half the BAR, ttm would have to move it through more RAM than the guest has.
+    // Above half the BAR's size, ttm's move would need more RAM than the guest has.
     const std::uint64_t largest = peer.info().translated ? 4_GiB + 1_MiB : 4_GiB;
     const std::uint64_t size = GENERATE_COPY(1_GiB + 512_MiB, 3_GiB, largest);
     const Route route = GENERATE(from_range(routes()));

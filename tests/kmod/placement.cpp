@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What the stock amdgpu does with a buffer, and what a pin may do to it.
+// Tests where the stock amdgpu places a buffer, and when pinning may move it.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -48,7 +48,7 @@ TEST_CASE_METHOD(Rig, "pins keep their address and bytes through eviction and me
         evict_vram();
         CHECK_FALSE(control.where().in_vram);
         {
-            // More than VRAM holds, and each must lie behind the BAR.
+            // Allocate more than VRAM can contain, all of it required to be CPU-visible.
             std::list<Buffer> pressure;
             for (int i = 0; i < 40; ++i)
                 pressure.emplace_back(32_MiB).write(filled(64_KiB, 0xEE));
@@ -59,7 +59,7 @@ TEST_CASE_METHOD(Rig, "pins keep their address and bytes through eviction and me
             CAPTURE(pin.size());
             CHECK(buffer->where().in_vram);
             CHECK(compare(buffer->read(), data) == "same");
-            // The old addresses still lead to both ends of the buffer.
+            // The original bus addresses must still reach both ends of the buffer.
             const Bytes fresh = random_bytes(2_KiB, 9);
             const Segment last = pin.info().segments.back();
             send(pin.info().segments.front().address, fresh);
@@ -190,7 +190,7 @@ TEST_CASE_METHOD(Rig, "a pin waits for the move into VRAM", "[amdgpu]") {
                                .dmabuf = buffer.at().dmabuf,
                                .length = 4_MiB};
     REQUIRE(node.call(GPUP2P_IOC_PIN_VRAM, request) == 0);
-    // A dma-buf polls as readable once its pending writes have ended.
+    // A dma-buf polls as readable once its pending writes have completed.
     pollfd moved = {.fd = request.dmabuf, .events = POLLIN};
     CHECK(::poll(&moved, 1, 0) == 1);
 }
@@ -202,7 +202,7 @@ TEST_CASE_METHOD(Rig, "a pin gives up on a GPU that hangs", "[amdgpu][slow]") {
     const Buffer buffer(4_MiB);
     buffer.write(filled(4_MiB, 1));
     evict_vram();
-    // Bringing it back needs the copy engine.
+    // Moving the buffer back to VRAM needs the copy engine, so stall that.
     model[mi210::stall_sdma] = 40'000;
     const Restore resume([&] { model[mi210::stall_sdma] = 0; });
     gpup2p_pin_vram request = {.flags = GPUP2P_PIN_MAY_MOVE,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What ends pins from outside.
+// Tests the events that revoke pins: unbind, removal, suspend and GPU reset.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Rig, "unbinding the GPU stops the card and ends the pins in its
                  "[amd][reset][routes]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
-    // Last of all, when no buffer of the old instance is open.
+    // Rebind last, when no buffer of the old driver instance is still open.
     const Restore rebind([] { write_file("/sys/bus/pci/drivers/amdgpu/bind", env("LAB_GPU")); });
     Capture capture(route);
     const auto host = Pin::host(peer, 4_KiB);
@@ -96,7 +96,7 @@ TEST_CASE_METHOD(Rig, "a buffer from before the GPU's driver was last bound is r
                  "[amd][newest][routes]") {
     const Buffer buffer(64_KiB);
     replug_gpu();
-    // The GPU is back, with the same BAR, and its new driver may give this VRAM to others.
+    // The GPU has the same BAR as before, but the new driver instance may reallocate this VRAM.
     for (const Route route : {Route::ttm, Route::dmabuf})
         CHECK_REFUSED(gpu_gone, Pin::vram(peer, buffer.at(), 4_KiB, {.route = route}));
     CHECK_NOTHROW(Pin::vram(peer, Gpu::find(env("LAB_GPU")), 4_KiB));

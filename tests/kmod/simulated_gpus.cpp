@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What the model of an MI210 cannot be: a driver that misplaces buffers, an APU, a GPU with
-// partitions, and one that sleeps.
+// Tests cases that the MI210 model cannot reproduce, using the simulated amdgpu: a driver that
+// misplaces buffers, an APU, a partitioned GPU and a runtime-suspended GPU.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// For the debug kernel, whose checkers are the real judges of these.
+// Stress tests for the debug kernel, where KASAN, lockdep and DMA debugging detect most failures.
 #include "buffer.hpp"
 #include "edu.hpp"
 #include "support/catch.hpp"
@@ -20,8 +20,8 @@ using namespace test;
 
 namespace {
 
-/// Runs `sequence` with its first allocation failing, then its second, until none is left to fail.
-/// `prepare` runs before each, unharmed. Returns how many there were.
+/// Runs `sequence` repeatedly, failing its first allocation, then its second, and so on. `prepare`
+/// runs before each attempt, without fault injection. Returns the number of allocations.
 int fail_each_allocation(
     const std::function<void()>& sequence, const std::function<void()>& prepare = [] {}) {
     for (const char* kind : {"failslab", "fail_page_alloc"}) {
@@ -43,7 +43,7 @@ int fail_each_allocation(
         } catch (const std::exception& error) {
             failure = error.what();
         }
-        // Copies from user space count too, so the failure can also fall on these two calls.
+        // Copies to and from user space can fail too, so the injected fault may hit these calls.
         char left = '0';
         const bool read = ::pread(fileno(control), &left, 1, 0) == 1;
         while (::pwrite(fileno(control), "0", 1, 0) != 1)
@@ -55,7 +55,7 @@ int fail_each_allocation(
     }
 }
 
-/// Issues ioctls whose fields are mostly sensible, and sometimes anything at all.
+/// Issues random ioctls whose fields are usually valid and occasionally arbitrary.
 class Monkey {
 public:
     std::map<unsigned long, int> successes;
@@ -162,7 +162,7 @@ private:
             live_.erase(request.handle);
     }
 
-    /// Only ever for the spare card, or for one that is not there.
+    /// Enables or disables only the spare card, or a device that does not exist.
     void control(bool enable) {
         const gpup2p_pci_address device = {below(4) == 0 ? 7U : 0U, edu_.bus, 0, 0};
         if (enable)
@@ -185,10 +185,10 @@ private:
     Node control_{"control"};
     int event_ = ::eventfd(0, EFD_NONBLOCK);
     gpup2p_segment segments_[4] = {};
-    std::map<std::uint32_t, int> live_; ///< from handle to buffer
+    std::map<std::uint32_t, int> live_; ///< maps each handle to its buffer's index
 };
 
-/// One life of a careless program. Throws when the card or the GPU goes away under it.
+/// Pins, maps, waits and closes once, in a random way. Throws if the card or GPU is unbound.
 void race_once(std::mt19937& random) {
     const Buffer buffer(64_KiB);
     Node node;
@@ -312,7 +312,7 @@ TEST_CASE("each allocation in enabling a card can fail", "[stress]") {
     const std::string name = env("LAB_EDU");
     const Node control("control");
     const gpup2p_pci_address device = {0, PciAddress::parse(name).value().bus, 0, 0};
-    // The stub is bound beforehand: that runs ACPI's interpreter, which a failure would corrupt.
+    // Bind the stub first. Binding runs the ACPI interpreter, which a failed allocation corrupts.
     const Restore stub = bind_to(name, "gpup2p");
     const int count = fail_each_allocation(
         [&] {

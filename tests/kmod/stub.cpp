@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Cards whose driver is our stub, or knows nothing of us.
+// Tests cards that use gpup2p's stub driver, or a driver that does not know about gpup2p.
 #include "buffer.hpp"
 #include "edu.hpp"
 #include "support/catch.hpp"
@@ -14,7 +14,8 @@ struct EduRig {
     std::string name = env("LAB_EDU");
     Gpu gpu = Gpu::find(env("LAB_GPU"));
 
-    /// Has a process die with a pin of `buffer`, and returns the address that it had.
+    /// Pins `buffer` and closes the file without releasing the pin, as a process that dies would.
+    /// Returns the pin's bus address.
     [[nodiscard]] BusAddress die_with_pin(const Buffer& buffer) const {
         const Node node(name);
         return {node.pin(buffer.at(), Edu::memory_size).segments};

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The kernel's waits, through the raw ioctl.
+// Tests waiting on markers, mostly by calling GPUP2P_IOC_WAIT directly.
 #include "buffer.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"

@@ -45,7 +45,7 @@ Counters read_counters(int node) {
 } // namespace
 
 Where where_amdgpu_has(int dmabuf) {
-    // The list opens with the newest open file, and this one has a single buffer.
+    // amdgpu lists the newest open file first, and this file has only one buffer.
     const int node = open_gpu();
     const Restore closer([&] { ::close(node); });
     std::uint32_t handle = 0;

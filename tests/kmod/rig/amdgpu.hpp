@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The stock amdgpu, as a test sees and disturbs it.
+// Helpers that inspect the stock amdgpu and put it under stress.
 #pragma once
 
 #include "guest.hpp"
@@ -11,33 +11,33 @@ struct Where {
     unsigned pin_count = 0;
 };
 
-/// From amdgpu's own list of buffers.
+/// Looks the buffer up in amdgpu's debugfs list of buffers.
 Where where_amdgpu_has(int dmabuf);
 
-/// amdgpu's figures for VRAM, in bytes. What is not pinned is usable.
+/// amdgpu's VRAM statistics, in bytes. "Usable" means not pinned.
 struct Counters {
     std::uint64_t used, visible_used, usable, visible_usable;
     bool operator==(const Counters&) const = default;
 };
 std::ostream& operator<<(std::ostream& out, const Counters& counters);
 
-/// Once they have stopped changing: amdgpu frees a buffer late if the GPU has just used it.
+/// Waits until the values are stable, because amdgpu defers freeing a recently used buffer.
 Counters counters();
 
-/// Has amdgpu move every buffer that is not pinned to system RAM.
+/// Makes amdgpu move every buffer that is not pinned to system RAM.
 void evict_vram();
 
 /// Fills VRAM with unpinned buffers, and frees every other one.
 [[nodiscard]] Restore fragment_vram(std::uint64_t hole = 2_MiB);
 
-/// By the one method that needs no firmware. It loses VRAM.
+/// Resets the GPU by the only method that needs no firmware. The contents of VRAM are lost.
 void reset_gpu();
 
-/// The GPU's driver leaves, and comes back on a new PCI device: the stock one cannot be bound to
-/// the old device while any of its buffers is open.
+/// Unbinds the GPU's driver and binds it again. For the stock amdgpu this removes and rescans the
+/// PCI device, because that driver cannot rebind to a device while any of its buffers is open.
 void replug_gpu();
 
-/// The dma-buf that this process got last, such as one that libp2p keeps to itself.
+/// Returns this process's most recently created dma-buf, such as one that libp2p does not expose.
 int newest_dmabuf();
 
 } // namespace test

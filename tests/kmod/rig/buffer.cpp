@@ -69,7 +69,7 @@ void Buffer::access(std::byte* data, std::uint64_t offset, std::uint64_t length,
         return;
     }
     if (!on_qxl()) {
-        // A file of its own: libdrm closes the handles that it imports.
+        // Use a separate file, because libdrm closes the handles that it imports.
         const int node = open_gpu();
         const Restore closer([&] { ::close(node); });
         CopyEngine engine(node);

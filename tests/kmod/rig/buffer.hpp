@@ -7,7 +7,7 @@
 
 namespace test {
 
-/// How amdgpu is asked for a buffer.
+/// The parameters of a buffer allocation from amdgpu.
 struct BufferKind {
     std::uint64_t flags = AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED;
     std::uint64_t domain = AMDGPU_GEM_DOMAIN_VRAM;
@@ -15,30 +15,30 @@ struct BufferKind {
 };
 
 int open_gpu();
-/// Gives a GEM handle.
+/// Returns a GEM handle.
 std::uint32_t create_buffer(int node, std::uint64_t size, const BufferKind& kind = {});
 
-/// A buffer of the guest's GPU, with that GPU's own view of its bytes: on the stock amdgpu, its
-/// copy engine reads and writes them.
+/// A buffer on the guest's GPU. read() and write() go through the GPU's driver and not through
+/// gpup2p; on the stock amdgpu, they use the copy engine.
 class Buffer {
 public:
     /// On the simulator it also gets a GPU address.
     explicit Buffer(std::uint64_t size, const BufferKind& kind = {});
-    /// Another handle to amdgpu's `dmabuf`.
+    /// Wraps a duplicate of an existing amdgpu dma-buf.
     Buffer(int dmabuf, std::uint64_t size);
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
     ~Buffer();
 
     [[nodiscard]] p2p::VramSource at(std::uint64_t offset = 0) const;
-    /// Without the GPU address, so that amd_rdma cannot serve.
+    /// Omits the GPU address, so that the amd_rdma backend cannot be used.
     [[nodiscard]] p2p::VramSource dmabuf() const { return {dmabuf_}; }
 
     void write(std::span<const std::byte> bytes, std::uint64_t offset = 0) const;
     [[nodiscard]] Bytes read(std::uint64_t offset, std::uint64_t length) const;
     [[nodiscard]] Bytes read() const { return read(0, size_); }
 
-    /// Not on qxl.
+    /// Returns the buffer's location and pin count. Not available on qxl.
     [[nodiscard]] Where where() const;
 
 private:

@@ -10,8 +10,8 @@
 
 namespace test {
 
-/// The GPU's SDMA engine on the stock amdgpu, driven as a graphics driver would. It reaches a
-/// buffer through the GPU's page tables, so it knows nothing of the BAR or of our mappings.
+/// Drives the GPU's SDMA engine through the stock amdgpu, as a graphics driver would. The engine
+/// accesses a buffer through the GPU's page tables, independently of the BAR and of gpup2p.
 class CopyEngine {
 public:
     explicit CopyEngine(int node);

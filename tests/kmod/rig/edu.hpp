@@ -16,9 +16,9 @@ public:
     Edu& operator=(const Edu&) = delete;
     ~Edu();
 
-    /// Fills the card's own memory, by way of a host pin.
+    /// Fills the card's internal memory by DMA from a host pin.
     void load(std::span<const std::byte> bytes) const;
-    /// From the card's memory to the bus.
+    /// Writes the start of the card's internal memory to a bus address.
     void write(p2p::BusAddress to, std::size_t length) const;
 
 private:
@@ -27,7 +27,7 @@ private:
     volatile std::uint64_t* registers_;
 };
 
-/// Enables edu as a peer, and disables it.
+/// Enables the edu device with gpup2p until the end of the scope.
 [[nodiscard]] Restore enable_edu(const p2p::EnableOptions& options = {});
 
 } // namespace test

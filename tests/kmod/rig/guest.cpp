@@ -101,7 +101,7 @@ Restore set_parameter(const std::string& module, const std::string& name,
 Restore allow_faults() {
     write_file("/dev/kmsg", "lab: allow faults\n");
     return Restore([] {
-        // The fault's interrupt may still be on its way.
+        // The interrupt that reports the fault may not have been handled yet.
         std::this_thread::sleep_for(300ms);
         write_file("/dev/kmsg", "lab: forbid faults\n");
     });

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The lab guest, as a test sees and changes it.
+// Helpers that inspect and configure the lab's guest.
 #pragma once
 
 #include <labcard.hpp>
@@ -16,7 +16,7 @@ using namespace p2p::literals;
 using namespace std::chrono_literals;
 using Bytes = std::vector<std::byte>;
 
-/// Throws if it is not set.
+/// Returns an environment variable, and throws if it is not set.
 std::string env(const char* name);
 std::string read_file(const std::string& path);
 void write_file(const std::string& path, const std::string& text);
@@ -28,9 +28,9 @@ bool eventually(const std::function<bool()>& condition);
 
 Bytes random_bytes(std::size_t size, std::uint64_t seed);
 Bytes filled(std::size_t size, int byte);
-/// `base` with `part` laid over it.
+/// Returns `base` with `part` copied into it at `offset`.
 Bytes overlay(Bytes base, std::size_t offset, std::span<const std::byte> part);
-/// "same", or where they first differ.
+/// Returns "same", or a description of the first difference.
 std::string compare(std::span<const std::byte> a, std::span<const std::byte> b);
 
 /// Runs `undo` at the end of the scope.
@@ -47,19 +47,19 @@ private:
 
 [[nodiscard]] Restore set_parameter(const std::string& module, const std::string& name,
                                     const std::string& value);
-/// A switch of the simulated amdgpu.
+/// Sets a module parameter of the simulated amdgpu until the end of the scope.
 [[nodiscard]] inline Restore simulate(const std::string& name, const std::string& value) {
     return set_parameter("amdgpu", name, value);
 }
 /// IOMMU faults in this scope do not fail the run.
 [[nodiscard]] Restore allow_faults();
-/// Takes the device's driver away, and gives it back.
+/// Unbinds the device's driver, and binds it again at the end of the scope.
 [[nodiscard]] Restore unbind(const std::string& device);
 [[nodiscard]] Restore bind_to(const std::string& device, const std::string& driver);
 std::string driver_of(const std::string& device);
 bool is_bus_master(const std::string& device);
 
-/// A forked process, which is killed if it is still there at the end.
+/// A forked process. The destructor kills it if it is still running.
 class Child {
 public:
     /// The exit status is what `body` returns, or 99 if it throws.
@@ -70,7 +70,7 @@ public:
 
     /// In the child: tells the parent that it is ready, and sleeps until it is killed.
     static int park();
-    /// Whether the child got to park().
+    /// Waits for the child to call park(), and returns false if it exits instead.
     bool parked();
     int wait();
     void kill();
@@ -79,7 +79,7 @@ private:
     pid_t pid_;
 };
 
-/// A node, opened without libp2p.
+/// A gpup2p device file, opened directly instead of through libp2p.
 class Node {
 public:
     explicit Node(const std::string& name = env("LAB_CARD"));
@@ -87,7 +87,7 @@ public:
     Node& operator=(const Node&) = delete;
     ~Node() { close(); }
 
-    /// Returns errno, or 0. Fills in the size unless the test has.
+    /// Returns errno, or 0 on success. Sets header.size unless the test has set it.
     template <typename Argument>
     int call(unsigned long command, Argument& argument) const {
         if (argument.header.size == 0)
@@ -107,23 +107,23 @@ public:
     int fd;
 };
 
-/// What most tests start from.
+/// The fixture of most tests: the lab's card and its GPU.
 struct Rig {
     p2p::Peer peer = p2p::Peer::open(env("LAB_CARD"));
     p2p::Gpu gpu = p2p::Gpu::find(env("LAB_GPU"));
     lab::Card card;
 
-    /// Has the card write `data` to `target`.
+    /// Makes the card write `data` to `target`.
     void send(lab::Target target, std::span<const std::byte> data) const;
-    /// Has the card read from `source`.
+    /// Makes the card read from `source`.
     [[nodiscard]] Bytes fetch(lab::Target source, std::size_t length) const;
 };
 
 bool on_simulator();
 bool on_qxl();
-/// The routes that must work for this guest's GPU.
+/// Returns the pinning backends that must work with this guest's GPU.
 std::vector<p2p::Route> routes();
-/// Whether no pin, and no charge for one, is left anywhere.
+/// Returns whether every pin has been released and no longer counts against the user's limits.
 bool nothing_is_pinned();
 
 } // namespace test

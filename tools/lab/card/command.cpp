@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The lab's card, from a shell.
+// The labcard command, which controls the lab's capture card from a shell.
 #include "labcard.hpp"
 
 #include <cctype>

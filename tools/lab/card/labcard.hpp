@@ -17,18 +17,18 @@ struct Target {
     enum class Kind : std::uint32_t { none, bus, handle, raw, window };
 
     Target() = default;
-    /// In one segment of a pin of this user.
+    /// A bus address. The range must be in one segment of a pin that this user owns.
     Target(p2p::BusAddress bus) : kind(Kind::bus), address(bus.value) {}
-    /// By handle, so the pin may be scattered.
+    /// An offset in a pin, which is passed by handle and may therefore be scattered.
     Target(const p2p::Pin& pin, std::uint64_t offset = 0)
         : Target(Kind::handle, pin.info().handle, offset) {}
 
     static Target by_handle(std::uint32_t handle, std::uint64_t offset = 0) {
         return {Kind::handle, handle, offset};
     }
-    /// Unchecked, and for root alone.
+    /// A bus address that the driver does not validate. Only root may use it.
     static Target raw(p2p::BusAddress bus) { return {Kind::raw, 0, bus.value}; }
-    /// In the card's own window; for a credit word only.
+    /// An address in the card's own BAR. It is valid only for Stream::credit.
     static Target window(p2p::BusAddress bus) { return {Kind::window, 0, bus.value}; }
 
     Kind kind = Kind::none;
@@ -43,13 +43,13 @@ private:
 struct Stream {
     std::vector<Target> slots;
     std::uint64_t frame_size = 0;
-    Target marker = {};       ///< without one, only Status::frames tells of progress
-    Target credit = {};       ///< counts from `start`; without one, the card never waits
+    Target marker = {};       ///< if unset, only Status::frames shows progress
+    Target credit = {};       ///< consumer index, from `start`; if unset, the card never waits
     std::uint32_t start = 0;  ///< the marker's first value
     std::uint64_t frames = 0; ///< 0 runs until stopped
     /// The part of the disk that is played in a loop; its last frame may be short.
     std::uint64_t disk_offset = 0;
-    std::uint64_t disk_length = 0;           ///< 0 is the rest of the disk
+    std::uint64_t disk_length = 0;           ///< 0 means the rest of the disk
     std::chrono::microseconds interval = {}; ///< a pause after each frame
     bool playout = false;                    ///< from the slots to the disk
     Target second_marker = {};               ///< gets the same values as `marker`
@@ -59,10 +59,10 @@ struct Status {
     std::uint64_t disk_size = 0;
     p2p::Segment window;
     bool running = false;
-    std::uint64_t frames = 0; ///< that the last stream has finished
-    int error = 0;            ///< the errno that ended it
+    std::uint64_t frames = 0; ///< frames that the last stream has transferred
+    int error = 0;            ///< the errno with which the last stream failed, or 0
     std::uint32_t stops = 0;  ///< calls of the driver's stop callback since it was bound
-    p2p::Reason stop_reason = p2p::Reason::none; ///< of the last of them
+    p2p::Reason stop_reason = p2p::Reason::none; ///< the reason passed to the last call
 };
 
 class Card {
@@ -73,27 +73,28 @@ public:
     /// Stops a stream that it started. A killed process leaves its stream running.
     ~Card();
 
-    /// The disk, without gpup2p.
+    /// These two write and read the card's disk without using gpup2p.
     void load(std::span<const std::byte> bytes, std::uint64_t disk_offset = 0) const;
     [[nodiscard]] std::vector<std::byte> read(std::uint64_t length,
                                               std::uint64_t disk_offset = 0) const;
-    /// The window, as the card sees it.
+    /// Reads the card's mappable BAR range through its driver.
     [[nodiscard]] std::vector<std::byte> read_window(p2p::BusAddress address,
                                                      std::uint64_t length) const;
 
-    /// These three return once their DMA has ended. They succeed even if an IOMMU blocked it.
+    /// These three return when their DMA has completed. They succeed even if an IOMMU blocked it.
     void capture(Target to, std::uint64_t length, std::uint64_t disk_offset = 0) const;
     void play(Target from, std::uint64_t length, std::uint64_t disk_offset = 0) const;
     /// Writes block_size bytes: the value, then zeros.
     void signal(Target marker, std::uint32_t value) const;
 
-    /// One stream at a time. It holds its pins until it ends, and gpup2p's stop callback for any
-    /// of them ends it; with a raw target, any stop callback does.
+    /// Starts a stream; only one can run at a time. It keeps references to its pins while it runs,
+    /// and stops when gpup2p calls the stop callback for any of them. If it has a raw target, it
+    /// stops on any call of that callback.
     void start(const Stream& stream);
     void stop() const;
     /// Waits for the stream's last frame.
     void finish() const;
-    /// Leaves the stream running when this object ends.
+    /// Leaves the stream running when this object is destroyed.
     void detach() { started_ = false; }
 
     [[nodiscard]] Status status() const;

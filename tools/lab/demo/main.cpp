@@ -40,7 +40,7 @@ private:
     std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> state_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
 
-/// One line that is rewritten on a terminal; elsewhere, a line for each quarter.
+/// On a terminal, updates one line in place. Otherwise, prints a line for each quarter.
 void show_progress(std::uint64_t done, std::uint64_t frames, std::uint64_t bytes) {
     static const char* const setting = std::getenv("LAB_TERMINAL");
     const bool terminal = setting != nullptr && *setting == '1';
@@ -50,7 +50,7 @@ void show_progress(std::uint64_t done, std::uint64_t frames, std::uint64_t bytes
                   << (terminal && done < frames ? '\r' : '\n') << std::flush;
 }
 
-/// Prints what the kernel module says of the pin at `address`.
+/// Prints the placement that the kernel module reports for the pin at `address`.
 void show_proof(const p2p::Peer& peer, const std::string& name, p2p::BusAddress address) {
     for (const p2p::PinInfo& pin : peer.pins()) {
         const p2p::Segment& range = pin.segments.at(0);
@@ -89,7 +89,7 @@ void verify(std::istream& file, std::uint64_t frame, const Pipeline::Result& res
                                  " differs from the CPU's");
 }
 
-/// The card has `path` for its disk. The CPU reads the file only to check what arrives.
+/// The card's disk is the file `path`. The CPU reads that file only to verify the captured data.
 void capture(Pipeline& pipeline, const std::string& path, const std::string& picture) {
     const std::uint64_t size = std::filesystem::file_size(path);
     const std::uint64_t frames = (size + frame_size - 1) / frame_size;
@@ -114,7 +114,7 @@ void capture(Pipeline& pipeline, const std::string& path, const std::string& pic
         throw std::runtime_error("a wait ended while the card was idle");
     std::cout << "Waiting   the kernel is queued behind the marker; starting the card" << std::endl;
 
-    // One marker tells the ring of each frame, and the other releases the kernel.
+    // One marker notifies the ring of each frame, and the other releases the OpenCL kernel.
     lab::Card card;
     card.start({.slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
                 .frame_size = frame_size,
@@ -163,7 +163,8 @@ int main(int argc, char** argv) {
         }
     } catch (const std::exception& error) {
         std::cerr << "demo: " << error.what() << '\n';
-        // Queued reads may still land in the pipeline's memory, and its waits will never end.
+        // Skip destructors: queued reads may still write to the pipeline's memory, and its waits
+        // will never complete.
         std::_Exit(1);
     }
 }

@@ -17,7 +17,7 @@ public:
     static constexpr std::uint32_t slots = 4;
 
     struct Result {
-        Pixels frame; ///< as it came out of VRAM
+        Pixels frame; ///< as read back from VRAM
         Pixels edges;
     };
 
@@ -28,10 +28,10 @@ public:
     }
     [[nodiscard]] std::string device_name() const;
 
-    /// Queues a wait until slot 0's marker counts `frame`, and the kernel behind it.
+    /// Queues a wait for frame number `frame` on slot 0's marker, and then the OpenCL kernel.
     void expect(std::uint64_t frame, std::size_t size);
     [[nodiscard]] bool waiting(std::uint32_t slot) const;
-    /// Valid until the slot's next expect().
+    /// Waits for the slot's result, which is valid until the slot's next expect().
     const Result& finish(std::uint32_t slot);
 
 private:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The demo takes any file for grey video: a byte a pixel, with a last frame that may be short.
+// The demo treats any file as greyscale video with one byte per pixel. The last frame may be short.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,9 @@ inline constexpr std::size_t frame_size = width * height;
 using Pixels = std::vector<std::uint8_t>;
 
 void generate_video(const std::string& path);
-/// What the OpenCL kernel must give.
+/// Computes on the CPU the result that the OpenCL kernel must produce.
 Pixels find_edges(std::span<const std::uint8_t> frame);
-/// A PNG of the frame, with its edges beside it.
+/// Writes a PNG file that shows the frame and its edges side by side.
 void save_picture(const std::string& path, Pixels frame, Pixels edges);
 
 } // namespace demo

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// What a model of a PCIe device offers to the machine, and what it gets from it.
+// The interface between a PCIe device model and the virtual machine.
 //
-// Calls into a device never overlap. An exception that leaves one ends the run with its message.
+// Calls into a device never overlap. If one throws, the run stops with the exception's message.
 #pragma once
 
 #include <chrono>
@@ -18,7 +18,7 @@ class Host {
 public:
     virtual ~Host() = default;
 
-    /// DMA, through the IOMMU. False if that blocked it, or if bus mastering is off.
+    /// Performs DMA. Returns false if the IOMMU blocked it or bus mastering is disabled.
     virtual bool read(std::uint64_t address, std::span<std::byte> to) = 0;
     virtual bool write(std::uint64_t address, std::span<const std::byte> from) = 0;
     /// Sends the device's one MSI, if the guest has enabled it.
@@ -26,7 +26,7 @@ public:
 
     /// The guest's time.
     virtual std::chrono::nanoseconds now() = 0;
-    /// Has Device::wake() called after at most `delay`.
+    /// Requests a call to Device::wake() within `delay`.
     virtual void wake_within(std::chrono::nanoseconds delay) = 0;
 };
 
@@ -44,7 +44,7 @@ struct Bar {
 class Device {
 public:
     virtual ~Device() = default;
-    /// Asked once.
+    /// Called once, when the device is created.
     virtual std::vector<Bar> bars() = 0;
     virtual void wake() = 0;
 };

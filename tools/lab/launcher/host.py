@@ -19,7 +19,7 @@ CACHE = Path(
 ).resolve()
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 
-# A make that started us must not steer the makes that we start.
+# Do not pass the settings of a parent make on to the makes that the launcher runs.
 ENVIRONMENT = {
     name: value
     for name, value in os.environ.items()
@@ -58,7 +58,7 @@ def call(*argv: str | Path, cwd: Path | None = None) -> str:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Keeps other launchers away from `path`."""
+    """Holds a lock on `path` that excludes other launchers."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.with_name(path.name + ".lock").open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
@@ -66,7 +66,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """A folder of the cache, filled once. An interrupted fill starts afresh."""
+    """Returns a folder in the cache, calling `fill` unless an earlier fill has completed."""
     folder = CACHE / name
     if not (folder / ".complete").exists():
         with locked(folder):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What the guest starts with: busybox, a few modules, its scripts and the command."""
+"""Builds the guest's initramfs: busybox, a few modules, its scripts and the command."""
 
 import os
 import shlex
@@ -13,7 +13,7 @@ from .kernels import Kernel
 
 
 def unpack_busybox(folder: Path) -> None:
-    """Installed, the static build would displace the host's own busybox."""
+    """Unpacks busybox-static, because installing it would replace the host's own busybox."""
     with archive("bookworm") as debian:
         debian.unpack(["busybox-static"], folder)
 

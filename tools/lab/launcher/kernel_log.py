@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Judges the guest kernel's log."""
+"""Finds warnings and unexpected IOMMU faults in the guest's kernel log."""
 
 import re
 
@@ -19,13 +19,13 @@ FORBID_FAULTS = "lab: forbid faults"
 
 
 def blames_emulator(lines: list[str]) -> bool:
-    """For a boot that failed: whether it met that breakpoint, or stalled without a complaint."""
+    """Returns whether a failed boot hit that breakpoint, or stalled without logging a problem."""
     problem = first_problem(lines)
     return problem is None or bool(STALE_BREAKPOINT.search(lines[problem[0]]))
 
 
 def first_problem(lines: list[str]) -> tuple[int, str] | None:
-    """Its line, and what it is."""
+    """Returns the line number and a description of the first problem, if there is one."""
     faults_allowed = False
     for number, line in enumerate(lines):
         if ALLOW_FAULTS in line:

@@ -16,7 +16,7 @@ from .host import LabError, cached, call, say
 
 NAMES = ("6.1", "6.12", "newest", "debug")
 
-# What the guest needs before it can see the host's files.
+# The modules that the guest needs to mount the host's files.
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
 
 # Only these and their dependencies are kept, so that depmod is quick enough to run after a build.
@@ -27,7 +27,7 @@ KEPT_MODULES = (
     *("videobuf2_v4l2", "videobuf2_dma_sg", "videobuf2_dma_contig"),
 )
 
-# What Kbuild runs, for a kernel whose own build tools need a newer C library than the host's.
+# The programs that Kbuild runs, for a kernel whose build tools need a newer libc than the host's.
 BUILD_TOOLS = (
     *("make", "binutils", "bash", "dash", "coreutils"),
     *("sed", "grep", "mawk", "findutils", "diffutils"),
@@ -49,7 +49,7 @@ class Kernel:
 
     @property
     def amdgpu(self) -> Path:
-        """Apart from the other modules, as the simulator has the same name."""
+        """The stock amdgpu is stored separately, because the simulator has the same name."""
         return self.folder / "amdgpu.ko"
 
     @property
@@ -102,7 +102,7 @@ def keep_modules(source: Path, folder: Path) -> None:
 
 
 def uncompress(vmlinuz: Path, target: Path) -> None:
-    """Extracts the ELF file, which QEMU boots directly: emulated, this step takes seconds."""
+    """Extracts the ELF file for QEMU to boot, because decompression is slow under emulation."""
     data = vmlinuz.read_bytes()
     offset, length = struct.unpack_from("<II", data, 0x248)
     start = (data[0x1F1] + 1) * 512 + offset
@@ -161,7 +161,7 @@ def build_debug(folder: Path) -> None:
 
 
 def get(name: str) -> Kernel:
-    """A change to what a kernel is made of gives it a new folder."""
+    """Returns a cached kernel. Changing its module list or configuration selects a new folder."""
     recipe = repr(KEPT_MODULES) + (debug_kernel.CONFIG.read_text() if name == "debug" else "")
     digest = hashlib.sha256(recipe.encode()).hexdigest()[:8]
     key = f"linux-{name}-{digest}"

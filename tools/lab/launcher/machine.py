@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The virtual machine: QEMU's arguments, the kernel's, and where each device ends up."""
+"""Defines the virtual machine: QEMU's arguments, the kernel's, and each device's PCI address."""
 
 from pathlib import Path
 
@@ -23,11 +23,11 @@ IOMMU_ARGUMENTS = {
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0 loglevel=7 printk.devkmsg=on no_console_suspend oops=panic panic=-1",
-    # A busy host looks like a broken clock or a stuck CPU.
+    # Otherwise the guest would mistake a busy host for a broken clock or a stuck CPU.
     "no_timer_check tsc=reliable nowatchdog rcupdate.rcu_cpu_stall_suppress=1",
     # Slow under emulation, and of no use here.
     "mitigations=off cryptomgr.notests audit=0 suspend.pm_test_delay=0",
-    # A console would take VRAM.
+    # A framebuffer console would use VRAM.
     "drm_kms_helper.fbdev_emulation=0",
 )
 
@@ -37,7 +37,7 @@ def quote(path: Path) -> str:
 
 
 class Machine:
-    """Its files lie in `folder`, which is QEMU's working directory."""
+    """A virtual machine whose files are in `folder`, which is QEMU's working directory."""
 
     def __init__(self, options: Options, folder: Path) -> None:
         self.options = options
@@ -53,7 +53,7 @@ class Machine:
         self.add("-accel", "kvm" if options.kvm else "tcg", "-smp", "2", "-m", f"{options.memory}M")
         # With 40 address bits, newer firmware puts BARs into a range that AMD's CPUs reserve.
         cpu = {"amd": "EPYC", "intel": "Haswell-noTSX"}[options.cpu] + ",check=off,phys-bits=39"
-        # In a guest, amdgpu would take the GPU for one passed through, and call its absent SMU.
+        # If amdgpu sees a hypervisor, it assumes passthrough and calls the SMU, which is absent.
         self.add("-cpu", cpu + (",hypervisor=off" if options.gpu == "amdgpu" else ""))
         if options.iommu != "off":
             for device in IOMMU_DEVICES[options.iommu_vendor]:

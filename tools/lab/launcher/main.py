@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""One run of the lab, from the build to the verdict."""
+"""Runs the lab once: builds, boots the guest, runs the command and decides the exit status."""
 
 import os
 import shutil
@@ -99,7 +99,7 @@ def judge(folder: Path, status: int | None, options: Options, *, timed_out: bool
 def boot(
     options: Options, kernel: kernels.Kernel, kmod: Path, command: list[str], *, may_retry: bool
 ) -> int | None:
-    """The exit status; or None, if the command never started and another boot may do better."""
+    """Returns the exit status, or None if the command never started and a retry may succeed."""
     with tempfile.TemporaryDirectory(prefix="gpup2p-lab-") as name:
         folder = Path(name)
         machine = Machine(options, folder)

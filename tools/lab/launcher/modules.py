@@ -11,7 +11,7 @@ from .kernels import Kernel
 
 KMOD = ROOT / "kmod"
 SIMULATOR = LAB / "sim/amdgpu"
-# Leftovers of a build in place, and user space.
+# Files left by an in-tree build, and user-space sources.
 NOT_SOURCES = ("*.o", "*.ko", "*.mod*", "*.cmd", "*.symvers", "*.order", "*.[ch]pp", "CMake*")
 
 
@@ -119,7 +119,7 @@ def build(kernel: Kernel, extra: list[Path], *, stock_amdgpu: bool, sparse: bool
 
         root, modules = builder.output, builder.built
         if stock_amdgpu:
-            # The simulator has the same name, and the amd_rdma route links against the simulator.
+            # The simulator has the same name, and gpup2p_amd_rdma links against the simulator.
             root /= "stock-amdgpu"
             modules = [path for path in modules if path.stem not in ("amdgpu", "gpup2p_amd_rdma")]
             modules.append(kernel.amdgpu)

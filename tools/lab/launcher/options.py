@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""The command line."""
+"""Parses the launcher's command line."""
 
 import argparse
 import os
@@ -10,13 +10,13 @@ from pathlib import Path
 from . import kernels
 
 MIB = 1 << 20
-# The least, usual and largest VRAM BAR of each GPU, in MiB.
+# The minimum, default and maximum size of each GPU's VRAM BAR, in MiB.
 BAR_SIZES = {"qxl": (32, 256, 512), "sim": (16, 1024, 8192), "amdgpu": (64, 1024, 16384)}
 ROCM_VERSIONS = ("5.7", "6.4", "7.2")
 
 DESCRIPTION = """\
-Builds what is stale, boots a virtual machine with a GPU and a capture card, and runs COMMAND in
-it as root, in the checkout. With no COMMAND, opens a shell there."""
+Rebuilds what has changed, boots a virtual machine with a GPU and a capture card, and runs COMMAND
+in it as root, in the checkout. With no COMMAND, opens a shell there."""
 EPILOG = """\
 The exit status is COMMAND's; 124 after a timeout; 125 if the lab failed, or if the kernel logged
 a warning or an IOMMU fault. See docs/lab.md."""
@@ -98,15 +98,20 @@ def make_parser() -> argparse.ArgumentParser:
 
     choice("--kernel", "6.12", kernels.NAMES, "the guest's kernel")
     choice("--iommu", "strict", ("off", "pt", "lazy", "strict"), "the IOMMU's mode")
-    choice("--iommu-vendor", "intel", ("intel", "amd"), "whose IOMMU; amd runs a newer QEMU")
+    choice("--iommu-vendor", "intel", ("intel", "amd"), "the IOMMU's vendor; amd uses a newer QEMU")
     choice("--gpu", "qxl", tuple(BAR_SIZES), "qxl, a simulated amdgpu, or the stock amdgpu")
     choice("--opencl", "pocl", ("pocl", "rocm"), "the OpenCL runtime; rocm needs an AMD GPU")
     choice("--rocm", os.environ.get("ROCM_VERSION", "5.7"), ROCM_VERSIONS, "ROCm's version")
-    choice("--topology", "ports", ("ports", "switch"), "a root port each, or one switch")
+    choice("--topology", "ports", ("ports", "switch"), "a root port per device, or a shared switch")
     choice("--cpu", "amd", ("amd", "intel"), "the CPU's vendor")
-    add("--frames", type=frames_file, metavar="FILE", help="the card's disk; FILE is not changed")
+    add(
+        "--frames",
+        type=frames_file,
+        metavar="FILE",
+        help="the data that the card captures; FILE is not changed",
+    )
     add("--gpus", type=int, choices=(1, 2), default=1, help="how many GPUs (default: 1)")
-    add("--bar-size", type=mebibytes, metavar="SIZE", help="of the GPU's VRAM BAR, such as 64M")
+    add("--bar-size", type=mebibytes, metavar="SIZE", help="the GPU's VRAM BAR size, such as 64M")
     add("--memory", type=mebibytes, default=2048, metavar="SIZE", help="RAM (default: 2G)")
     add("--append", action="append", default=[], metavar="ARGS", help="more kernel arguments")
     add(
@@ -126,7 +131,13 @@ def make_parser() -> argparse.ArgumentParser:
     flag("--build-only", "build, and do not boot")
     flag("--sparse", "check the kernel modules with sparse")
     flag("--kvm", "use KVM in place of emulation")
-    add("--timeout", type=seconds, default=1800, metavar="SECONDS", help="default: 1800")
+    add(
+        "--timeout",
+        type=seconds,
+        default=1800,
+        metavar="SECONDS",
+        help="time limit (default: 1800)",
+    )
     add("--log", type=Path, metavar="FILE", help="save the kernel's log")
     add("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     return parser

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Which QEMU runs, and with which device models."""
+"""Selects the QEMU to run, and loads the device models into it."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from .host import cached, say
 
 PROGRAM = "qemu-system-x86_64"
 LIBRARIES = "usr/lib/x86_64-linux-gnu"
-# What a device model prints before it ends the run.
+# The prefix of the message that a device model prints when it aborts the run.
 MODEL_FAILED = "device model "
 
 
@@ -21,11 +21,11 @@ def unpack_newest(folder: Path) -> None:
 
 
 def command(*, newest: bool, models: list[str], variables: dict[str, str]) -> list[str]:
-    """The models are named by paths without spaces, and reach QEMU's process alone."""
+    """Returns the command that preloads `models`, whose paths have no spaces, into QEMU only."""
     argv = ["env", *(f"{name}={value}" for name, value in variables.items())]
     if not newest:
         return [*argv, f"LD_PRELOAD={' '.join(models)}", PROGRAM]
-    # It needs its own release's C library, and so that release's dynamic linker.
+    # This QEMU needs the C library and the dynamic linker of its own Debian release.
     root = cached("qemu-newest", unpack_newest)
     libraries = root / LIBRARIES
     return [

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Runs QEMU, and carries the command's streams and status. guest/session is the other end."""
+"""Runs QEMU, and relays the command's I/O and exit status. guest/session is the guest's side."""
 
 import fcntl
 import os
@@ -34,7 +34,7 @@ class Output(threading.Thread):
         try:
             self.copy()
         except OSError as error:
-            # Nobody reads the output any more, so the run ends as any other program's would.
+            # The output cannot be written, so terminate, as a program would on SIGPIPE.
             if not isinstance(error, BrokenPipeError):
                 say(f"cannot write the command's output: {error}")
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
@@ -94,7 +94,7 @@ def converse(
 
 
 def run(machine: Machine, *, interactive: bool, patience: int) -> int | None:
-    """The command's status, or None if the guest died first.
+    """Returns the command's exit status, or None if the guest died first.
 
     Raises TimeoutError, or BootError if the guest is not up within `patience` seconds.
     """
@@ -119,7 +119,7 @@ def run(machine: Machine, *, interactive: bool, patience: int) -> int | None:
         timeout = None if interactive else machine.options.timeout
         return converse(qemu, [ours for ours, _ in pairs], timeout, patience)
     finally:
-        # Asked politely, QEMU restores the terminal.
+        # Try SIGTERM first, so that QEMU restores the terminal.
         qemu.terminate()
         with suppress(subprocess.TimeoutExpired):
             qemu.wait(5)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /dev/labcard. Arguments are copied before card->lock is taken, and results after. */
+/* The file operations of /dev/labcard. User memory is never accessed under card->lock. */
 #include <linux/fs.h>
 #include <linux/io.h>
 #include <linux/module.h>
@@ -8,7 +8,7 @@
 
 #include "labcard.h"
 
-/* Holds the target for the length of one job; @target is the job's data or its marker. */
+/* Runs one job, holding the target's pin until it completes. @target is its data or its marker. */
 static int run_once(struct labcard *card, const struct labcard_target_arg *arg, u64 length,
 		    struct labcard_target *target, struct labcard_job *job)
 {
@@ -89,7 +89,7 @@ static int ioctl_stop(struct labcard *card)
 	return 0;
 }
 
-/* Also answers once the card is removed. */
+/* Unlike most ioctls, this still works after the card has been removed. */
 static int ioctl_status(struct labcard *card, void __user *user)
 {
 	struct labcard_status_arg status = { .disk_size = card->disk_size };
@@ -218,7 +218,7 @@ static ssize_t labcard_write(struct file *file, const char __user *user, size_t 
 	return done;
 }
 
-/* misc_deregister() waits for this, so the card is still there. */
+/* misc_deregister() waits for this function, so the card cannot have been freed. */
 static int labcard_open(struct inode *inode, struct file *file)
 {
 	struct labcard *card = container_of(file->private_data, struct labcard, misc);

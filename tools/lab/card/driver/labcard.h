@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A sample of a vendor's driver. main.c, target.c and stream.c hold all that concerns gpup2p;
- * nvme.c stands for the card's DMA engine.
+ * A sample driver for a capture card. main.c, target.c and stream.c show how to use gpup2p, and
+ * nvme.c implements the card's DMA engine.
  */
 #ifndef _LABCARD_H
 #define _LABCARD_H
@@ -24,9 +24,9 @@ struct labcard_engine;
 struct labcard_stream;
 
 /**
- * struct labcard_target - memory that the card may reach
- * @pin: held until labcard_target_put(); NULL for memory that is not gpup2p's
- * @address: the offset in @pin, or else a bus address
+ * struct labcard_target - memory that the card may access
+ * @pin: referenced until labcard_target_put(); NULL for memory that gpup2p does not manage
+ * @address: the offset in @pin, or a bus address if @pin is NULL
  */
 struct labcard_target {
 	struct gpup2p_pin *pin;
@@ -36,18 +36,19 @@ struct labcard_target {
 /**
  * struct labcard - the card
  * @ref: held by the driver and by each open file
- * @pdev: the device
- * @misc: its node
- * @disk_size: bytes
- * @wakes: marker writes wake waiters
- * @lock: guards the fields below. It is held from finding a pin until DMA to it has ended or
- *	belongs to @stream, so the stop callback misses none. No user memory is touched under it.
- * @peer: NULL once the card is removed
- * @engine: valid while @peer is
- * @queue: runs @stream
- * @stream: the last one started, or NULL
- * @stops: calls of the stop callback
- * @stop_reason: of the last of them
+ * @pdev: the PCI device
+ * @misc: the device file, /dev/labcard
+ * @disk_size: size of the card's disk in bytes
+ * @wakes: whether the driver calls gpup2p_peer_wake() after each marker write
+ * @lock: protects the members below. It is held from the lookup of a pin until DMA to the pin has
+ *	completed or has been handed to @stream, so that the stop callback cannot miss a transfer.
+ *	User memory is never accessed under it.
+ * @peer: the gpup2p peer, or NULL once the card is removed
+ * @engine: the DMA engine; valid while @peer is set
+ * @queue: the workqueue that runs @stream
+ * @stream: the most recently started stream, or NULL
+ * @stops: number of calls to the stop callback
+ * @stop_reason: the reason passed to the most recent call
  */
 struct labcard {
 	struct kref ref;
@@ -87,21 +88,21 @@ void labcard_stream_free(struct labcard *card);
 bool labcard_stream_may_use(const struct labcard *card, const struct gpup2p_pin *pin);
 void labcard_stream_status(const struct labcard *card, struct labcard_status_arg *status);
 
-/* nvme.c. Each call returns once its DMA has ended; calls may overlap. */
+/* nvme.c. Each function returns when its DMA has completed. They may be called concurrently. */
 struct labcard_engine *labcard_engine_create(struct pci_dev *pdev, u64 *disk_size);
 int labcard_engine_enable(struct labcard_engine *engine);
 void labcard_engine_disable(struct labcard_engine *engine);
 
 /**
- * struct labcard_job - a transfer, then a marker write
- * @data: may be NULL
- * @disk_offset: where the data lies on the disk
- * @length: bytes of data
- * @playout: from @data to the disk
- * @markers: each gets @value
- * @marker_count: may be 0
- * @value: see @markers
- * @peer: woken from the interrupt that follows the marker write; may be NULL
+ * struct labcard_job - a data transfer followed by a marker write
+ * @data: the memory to transfer to or from, or NULL for no transfer
+ * @disk_offset: offset of the data on the disk
+ * @length: length of the data in bytes
+ * @playout: transfer from @data to the disk, instead of from the disk to @data
+ * @markers: the markers to write
+ * @marker_count: number of entries in @markers, which may be 0
+ * @value: the value to write to each marker
+ * @peer: the peer to wake from the interrupt that follows the marker write, or NULL
  */
 struct labcard_job {
 	const struct labcard_target *data;
@@ -117,7 +118,7 @@ struct labcard_job {
 int labcard_engine_run(struct labcard_engine *engine, const struct labcard_job *job);
 int labcard_engine_fetch(struct labcard_engine *engine, const struct labcard_target *word,
 			 u32 *value);
-/* Up to LABCARD_BOUNCE_SIZE bytes between the disk and kernel memory. */
+/* Copies up to LABCARD_BOUNCE_SIZE bytes between the disk and kernel memory. */
 int labcard_engine_copy(struct labcard_engine *engine, void *buffer, u64 disk_offset, u32 length,
 			bool to_disk);
 

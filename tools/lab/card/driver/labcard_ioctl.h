@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
 /*
- * /dev/labcard. The card has a disk in place of a sensor; read() and write() reach it without
- * gpup2p. Every offset on the disk is a multiple of LABCARD_BLOCK.
+ * The ioctls of /dev/labcard. The card has a disk in place of a sensor, which read() and write()
+ * access without using gpup2p. Every offset on the disk must be a multiple of LABCARD_BLOCK.
  */
 #ifndef _LABCARD_IOCTL_H
 #define _LABCARD_IOCTL_H
@@ -27,7 +27,7 @@ struct labcard_target_arg {
 	__aligned_u64 address;
 };
 
-/* From memory to the disk, whose last block is filled with zeros. */
+/* Transfer from memory to the disk. A partial last block is padded with zeros. */
 #define LABCARD_PLAYOUT (1U << 0)
 
 struct labcard_transfer_arg {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The card's life: binding, registering with gpup2p, being stopped by it, and suspend. */
+/* Probe, remove and power management, registration with gpup2p, and the stop callback. */
 #include <linux/dma-mapping.h>
 #include <linux/module.h>
 #include <linux/slab.h>
@@ -14,7 +14,7 @@ static bool interrupts = true;
 module_param(interrupts, bool, 0644);
 MODULE_PARM_DESC(interrupts, "Wake waiters after each marker write; read when the card is bound");
 
-/* Taking the lock also waits for a transfer that an ioctl has under way. */
+/* Taking the lock also waits for any transfer that an ioctl has started. */
 static void labcard_stop(void *data, struct gpup2p_pin *pin, enum gpup2p_reason reason)
 {
 	struct labcard *card = data;
@@ -134,7 +134,9 @@ static void labcard_remove(struct pci_dev *pdev)
 	card->peer = NULL;
 	mutex_unlock(&card->lock);
 
-	/* The interrupt handler must be done with the peer, and the stop callback takes the lock. */
+	/*
+	 * Stop interrupts before unregistering. Do not hold the lock: the stop callback takes it.
+	 */
 	labcard_engine_disable(card->engine);
 	gpup2p_peer_unregister(peer);
 
@@ -162,7 +164,7 @@ static int labcard_resume(struct device *dev)
 
 static DEFINE_SIMPLE_DEV_PM_OPS(labcard_pm_ops, labcard_suspend, labcard_resume);
 
-/* QEMU's NVMe controller. Not exported as an alias, so that nothing loads this by itself. */
+/* QEMU's NVMe controller. There is no module alias, so the driver is never loaded automatically. */
 static const struct pci_device_id labcard_ids[] = {
 	{ PCI_DEVICE(PCI_VENDOR_ID_REDHAT, 0x0010) },
 	{}

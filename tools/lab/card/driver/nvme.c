@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The DMA engine: as little of NVMe as QEMU's controller needs. A read command writes memory, and
- * a write command reads it. Namespace 1 is the disk. A word goes through namespace 2, because the
- * controller can move only what lies on a disk.
+ * The card's DMA engine: a minimal driver for QEMU's NVMe controller. An NVMe read writes to
+ * memory, and an NVMe write reads from it. Namespace 1 is the disk. Single words, such as marker
+ * values, pass through namespace 2, because the controller can transfer only to and from a
+ * namespace.
  */
 #include <linux/dma-mapping.h>
 #include <linux/interrupt.h>
@@ -15,14 +16,14 @@
 
 #define DEPTH 16
 #define MAX_TRANSFER SZ_2M
-/* A pin's pieces are whole pages but for the first and the last; one more pads the last block. */
+/* All segments but the first and last are whole pages. One more entry pads the last block. */
 #define MAX_PIECES (MAX_TRANSFER / SZ_4K + 2)
 #define TIMEOUT_S 60
 
 enum { ADMIN_QUEUE, IO_QUEUE, QUEUES };
 enum { DISK = 1, SCRATCH };
 
-/* All that the controller reads or writes of ours. */
+/* All of the driver's memory that the controller accesses. */
 struct shared {
 	struct {
 		struct nvme_command commands[DEPTH] __aligned(SZ_4K);
@@ -47,7 +48,7 @@ struct labcard_engine {
 	u32 submitted[QUEUES];
 	u32 batch;
 
-	spinlock_t irq_lock; /* the rest */
+	spinlock_t irq_lock; /* protects the members below */
 	u32 completed[QUEUES];
 	u32 outstanding;
 	bool failed;
@@ -74,7 +75,7 @@ static void reap(struct labcard_engine *engine, int queue)
 	while (engine->outstanding) {
 		u16 status = le16_to_cpu(READ_ONCE(completions[*count % DEPTH].status));
 
-		/* The low bit is 1 on the queue's first lap, 0 on its second, and so on. */
+		/* The phase bit starts at 1, and flips each time the queue wraps around. */
 		if ((status & 1) == (*count / DEPTH & 1))
 			break;
 		engine->failed |= status > 1;
@@ -123,7 +124,7 @@ static void shut_down(struct labcard_engine *engine)
 	spin_unlock_irq(&engine->irq_lock);
 }
 
-/* Runs the commands added since the last call, in no order, and waits for all of them. */
+/* Runs the commands added since the last call, in any order, and waits for all of them. */
 static int run_batch(struct labcard_engine *engine, int queue, struct gpup2p_peer *wake)
 {
 	u32 batch = engine->batch;
@@ -141,7 +142,7 @@ static int run_batch(struct labcard_engine *engine, int queue, struct gpup2p_pee
 
 	ring(engine, queue, false, engine->submitted[queue]);
 	if (!wait_for_completion_timeout(&engine->done, TIMEOUT_S * HZ)) {
-		/* The caller is about to vouch that DMA has ended. */
+		/* The caller will drop its pins, which guarantees that DMA has stopped. */
 		shut_down(engine);
 		return -ETIMEDOUT;
 	}
@@ -235,7 +236,7 @@ int labcard_engine_run(struct labcard_engine *engine, const struct labcard_job *
 		err = run_batch(engine, IO_QUEUE, NULL);
 	} while (!err && done < job->length);
 
-	/* The marker goes out only after all of the data. */
+	/* Write the marker only after all of the data has been transferred. */
 	if (!err && job->marker_count) {
 		for (i = 0; i < job->marker_count; i++)
 			add_transfer(engine, SCRATCH, 0, false, &job->markers[i], 0, LABCARD_BLOCK);
@@ -339,7 +340,7 @@ int labcard_engine_enable(struct labcard_engine *engine)
 	return err;
 }
 
-/* Afterwards there is no DMA, and the interrupt handler does nothing. */
+/* After this returns, no DMA is in progress and the interrupt handler does nothing. */
 void labcard_engine_disable(struct labcard_engine *engine)
 {
 	mutex_lock(&engine->lock);
@@ -352,7 +353,7 @@ static void free_vectors(void *pdev)
 	pci_free_irq_vectors(pdev);
 }
 
-/* Returns the engine enabled. Its memory lasts until the driver is unbound. */
+/* Returns an enabled engine. Its memory is freed when the driver is unbound. */
 struct labcard_engine *labcard_engine_create(struct pci_dev *pdev, u64 *disk_size)
 {
 	struct device *dev = &pdev->dev;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Streams frames through a ring of slots, as docs/ring.md asks of a card. Like an FPGA's engine, a
- * stream outlives the file that started it: only its last frame or a stop ends it.
+ * Streams frames through a ring of slots, using the protocol in docs/ring.md. Like an FPGA's DMA
+ * engine, a stream keeps running after the file that started it is closed, until it has transferred
+ * its last frame or is stopped.
  */
 #include <linux/delay.h>
 #include <linux/io.h>
@@ -126,7 +127,7 @@ static void run_stream(struct work_struct *work)
 
 	put_targets(stream);
 	stream->error = err;
-	/* Whoever sees the stream ended also sees its error, and its pins let go. */
+	/* A reader that sees running == false also sees the error, and that the pins were put. */
 	smp_store_release(&stream->running, false);
 }
 
@@ -167,7 +168,7 @@ int labcard_stream_start(struct labcard *card, const struct labcard_stream_arg *
 	stream->running = true;
 	init_waitqueue_head(&stream->stop_wait);
 	INIT_WORK(&stream->work, run_stream);
-	/* The targets are the work's to put from here on. */
+	/* From here on, the work item is responsible for putting the targets. */
 	queue_work(card->queue, &stream->work);
 	return 0;
 }

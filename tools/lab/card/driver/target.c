@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Turns what an application names into memory that the card may reach. */
+/* Validates the addresses and handles that an application passes, and looks up their pins. */
 #include <linux/capability.h>
 #include <linux/io.h>
 #include <linux/scatterlist.h>
@@ -40,7 +40,7 @@ int labcard_target_get(struct labcard *card, const struct labcard_target_arg *ar
 		}
 		break;
 	case LABCARD_TARGET_RAW:
-		/* For tests of what a card must not be able to reach. A product leaves this out. */
+		/* Lets tests attempt DMA that must be blocked. A real driver must omit this. */
 		pin = capable(CAP_SYS_RAWIO) ? NULL : ERR_PTR(-EPERM);
 		break;
 	default:
@@ -54,14 +54,14 @@ int labcard_target_get(struct labcard *card, const struct labcard_target_arg *ar
 	return 0;
 }
 
-/* Only once the card is done with it. */
+/* Call this only after DMA to the target has completed. */
 void labcard_target_put(struct labcard_target *target)
 {
 	if (target->pin)
 		gpup2p_pin_put(target->pin);
 }
 
-/* A lasting mapping would fix the window's caching for applications too, so this one is brief. */
+/* Maps the window on demand: a permanent mapping would force its memory type on applications. */
 void __iomem *labcard_map_window(struct labcard *card, u64 address, u64 length)
 {
 	struct resource *bar = &card->pdev->resource[LABCARD_WINDOW_BAR];

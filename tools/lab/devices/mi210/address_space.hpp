@@ -7,7 +7,7 @@
 
 namespace mi210 {
 
-/// GPU virtual addresses. An access to one that is not mapped throws.
+/// A GPU virtual address space. Accessing an unmapped address throws.
 class AddressSpace {
 public:
     virtual ~AddressSpace() = default;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The command processor's AQL queues, which are ROCm's.
+// Executes the command processor's AQL queues, which ROCm uses.
 #include "mi210/aql_packets.hpp"
 #include "mi210/gpu.hpp"
 
@@ -10,7 +10,7 @@ namespace {
 using namespace aql;
 
 void complete(const Gpu& gpu, const Queue& queue, const VirtualMemory& memory, u64 at, u64 start) {
-    // The owner may free the signal as soon as its value falls.
+    // Read these first: the owner may free the signal as soon as its value is decremented.
     const u64 mailbox = memory.get<u64>(at + signal_mailbox);
     const u32 event = memory.get<u32>(at + signal_event);
     memory.put(at + signal_start_time, start);

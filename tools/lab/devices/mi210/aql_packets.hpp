@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What an AQL packet does, apart from the queue that carries it.
+// Executes a single AQL packet, independently of the queue that contains it.
 #pragma once
 
 #include "mi210/address_space.hpp"
@@ -9,7 +9,7 @@
 namespace mi210::aql {
 
 inline constexpr u32 packet_words = 16;
-/// The type, in the header's low byte, of a slot that holds no packet.
+/// The packet type, in the header's low byte, that marks an empty slot.
 inline constexpr std::uint16_t invalid = 1;
 
 // Offsets in amd_signal_t
@@ -19,10 +19,11 @@ inline constexpr u64 signal_event = 24;
 inline constexpr u64 signal_start_time = 32;
 inline constexpr u64 signal_end_time = 40;
 
-/// The signal that falls when the packet has ended, or 0.
+/// Returns the signal to decrement when the packet completes, or 0.
 constexpr u64 completion_of(Words packet) { return pair(packet, 14); }
 
-/// Returns "barrier|pm4|KERNEL acquire SCOPE release SCOPE"; or nothing, if it must be tried again.
+/// Executes the packet and returns "barrier|pm4|KERNEL acquire SCOPE release SCOPE" for the log.
+/// Returns nothing if the packet must wait and be retried.
 std::optional<std::string> process(const AddressSpace& memory, Words packet);
 
 } // namespace mi210::aql

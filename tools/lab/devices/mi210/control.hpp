@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What stands behind control_bar.hpp.
+// Implements the registers that control_bar.hpp defines.
 #pragma once
 
 #include "mi210/bits.hpp"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// BAR 4, which a real MI210 lacks and amdgpu never maps. Tests steer the model through it.
+// BAR 4, through which tests control the model. A real MI210 has none, and amdgpu never maps it.
 #pragma once
 
 namespace mi210 {
@@ -9,14 +9,15 @@ inline constexpr unsigned control_bar_size = 4096;
 
 /// Offsets of 32-bit registers.
 enum ControlRegister : unsigned {
-    /// Write: the kernel's SDMA rings stand still for this many milliseconds from now.
+    /// Write: stalls amdgpu's own SDMA rings for this many milliseconds from now.
     stall_sdma = 0x0,
-    /// Read: how often the HDP flush register that programs map has been read.
+    /// Read: the number of reads of the HDP flush register that user space maps.
     hdp_reads = 0x4,
-    /// Read: the length of the record since the last such read, which starts the next one. Its
-    /// lines are "hdp" and "queue Q barrier|pm4|KERNEL acquire SCOPE release SCOPE".
+    /// Read: takes the event log collected since the previous read, starts a new one, and returns
+    /// the length of the log taken. Its lines are "hdp" and "queue Q barrier|pm4|KERNEL acquire
+    /// SCOPE release SCOPE".
     take_record = 0x8,
-    /// Read: the next four bytes of the record that was taken.
+    /// Read: the next four bytes of the log that was taken.
     record_data = 0xC,
 };
 

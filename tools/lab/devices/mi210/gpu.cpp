@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The PCI function: its BARs, and what a write to a register sets off.
+// The PCI function: its BARs, and the side effects of register accesses.
 #include "mi210/gpu.hpp"
 
 #include "mi210/control_bar.hpp"

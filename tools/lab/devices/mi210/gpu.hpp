@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// As much of an AMD Instinct MI210 (gfx90a) as the stock amdgpu and its KFD need.
+// A model of the parts of an AMD Instinct MI210 (gfx90a) that the stock amdgpu and its KFD need.
 #pragma once
 
 #include "mi210/control.hpp"
@@ -18,12 +18,12 @@ public:
     u32 read_register(u32 number);
     void write_register(u32 number, u32 value);
 
-    /// The view of a VMID that amdgpu has set up in a hub, given that hub's page table registers.
+    /// Returns a VMID's address space, given the first page table base register of a memory hub.
     [[nodiscard]] VirtualMemory view(u32 page_table_base, u32 vmid) const {
         return VirtualMemory(memory, vmid == 0 ? 0 : pair(registers, page_table_base + 2 * vmid));
     }
 
-    /// The interrupt of a compute queue, when a packet has ended.
+    /// Raises the interrupt that signals the completion of a packet on a compute queue.
     void end_of_pipe(const Queue& queue, u32 context) const;
 
     lab::pci::Host& host;

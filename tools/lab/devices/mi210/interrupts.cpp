@@ -9,7 +9,7 @@ namespace {
 constexpr unsigned ring_enable = 0;
 constexpr unsigned interrupt_enable = 17;
 
-/// KFD takes an event as its own by the VMID, and then goes by the PASID alone.
+/// KFD recognizes its events by their VMID range, and then identifies the process only by PASID.
 constexpr u32 first_kfd_vmid = 8;
 
 } // namespace
@@ -36,7 +36,7 @@ void Interrupts::raise(const Interrupt& interrupt) const {
 }
 
 void Interrupts::ring_doorbell(u32 doorbell, u32 value) const {
-    // An event that came while the driver was reading gets its interrupt now.
+    // Raise another interrupt if an event arrived while the driver was reading the ring.
     if (doorbell == field(registers_[reg::ih_doorbell_rptr], 0, 26) &&
         value != registers_[reg::ih_rb_wptr])
         host_.interrupt();

@@ -11,7 +11,7 @@ struct Interrupt {
     u32 client;
     u32 source;
     u32 ring;
-    u32 pasid; ///< 0 for the kernel's own queues
+    u32 pasid; ///< 0 for amdgpu's own queues
     u32 context;
 };
 
@@ -23,7 +23,7 @@ public:
     Interrupts(lab::pci::Host& host, Registers& registers) : host_(host), registers_(registers) {}
 
     void raise(const Interrupt& interrupt) const;
-    /// Acts only on the doorbell through which the driver says how far it has read.
+    /// Ignores every doorbell except the one to which the driver writes its read pointer.
     void ring_doorbell(u32 doorbell, u32 value) const;
 
 private:

@@ -16,7 +16,7 @@ namespace {
 
 constexpr const char* rocr_copy_name = "rocr_copy";
 
-/// A loaded code object opens with its ELF header, and its descriptors follow closely.
+/// Searches backwards for the ELF header of a code object, which closely precedes its descriptors.
 std::optional<u64> code_object_at(const AddressSpace& memory, u64 address) {
     constexpr int most_pages = 256;
     u64 page = address & ~(page_size - 1);
@@ -55,7 +55,7 @@ struct Launch {
     }
 };
 
-/// ROCr has one kernel for addresses that are aligned alike, and one for the others.
+/// ROCr has two copy kernels: one for addresses with the same alignment, and one for the rest.
 bool rocr_copy(const Launch& args) {
     if (args[1] - args[0] != args[3] - args[2])
         throw std::runtime_error("there is no stand-in for a kernel of ROCr's that is no copy");
@@ -64,7 +64,8 @@ bool rocr_copy(const Launch& args) {
     return true;
 }
 
-/// From ROCm 6, it takes a length and a unit; before, two offsets and a count of words.
+/// Since ROCm 6, the arguments are a length and a unit. Before, they are two offsets and a count of
+/// words.
 bool copy_buffer(const Launch& args) {
     if (args[4] == args[1] + args[2] - args[2] % std::max<u64>(args[3] >> 32U, 1))
         args.memory.copy(args[1], args[0], args[2]);
@@ -73,7 +74,8 @@ bool copy_buffer(const Launch& args) {
     return true;
 }
 
-/// Three vectors of four words follow the pointers: each side's pitches and start, and the size.
+/// Three four-word vectors follow the pointers: the pitches and origin of the source, those of the
+/// destination, and the size.
 bool copy_rectangle(const Launch& args) {
     constexpr u64 from = 4;
     constexpr u64 to = 8;
@@ -90,7 +92,8 @@ bool copy_rectangle(const Launch& args) {
     return true;
 }
 
-/// From ROCm 6, it takes a pointer, a pattern and an end; before, one pointer of four, by its type.
+/// Since ROCm 6, the arguments are a pointer, a pattern and an end address. Before, there are four
+/// pointers, one for each element type, and only one of them is set.
 bool fill_buffer(const Launch& args) {
     u64 start = args[0];
     u64 pattern = args[1];
@@ -103,7 +106,7 @@ bool fill_buffer(const Launch& args) {
         pattern_size = u32(args[5]) * unit;
         end = start + args[7] * pattern_size;
     }
-    // Each copy doubles what is there.
+    // Each copy doubles the filled length.
     args.memory.copy(start, pattern, std::min(pattern_size, end - start));
     for (u64 done = pattern_size; done < end - start; done *= 2)
         args.memory.copy(start + done, start, std::min(done, end - start - done));
@@ -156,7 +159,7 @@ std::string kernel_name(const AddressSpace& memory, u64 descriptor) {
             return name.substr(0, name.rfind(".kd"));
         }
     }
-    // ROCr's own kernels are bare code.
+    // ROCr's own kernels are raw code without an ELF symbol.
     return rocr_copy_name;
 }
 
@@ -167,14 +170,14 @@ bool stand_in(const std::string& name, const AddressSpace& memory, u64 arguments
         {"__amd_rocclr_copyBufferRect", copy_rectangle},
         {"__amd_rocclr_copyBufferRectAligned", copy_rectangle},
         {"__amd_rocclr_fillBufferAligned", fill_buffer},
-        // The OpenCL layer's
+        // Kernels of the OpenCL layer
         {"gpup2p_address", report_address},
         {"gpup2p_acquire", [](const Launch&) { return true; }},
         {"gpup2p_exchange", [](const Launch& args) { return await_post(args, args[0]); }},
-        // Those of `gpup2p selftest`
+        // Kernels of `gpup2p selftest`
         {"count_stale", count_stale},
         {"hold_frame", [](const Launch& args) { return await_post(args, args[2]); }},
-        // That of the tests and examples
+        // The kernel of the tests and examples
         {"add", add},
     };
     if (!kernels.contains(name))

@@ -10,7 +10,7 @@ namespace mi210 {
 
 namespace {
 
-/// The registers that place VRAM and the AGP window count in these units.
+/// The registers that locate VRAM and the AGP window hold addresses shifted by this many bits.
 constexpr unsigned location_shift = 24;
 constexpr u64 vram_start = u64{0x8000} << location_shift;
 
@@ -38,7 +38,7 @@ bool is_page(u64 entry, unsigned shift) {
     return shift == page_shift || bit(entry, directory_is_page);
 }
 
-/// Gives the host its pages back, which then read as zeros.
+/// Returns the pages to the host. They read as zeros afterwards.
 void discard(std::span<std::byte> pages) { ::madvise(pages.data(), pages.size(), MADV_DONTNEED); }
 
 } // namespace
@@ -53,14 +53,14 @@ Memory::Memory(lab::pci::Host& host, Registers& registers, u64 vram_size)
     registers[reg::config_memsize] = u32(vram_size >> 20U);
     registers[reg::fb_location_base] = u32(vram_start >> location_shift);
     registers[reg::fb_location_top] = u32((vram_start + vram_size - 1) >> location_shift);
-    // With no TLB, every invalidation is done already.
+    // The model has no TLB, so every invalidation is always acknowledged.
     std::fill_n(&registers[reg::gc_invalidate_ack], reg::invalidate_engines, ~0U);
     std::fill_n(&registers[reg::mm_invalidate_ack], reg::invalidate_engines, ~0U);
 }
 
 void Memory::lose_vram() {
     discard(vram_);
-    // Real VRAM would hold noise. amdgpu looks for a change at the start of the GART.
+    // Real VRAM would contain garbage. amdgpu detects the loss by checking the start of the GART.
     noise_ += 2; // even, so that no entry is valid
     const u64 gart = pair(registers_, reg::mm_page_table_base) & address_bits & ~(page_size - 1);
     if (gart < vram_.size())
@@ -166,7 +166,7 @@ void VirtualMemory::fill(u64 address, u32 pattern, u64 size) const {
     const std::vector<u32> page(page_size / sizeof pattern, pattern);
     for (u64 done = 0, step = 0; done < size; done += step) {
         const Extent extent = locate(address + done, size - done, true);
-        // amdgpu clears all that it allocates, which must not cost the host that much RAM.
+        // amdgpu clears everything it allocates. Discard the pages, so that this uses no host RAM.
         if (pattern == 0 && !extent.on_bus && (extent.address | extent.size) % page_size == 0) {
             step = extent.size;
             discard(in_vram(extent));

@@ -15,7 +15,7 @@ public:
     Memory(lab::pci::Host& host, Registers& registers, u64 vram_size);
 
     [[nodiscard]] std::byte* vram() const { return vram_.data(); }
-    /// As a reset does.
+    /// Destroys the contents of VRAM, as a GPU reset does.
     void lose_vram();
 
 private:
@@ -27,10 +27,10 @@ private:
     std::uint8_t noise_ = 0;
 };
 
-/// One VMID's view.
+/// The address space of one VMID.
 class VirtualMemory final : public AddressSpace {
 public:
-    /// The kernel's, VMID 0, has no root: it sees VRAM, the GART and the AGP window.
+    /// amdgpu's own VMID 0 has no root page table. It maps VRAM, the GART and the AGP window.
     explicit VirtualMemory(const Memory& memory, u64 root = 0) : memory_(&memory), root_(root) {}
 
     [[nodiscard]] bool is_mapped(u64 address) const override;
@@ -39,7 +39,7 @@ public:
     void fill(u64 address, u32 pattern, u64 size) const;
 
 private:
-    /// Where some bytes lie, one after the other.
+    /// A physically contiguous range.
     struct Extent {
         bool on_bus;
         u64 address; ///< on the bus, or in VRAM

@@ -25,7 +25,7 @@ enum Opcode : u32 {
 };
 
 constexpr u32 type_3 = 3;
-/// The count of a NOP that is its header alone.
+/// The count field of a NOP that consists of only its header.
 constexpr u32 no_body = 0x3FFF;
 
 [[noreturn]] void unknown(Words packet) {
@@ -43,7 +43,7 @@ void write(Gpu& gpu, const VirtualMemory& memory, Words packet) {
         unknown(packet);
 }
 
-/// What a register is waited for, a flush or an invalidation, is done at once here.
+/// A wait on a register is for a flush or an invalidation, which the model completes immediately.
 bool wait(Gpu& gpu, const VirtualMemory& memory, Words packet) {
     const bool in_memory = bit(packet[1], 4);
     const bool writes_first = bit(packet[1], 6);
@@ -90,7 +90,7 @@ void map(Gpu& gpu, Words packet) {
         queue.id = field(control, 13, 3) << 4U | microengine << 2U | field(control, 16, 2);
         write_pointer = pair(hqd, hqd::wptr_poll_addr);
     }
-    // KFD unmaps and maps all its queues at every change, so these go on where they were.
+    // KFD unmaps and remaps all of its queues on every change, so resume at the saved pointers.
     if (for_process) {
         queue.pasid = gpu.queues.current_pasid;
         queue.root = gpu.queues.current_root;
@@ -171,7 +171,7 @@ bool execute_pm4(Gpu& gpu, const Queue& queue, Stream& stream) {
         memory.put(pair(packet, 3), pair(packet, 5));
         break;
     case run_list:
-        // A chained list leads back to its own start, for a GPU with too few queues to run it all.
+        // A chained run list loops back to its start. KFD uses it when queues are oversubscribed.
         if (const bool chained = bit(packet[3], 20); !chained)
             execute_all(execute_pm4, gpu, queue, buffer_of(packet, memory));
         break;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A queue runs inside the write to its doorbell, and from a timer once it has had to wait.
+// A queue runs synchronously in the write to its doorbell. If it has to wait, a timer resumes it.
 #include "mi210/gpu.hpp"
 
 namespace mi210 {
@@ -81,7 +81,7 @@ bool Queues::ring_doorbell(u32 doorbell, u64 value) {
     if (found == queues_.end())
         return false;
     Queue& queue = found->second;
-    // AQL's doorbell names the last packet, and threads that share a queue ring out of order.
+    // An AQL doorbell gives the last packet's index, and threads may write it out of order.
     queue.written = queue.format == Format::aql ? std::max(queue.written, value + 1) : value;
     run(doorbell);
     return true;
@@ -96,7 +96,7 @@ void Queues::run_all() {
 }
 
 void Queues::run(u32 doorbell) {
-    // A copy, as its packets may map and unmap queues.
+    // Work on a copy, because the queue's packets may map and unmap queues.
     Queue queue = queues_.at(doorbell);
     const u64 unit = unit_of(queue.format);
     const VirtualMemory memory(gpu_.memory, queue.root);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The hardware queues of all engines, each known by its doorbell.
+// The hardware queues of all engines, each identified by its doorbell.
 #pragma once
 
 #include "mi210/memory.hpp"
@@ -14,9 +14,9 @@ struct Queue {
     enum class Format { pm4, sdma, aql };
 
     Format format = Format::pm4;
-    u32 id = 0;    ///< an SDMA engine's number, or a compute queue's place, for interrupts
-    u32 pasid = 0; ///< the process, or 0 for the kernel
-    u64 root = 0;  ///< of the page tables in which its addresses lie
+    u32 id = 0;    ///< the SDMA engine or compute queue slot, as reported in interrupts
+    u32 pasid = 0; ///< the process, or 0 for amdgpu itself
+    u64 root = 0;  ///< the root page table for the queue's addresses
     u64 ring = 0;
     u64 ring_size = 0;
     u64 read_report = 0; ///< where `read` is written back
@@ -46,10 +46,10 @@ Engine execute_pm4;
 Engine execute_sdma;
 Engine execute_aql;
 
-/// An indirect buffer, to its end.
+/// Executes a whole indirect buffer.
 void execute_all(Engine& engine, Gpu& gpu, const Queue& queue, const Stream& buffer);
 
-/// The comparison that PM4's and SDMA's waits name by number.
+/// Applies a comparison function, as numbered in the wait packets of PM4 and SDMA.
 bool compare(u32 function, u32 value, u32 reference);
 
 class Queues {
@@ -58,9 +58,9 @@ public:
 
     void map(u32 doorbell, const Queue& queue);
     void unmap(const std::function<bool(u32 doorbell, const Queue&)>& chosen);
-    /// False if no queue has that doorbell.
+    /// Returns false if no queue has that doorbell.
     bool ring_doorbell(u32 doorbell, u64 value);
-    /// Goes on with queues that had to wait.
+    /// Resumes the queues that had to wait.
     void run_all();
 
     /// The process that the scheduler's run list named last.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The registers of BAR 5 that do more than keep what was written. Numbers count 32-bit words.
+// The registers of BAR 5 that the model gives a meaning. All others only store the written value.
+// Offsets are in 32-bit words.
 #pragma once
 
 #include "mi210/bits.hpp"
@@ -48,7 +49,7 @@ inline constexpr u32 rlc_clock_lsb = 0xEC24;
 inline constexpr u32 rlc_clock_msb = 0xEC25;
 inline constexpr u32 rlc_capture_clock = 0xEC26;
 
-/// The kernel's ring of each SDMA engine, laid out as in `sdma_ring`.
+/// amdgpu's own ring on each SDMA engine, laid out as in `sdma_ring`.
 inline constexpr std::array<u32, 5> sdma_gfx_ring = {0x12E0, 0x18E0, 0x1E080, 0x1E480, 0x1E880};
 
 } // namespace reg
@@ -67,7 +68,7 @@ inline constexpr u32 aql_control = 53;
 inline constexpr u32 count = 54;
 } // namespace hqd
 
-/// An SDMA queue, likewise.
+/// An SDMA queue: in registers, and in its descriptor in memory.
 namespace sdma_ring {
 inline constexpr u32 rb_cntl = 0;
 inline constexpr u32 rb_base = 1;

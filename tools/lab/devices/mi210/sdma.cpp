@@ -6,7 +6,7 @@ namespace mi210 {
 
 namespace {
 
-/// An operation, and above it a variant, as in the low half of a packet's header.
+/// The low 16 bits of a packet's header: the opcode, with the sub-opcode in the byte above it.
 enum Opcode : u32 {
     nop = 0x00,
     copy_linear = 0x01,
@@ -89,7 +89,7 @@ bool execute_sdma(Gpu& gpu, const Queue& queue, Stream& stream) {
     case trap:
         raise_trap(gpu, queue, packet[1]);
         break;
-    case poll: // what a register is waited for is done at once here
+    case poll: // a poll of a register always succeeds immediately
         if (const bool in_memory = bit(header, 31);
             in_memory &&
             !compare(field(header, 28, 3), memory.get<u32>(pair(packet, 1)) & packet[4], packet[3]))

@@ -102,7 +102,7 @@ std::int64_t qemu_clock_get_ns(int clock);
 // layouts.cpp. Each throws if this QEMU is not as declared above.
 /// The stage of QEMU's start-up in which types are registered. Checks the version.
 int type_stage();
-/// The PCI part of our type's class.
+/// Returns the PCIDeviceClass members of our device type's class.
 PciClass& pci_part_of(void* type_class);
 void check_region_ops();
 void check_fits(const Opaque& object);

@@ -14,7 +14,7 @@ namespace {
 using namespace qemu;
 using lab::pci::model;
 
-/// No exception may unwind QEMU's frames. The launcher looks for this line.
+/// Exceptions must not unwind QEMU's stack frames. The launcher looks for the message printed here.
 template <typename Body>
 auto guarded(Body body) noexcept {
     try {
@@ -45,7 +45,7 @@ public:
         constexpr std::uint8_t express_at = 0x64;
         constexpr std::uint8_t msi_at = 0xA0;
         pcie_endpoint_cap_init(pci, express_at);
-        // An empty capability, as Linux gives a function no extended space without one.
+        // Add an empty capability, because Linux ignores extended config space that has none.
         pcie_add_capability(pci, PCI_EXT_CAP_ID_VNDR, 1, PCI_CFG_SPACE_SIZE, 16);
         msi_init(pci, msi_at, 1, true, false, error);
 
@@ -105,7 +105,7 @@ private:
     std::list<Region> regions_;
 };
 
-/// A device is never unplugged, and QEMU's threads may use it while the process exits.
+/// The device is never freed: it is not unplugged, and QEMU's threads may use it during exit.
 void realize(void* pci, void** error) {
     guarded([&] { return new Function(pci, error); });
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Holds abi.hpp to the QEMU that is running, by its version and by objects of its own.
+// Checks abi.hpp against the running QEMU, using its version and some of its own objects.
 #include "qemu/abi.hpp"
 
 #include <dlfcn.h>
@@ -39,7 +39,7 @@ int type_stage() {
 }
 
 PciClass& pci_part_of(void* type_class) {
-    // That we were called shows class_init to be in its place, and this the last field.
+    // Being called at all verifies the offset of class_init. This verifies the last member.
     expect(object_class_dynamic_cast(type_class, "pci-express-device") != nullptr, "TypeInfo");
 
     auto* known = static_cast<std::byte*>(object_class_by_name("pci-testdev"));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The guest's root is on 9p, whose virtio driver cannot resume. This keeps the virtio devices out
- * of system suspend, so that pm_test and s2idle can run. The module stays for the guest's life.
+ * The guest's root is on 9p, whose virtio driver cannot resume. This excludes the virtio devices
+ * from system suspend, so that pm_test and s2idle can run. The module cannot be unloaded.
  */
 #include <linux/module.h>
 #include <linux/pci.h>

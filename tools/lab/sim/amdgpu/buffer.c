@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* GEM objects: amdgpu_gem.c. */
+/* GEM objects, modelled on amdgpu_gem.c. */
 #include <drm/drm_gem_ttm_helper.h>
 
 #include "sim.h"
@@ -35,7 +35,7 @@ static vm_fault_t fault(struct vm_fault *vmf)
 	} else {
 		result = ttm_bo_vm_dummy_page(vmf, protection);
 	}
-	/* TTM has then dropped the lock, and the buffer may be gone. */
+	/* In this case TTM has dropped the lock, and the buffer may have been freed. */
 	if (result == VM_FAULT_RETRY && !(vmf->flags & FAULT_FLAG_RETRY_NOWAIT))
 		return result;
 	buffer->faulting = NULL;

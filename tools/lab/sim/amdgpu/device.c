@@ -39,8 +39,9 @@ static void end_disguise(void *data)
 }
 
 /*
- * ivshmem's memory holds the VRAM BAR, then the doorbell BAR, then the VRAM that is behind no BAR.
- * As on a real card, the first invisible VRAM would so have the doorbells' addresses.
+ * ivshmem's memory contains the VRAM BAR, then the doorbell BAR, and then the VRAM that is not
+ * CPU-visible. As on a real GPU, an address computed for the start of invisible VRAM therefore
+ * falls in the doorbell BAR.
  */
 static int disguise(struct sim_device *sim, struct pci_dev *pdev)
 {
@@ -90,7 +91,7 @@ static int sim_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 
 	err = pcim_enable_device(pdev) ?: disguise(sim, pdev) ?: sim_memory_init(sim) ?:
 	      drm_dev_register(&sim->drm, 0);
-	/* It sleeps when idle, once its power/control says "auto". */
+	/* Allow runtime suspend when idle, once power/control is set to "auto". */
 	if (!err)
 		pm_runtime_put_noidle(&pdev->dev);
 	return err;

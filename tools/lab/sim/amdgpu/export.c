@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The dma-buf exporter: amdgpu_dma_buf.c, before and after Linux 6.15. */
+/* The dma-buf exporter, modelled on amdgpu_dma_buf.c both before and after Linux 6.15. */
 #include <linux/dma-mapping.h>
 #include <linux/pci-p2pdma.h>
 #include <linux/pm_runtime.h>
@@ -30,7 +30,7 @@ static u64 next_entry(struct sim_buffer *buffer, u64 offset, u64 end, phys_addr_
 	return min3(size, end - offset, (u64)SZ_2G);
 }
 
-/* One entry a block, each mapped by itself. Neighbours are not merged. */
+/* Maps each block separately, as one entry. Adjacent blocks are not merged. */
 static struct sg_table *map_vram(struct sim_buffer *buffer, u64 start, u64 end, struct device *dev,
 				 enum dma_data_direction direction)
 {
@@ -62,7 +62,7 @@ static struct sg_table *map_vram(struct sim_buffer *buffer, u64 start, u64 end, 
 	return table;
 }
 
-/* Whole pages of a buffer that is in VRAM or GTT. */
+/* Maps a page-aligned range of a buffer that is in VRAM or GTT. */
 struct sg_table *sim_map(struct sim_buffer *buffer, u64 offset, u64 length, struct device *dev,
 			 enum dma_data_direction direction)
 {
@@ -179,7 +179,7 @@ struct dma_buf *sim_export(struct drm_gem_object *gem, int flags)
 	return dmabuf;
 }
 
-/* Only its own buffers, which come back as themselves. */
+/* Imports only this device's own buffers, and returns the original GEM object. */
 struct drm_gem_object *sim_import(struct drm_device *drm, struct dma_buf *dmabuf)
 {
 	struct drm_gem_object *gem = dmabuf->priv;
@@ -190,7 +190,7 @@ struct drm_gem_object *sim_import(struct drm_device *drm, struct dma_buf *dmabuf
 	return gem;
 }
 
-/* The buffer of a dma-buf, with a GEM reference. The caller's DRM file keeps the device alive. */
+/* Returns a dma-buf's buffer with a GEM reference. The caller's DRM file keeps the device alive. */
 struct sim_buffer *sim_buffer_of_fd(struct drm_device *drm, int fd)
 {
 	struct dma_buf *dmabuf = dma_buf_get(fd);

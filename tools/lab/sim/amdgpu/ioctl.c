@@ -8,7 +8,7 @@
 
 #include "sim.h"
 
-/* What amdgpu takes from user space. Encryption is left out, as it is off on most GPUs. */
+/* The flags that amdgpu accepts from user space, except encryption, which most GPUs disable. */
 #define OLD_FLAGS (AMDGPU_GEM_CREATE_CPU_ACCESS_REQUIRED | AMDGPU_GEM_CREATE_NO_CPU_ACCESS | \
 		   AMDGPU_GEM_CREATE_CPU_GTT_USWC | AMDGPU_GEM_CREATE_VRAM_CLEARED | \
 		   AMDGPU_GEM_CREATE_VM_ALWAYS_VALID | AMDGPU_GEM_CREATE_EXPLICIT_SYNC | \
@@ -30,7 +30,7 @@ static int create_ioctl(struct drm_device *drm, void *data, struct drm_file *fil
 	if (!domains || arg->in.domains & ~(u64)(AMDGPU_GEM_DOMAIN_VRAM | AMDGPU_GEM_DOMAIN_GTT))
 		return -EINVAL;
 
-	/* amdgpu gives up CPU access, then VRAM itself, before it fails; and says nothing. */
+	/* Before it fails, amdgpu silently drops the CPU access flag and then falls back to GTT. */
 	for (;;) {
 		buffer = sim_buffer_create(to_sim(drm), arg->in.bo_size, arg->in.alignment, domains,
 					   flags);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Placing, pinning and moving buffers: amdgpu_object.c and amdgpu_ttm.c. */
+/* Places, pins and moves buffers. Modelled on amdgpu_object.c and amdgpu_ttm.c. */
 #include <linux/io.h>
 
 #include <drm/drm_managed.h>
@@ -57,7 +57,7 @@ int sim_pin(struct sim_buffer *buffer, u32 domains)
 	return 0;
 }
 
-/* Within one page of a buffer that is in VRAM or GTT. */
+/* Copies to or from a range within one page of a buffer that is in VRAM or GTT. */
 void sim_copy(struct sim_buffer *buffer, struct ttm_resource *resource, u64 offset, void *data,
 	      size_t length, bool write)
 {
@@ -149,7 +149,7 @@ static void destroy_tt(struct ttm_device *ttm, struct ttm_tt *tt)
 	kfree(tt);
 }
 
-/* For a scattered buffer the offset is fiction, as amdgpu's is. */
+/* As in amdgpu, bus.offset is meaningless for a scattered buffer. */
 static int io_mem_reserve(struct ttm_device *ttm, struct ttm_resource *resource)
 {
 	struct sim_device *sim = container_of(ttm, struct sim_device, ttm);
@@ -166,7 +166,7 @@ static unsigned long io_mem_pfn(struct ttm_buffer_object *tbo, unsigned long pag
 	u64 offset = sim_vram_locate(tbo->resource, (u64)page << PAGE_SHIFT, NULL);
 	struct sim_device *sim = to_sim(tbo->base.dev);
 
-	/* Only importers are misled. */
+	/* The misplace parameter affects only importers, not the driver's own page faults. */
 	if (to_buffer(&tbo->base)->faulting == current)
 		return PHYS_PFN(sim->aperture + offset);
 	return PHYS_PFN(sim_vram_reported_address(sim, offset));
@@ -182,7 +182,7 @@ static struct ttm_device_funcs ttm_funcs = {
 	.io_mem_pfn = io_mem_pfn,
 };
 
-/* Runs after the last buffer has let go of the device. */
+/* Runs after the last reference to the DRM device has been dropped. */
 static void memory_fini(struct drm_device *drm, void *unused)
 {
 	struct sim_device *sim = to_sim(drm);

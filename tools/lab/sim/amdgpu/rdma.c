@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* amd_rdma, with the quirks of amdgpu-dkms's kfd_peerdirect.c, and the addresses that it looks up. */
+/*
+ * The amd_rdma interface, including the quirks of kfd_peerdirect.c in amdgpu-dkms, and the table of
+ * GPU addresses that it searches.
+ */
 #include <linux/module.h>
 #include <linux/sched/signal.h>
 
@@ -25,7 +28,10 @@ struct rdma_pin {
 static LIST_HEAD(addresses);
 static DEFINE_MUTEX(addresses_lock);
 
-/* A buffer that the range overlaps. NULL if none does, and -ESRCH if the process has none at all. */
+/*
+ * Returns a buffer that overlaps the range, NULL if none does, or -ESRCH if the process has no
+ * buffers at all.
+ */
 static struct gpu_address *find(struct pid *process, u64 address, u64 length)
 {
 	struct gpu_address *entry, *found = ERR_PTR(-ESRCH);
@@ -94,7 +100,7 @@ void sim_forget_addresses(struct drm_device *drm, struct drm_file *file)
 			forget(entry);
 }
 
-/* Pins all of the buffer in its own domain, whichever that is, and maps only the range. */
+/* Pins the whole buffer in its preferred domain, even if that is GTT, and maps only the range. */
 static struct sg_table *pin_and_map(struct sim_buffer *buffer, u64 start, u64 end,
 				    struct device *dev)
 {
@@ -127,7 +133,7 @@ static int get_pages(u64 address, u64 length, struct pid *pid, struct device *de
 
 	guard(mutex)(&addresses_lock);
 	entry = find(pid, address, length);
-	/* For an unknown address this is 0, with the result left unset. */
+	/* For an unknown address, return 0 and leave the result unset. */
 	if (IS_ERR_OR_NULL(entry))
 		return PTR_ERR_OR_ZERO(entry);
 	if (WARN(address < entry->start, "amdgpu-dkms would spin on a negative offset\n"))
@@ -198,5 +204,5 @@ int amdkfd_query_rdma_interface(const struct amd_rdma_interface **rdma)
 	*rdma = &rdma_interface;
 	return 0;
 }
-/* Not GPL-only, so symbol_get() refuses it, as it does the real one. */
+/* Like the real symbol, this is not GPL-only, so symbol_get() rejects it. */
 EXPORT_SYMBOL(amdkfd_query_rdma_interface);

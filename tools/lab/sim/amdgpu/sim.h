@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A TTM driver that presents QEMU's ivshmem as an AMD GPU. It keeps amdgpu's rules for placing,
- * pinning and exporting buffers, as Linux 6.12 and 7.3 have them, and runs no GPU code. It is for
- * what the stock driver cannot show in the lab; tests/lab/conformance.sh holds it to that driver.
+ * A TTM driver that presents QEMU's ivshmem as an AMD GPU. It follows the rules by which amdgpu in
+ * Linux 6.12 and 7.3 places, pins and exports buffers, and it runs no GPU code. Use it only for
+ * cases that the stock driver cannot reproduce in the lab. tests/lab/conformance.sh checks that the
+ * two behave alike.
  */
 #ifndef _SIM_H
 #define _SIM_H

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The simulator's switches, in /sys/module/amdgpu/parameters. */
+/* The simulator's module parameters, in /sys/module/amdgpu/parameters. */
 #include <linux/module.h>
 
 #include "sim.h"
@@ -12,13 +12,13 @@ struct sim_switches sim_switches = {
 module_param_named(bar_mb, sim_switches.bar_mb, uint, 0644);
 MODULE_PARM_DESC(bar_mb, "Size of the VRAM BAR, a power of two; read when the GPU is bound");
 module_param_named(max_block_kb, sim_switches.max_block_kb, uint, 0644);
-MODULE_PARM_DESC(max_block_kb, "If not 0, VRAM is so fragmented that no block is larger");
+MODULE_PARM_DESC(max_block_kb, "Simulate fragmentation: the largest VRAM block in KiB, or 0");
 module_param_named(export_vram, sim_switches.export_vram, bool, 0644);
-MODULE_PARM_DESC(export_vram, "dma_buf_pin() may keep VRAM, as from Linux 6.15; else it takes RAM");
+MODULE_PARM_DESC(export_vram, "Let dma_buf_pin() keep a buffer in VRAM, as Linux 6.15 does");
 module_param_named(partitioned, sim_switches.partitioned, bool, 0644);
-MODULE_PARM_DESC(partitioned, "Say that VRAM is divided between partitions, as an MI300's can be");
+MODULE_PARM_DESC(partitioned, "Report VRAM as partitioned, as it can be on an MI300");
 module_param_named(integrated_bus, sim_switches.integrated_bus, uint, 0644);
-MODULE_PARM_DESC(integrated_bus, "The GPU on this bus is an APU's, whose VRAM lies in no BAR");
+MODULE_PARM_DESC(integrated_bus, "Treat the GPU on this bus as an APU, whose VRAM is in no BAR");
 
 bool sim_is_integrated(const struct sim_device *sim)
 {
@@ -43,11 +43,11 @@ static int get_misplace(char *text, const struct kernel_param *param)
 }
 
 module_param_call(misplace, set_misplace, get_misplace, NULL, 0644);
-MODULE_PARM_DESC(misplace, "none; ram: buffers get system RAM; doorbell, beyond: their addresses do");
+MODULE_PARM_DESC(misplace, "Misplace buffers: none, ram, doorbell (BAR) or beyond (all BARs)");
 
 static bool dkms;
 
-/* The taint is all that tells AMD's DKMS module from the in-tree one. */
+/* The out-of-tree taint is all that distinguishes AMD's DKMS module from the in-tree one. */
 void sim_apply_taint(void)
 {
 	assign_bit(TAINT_OOT_MODULE, &THIS_MODULE->taints, dkms);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * VRAM, handed out as amdgpu's buddy allocator does: in aligned blocks whose sizes are powers of
- * two. Unless an alignment or an exact range decides, no block follows the one before.
+ * The VRAM allocator. Like amdgpu's buddy allocator, it allocates aligned blocks whose sizes are
+ * powers of two. A buffer's blocks are contiguous only if an alignment or an exact range requires
+ * it.
  */
 #include <linux/io.h>
 
@@ -34,7 +35,7 @@ static void remove_blocks(struct sim_resource *resource)
 		drm_mm_remove_node(&resource->blocks[--resource->count].node);
 }
 
-/* Puts blocks of up to @limit bytes within [@start, @end): end to end, or from the top down. */
+/* Allocates blocks of up to @limit bytes in [@start, @end), contiguously or from the top down. */
 static int insert_blocks(struct sim_device *sim, struct sim_resource *resource, u64 limit,
 			 u64 start, u64 end, bool end_to_end)
 {
@@ -58,7 +59,7 @@ static int insert_blocks(struct sim_device *sim, struct sim_resource *resource, 
 	return 0;
 }
 
-/* A whole free block of the alignment's size is needed, and its tail is given back. */
+/* Needs a whole free block of the alignment's size, and leaves its unused tail free. */
 static int insert_aligned(struct sim_device *sim, struct sim_resource *resource, u64 alignment,
 			  u64 start, u64 end)
 {
@@ -126,7 +127,7 @@ static void vram_free(struct ttm_resource_manager *manager, struct ttm_resource 
 	kvfree(to_resource(resource));
 }
 
-/* How many of the resource's blocks lie wholly, or else partly, within @place. */
+/* Counts the resource's blocks that are inside @place or, unless @wholly, that overlap it. */
 static u32 count_within(struct ttm_resource *base, const struct ttm_place *place, bool wholly)
 {
 	u64 end = (u64)place->lpfn << PAGE_SHIFT ?: U64_MAX;
@@ -180,7 +181,7 @@ void sim_vram_fini(struct sim_device *sim)
 	ttm_set_driver_manager(&sim->ttm, TTM_PL_VRAM, NULL);
 }
 
-/* Where in VRAM a byte of the buffer lies. */
+/* Converts an offset in the buffer to an offset in VRAM. */
 u64 sim_vram_locate(struct ttm_resource *resource, u64 offset, u64 *left_in_block)
 {
 	struct block *block = to_resource(resource)->blocks;
@@ -202,7 +203,7 @@ bool sim_vram_is_visible(struct sim_device *sim, struct ttm_resource *resource)
 	return vram_compatible(&sim->vram, resource, &visible, 0);
 }
 
-/* Like amdgpu, this does not ask whether the BAR reaches that far. */
+/* Like amdgpu, this does not check that the offset is inside the BAR. */
 phys_addr_t sim_vram_reported_address(struct sim_device *sim, u64 vram_offset)
 {
 	switch (sim_is_integrated(sim) ? SIM_MISPLACE_BEYOND : sim_switches.misplace) {
@@ -215,7 +216,7 @@ phys_addr_t sim_vram_reported_address(struct sim_device *sim, u64 vram_offset)
 	}
 }
 
-/* Valid to the end of the page, and between drm_dev_enter() and drm_dev_exit(). */
+/* The pointer is valid to the end of the page, between drm_dev_enter() and drm_dev_exit(). */
 void __iomem *sim_vram_pointer(struct sim_device *sim, u64 vram_offset)
 {
 	if (vram_offset < sim->visible_size)

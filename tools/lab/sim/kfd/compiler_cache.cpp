@@ -25,7 +25,7 @@ void comgr(const std::string& name, Args... args) {
         throw std::runtime_error("amd_comgr_" + name + " failed");
 }
 
-/// For the getters that are asked for a size first.
+/// Calls a comgr getter twice: first for the size, and then for the data.
 template <typename... Args>
 std::string text_of(const char* getter, Args... args) {
     std::size_t size = 0;
@@ -49,7 +49,7 @@ std::string serialise(Handle set) {
             const std::string name = text_of("get_data_name", data);
             const std::string bytes = text_of("get_data", data);
             comgr("release_data", data);
-            if (bytes.empty()) // a log, which set_data would refuse
+            if (bytes.empty()) // an empty log, which set_data would reject
                 continue;
             out += std::to_string(kind) + ' ' + std::to_string(name.size()) + ' ' +
                    std::to_string(bytes.size()) + '\n';

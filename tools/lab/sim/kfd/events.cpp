@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// KFD's events, after Linux's kfd_events.c.
+// KFD's events, modelled on kfd_events.c in Linux.
 #include "sim.hpp"
 
 #include <condition_variable>
@@ -38,7 +38,7 @@ int with_event(std::uint32_t id, Function function) {
     return 0;
 }
 
-/// One event of one wait. Since KFD 1.14, kfd_event_data opens with the age that the caller saw.
+/// One of the events in a wait. Since KFD 1.14, kfd_event_data starts with the last age seen.
 struct Waiter {
     Waiter(std::shared_ptr<Event> on, kfd_event_data& from) : event(std::move(on)), data(from) {
         std::memcpy(&last_age, &data, sizeof last_age);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The calls of libc and libdrm through which ROCm reaches the kernel.
+// Overrides the libc and libdrm functions through which ROCm calls the Linux kernel.
 #undef _FORTIFY_SOURCE
 #include "sim.hpp"
 
@@ -25,7 +25,7 @@
 
 namespace {
 
-/// /dev/kfd is a memfd, known by its inode, as the descriptor gets duplicated.
+/// /dev/kfd is simulated by a memfd. It is identified by inode, because its fd gets duplicated.
 std::atomic<ino_t> kfd_inode = 0;
 std::atomic<dev_t> kfd_device = 0;
 
@@ -110,7 +110,7 @@ void* mmap(void* address, size_t size, int protection, int flags, int fd, off_t 
 [[gnu::alias("mmap")]] void* mmap64(void* address, size_t size, int protection, int flags, int fd,
                                     off64_t offset) noexcept;
 
-// With no amdgpu below, libdrm is replaced too. A device is then a descriptor on the heap.
+// Without the simulated amdgpu, libdrm is replaced too. A device handle then points to an fd.
 
 int drmOpenRender(int minor) {
     return open(("/dev/dri/renderD" + std::to_string(minor)).c_str(), O_RDWR | O_CLOEXEC);

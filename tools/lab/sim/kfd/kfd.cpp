@@ -125,8 +125,10 @@ void record(const std::string& line) {
 
 } // namespace sim
 
-/// What the GPUs have seen since the last call; the first call starts the record. Its lines are
-/// "gpu G hdp", "gpu G queue Q" and what mi210::aql::process() says, and "userptr ADDRESS KIND".
+/// Returns the events logged since the previous call; the first call starts the log. Its lines are:
+///   gpu G hdp
+///   gpu G queue Q, followed by the result of mi210::aql::process()
+///   userptr ADDRESS KIND
 extern "C" const char* sim_kfd_take_record() {
     auto& all = sim::immortal<sim::Record>();
     const std::scoped_lock lock(all.mutex);

@@ -47,7 +47,7 @@ struct Objects {
     }
 };
 
-/// Tells the simulated amdgpu's amd_rdma what lies at the object's address.
+/// Registers the object's GPU address with the simulated amdgpu, so that amd_rdma can find it.
 int set_address(const Object& object, int dmabuf) {
     sim_amdgpu_address request = {.dmabuf = dmabuf, .gpu_address = object.address};
     return ::ioctl(object.gpu->render, DRM_IOCTL_SIM_AMDGPU_ADDRESS, &request);

@@ -36,7 +36,7 @@ std::uint64_t now() { return std::chrono::steady_clock::now().time_since_epoch()
 void complete(Signal& signal, std::uint64_t start) {
     signal.start = start;
     signal.end = now();
-    // The owner may free the signal as soon as its value falls.
+    // Read these first: the owner may free the signal as soon as its value is decremented.
     const std::uint64_t mailbox = signal.mailbox;
     const std::uint32_t event = signal.event;
     --std::atomic_ref(signal.value);
@@ -61,7 +61,7 @@ public:
           }) {}
 
 private:
-    /// Plays a GPU on which a running kernel does not see host memory.
+    /// Skipping the mailbox probe simulates a GPU whose running kernels cannot see host memory.
     static bool is_mailbox_trial(const Packet& packet) {
         constexpr std::uint32_t dispatch = 2;
         return mi210::field(packet[0], 0, 8) == dispatch &&
@@ -110,7 +110,7 @@ struct Queues {
 } // namespace
 
 int create_queue(kfd_ioctl_create_queue_args& args) {
-    // Refused an SDMA queue, ROCr copies with kernels.
+    // When it cannot create an SDMA queue, ROCr copies with GPU kernels instead.
     if (args.queue_type != KFD_IOC_QUEUE_TYPE_COMPUTE_AQL)
         return ENOMEM;
     auto& all = immortal<Queues>();

@@ -42,16 +42,16 @@ inline constexpr std::uint64_t vram_size = std::uint64_t{1} << 30U;
 
 const std::vector<Gpu>& gpus();
 bool has_real_nodes();
-/// A folder that stands for /sys/devices/virtual/kfd/kfd/topology.
+/// Returns the folder that replaces /sys/devices/virtual/kfd/kfd/topology.
 const std::string& topology_folder();
 
 // memory.cpp. Handlers of ioctls return 0 or an errno.
 int allocate(kfd_ioctl_alloc_memory_of_gpu_args& args);
 int release(std::uint64_t handle);
 int export_dmabuf(std::uint64_t handle, std::uint32_t& fd);
-/// The file behind one of our mmap offsets, or -1 if `offset` is none of ours.
+/// Returns the fd for an mmap offset that allocate() returned, or -1 for any other offset.
 int file_at(std::uint64_t offset);
-/// The GPUs' addresses, which are the same on all of them.
+/// Returns the GPU virtual address space, which all of the GPUs share.
 const mi210::AddressSpace& address_space();
 /// Whether the GPU's HDP flush register has been written since the last call.
 bool take_hdp_flush(std::uint32_t gpu_id);

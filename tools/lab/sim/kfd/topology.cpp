@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// One CPU node, and for each GPU an MI210 with a large BAR. It is the lab's GPU to ROCm's compiler,
-// whose cache can therefore be filled on the host.
+// KFD's topology: one CPU node, and an MI210 with a large BAR for each GPU. ROCm's compiler sees
+// the same GPU as in the lab's guest, so its cache can be filled on the host.
 #include "sim.hpp"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Has ROCm compile its own kernels, those of OpenCL or of the HIP library named, into the cache. */
+/* Makes ROCm compile its built-in kernels into the cache: OpenCL's, or the named HIP library's. */
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
 /*
- * What the simulated amdgpu adds to the real one's ioctls, on its DRM nodes. Each names a buffer by
- * its dma-buf. docs/lab.md lists the simulator's switches.
+ * The extra DRM ioctls of the simulated amdgpu. Each identifies a buffer by its dma-buf.
+ * docs/lab.md lists the simulator's module parameters.
  */
 #ifndef _SIM_AMDGPU_H
 #define _SIM_AMDGPU_H
@@ -10,8 +10,8 @@
 #include <linux/types.h>
 
 /*
- * Does what KFD would: gives the buffer a GPU virtual address in the calling process, for amd_rdma
- * to find. With a dmabuf of -1, takes the address away. So does closing the DRM file.
+ * Gives the buffer a GPU virtual address in the calling process, as KFD would, so that amd_rdma can
+ * find it. Passing a dmabuf of -1, or closing the DRM file, removes the address.
  */
 struct sim_amdgpu_address {
 	__s32 dmabuf;
@@ -19,14 +19,14 @@ struct sim_amdgpu_address {
 	__aligned_u64 gpu_address;
 };
 
-/* Where a buffer lies. All but the first field are output. */
+/* Reports a buffer's location. All fields but the first are outputs. */
 struct sim_amdgpu_where {
 	__s32 dmabuf;
 	__u32 in_vram;
 	__u32 pin_count;
 };
 
-/* Reads or writes a buffer as the GPU would: wherever it lies, and without moving it. */
+/* Reads or writes a buffer as the GPU would, wherever it is and without moving it. */
 struct sim_amdgpu_access {
 	__s32 dmabuf;
 	__u32 write;
