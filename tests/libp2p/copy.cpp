@@ -12,7 +12,7 @@ namespace {
 constexpr std::size_t page = 4096;
 constexpr std::size_t room = 3 * page;
 
-/// Random bytes between two pages that fault.
+/// A buffer of random bytes between two guard pages.
 class Guarded {
 public:
     explicit Guarded(std::mt19937& random) {
@@ -28,7 +28,7 @@ public:
     std::byte* data;
 };
 
-/// Against the first guard page, against the second, or anywhere.
+/// Chooses an offset that is next to the first guard page, next to the second, or random.
 std::size_t place(std::mt19937& random, std::size_t size) {
     const auto choice = random() % 3;
     return choice == 0 ? 0 : choice == 1 ? room - size : random() % (room - size + 1);

@@ -12,10 +12,10 @@ using namespace std::chrono_literals;
 
 namespace test {
 
-/// Long enough for a loaded machine; no passing test waits it out.
+/// A timeout that is long enough for a loaded machine. A passing test never reaches it.
 inline constexpr auto patience = 60s;
 
-/// The name of the reason that `action` throws.
+/// Returns the name of the error code that `action` throws.
 template <typename Action>
 std::string error_code_of(Action action) {
     try {
@@ -37,7 +37,7 @@ inline std::uint64_t first_word(std::span<const std::byte> data) {
     return word;
 }
 
-/// The software peer, and the card's side of a ring whose frames open with their number.
+/// The software peer, and the card's side of a ring. Each frame starts with its own number.
 struct Rig {
     p2p::Peer peer = p2p::Peer::open("software");
     p2p::SoftwareCard card;
@@ -62,7 +62,7 @@ struct Rig {
         finish(ring);
         return word;
     }
-    /// The credit word, less the start.
+    /// Returns the ring's credit word (its consumer or producer index), minus the start value.
     [[nodiscard]] std::uint32_t credit(const p2p::Ring& ring) const {
         return card.load(ring.credit_address()) - static_cast<std::uint32_t>(start);
     }

@@ -15,7 +15,7 @@ void stall_at_random(std::mt19937& random) {
         std::this_thread::sleep_for(std::chrono::microseconds(random() % 1000));
 }
 
-/// Heap in use, in every arena.
+/// Returns the number of heap bytes in use, in all arenas.
 std::size_t heap() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
 struct Soak : test::Rig {

@@ -104,7 +104,7 @@ TEST_CASE_METHOD(Rig, "a wait for a change ends on any word, and on a loss") {
     CHECK(test::error_code_of([&] { (void)marker.word(); }) == "peer_gone");
 }
 
-// The thread's own CPU time, which other load does not raise.
+// This measures the thread's own CPU time, so other load on the machine does not affect it.
 TEST_CASE_METHOD(Rig, "an idle default wait uses under 2% of a core, even on a word gone back") {
     const auto marker = Marker::host(peer, 100);
     card.signal(marker.address(), GENERATE(100U, 7U));

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Finding the extension, and bus-addressable buffers apart from their markers.
+// Tests for discovering the extension, and for bus-addressable buffers. waits.cpp covers their
+// markers.
 #include "rig.hpp"
 
 #include <p2p/peer.hpp>
@@ -161,7 +162,8 @@ TEST_CASE_METHOD(Rig, "another device gets the card's bytes or an error, and ove
             CHECK_SAME(seen, pattern(frame));
         if (!rejected(add(result, mem, 1, other)))
             CHECK_SAME(read(result, frame_words, other), plus(pattern(frame), 1));
-        // A runtime would now take the other device's copy for the newest.
+        // Without the layer's check, the runtime would now treat the other device's copy as the
+        // newest.
         rejected(add(mem, mem, 1, other));
         REQUIRE_OK(clFinish(other));
     }
@@ -199,7 +201,7 @@ TEST_CASE_METHOD(Rig, "releasing a buffer unpins it, once its last wait has ende
     CHECK(eventually([&] { return !pinned(); }));
 }
 
-// With a card, over tests/ocl-ext/layers/copying.cpp.
+// This needs a card, and the layer in tests/ocl-ext/layers/copying.cpp underneath ours.
 TEST_CASE_METHOD(Rig, "a runtime that copies a device's mapping is refused by name", "[.copying]") {
     CHECK(creation_error(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size) ==
           CL_MEM_OBJECT_ALLOCATION_FAILURE);

@@ -9,7 +9,7 @@ namespace test {
 
 using Words = std::vector<std::uint32_t>;
 
-/// The peer that GPUP2P_PEER names: the software card, or the lab's, which works by DMA.
+/// The card that GPUP2P_PEER selects: either the software card, or the lab's card, which uses DMA.
 class Card {
 public:
     static std::unique_ptr<Card> open();
@@ -20,10 +20,10 @@ public:
     virtual Words read(std::uint64_t address, std::size_t count) = 0;
     virtual void signal(std::uint64_t marker, std::uint32_t value) = 0;
 
-    /// The address of a declared window of at least 128 KiB.
+    /// Returns the address of a mappable BAR range of at least 128 KiB.
     virtual std::uint64_t window() = 0;
     virtual Words read_window(std::uint64_t address, std::size_t count) = 0;
-    /// For the rest of the process.
+    /// Removes the card for the rest of the process.
     virtual void unplug() = 0;
 };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Each error has the code that AMD's runtime gives it.
+// Tests that each error returns the same code as in AMD's runtime.
 #include "rig.hpp"
 
 using namespace test;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// External buffers: onto the card's window, and onto our own buffers. Direct or staged, the same.
+// Tests for external buffers that point to the card's BAR or to a bus-addressable buffer. The
+// results must be the same with direct writes and with a bounce buffer.
 #include "rig.hpp"
 
 #include <algorithm>
@@ -18,13 +19,13 @@ struct Target : Rig {
         write(mem, expected, other);
     }
 
-    /// With no signal: the writer's queue is finished, and then the other side looks.
+    /// Finishes the writer's queue and reads the destination, without using a signal.
     Words arrived() {
         REQUIRE_OK(clFinish(other));
         return owner ? read(owner) : card->read_window(at.surface_bus_address, frame_words);
     }
 
-    /// Changes the destination behind the external buffer's back, so that a copy of too much shows.
+    /// Changes the destination directly, so that the test notices if the layer copies too much.
     void disturb() {
         expected = pattern(8);
         write(external(at), expected, other);
@@ -176,7 +177,7 @@ TEST_CASE_METHOD(Rig, "a GPU in another context streams frames to ours, from ano
     Rig writer;
     cl_mem alias = writer.external(resident(owner), frames * frame_size);
 
-    cl_int errors = 0; // Catch2's assertions are for one thread
+    cl_int errors = 0; // Catch2's assertions are not thread-safe
     std::jthread thread([&] {
         for (cl_uint i = 0; i < frames; ++i) {
             errors |= clEnqueueWriteBuffer(writer.other, alias, CL_TRUE, i * frame_size, frame_size,
@@ -190,7 +191,7 @@ TEST_CASE_METHOD(Rig, "a GPU in another context streams frames to ours, from ano
         Words seen(frame_words);
         REQUIRE_OK(clEnqueueReadBuffer(queue, owner, CL_TRUE, i * frame_size, frame_size,
                                        seen.data(), 0, nullptr, nullptr));
-        // A wait for 0 on a fresh marker holds nothing back.
+        // A wait for 0 on a new marker completes immediately.
         if (first != 0 || i != 0)
             CHECK_SAME(seen, pattern(i));
     }
@@ -251,7 +252,8 @@ TEST_CASE_METHOD(Rig, "owner and alias can be released in either order") {
     }
 }
 
-// For ROCm with amdgpu-dkms and an IOMMU in passthrough, where a GPU can write to a BAR.
+// This needs ROCm with amdgpu-dkms and an IOMMU in passthrough mode, so that a GPU can write to a
+// BAR.
 TEST_CASE_METHOD(Rig, "a GPU writes directly to another's BAR, and never to its own",
                  "[.own-bar]") {
     const char* way = std::getenv("GPUP2P_EXTERNAL");
@@ -269,7 +271,8 @@ TEST_CASE_METHOD(Rig, "a GPU writes directly to another's BAR, and never to its 
         REQUIRE_OK(writer.add(alias, writer.holding(pattern(1)), 1));
         REQUIRE_OK(clFinish(writer.queue));
 
-        // The kernel writes the first half. Only a staged buffer sends the second too, as zeros.
+        // The kernel writes only the first half. A bounce buffer also sends the second half, as
+        // zeros.
         const bool staged = always_staged || std::ranges::count(members, devices.front()) != 0;
         Words expected = staged ? Words(2 * frame_words) : pattern(9, 2 * frame_words);
         std::ranges::copy(plus(pattern(1), 1), expected.begin());

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What may still go out once a wait has failed. The runtimes differ in what they run after one.
+// Tests which data and signals are still sent after a wait has failed. The runtimes differ in which
+// commands they run after a failure.
 #include "rig.hpp"
 
 #include <algorithm>
@@ -8,7 +9,8 @@ using namespace test;
 
 namespace {
 
-/// A pipeline from a card that sends nothing, to a receiver that holds pattern(9) and marker 1.
+/// A pipeline from a card that sends nothing to a receiver, which starts with pattern(9) and a
+/// marker value of 1.
 struct Pipeline : Rig {
     Pipeline() {
         resident(input);
@@ -113,7 +115,7 @@ TEST_CASE_METHOD(Pipeline, "a new queue with the handle of a failed one signals"
                    ? clCreateCommandQueueWithProperties(context, devices.front(), nullptr, nullptr)
                    : clCreateCommandQueue(context, devices.front(), 0, nullptr);
     };
-    // The allocator decides when a handle comes back, so many fail at once.
+    // The allocator decides when a handle is reused, so make many queues fail to raise the chance.
     std::vector<cl_command_queue> failed(8);
     for (cl_command_queue& each : failed) {
         each = create();

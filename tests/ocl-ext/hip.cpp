@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// <p2p/rocm.hpp> with Debian's HIP and HSA, in the lab.
+// Tests <p2p/rocm.hpp> with Debian's HIP and HSA runtimes, in the lab.
 #include "record.hpp"
 #include "rig.hpp"
 #include "support/errors.hpp"
@@ -26,7 +26,7 @@ void call(const std::string& library, const char* name, Args... args) {
     REQUIRE(reinterpret_cast<int (*)(Args...)>(::dlsym(runtime, name))(args...) == 0);
 }
 
-/// Found at run time, so that one program serves every version.
+/// HIP is looked up at run time, so that one test program works with every version.
 template <typename... Args>
 void hip(const char* name, Args... args) {
     call(std::string("libamdhip64.so.") + std::getenv("ROCM_VERSION")[0], name, args...);
@@ -37,7 +37,7 @@ void hsa(const char* name, Args... args) {
     call("libhsa-runtime64.so.1", name, args...);
 }
 
-/// For how long KFD has stopped this process's queues, so that a buffer could move.
+/// Returns how long KFD has paused this process's queues in order to move buffers.
 long evicted_ms() {
     long total = 0;
     const std::string process = "/sys/class/kfd/kfd/proc/" + std::to_string(::getpid());
@@ -64,7 +64,7 @@ TEST_CASE("the card writes at a HIP pointer, and the bytes on either side stay",
           "[.hip][exports]") {
     const p2p::Peer peer = p2p::Peer::open();
     const auto card = Card::open();
-    // The second small allocation lies at an offset in a dma-buf that it shares with the first.
+    // The second small allocation is at an offset in a dma-buf that it shares with the first.
     const auto page = device_memory(4096);
     const auto memory = device_memory(3 * frame_size);
     Words expected = pattern(1, 3 * frame_words);

@@ -61,7 +61,7 @@ struct MailboxRig : Rig {
     cl_kernel echo = nullptr; ///< kept, as NVIDIA's runtime blocks a release while it runs
 };
 
-/// Ten seconds or more on any device.
+/// Returns a poll limit that lasts at least ten seconds on any device.
 cl_ulong patience(cl_device_id device) {
     const bool cpu =
         info<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU;

@@ -10,8 +10,9 @@
 
 namespace test {
 
-/// What the GPUs have seen since the last call, each line behind "gpu G": those of the simulated
-/// KFD (tools/lab/sim/kfd/kfd.cpp), or else the lab's (mi210/control_bar.hpp).
+/// Returns the events that the GPUs have logged since the last call. Each line starts with "gpu G".
+/// The log is that of the simulated KFD (tools/lab/sim/kfd/kfd.cpp) if it is in use, and otherwise
+/// that of the lab's GPU model (mi210/control_bar.hpp).
 inline std::string take_record() {
     if (void* take = ::dlsym(RTLD_DEFAULT, "sim_kfd_take_record"))
         return reinterpret_cast<const char* (*)()>(take)();

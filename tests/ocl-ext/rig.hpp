@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// An OpenCL program's usual set-up. It knows the extension only by its header.
+// The usual setup of an OpenCL program. It uses the extension only through its public header.
 #pragma once
 
 #include "card.hpp"
@@ -21,10 +21,11 @@ Words pattern(std::uint32_t seed, std::size_t count = frame_words);
 Words plus(Words words, std::uint32_t amount);
 
 cl_int status_of(cl_event event);
-/// Whether `event` ends, one way or the other, within 30 s.
+/// Returns whether `event` completes or fails within 30 s.
 bool finishes(cl_event event);
 bool completes(cl_event event);
-/// Whether `event` is still pending after long enough for a broken wait to have ended.
+/// Returns whether `event` is still pending after a delay in which a broken wait would have
+/// completed.
 bool stays_pending(cl_event event);
 bool eventually(const std::function<bool()>& condition);
 
@@ -36,10 +37,11 @@ T info(Function function, Handle handle, cl_uint name) {
     return value;
 }
 
-/// Owns all that its members create.
+/// Owns every OpenCL object that its member functions create.
 class Rig {
 public:
-    /// One context over the given devices of the first platform, or else over all.
+    /// Creates one context for the given devices of the first platform, or for all if none are
+    /// given.
     explicit Rig(std::vector<cl_device_id> chosen = {});
     Rig(const Rig&) = delete;
     Rig& operator=(const Rig&) = delete;
@@ -57,9 +59,9 @@ public:
     cl_mem holding(const Words& words) {
         return buffer(CL_MEM_COPY_HOST_PTR, words.size() * 4, words.data());
     }
-    /// The code with which creation fails.
+    /// Returns the error code with which creating this buffer fails.
     cl_int creation_error(cl_mem_flags flags, std::size_t size, const void* host = nullptr) const;
-    /// Releases a buffer before the rig ends.
+    /// Releases a buffer without waiting for the rig to be destroyed.
     void release(cl_mem mem);
     cl_event own(cl_event event);
     cl_event user_event();
@@ -69,16 +71,16 @@ public:
     cl_event wait(cl_mem mem, cl_uint value, cl_command_queue on = nullptr,
                   const std::vector<cl_event>& after = {});
     cl_event signal(cl_mem mem, cl_uint value, cl_command_queue on = nullptr, cl_ulong offset = 0);
-    /// A kernel: to[i] = from[i] + amount. Gives the code of the enqueue.
+    /// Enqueues a kernel that computes to[i] = from[i] + amount, and returns the enqueue's status.
     cl_int add(cl_mem to, cl_mem from, cl_uint amount, cl_command_queue on = nullptr,
                cl_event* event = nullptr);
     void write(cl_mem mem, const Words& words, cl_command_queue on = nullptr,
                std::size_t offset = 0);
     Words read(cl_mem mem, std::size_t count = frame_words, cl_command_queue on = nullptr);
 
-    /// The card's window as a surface, with a marker page after it.
+    /// Returns the card's mappable BAR range as a surface, followed by a marker page.
     cl_bus_address_amd window() const;
-    /// All that the context's callback has been told.
+    /// Returns all messages that the context's callback has received.
     std::string messages();
 
     std::unique_ptr<Card> card = Card::open();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What only ROCm's OpenCL can show.
+// Tests that need ROCm's OpenCL runtime.
 #include "record.hpp"
 #include "rig.hpp"
 
@@ -33,7 +33,7 @@ TEST_CASE_METHOD(Rig, "HDP is flushed and the GPU acquires between each wait and
     REQUIRE_OK(add(result, mem, 0, owning_queue));
     REQUIRE_OK(clFinish(owning_queue));
     for (cl_uint frame = 1; frame <= 50; ++frame) {
-        // Every third frame is there before its wait is.
+        // Every third frame arrives before its wait is enqueued.
         const bool early = frame % 3 == 0;
         const auto send = [&] {
             card->write(at.surface_bus_address, pattern(frame));

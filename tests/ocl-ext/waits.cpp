@@ -268,7 +268,7 @@ TEST_CASE_METHOD(Rig, "an ordinary event that reuses a wait's handle has its own
     }
 }
 
-// Each of the rest needs a process of its own; tests/ocl-ext/common.sh runs them.
+// Each of the remaining tests needs its own process. tests/ocl-ext/common.sh runs them.
 
 TEST_CASE_METHOD(Rig, "the timeout fails a wait, counting from its turn", "[.timeout]") {
     cl_mem mem = bus_buffer();

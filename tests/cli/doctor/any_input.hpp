@@ -7,7 +7,8 @@
 
 namespace test {
 
-/// The JSON for a dump, or "refused: WHY". Throws if the answer breaks a rule of the output.
+/// Returns doctor's JSON for a dump, or "refused: WHY" if the dump is rejected. Throws if the
+/// output is malformed.
 inline std::string answer(std::string_view dump) {
     const auto require = [](bool holds, const char* rule) {
         if (!holds)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Composed machines: no hardware gave these bytes. Offsets are those of the PCIe specification.
+// Builds synthetic configuration space for test machines. None of these bytes came from real
+// hardware. The offsets are those of the PCIe specification.
 #pragma once
 
 #include "doctor/report.hpp"
@@ -20,7 +21,8 @@ struct Config {
     Config& identity(std::uint32_t vendor, std::uint32_t device, std::uint32_t device_class) {
         return set(0, device << 16U | vendor).set(4, 6, 2).set(10, device_class, 2);
     }
-    /// At 8 GT/s x8 with 256-byte payloads; with AER, ACS and Resizable BAR, all empty.
+    /// Adds a PCIe capability for 8 GT/s x8 with 256-byte payloads, and empty AER, ACS and
+    /// Resizable BAR capabilities.
     Config& express(unsigned type) {
         set(6, 0x10, 2).set(0x34, 0x40, 1).set(0x40, 0x10 | (type << 4U | 2U) << 16U);
         set(0x100, 0x14010001).set(0x140, 0x1801000d).set(0x180, 0x00010015);
@@ -37,7 +39,7 @@ struct Config {
     std::vector<std::uint8_t> bytes = std::vector<std::uint8_t>(4096);
 };
 
-/// A card and an AMD GPU under an Intel desktop's host bridge, which Linux does not trust.
+/// A card and an AMD GPU under an Intel desktop host bridge, for which Linux does not allow P2PDMA.
 struct Board {
     enum class Layout { ports, one_switch };
 
@@ -81,7 +83,8 @@ struct Board {
     std::map<std::string, Config> functions;
 };
 
-/// The best pair of a machine. Every answer is held to the rules of the output.
+/// Analyses a machine and keeps its best pair. It also checks that the text starts with the
+/// verdict, and that every finding except a `fine` one has a fix.
 struct Judged {
     explicit Judged(const Board& board) : Judged(doctor::read_dump(board.dump())) {}
     explicit Judged(doctor::Machine given) : machine(std::move(given)) {

@@ -10,7 +10,7 @@ using test::contains;
 
 namespace {
 
-/// `text` as a mail program or a Windows shell might have saved it.
+/// Changes `text` in the ways that an email program or a Windows shell might.
 std::string mangle(const std::string& text, std::mt19937& random) {
     const auto pick = [&](std::vector<std::string> from) { return from[random() % from.size()]; };
     const std::string quote = pick({"", "> ", ">> ", "> > ", "    ", "\t"});
@@ -52,7 +52,7 @@ TEST_CASE("doctor: a dump cut short at any byte never works, and names the comma
     REQUIRE(answer(whole).starts_with(R"({"verdict":"works")"));
     std::mt19937 random(7);
     for (std::size_t round = 0; round < 1500; ++round) {
-        // Every byte of the GPU's first rows, then anywhere.
+        // Truncate at every byte of the GPU's first rows, and then at random positions.
         const std::size_t size =
             round < 1000 ? whole.find("04:00.0") + round : random() % (whole.size() - 2);
         const std::string got = answer(whole.substr(0, size));

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Kernels, drivers and installations that the lab cannot boot. tests/cli/doctor/lab has those it
-// can.
+// Tests doctor on Linux kernels, drivers and installations that the lab cannot boot.
+// tests/cli/doctor/lab covers those that it can.
 #include "board.hpp"
 #include "routes.hpp"
 
@@ -9,7 +9,7 @@ using test::Judged;
 
 namespace {
 
-/// All in order, on Debian 13 with the in-tree amdgpu.
+/// A correctly configured Debian 13 system with the in-tree amdgpu.
 struct Live {
     Live() {
         system.release = "6.12.0";
@@ -23,7 +23,8 @@ struct Live {
         gpu.driver = "amdgpu";
     }
 
-    /// For amd_rdma, ttm and dmabuf.
+    /// Returns one character each for amd_rdma, ttm and dmabuf: y (pins), n (does not) or ?
+    /// (unknown).
     [[nodiscard]] std::string routes() const {
         std::string answers;
         for (const Judged judged(machine); const auto& route : judged.pair.routes)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Takes frames between two lines of output, for strace, and counts this thread's allocations.
+// Takes frames from a ring and counts this thread's allocations. It prints a line before and after,
+// so that the system calls in between can be counted in strace's output.
 #include <p2p/p2p.hpp>
 
 #include <cstdio>

@@ -19,7 +19,7 @@ std::uint64_t entry(const char* path, std::uint64_t index) {
     return value;
 }
 
-/// The rest of the line of `path` whose range of addresses holds `address`.
+/// Finds the line of `path` whose address range contains `address`, and returns the rest of it.
 std::string line_for(const char* path, std::uint64_t address) {
     std::ifstream file(path);
     for (std::string line; std::getline(file, line);) {

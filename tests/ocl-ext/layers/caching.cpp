@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-// Poses as the lab's GPU for gpup2p selftest, and plays its cache: hold_frame fills it, and
-// count_stale reads from it. CACHE says what it does:
+// A layer that makes PoCL appear as the lab's GPU to gpup2p selftest, and simulates a GPU cache.
+// The hold_frame kernel fills the cache, and count_stale reads from it. The CACHE environment
+// variable selects its behaviour:
 //
-//   none     holds nothing
-//   sound    is emptied by an acquire, which on PoCL is a marker that waits for a user event
-//   deaf     outlasts an acquire
+//   none     nothing is cached
+//   sound    an acquire invalidates it; on PoCL, that is a marker that waits for a user event
+//   deaf     an acquire does not invalidate it
 #include "layer.hpp"
 
 #include <array>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// As rusticl on amdgpu: CL_MEM_USE_HOST_PTR uses anonymous memory in place, and silently copies a
-// file's mapping.
+// A layer that behaves like rusticl on amdgpu: CL_MEM_USE_HOST_PTR uses anonymous memory in place,
+// but silently copies a file mapping.
 #include "layer.hpp"
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The entry points of a test's OpenCL layer, which lies below ours and makes PoCL act like another
-// runtime. Include it in the layer's one file, and define install() there.
+// The entry points of a test layer, which is loaded underneath gpup2p's layer and makes PoCL behave
+// like another runtime. Include this in the layer's only source file, and define install() there.
 #pragma once
 
 #pragma GCC visibility push(default)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "../any_input.hpp"
 
-/// Takes the input as text, and then as registers, which text mutations would seldom reach.
+/// Parses the input first as a text dump and then as raw configuration space, because mutations of
+/// the text would rarely reach the register decoder.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     test::answer({reinterpret_cast<const char*>(data), size});
 
@@ -10,7 +11,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     try {
         const doctor::Machine machine{{doctor::decode({}, config)}};
         to_text(doctor::analyse(machine, "", ""), false);
-    } catch (const doctor::BadInput&) { // NOLINT(bugprone-empty-catch): a refusal is an answer
+    } catch (const doctor::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
     }
     return 0;
 }
