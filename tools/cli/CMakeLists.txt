@@ -16,5 +16,6 @@ target_compile_definitions(gpup2p PRIVATE GPUP2P_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpup2p PRIVATE p2p gpup2p_common CLI11::CLI11 nlohmann_json::nlohmann_json
                                      Threads::Threads ${CMAKE_DL_LIBS})
 
-# A command with libraries or many files of its own has a folder, which adds itself to the target.
+# A command that has its own libraries or many files has a subfolder, whose CMakeLists.txt adds its
+# sources to this target.
 gpup2p_add_folders()

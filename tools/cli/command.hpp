@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// How a file adds a subcommand. CLI11 is slow to compile, so only main.cpp sees it.
+// The interface through which each source file adds its subcommand. It hides CLI11, which is slow
+// to compile and is therefore included only by main.cpp.
 #pragma once
 
 #include "text.hpp"
@@ -20,7 +21,7 @@ public:
                         const std::vector<std::string>& choices) = 0;
     virtual void number(const char* name, unsigned& value, const char* help, unsigned least,
                         unsigned most) = 0;
-    /// A repeatable option; or, if positional, the words after "--".
+    /// Declares a repeatable option. If `name` is positional, it receives the arguments after "--".
     virtual void list(const char* name, std::vector<std::string>& values, const char* help) = 0;
 };
 
@@ -33,14 +34,16 @@ public:
     /// Returns the exit status.
     virtual int run() = 0;
 
-    /// --json, which every command has.
+    /// Set by --json, which every command accepts.
     bool json = false;
 };
 
-/// Lists `command` in --help by rising `rank`. Call it through Register.
+/// Adds a subcommand. --help lists them in ascending order of `rank`. Use Register to call this.
 void add_command(int rank, const char* name, const char* summary, Command& command);
 
-/// At namespace scope: `const cli::Register<List> list(10, "list", "Show ...");`
+/// Registers a subcommand. Define one at namespace scope, for example:
+///
+///     const cli::Register<List> list(10, "list", "Show ...");
 template <typename Type>
 struct Register {
     Register(int rank, const char* name, const char* summary) {

@@ -7,7 +7,7 @@ using p2p::format_size;
 
 namespace {
 
-// Addresses are strings in JSON, as many readers lose the low bits of a 64-bit number.
+// Addresses are strings in JSON, because many parsers lose the low bits of a 64-bit number.
 Json to_json(const std::vector<p2p::Segment>& segments) {
     Json list = Json::array();
     for (const p2p::Segment& segment : segments)

@@ -38,7 +38,8 @@ void DumpFile::save(std::span<const std::byte> mapping) {
     if (regular && ::ftruncate(fd_, 0) != 0)
         fail();
 
-    // Through RAM: reading VRAM takes streaming loads, and some file systems cannot pin it.
+    // Copy through a buffer in RAM. Reading VRAM efficiently needs streaming loads, and some file
+    // systems cannot pin a VRAM mapping for a write.
     std::vector<std::byte> chunk;
     while (!mapping.empty()) {
         chunk.resize(std::min<std::size_t>(mapping.size(), 1U << 20U));

@@ -7,8 +7,9 @@
 
 namespace cli {
 
-/// A file to be written later. It is opened at once, so that a bad path fails before the work is
-/// done; what it held stays until save(), and a file that we made but never saved is removed.
+/// An output file that is written later. It is opened immediately, so that a bad path fails before
+/// any work is done. An existing file keeps its contents until save(). A file that this object
+/// created is removed if it is never saved.
 class DumpFile {
 public:
     explicit DumpFile(std::string path);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
+// gpup2p enable and gpup2p disable: create and remove a card's device file.
 #include "command.hpp"
 #include "describe.hpp"
 
 namespace {
 
-constexpr const char* peer_help = "The card: a PCI address, or vendor:device";
+constexpr const char* peer_help = "The card, as a PCI address or vendor:device";
 
 p2p::Window parse_window(const std::string& text) {
     const std::size_t second = text.find(':', 2);
@@ -23,11 +24,12 @@ struct Enable final : cli::Command {
     void declare(cli::Options& options) override {
         options.text("PEER", peer, peer_help, true);
         options.number("--dma-bits", settings.dma_bits,
-                       "Address bits that a card without a driver can drive (default 32)", 24, 64);
+                       "DMA address width of a card that has no driver (default 32)", 24, 64);
         options.list("--window", windows,
-                     "BAR:OFFSET:SIZE that users may map; it must hold no DMA register");
+                     "A range that users may map, as BAR:OFFSET:SIZE; it must not contain DMA "
+                     "control registers");
         options.flag("--keep-master", settings.keep_master,
-                     "Leave bus mastering on when a program dies with pins");
+                     "Leave bus mastering on when a program exits without releasing its pins");
     }
 
     int run() override {
@@ -48,7 +50,7 @@ struct Disable final : cli::Command {
 
     void declare(cli::Options& options) override {
         options.text("PEER", peer, peer_help, true);
-        options.flag("--force", force, "Stop the card and revoke its pins, if it has any");
+        options.flag("--force", force, "If the card has pins, stop its DMA and revoke them");
     }
 
     int run() override {
@@ -61,7 +63,8 @@ struct Disable final : cli::Command {
     }
 };
 
-const cli::Register<Enable> enable(20, "enable", "Make a card a peer (as root)");
-const cli::Register<Disable> disable(21, "disable", "Take a peer away again (as root)");
+const cli::Register<Enable> enable(20, "enable", "Enable a card for peer-to-peer DMA (needs root)");
+const cli::Register<Disable> disable(21, "disable",
+                                     "Disable a card and remove its device file (needs root)");
 
 } // namespace

@@ -15,11 +15,11 @@ Hold::Hold() {
     sigemptyset(&held_);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGCHLD})
         sigaddset(&held_, signal);
-    // Under nohup a hang-up is meant to change nothing.
+    // Under nohup, SIGHUP is ignored and must stay so.
     struct sigaction hangup = {};
     if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
         sigdelset(&held_, SIGHUP);
-    // Ignored, it would have the kernel discard the command's status.
+    // If SIGCHLD were ignored, Linux would discard the command's exit status.
     std::signal(SIGCHLD, SIG_DFL);
     pthread_sigmask(SIG_BLOCK, &held_, &original_);
 }

@@ -8,19 +8,20 @@
 
 namespace cli {
 
-/// Holds back the signals that would end the process, so that pins are released in order.
-/// Make it before any thread, and before the addresses are printed.
+/// Blocks the signals that would terminate the process, so that pins can be released cleanly.
+/// Construct it before starting any thread, and before printing the addresses.
 class Hold {
 public:
     Hold();
 
     struct Outcome {
-        int status = 0;      ///< the command's, as a shell gives it
-        bool killed = false; ///< by a signal, so it may have left the card running
+        int status = 0;      ///< the command's exit status, as a shell reports it
+        bool killed = false; ///< the command died of a signal, so the card may still be running
     };
 
-    /// Runs `command` and passes signals on to it; with no command, waits for a signal.
-    /// Calls `tick` meanwhile, every millisecond if `busy`. If that throws, the command is ended.
+    /// Runs `command` and forwards signals to it. If there is no command, waits for a signal.
+    /// Meanwhile it calls `tick` every 100 ms, or every millisecond if `busy` is set. If `tick`
+    /// throws, the command is sent SIGTERM.
     Outcome run(const std::vector<std::string>& command, bool busy,
                 const std::function<void()>& tick);
 

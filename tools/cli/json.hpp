@@ -9,7 +9,7 @@ namespace cli {
 
 using Json = nlohmann::ordered_json;
 
-/// One line on standard output. Bytes that are not UTF-8 are replaced.
+/// Prints `value` as one line on standard output. Bytes that are not valid UTF-8 are replaced.
 inline void print(const Json& value) {
     std::cout << value.dump(-1, ' ', false, Json::error_handler_t::replace) << std::endl;
 }

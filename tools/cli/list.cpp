@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// gpup2p list: shows the GPUs, the enabled cards and their pins.
 #include "command.hpp"
 #include "describe.hpp"
 
@@ -12,7 +13,7 @@ std::string process_name(std::uint32_t pid) {
     return name;
 }
 
-/// A peer that we may not open is still listed, with the error in place of its details.
+/// A card that this user cannot open is still listed, with the error in place of its details.
 struct PeerEntry {
     p2p::PciAddress address;
     p2p::PeerInfo info;
@@ -109,6 +110,6 @@ struct List final : cli::Command {
     }
 };
 
-const cli::Register<List> list(10, "list", "Show the GPUs, the peers and their live pins");
+const cli::Register<List> list(10, "list", "List the GPUs, the enabled cards and their pins");
 
 } // namespace

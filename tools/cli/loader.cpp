@@ -28,7 +28,7 @@ std::string find_program(const std::string& name) {
     return name;
 }
 
-/// What ldd says of `program`; nothing for a script.
+/// Returns the output of ldd for `program`. For a script, it lists no libraries.
 std::string libraries_of(const std::string& program) {
     int ends[2];
     if (::pipe2(ends, O_CLOEXEC) != 0)
@@ -69,7 +69,8 @@ std::string find_loader(const std::string& program) {
     return loaded != nullptr ? loaded->l_name : "";
 }
 
-// No loader has a call that tells, but one that takes layers has to name the variable.
+// Loaders have no function that reports this, but one that supports layers must contain the name of
+// the environment variable.
 bool takes_layers(const std::string& loader) {
     std::ostringstream bytes;
     bytes << std::ifstream(loader, std::ios::binary).rdbuf();

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
-// Which OpenCL loader a program gets, and what that loader can do.
+// Finds the OpenCL loader that a program will use, and checks whether it supports layers.
 #pragma once
 
 #include <string>
 
 namespace cli {
 
-/// The file that `program` links, which an RPATH may choose; or else the one it would dlopen.
+/// Returns the path of the loader that `program` links against, which may depend on its RPATH. If
+/// it links against none, returns the one that dlopen() finds.
 std::string find_loader(const std::string& program);
 
 bool takes_layers(const std::string& loader);

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Parses the command line, runs the subcommand, and converts errors to messages and exit statuses.
 #include "command.hpp"
 #include "json.hpp"
 
@@ -53,7 +54,7 @@ public:
             option->allow_extra_args(false);
     }
 
-    /// Where the words after "--" go. CLI11 would split and unquote some, so it never sees them.
+    /// Receives the arguments after "--". They bypass CLI11, which would split and unquote some.
     std::vector<std::string>* trailing = nullptr;
 
 private:

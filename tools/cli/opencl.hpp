@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// OpenCL found at run time, so that the CLI starts on a machine that has none.
+// Loads OpenCL at run time, so that the CLI also starts on a machine without it.
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 120
@@ -26,7 +26,7 @@ inline void opencl_check(cl_int status, const char* call) {
         throw std::runtime_error(std::string(call) + " failed with " + std::to_string(status));
 }
 
-/// Calls an OpenCL constructor, whose last argument, the status, is left out here.
+/// Calls a clCreate* function, and throws if it fails. Omit the final status argument.
 template <typename Object, typename Create, typename... Arguments>
 std::shared_ptr<Object> opencl_create(const char* call, cl_int (*release)(Object*), Create create,
                                       Arguments... arguments) {
@@ -39,10 +39,11 @@ std::shared_ptr<Object> opencl_create(const char* call, cl_int (*release)(Object
 /// Builds `source` for all of the context's devices.
 std::shared_ptr<_cl_program> opencl_build(cl_context context, const char* source);
 
-/// Our OpenCL layer, which is installed beside libp2p. Throws if it is not there.
+/// Returns the path of the OpenCL layer, which is installed in the same directory as libp2p. Throws
+/// if it is not there.
 std::string layer_path();
 
 } // namespace cli
 
-/// OPENCL(clFinish)(queue)
+/// Looks up an OpenCL function. For example: OPENCL(clFinish)(queue)
 #define OPENCL(function) reinterpret_cast<decltype(&(function))>(cli::opencl_symbol(#function))

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+// gpup2p pin: pins a buffer and a marker, prints their bus addresses, and keeps them pinned until a
+// command exits or a signal arrives.
 #include "command.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
@@ -76,24 +78,27 @@ struct PinCommand final : cli::Command {
     std::vector<std::string> command;
 
     void declare(cli::Options& options) override {
-        options.text("--size", size, "Bytes to pin, such as 64M", true);
-        options.text("--peer", peer_name, "The card (default: GPUP2P_PEER, or the only peer)");
-        options.text("--gpu", gpu_name, "The GPU (default: GPUP2P_GPU, or the nearest)");
-        options.choice("--route", route, "Force a way of pinning", route_names());
-        options.choice("--host", host, "Use host memory with this caching, not VRAM",
+        options.text("--size", size, "The size of the buffer, such as 64M", true);
+        options.text("--peer", peer_name,
+                     "The card (default: GPUP2P_PEER, or the only enabled card)");
+        options.text("--gpu", gpu_name,
+                     "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
+        options.choice("--route", route, "The pinning backend to use", route_names());
+        options.choice("--host", host, "Use host memory with this caching mode instead of VRAM",
                        names_of(cachings));
-        options.flag("--scatter", scatter, "Accept more than one bus segment");
-        options.flag("--watch", watch, "Show each change of the marker");
-        options.text("--dump", dump_path, "Save the buffer to this file at the end");
+        options.flag("--scatter", scatter, "Accept a buffer that is not contiguous on the bus");
+        options.flag("--watch", watch, "Print each change of the marker's value");
+        options.text("--dump", dump_path, "Save the buffer to this file before releasing it");
         options.list("COMMAND", command,
-                     "After --: run this with GPUP2P_SURFACE and GPUP2P_MARKER set, then release");
+                     "A command to run, after --, with the addresses in GPUP2P_SURFACE and "
+                     "GPUP2P_MARKER; the pins are released when it exits");
     }
 
     [[nodiscard]] Target make_target(const p2p::Peer& peer, std::uint64_t bytes) const {
         const p2p::PinOptions options = {.contiguous = !scatter,
                                          .route = p2p::detail::find_route(route)->route};
-        // Each Pin is named before its Marker is made: g++ 12 leaks the members of an aggregate
-        // whose initialiser throws.
+        // Each Pin is stored in a variable before its Marker is created, because g++ 12 leaks the
+        // members of an aggregate whose initialiser throws.
         if (!host.empty()) {
             auto surface = p2p::Pin::host(peer, bytes, named(cachings, host), options);
             auto marker = p2p::Marker::host(peer);
@@ -102,7 +107,7 @@ struct PinCommand final : cli::Command {
         const auto gpu = cli::chosen_gpu(peer, gpu_name);
         auto surface = p2p::Pin::vram(peer, gpu, bytes, options);
         auto marker = p2p::Marker::vram(peer, gpu, 0, options.route);
-        // amdgpu clears what it allocates; the others would show an earlier owner's bytes.
+        // If the driver does not clear new buffers, this one may contain a previous owner's data.
         if (!p2p::detail::gpu_driver(gpu.driver).clears_buffers)
             std::memset(surface.map().data(), 0, bytes);
         return {std::move(surface), std::move(marker)};
@@ -125,7 +130,8 @@ struct PinCommand final : cli::Command {
                         std::to_string(segment.size);
         setenv("GPUP2P_SEGMENTS", segments.c_str(), 1);
         setenv("GPUP2P_MARKER", to_string(target.marker.address()).c_str(), 1);
-        // A command that knows nothing of segments must not take the first for the whole.
+        // Leave GPUP2P_SURFACE unset for a scattered buffer, so that a command that ignores
+        // GPUP2P_SEGMENTS cannot mistake the first segment for the whole buffer.
         if (info.segments.size() == 1)
             setenv("GPUP2P_SURFACE", to_string(info.segments[0].address).c_str(), 1);
         else
@@ -175,6 +181,6 @@ struct PinCommand final : cli::Command {
 };
 
 const cli::Register<PinCommand> pin(30, "pin",
-                                    "Pin a buffer and a marker, and hold them for a card");
+                                    "Pin a buffer and a marker, and print their bus addresses");
 
 } // namespace

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// gpup2p run: starts an OpenCL program with the layer, in the way that its loader allows.
+// gpup2p run: starts an OpenCL program with the layer, through OPENCL_LAYERS if the program's
+// loader supports that, and otherwise through LD_PRELOAD.
 #include "command.hpp"
 #include "json.hpp"
 #include "loader.hpp"
@@ -13,7 +14,7 @@ namespace cli {
 
 namespace {
 
-/// The variable's list with `layer` at its end.
+/// Returns the variable's colon-separated list, with `layer` appended unless it is already there.
 std::string with_layer(const char* variable, const std::string& layer) {
     const char* old = std::getenv(variable);
     std::string list = old != nullptr ? old : "";
@@ -25,9 +26,10 @@ std::string with_layer(const char* variable, const std::string& layer) {
 class Run final : public Command {
 public:
     void declare(Options& options) override {
-        options.text("--peer", peer_, "The card, for GPUP2P_PEER");
+        options.text("--peer", peer_, "The card to use; sets GPUP2P_PEER");
         options.choice("--method", method_, "How to load the layer", {"auto", "layer", "preload"});
-        options.flag("--dry-run", dry_run_, "Say what would be set, and start nothing");
+        options.flag("--dry-run", dry_run_,
+                     "Print the variable that would be set, without starting the program");
         options.list("PROGRAM", program_, "The program and its arguments, after --");
     }
 
@@ -57,9 +59,10 @@ public:
             return 0;
 
         ::setenv(variable, value.c_str(), 1);
-        // Where ROCm dispatches directly, a pending wait stops every queue that shares its hardware
-        // queue, and there are four by default. ROCm reads this before it loads a layer. 16 leaves
-        // room for its own among the 24 that a GPU runs at once.
+        // In ROCm's direct dispatch mode, a pending wait blocks every OpenCL queue that shares its
+        // hardware queue, and there are only four of those by default. The layer cannot raise the
+        // limit, because ROCm reads it first. A GPU runs 24 queues at once, so 16 leaves room for
+        // ROCm's own.
         ::setenv("GPU_MAX_HW_QUEUES", "16", 0);
         if (!peer_.empty())
             ::setenv("GPUP2P_PEER", peer_.c_str(), 1);

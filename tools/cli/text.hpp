@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The user's words, on their way in and out.
+// Helpers for parsing user input and for printing it safely.
 #pragma once
 
 #include <cstdint>
@@ -9,18 +9,19 @@
 
 namespace cli {
 
-/// Bad input: exit status 2, where any other exception gives 1.
+/// An error in the user's input. It causes exit status 2, whereas other failures cause 1.
 struct UsageError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-/// "4096", "0x1000", "64K", "64MiB", "1.5G". `option` is for the error.
+/// Parses a size such as "4096", "0x1000", "64K", "64MiB" or "1.5G". `option` is the name to use in
+/// an error message.
 std::uint64_t parse_size(const std::string& text, const char* option);
 
-/// `text` with nothing that a terminal would act on.
+/// Replaces the control characters in `text`, so that a terminal does not interpret them.
 std::string printable(std::string text);
 
-/// For exec: pointers into `words`, and a null one.
+/// Returns a null-terminated argv array whose elements point into `words`.
 std::vector<char*> to_argv(const std::vector<std::string>& words);
 
 } // namespace cli

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// gpup2p bench: measures wait latency, pin time and memory bandwidth on this machine.
 #include "command.hpp"
 #include "gpu_option.hpp"
 #include "json.hpp"
@@ -13,7 +14,7 @@ using namespace p2p::literals;
 using cli::Json;
 using p2p::Caching;
 
-/// Merges what `measure` returns into `row`; or, if this machine cannot do it, why not.
+/// Adds the result of `measure` to `row`. If the measurement fails, adds the error message instead.
 Json attempt(Json row, const std::function<Json()>& measure) {
     try {
         row.update(measure());
@@ -69,8 +70,10 @@ void print_text(const Json& report, std::uint64_t size) {
 class Bench final : public cli::Command {
 public:
     void declare(cli::Options& options) override {
-        options.text("--peer", peer_name_, "The card, which stays idle; `software` needs none");
-        options.text("--gpu", gpu_name_, "The GPU (default: GPUP2P_GPU, or the nearest)");
+        options.text("--peer", peer_name_,
+                     "The card, which does no DMA; use `software` to run without one");
+        options.text("--gpu", gpu_name_,
+                     "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
         options.text("--size", size_text_, "The size of each buffer (default: 16M)");
     }
 
@@ -80,7 +83,8 @@ public:
             throw cli::UsageError("--size must be a multiple of 4K, up to 1G");
         const auto peer = p2p::Peer::open(peer_name_);
         if (!gpu_name_.empty())
-            (void)gpu(peer); // a wrong name is an error, where a missing GPU is a gap in the table
+            // An invalid --gpu is an error, whereas having no GPU only leaves a gap in the table.
+            (void)gpu(peer);
 
         Json report{{"peer", peer.name()}, {"size", size_}};
         measure_waits(peer, report);

@@ -9,7 +9,8 @@
 namespace cli::bench {
 namespace {
 
-// `scan` writes nothing while the buffer holds what `fill` wrote, but must read it all to know.
+// `scan` writes nothing if the buffer contains what `fill` wrote. The conditional write prevents
+// the compiler from removing the reads.
 constexpr const char* source = R"(
 kernel void fill(global uint4* data, uint value) { data[get_global_id(0)] = value; }
 kernel void scan(global uint4* data, uint value) {

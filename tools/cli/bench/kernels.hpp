@@ -6,7 +6,7 @@
 
 namespace cli::bench {
 
-/// One context over all the devices of a platform, with kernels that write and read a buffer.
+/// An OpenCL context for all devices of a platform, with GPU kernels that write and read a buffer.
 class Kernels {
 public:
     /// Prefers a platform with a GPU. Throws if there is no OpenCL device.

@@ -46,7 +46,7 @@ WaitCost measure_wait(const p2p::Marker& marker, p2p::WaitPolicy policy) {
     const auto start = Clock::now();
     const std::jthread writer([&] {
         for (std::size_t i = 0; i < writes; ++i) {
-            // Spinning keeps the rhythm as even as a card's.
+            // Spin rather than sleep, so that the writes are as evenly spaced as a card's.
             while ((written[i] = Clock::now()) < start + (i + 1) * 1ms)
                 std::this_thread::yield();
             marker.advance(first + i);

@@ -7,7 +7,7 @@
 
 namespace cli::bench {
 
-/// The median seconds of `action`, over a few runs after one that warms it up.
+/// Runs `action` once to warm up and then several more times, and returns the median duration.
 double median_seconds(const std::function<void()>& action);
 
 struct WaitCost {
@@ -16,7 +16,8 @@ struct WaitCost {
     double cpu_percent = 0;
 };
 
-/// From a CPU thread's write of the marker to the wait's return, at 1,000 writes a second.
+/// Measures the time from a CPU thread's write of the marker until the wait returns, at 1,000
+/// writes per second.
 WaitCost measure_wait(const p2p::Marker& marker, p2p::WaitPolicy policy);
 
 /// In GB/s.

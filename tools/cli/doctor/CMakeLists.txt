@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 pkg_check_modules(PCI REQUIRED IMPORTED_TARGET libpci)
 
-# All that follows from a Machine, which the tests link too.
+# The analysis does not read the running system, and is a library so that the tests can link it.
 add_library(doctor STATIC analyse.cpp decode.cpp devices.cpp dump.cpp json.cpp links.cpp
                           machine.cpp path.cpp routes.cpp setup.cpp text.cpp)
 target_include_directories(doctor INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/..)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Selects the pairs of card and GPU to examine, runs each check on them, and ranks the results.
 #include "report.hpp"
 
 #include <algorithm>
@@ -41,7 +42,8 @@ Chain select(const Machine& machine, std::string_view selector, const std::strin
     return found;
 }
 
-/// The enabled peers; or, before any is, whatever looks like an add-in card.
+/// Returns the enabled cards. If there are none, returns every device that looks like an add-in
+/// card.
 Chain likely_peers(const Machine& machine, const Chain& gpus) {
     const auto part_of_gpu = [&](const Function& each) {
         return each.is_gpu() || std::any_of(gpus.begin(), gpus.end(), [&](const Function* gpu) {

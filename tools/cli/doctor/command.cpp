@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// gpup2p doctor: reports whether a card can reach a GPU, on this machine or in a saved lspci dump.
 #include "command.hpp"
 #include "report.hpp"
 
@@ -15,7 +16,7 @@ std::string environment(const char* name) {
     return value ? value : "";
 }
 
-/// Stops just past the largest dump, so that an endless input is refused too.
+/// Stops reading just after max_dump_size, so that an endless input is rejected too.
 std::string read_input(const std::string& path) {
     const auto close = [](std::FILE* file) { std::fclose(file); };
     const std::unique_ptr<std::FILE, decltype(close)> file(
@@ -34,8 +35,9 @@ class Doctor final : public cli::Command {
 public:
     void declare(cli::Options& options) override {
         options.text("--peer", peer_, "The card, by PCI address or vendor:device");
-        options.text("--gpu", gpu_, "The GPU, likewise");
-        options.text("--from", from_, "Judge a saved `lspci -vvvxxxx`; - is standard input");
+        options.text("--gpu", gpu_, "The GPU, by PCI address or vendor:device");
+        options.text("--from", from_,
+                     "Analyse a file saved from `lspci -vvvxxxx`; use - for standard input");
     }
 
     int run() override {
@@ -62,7 +64,8 @@ private:
         return report.works() ? 0 : 1;
     }
 
-    /// No argument can hold a NUL, so `--from ""` is not taken for this.
+    /// The value of `from_` if --from is not given. No argument can contain a NUL, so this is
+    /// distinct from `--from ""`.
     static constexpr std::string_view this_machine{"\0", 1};
 
     std::string peer_;
@@ -71,6 +74,6 @@ private:
 };
 
 const cli::Register<Doctor> registered(5, "doctor",
-                                       "Say whether a card can reach a GPU, and what to change");
+                                       "Check whether a card can reach a GPU, and suggest fixes");
 
 } // namespace

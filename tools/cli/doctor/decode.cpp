@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Decodes configuration space. libpci's own capability search reads missing bytes as ones and
-// passes over a loop, so it cannot tell "no ACS" from "not shown".
+// Decodes PCI configuration space. libpci's capability search is not used, because it reads missing
+// bytes as all ones and ignores loops. It therefore cannot distinguish a device without ACS from
+// one whose ACS registers could not be read.
 #include "machine.hpp"
 
 #include <bit>
@@ -23,7 +24,7 @@ public:
     Function run() {
         out_.vendor = word(PCI_VENDOR_ID);
         out_.device = word(PCI_DEVICE_ID);
-        if (dword(PCI_COMMAND) == ~0U) // powered down or gone
+        if (dword(PCI_COMMAND) == ~0U) // the device is powered down or has been removed
             return out_;
         out_.device_class = word(PCI_CLASS_DEVICE);
         out_.decodes_memory = (word(PCI_COMMAND) & PCI_COMMAND_MEMORY) != 0;
@@ -70,7 +71,7 @@ private:
         seen_[at] = true;
     }
 
-    /// Returns whether all of them could be read.
+    /// Decodes the capabilities, and returns whether all of them could be read.
     bool capabilities() {
         if ((word(PCI_STATUS) & PCI_STATUS_CAP_LIST) == 0)
             return true;
@@ -131,7 +132,8 @@ private:
         }
     }
 
-    /// Each entry is a mask of the sizes on offer and a control word; sizes count from 1 MiB.
+    /// Each entry has a mask of the supported sizes and a control word. Sizes are powers of two,
+    /// starting at 1 MiB.
     void resizable_bars(std::size_t at) {
         const unsigned entries = dword(at + 8) >> 5U & 7U;
         for (unsigned entry = 0; entry < entries; ++entry, at += 8) {

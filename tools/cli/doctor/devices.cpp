@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The two ends: the GPU's BAR, and whether the card can address it.
+// Checks the two endpoints: the GPU's BAR, and whether the card can address it.
 #include "report.hpp"
 
 #include <bit>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Reads saved lspci output. libpci's reader cannot: it wants clean text, and fills gaps with ones.
+// Parses saved lspci output. libpci's own parser is not used, because it requires undamaged text
+// and fills missing bytes with all ones.
 #include "machine.hpp"
 
 #include <algorithm>
@@ -11,12 +12,13 @@ namespace {
 constexpr std::size_t max_functions = 4096;
 constexpr std::size_t row_size = 16;
 
-/// All that matters in a dump is ASCII, so dropping other bytes undoes a BOM and UTF-16 alike.
+/// Everything relevant in a dump is ASCII, so dropping other bytes handles both a byte order mark
+/// and UTF-16.
 std::string ascii_of(std::string_view bytes) {
     std::string text;
     for (const char each : bytes) {
         const auto code = static_cast<unsigned char>(each);
-        if (code == '\t' || code == 0xA0) // mail turns spaces into no-break spaces
+        if (code == '\t' || code == 0xA0) // email can turn spaces into no-break spaces
             text += ' ';
         else if (code == '\n' && text.ends_with('\r'))
             text.back() = '\n';
@@ -100,7 +102,8 @@ private:
             reject_line("goes on after its 16 hex bytes");
     }
 
-    /// "0: Memory at e0000000 (64-bit, prefetchable) [size=256M]": the bytes hold no BAR's size.
+    /// Parses a line such as "0: Memory at e0000000 (64-bit, prefetchable) [size=256M]". The size
+    /// of a BAR is not in the hex bytes, so it has to come from this text.
     void region(std::string_view line) {
         const std::string_view label = next_word(line);
         const auto index = number(label.substr(0, 1), 10);
@@ -129,7 +132,8 @@ private:
             if (!functions_.emplace(*address_, std::move(function)).second)
                 reject("the dump contains " + to_string(*address_) + " twice");
         }
-        // An address without bytes is the sender's prose, unless the dump ends on it.
+        // An address without hex bytes is assumed to be part of the sender's message. If it is the
+        // last one in the dump, it means that the dump is truncated.
         if (address_)
             bare_ = size == 0 && !functions_.contains(*address_) ? address_ : std::nullopt;
         config_.clear();

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A file that is missing or forbidden reads as empty: doctor reports what it can.
+// Helpers for reading files. A missing or unreadable file is treated as empty, so that doctor can
+// report whatever else it finds.
 #pragma once
 
 #include <cstdlib>
@@ -18,7 +19,7 @@ inline std::string contents(const fs::path& path) {
     return text.str();
 }
 
-/// The rest of the first line of `text` that holds `key`.
+/// Returns the text from the end of the first occurrence of `key` to the end of that line.
 inline std::string after(const std::string& text, const std::string& key) {
     const std::size_t found = text.find(key);
     if (found == std::string::npos)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// docs/doctor.md describes every key. What is unknown is null.
+// Formats a report as JSON. docs/doctor.md describes every key. Unknown values are null.
 #include "report.hpp"
 
 #include <cmath>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// How fast the path is: its links, payload size and logged errors.
+// Checks what limits the path's throughput: link speeds, the payload size and logged PCIe errors.
 #include "report.hpp"
 
 #include <algorithm>
@@ -38,7 +38,8 @@ std::string link_cure(const Pair& pair, const Function& function, const LinkRate
     return "Reseat it, and check risers and the slot's speed and bifurcation in firmware.";
 }
 
-/// `wanted` is the ceiling that the card and the GPU could reach between them.
+/// `wanted` is the throughput that the card and the GPU could reach if only their own links limited
+/// it.
 void report_link(Pair& pair, const Function& function, unsigned payload, double wanted) {
     const Express& own = *function.express;
     const std::string runs = "The link of " + name_of(function) + " runs at " + to_string(own.link);
@@ -126,7 +127,7 @@ void examine_links(Pair& pair) {
     bool all_read = true;
     for (const Function* function : pair.path.crossed) {
         all_read = all_read && function->complete;
-        // Traffic that turns round in a switch never uses the switch's own uplink.
+        // Traffic that is routed inside a switch does not use the switch's upstream link.
         if (has_uplink(*function) && (pair.path.through_host || function != pair.path.shared)) {
             ceiling = std::min(ceiling, function->express->link.ceiling(payload));
             report_link(pair, *function, payload, wanted);

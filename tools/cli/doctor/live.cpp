@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// This machine's PCI functions, from libpci and sysfs.
+// Reads this machine's PCI functions from libpci and sysfs.
 #include "files.hpp"
 #include "gpu_drivers.hpp"
 #include "machine.hpp"
@@ -40,7 +40,7 @@ std::vector<std::uint8_t> read_config(pci_dev* device) {
     return std::vector<std::uint8_t>(64, 0xFF);
 }
 
-/// Linux knows each BAR's size, and where the CPU sees it.
+/// Takes the BARs from Linux, which knows their sizes and their addresses as the CPU sees them.
 void take_bars(const pci_dev& device, Function& function) {
     std::vector<Bar> bars;
     for (unsigned index = 0; index < 6; ++index) {
@@ -91,12 +91,12 @@ Function read_function(pci_dev* device) {
     } catch (const BadInput&) { // one faulty device must not hide the others
         function = decode(address, std::span(config).first(64));
     }
-    // Where Linux can reach no extended space, it has set no ACS there either.
+    // If Linux cannot access the extended configuration space, it cannot have enabled ACS there.
     std::error_code ignored;
     if (config.size() == 256 &&
         fs::file_size(devices_folder / to_string(address) / "config", ignored) == 256)
         function.complete = true;
-    function.vendor = device->vendor_id; // a virtual function's own registers hold no ID
+    function.vendor = device->vendor_id; // a virtual function's registers do not contain its ID
     function.device = device->device_id;
     function.device_class = device->device_class;
     function.numa_node = device->numa_node;
@@ -109,7 +109,7 @@ Function read_function(pci_dev* device) {
 
 Machine read_live() {
     Machine machine{.system = read_system()};
-    if (!present(devices_folder)) // libpci would end the process
+    if (!present(devices_folder)) // libpci would exit the process
         return machine;
     const Library library = open_library();
     library->method = PCI_ACCESS_SYS_BUS_PCI;
@@ -123,7 +123,8 @@ Machine read_live() {
 }
 
 void add_names(Machine& machine) {
-    // Names need no bus, but pci_init() wants a method: an empty dump is one that always works.
+    // Looking up names needs no bus access, but pci_init() requires an access method. An empty dump
+    // is one that always works.
     const Library library = open_library();
     std::string parameter = "dump.name";
     std::string empty = "/dev/null";

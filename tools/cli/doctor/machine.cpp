@@ -23,7 +23,7 @@ double LinkRate::ceiling(unsigned payload) const {
 }
 
 bool Function::is_gpu() const {
-    // AMD's Instinct cards have no display, and call themselves accelerators.
+    // AMD's Instinct cards have no display, and use the PCI class for processing accelerators.
     return device_class >> 8U == PCI_BASE_CLASS_DISPLAY || (is_amd() && device_class == 0x1200) ||
            !gpu_node.empty();
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What is known of a machine, whether read live or from a saved dump. The analysis sees only this.
+// The description of a machine, read either from the running system or from a saved lspci dump. The
+// analysis uses nothing else.
 #pragma once
 
 #include <p2p/pin_info.hpp>
@@ -11,7 +12,7 @@
 
 namespace doctor {
 
-/// Input that cannot be judged. The message names the cause and the cure.
+/// Thrown for input that cannot be analysed. The message gives the cause and the fix.
 struct BadInput : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
@@ -24,7 +25,7 @@ struct LinkRate {
 
     [[nodiscard]] bool known() const { return generation != 0 && width != 0; }
     [[nodiscard]] double gigatransfers() const;
-    /// GB/s that writes of `payload` bytes can carry.
+    /// Returns the maximum throughput in GB/s for writes of `payload` bytes each.
     [[nodiscard]] double ceiling(unsigned payload) const;
 };
 
@@ -40,8 +41,8 @@ struct Bar {
     unsigned index = 0;
     std::uint64_t address = 0;
     std::uint64_t size = 0;    ///< 0 if unknown
-    std::uint64_t largest = 0; ///< with Resizable BAR; else 0
-    bool prefetchable = false; ///< read from a dump, where sizes may be missing
+    std::uint64_t largest = 0; ///< the largest size that Resizable BAR offers, or 0
+    bool prefetchable = false; ///< set only for a dump, where sizes may be missing
 };
 
 struct Function {
@@ -50,33 +51,34 @@ struct Function {
     std::uint16_t vendor = 0;
     std::uint16_t device = 0;
     std::uint16_t device_class = 0;
-    std::optional<std::uint8_t> secondary_bus; ///< of a bridge
+    std::optional<std::uint8_t> secondary_bus; ///< set only for a bridge
     bool decodes_memory = false;
     bool bus_master = false;
     std::vector<Bar> bars; ///< memory BARs
 
-    /// False if some capabilities could not be read: what follows may then be missing.
+    /// False if some capabilities could not be read, in which case the next four members may be
+    /// incomplete.
     bool complete = false;
     std::optional<Express> express;
     std::uint16_t acs_redirects = 0; ///< the PCI_ACS_CTRL_* bits that send peer traffic upstream
     std::uint32_t uncorrected_errors = 0;
     std::uint32_t corrected_errors = 0;
 
-    // Only a live machine shows the rest.
+    // The remaining members are known only for the running system, not for a dump.
     std::string driver;
     std::string iommu; ///< "off", or the type of its IOMMU group
     int numa_node = -1;
     unsigned dma_bits = 0;
     std::uint64_t vram = 0;
     std::uint64_t logged_errors = 0; ///< AER errors that Linux has counted and cleared
-    std::string peer_node;           ///< if it is enabled as a peer
+    std::string peer_node;           ///< the card's device file, if it is enabled
     std::string gpu_node;
-    std::string forbidden_node; ///< one of the two that this user may not open
+    std::string forbidden_node; ///< either of those two files, if this user cannot open it
 
     [[nodiscard]] bool is_gpu() const;
     [[nodiscard]] bool is_amd() const;
     [[nodiscard]] bool translated() const { return iommu.starts_with("DMA"); }
-    /// The BAR through which a GPU shows its VRAM, if it has one.
+    /// Returns the BAR that maps the GPU's VRAM, or null if it has no memory BAR.
     [[nodiscard]] const Bar* aperture() const;
 };
 
@@ -86,11 +88,11 @@ struct Module {
     bool out_of_tree = false;
 };
 
-/// The software of a live machine.
+/// The software configuration of the running system.
 struct System {
     std::string release;
     std::pair<unsigned, unsigned> version;
-    std::optional<bool> p2pdma; ///< kernel options; unknown without the kernel's configuration
+    std::optional<bool> p2pdma; ///< Linux build options; empty if they could not be read
     std::optional<bool> move_notify;
     bool encrypts_memory = false;
     bool cpu_forwards = false; ///< Linux trusts every host bridge of this CPU
@@ -102,7 +104,7 @@ struct System {
     std::map<std::pair<int, int>, unsigned> numa_distance;
     std::string rocm; ///< its version; empty if absent
     bool kfd_usable = false;
-    bool kfd_exports = true; ///< ROCm's buffers as dma-bufs; false only where that is known
+    bool kfd_exports = true; ///< false only if KFD is known to be unable to export dma-bufs
     std::string loader;      ///< the OpenCL loader's file; empty if absent
     bool loader_layers = false;
 
@@ -111,17 +113,18 @@ struct System {
 
 struct Machine {
     std::vector<Function> functions; ///< by address
-    std::optional<System> system;    ///< none for a dump
+    std::optional<System> system;    ///< empty for a dump
 
     [[nodiscard]] const Function* find(const p2p::PciAddress& address) const;
     [[nodiscard]] const Function* parent(const Function& function) const;
 };
 
-/// From at least 64 bytes of configuration space. Throws BadInput if its capabilities loop.
+/// Decodes at least 64 bytes of configuration space. Throws BadInput if the capability list has a
+/// loop.
 Function decode(const p2p::PciAddress& address, std::span<const std::uint8_t> config);
 
 inline constexpr std::size_t max_dump_size = std::size_t{32} << 20U;
-/// From the bytes of a saved `lspci -xxxx`. Throws BadInput.
+/// Parses the saved output of `lspci -xxxx`. Throws BadInput if it is not valid.
 Machine read_dump(std::string_view bytes);
 
 Machine read_live();

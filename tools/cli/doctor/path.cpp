@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Where traffic from the peer to the GPU goes, by the rules of Linux's drivers/pci/p2pdma.c.
+// Traces the PCIe path from the card to the GPU, and applies the rules of Linux's
+// drivers/pci/p2pdma.c to it.
 #include "report.hpp"
 
 #include <algorithm>
@@ -11,13 +12,16 @@ namespace {
 constexpr std::uint16_t intel = 0x8086;
 constexpr std::uint16_t amd = 0x1022;
 
-// The Intel host bridges that Linux 6.12 trusts: within one bridge, and between two as well.
+// The Intel host bridges for which Linux 6.12 allows P2PDMA. The first list applies only if both
+// devices are under the same host bridge. The second also applies between two host bridges.
 constexpr std::array trusted_within{0x3c00, 0x3c01, 0x2f00, 0x2f01};
 constexpr std::array trusted_between{0x2020, 0x2030, 0x2031, 0x2032, 0x2033, 0x09a2};
-// Linux 7.3 trusts these too: the accelerators that head a recent Xeon's root buses.
+// Linux 7.3 also allows these. They are the accelerators that come first on a recent Xeon's root
+// buses.
 constexpr std::array trusted_lately{0x0b25, 0x0cfe, 0x11fb, 0x1212, 0x1216,
                                     0x4940, 0x4942, 0x4944, 0x4946, 0x4948};
-// Function 00:18.3 of AMD's CPUs before Zen. Linux trusts all later ones.
+// The device IDs of function 00:18.3 in AMD's CPUs before Zen. Linux allows P2PDMA on all later
+// ones.
 constexpr std::array before_zen{0x1103, 0x1203, 0x1303, 0x1703, 0x1603, 0x1403,
                                 0x141d, 0x1573, 0x15b3, 0x1533, 0x1583};
 
@@ -41,7 +45,7 @@ Chain chain_of(const Machine& machine, const Function* function) {
     return chain;
 }
 
-/// A dump of some devices only may lack the bridges above `top`.
+/// A partial dump may be missing the bridges above `top`.
 bool on_root_bus(const Machine& machine, const Function& top) {
     return machine.system || top.address.bus == 0 || is_type(top, PCI_EXP_TYPE_ROOT_PORT) ||
            is_type(top, PCI_EXP_TYPE_ROOT_INT_EP);
@@ -76,7 +80,7 @@ bool listed_lately(const Function* bridge) {
             (bridge->vendor == nvidia && bridge->device >= 0x2f95 && bridge->device <= 0x2f98));
 }
 
-/// Sets `accepted` as for a path through the host bridge.
+/// Sets `accepted` on the assumption that traffic passes through the host bridge.
 void judge_host_bridge(const Machine& machine, Path& path) {
     const Function* ours = host_bridge_of(machine, *path.peer.back());
     const Function* theirs = host_bridge_of(machine, *path.gpu.back());
@@ -96,7 +100,7 @@ void judge_host_bridge(const Machine& machine, Path& path) {
     }
 }
 
-/// Both chains, each up to the shared bridge or else whole.
+/// Returns the functions of both chains, up to `shared` or, if that is null, up to the root.
 Chain way(const Path& path, const Function* shared) {
     Chain all;
     for (const Chain* chain : {&path.peer, &path.gpu})
@@ -129,7 +133,7 @@ Path trace(const Machine& machine, const Pair& pair) {
                                       [](const Function* each) { return each->complete; });
     if (direct && path.accepted != true)
         path.accepted = all_read ? std::optional(true) : std::nullopt;
-    // Only the IOMMU, which is in the host bridge, knows what a translated address means.
+    // Translated addresses must go to the IOMMU, which is in the host bridge.
     path.through_host = !direct || pair.peer->translated();
     if (path.through_host)
         path.crossed = way(path, nullptr);
@@ -242,7 +246,7 @@ void report_numa(const Machine& machine, Pair& pair) {
     const std::string distance = " (distance " + std::to_string(*pair.numa_distance) + ").";
     if (from == to)
         pair.add("numa", Level::fine, "Both are on NUMA node " + std::to_string(to) + distance);
-    else // firmware gives 10 within a node, and 20 or more between sockets
+    else // firmware reports 10 within a node, and 20 or more between sockets
         pair.add("numa", pair.numa_distance >= 20U ? Level::slow : Level::advice,
                  "The card is on NUMA node " + std::to_string(from) + " and the GPU on node " +
                      std::to_string(to) + distance,

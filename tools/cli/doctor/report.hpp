@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The analysis of a Machine. A Report points into its Machine, which must outlive it.
+// The results of analysing a Machine. A Report points into its Machine, which must outlive it.
 #pragma once
 
 #include "machine.hpp"
@@ -8,14 +8,14 @@
 
 namespace doctor {
 
-/// What a finding means for its pair, mildest first. The worst finding is the verdict.
+/// The severity of a finding, from least to most severe. A pair's worst finding is its verdict.
 enum class Level { fine, advice, slow, unknown, fatal };
 
 struct Finding {
     std::string topic;
     Level level = Level::fine;
     std::string text;
-    std::string cure = {}; ///< given for every level but `fine`
+    std::string cure = {}; ///< the fix, which every level except `fine` has
 };
 
 /// A function and the bridges above it, the function first.
@@ -26,10 +26,10 @@ struct Path {
     Chain gpu;
     bool known = false;               ///< both chains reach a root bus
     const Function* shared = nullptr; ///< the lowest bridge above both
-    Chain redirects;                  ///< those on the way with ACS redirect on
+    Chain redirects;                  ///< the functions on the path that have ACS redirect on
     bool through_host = false;        ///< traffic must pass the host bridge
     const Function* host_bridge = nullptr;
-    std::optional<bool> host_trusted; ///< Linux lists it as fit for peer traffic
+    std::optional<bool> host_trusted; ///< Linux allows P2PDMA through this host bridge
     std::optional<bool> accepted;     ///< what pci_p2pdma_distance() would say
     Chain crossed;                    ///< the functions that traffic passes
 };
@@ -42,11 +42,12 @@ struct RoutePrediction {
     bool tried = false; ///< `pins` comes from a real pin
 };
 
-/// Pins a little VRAM for the card, lets go of it, and gives the route taken. Throws p2p::Error.
+/// Pins a page of VRAM for the card, releases it, and returns the backend that was used. Throws
+/// p2p::Error if the pin fails.
 using Trial = std::function<p2p::Route(const Function& peer, const Function& gpu, p2p::Route)>;
 p2p::Route try_pin(const Function& peer, const Function& gpu, p2p::Route route);
 
-/// Either of `peer` and `gpu` is null where the machine shows none.
+/// The results for one card and one GPU. `peer` or `gpu` is null if the machine has no such device.
 struct Pair {
     const Function* peer = nullptr;
     const Function* gpu = nullptr;
@@ -54,9 +55,9 @@ struct Pair {
     std::optional<unsigned> payload;
     std::optional<double> ceiling; ///< GB/s
     std::optional<unsigned> numa_distance;
-    std::vector<RoutePrediction> routes; ///< for a live machine, by their numbers
+    std::vector<RoutePrediction> routes; ///< in order of ID; empty for a dump
     std::vector<Finding> findings;       ///< worst first
-    Level hardware = Level::fine;        ///< the verdict if the software were in order
+    Level hardware = Level::fine;        ///< the verdict without the software checks
 
     [[nodiscard]] Level verdict() const { return findings.front().level; }
     void add(std::string topic, Level level, std::string text, std::string cure = {}) {
@@ -71,7 +72,8 @@ struct Report {
     [[nodiscard]] bool works() const { return pairs.front().verdict() <= Level::slow; }
 };
 
-/// A selector is a PCI address or vendor:device; an empty one takes every likely function.
+/// `peer` and `gpu` are each a PCI address or vendor:device. An empty string selects every likely
+/// device.
 Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu,
                const Trial& trial = {});
 
@@ -82,17 +84,18 @@ void examine_devices(const Machine& machine, Pair& pair);
 void examine_routes(const System& system, Pair& pair, const Trial& trial);
 void examine_setup(const System& system, Pair& pair);
 
-/// At most 80 columns wide.
+/// The text is at most 80 columns wide.
 std::string to_text(const Report& report, bool colour);
 std::string to_json(const Report& report);
 
-// Words that findings and both outputs share.
+// Formatting helpers that the findings and both output formats share.
 std::string verdict_name(Level level);
 std::string name_of(const Function& function);
 std::string id_of(const Function& function);
 std::string to_string(const LinkRate& rate);
 std::string gigabytes_a_second(double rate);
-/// Whether the function's link leads towards the host, so that each link is counted once.
+/// Returns whether the function's link leads towards the host. Considering only such functions
+/// counts each link once.
 bool has_uplink(const Function& function);
 
 } // namespace doctor

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What each pin route would do, by rules that follow kmod/routes/; and then by trying it.
+// Predicts whether each pinning backend would work, by rules that mirror kmod/routes/. Where
+// possible, it then confirms the prediction with a real pin.
 #include "routes.hpp"
 #include "alternatives.hpp"
 #include "gpu_drivers.hpp"
@@ -129,7 +130,7 @@ const RoutePrediction* first_by_priority(const Pair& pair, std::optional<bool> p
     return nullptr;
 }
 
-/// libp2p's words, as a sentence.
+/// Turns part of a libp2p error message into a sentence.
 std::string sentence(std::string_view words) {
     std::string text = std::string(words) + ".";
     text.front() = static_cast<char>(std::toupper(static_cast<unsigned char>(text.front())));

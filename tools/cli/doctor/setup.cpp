@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// What must be installed, loaded and allowed before any route can pin.
+// Checks the modules, permissions and runtimes that must be in place before any backend can pin.
 #include "gpu_drivers.hpp"
 #include "report.hpp"
 

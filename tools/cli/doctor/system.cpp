@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// This machine's kernel, modules and OpenCL.
+// Reads the running system's Linux kernel configuration, modules, NUMA distances and OpenCL setup.
 #include "files.hpp"
 #include "gpu_drivers.hpp"
 #include "loader.hpp"
@@ -43,7 +43,7 @@ void read_kernel(System& system) {
     const std::string cpu = contents("/proc/cpuinfo");
     system.cpu_forwards = contains(after(cpu, "vendor_id"), "AuthenticAMD") &&
                           to_number(after(cpu, "cpu family\t:")) >= 0x17;
-    // Linux takes this flag away unless the encryption is on.
+    // Linux hides this CPU flag unless memory encryption is active.
     system.encrypts_memory = contains(after(cpu, "\nflags") + " ", " sme ");
 }
 
@@ -86,7 +86,7 @@ void read_numa(System& system) {
     }
 }
 
-/// The file that the dynamic linker would give a program, or nothing.
+/// Returns the file that the dynamic linker would load for `name`, or an empty path.
 fs::path library_file(const char* name, const char* symbol) {
     void* library = ::dlopen(name, RTLD_LAZY | RTLD_LOCAL);
     Dl_info info{};
@@ -101,7 +101,8 @@ void read_kfd(System& system) {
         std::uint32_t major, minor;
     } version = {};
     const int kfd = ::open("/dev/kfd", O_RDWR | O_CLOEXEC);
-    // AMDKFD_IOC_GET_VERSION, whose header needs libdrm's under another name.
+    // This is AMDKFD_IOC_GET_VERSION. Its header is not included, because it expects libdrm's
+    // header under a different path.
     if (kfd >= 0 && ::ioctl(kfd, _IOR('K', 1, Version), &version) == 0)
         system.kfd_exports = std::pair(version.major, version.minor) >= std::pair(1U, 12U);
     system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
@@ -111,7 +112,8 @@ void read_opencl(System& system) {
     system.loader = library_file("libOpenCL.so.1", "clGetPlatformIDs");
     system.loader_layers = cli::takes_layers(system.loader);
 
-    // AMD's packages leave a version file beside lib/, and Debian's only an entry in dpkg's list.
+    // AMD's packages install a version file next to lib/. For Debian's packages, the version is
+    // only in dpkg's database.
     const fs::path hsa = library_file("libhsa-runtime64.so.1", "hsa_init");
     system.rocm = first_line(hsa.empty() ? "/opt/rocm/.info/version"
                                          : hsa.parent_path() / "../.info/version");

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// Formats a report as text for a terminal.
 #include "report.hpp"
 
 #include <algorithm>
@@ -37,7 +38,7 @@ public:
         out_ += '\n';
     }
 
-    /// Cuts what does not fit.
+    /// Adds one line, truncated if it is too long.
     void line(std::string text = {}) {
         if (text.size() > columns)
             text.replace(columns - 3, std::string::npos, "...");
@@ -88,7 +89,7 @@ std::string describe(const Pair& pair, const Function& function) {
     return text + " " + (function.name.empty() ? id_of(function) : function.name);
 }
 
-/// Draws `chain` from its top down, and returns the indent for what hangs below it.
+/// Draws `chain` from the top down, and returns the indentation for the devices below it.
 std::string branch(Page& page, const Pair& pair, std::span<const Function* const> chain,
                    std::string indent, bool last) {
     for (auto at = chain.rbegin(); at != chain.rend(); ++at, last = true) {

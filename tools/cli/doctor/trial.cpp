@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// A real pin. The card is never told its address.
+// Tests a backend with a real pin. The pin's address is never given to the card.
 #include "blocked_signals.hpp"
 #include "report.hpp"
 
@@ -8,10 +8,12 @@
 namespace doctor {
 
 p2p::Route try_pin(const Function& peer, const Function& gpu, p2p::Route route) {
-    // To die with a pin would stop a card that may be at work for another program.
+    // If the process were killed while it held a pin, the kernel module would stop the card, which
+    // another program may be using.
     const p2p::detail::BlockedSignals blocked;
 
-    // A marker is a pin that is also written and read back through the BAR.
+    // Use a marker, because creating one also writes to the memory and reads it back through the
+    // BAR.
     const auto card = p2p::Peer::open(name_of(peer));
     return p2p::Marker::vram(card, p2p::Gpu::find(name_of(gpu)), 0, route).pin().info().route;
 }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-// Runtimes flush the caches whenever a kernel's end is waited for. So one kernel reads the old
-// frame and keeps running, while the CPU writes the new frame and a kernel in another queue reads
-// that.
+// Checks that a wait flushes the GPU's caches. Runtimes flush the caches anyway whenever the host
+// waits for a kernel to finish, which would hide a missing flush. So one GPU kernel (the holder)
+// reads the old frame into the cache and keeps running. Meanwhile the CPU writes a new frame, and a
+// kernel in another queue reads it.
 #include "session.hpp"
 
 #include <CL/cl_gpup2p_mailbox.h>
@@ -33,7 +34,8 @@ public:
         opencl_check(status, "clCreateMailboxGPUP2P");
         box_ = {box, OPENCL(clReleaseMemObject)};
 
-        // The layer maps the buffer itself. It stays mapped, as an unmap would acquire.
+        // The layer maps the buffer in place. It stays mapped, because an unmap would invalidate
+        // the caches.
         void* mapped =
             OPENCL(clEnqueueMapBuffer)(session.reader.get(), frame_.get(), CL_TRUE, CL_MAP_WRITE, 0,
                                        frame_size, 0, nullptr, nullptr, &status);
@@ -41,9 +43,11 @@ public:
         mapping_ = {static_cast<std::byte*>(mapped), frame_size};
     }
 
-    /// How many stale words a kernel reads in a new frame, with or without a wait before it.
+    /// Returns how many stale words a kernel reads from a new frame, with or without a wait before
+    /// it.
     cl_uint stale_words(bool wait) {
-        // A poll takes a nanosecond or a microsecond, so the holder's patience grows as needed.
+        // One poll takes between a nanosecond and a microsecond, depending on the device, so
+        // increase the holder's poll limit until it runs long enough.
         for (bool first = true; polls_ <= cl_ulong{1} << 36U; first = false, polls_ *= 4) {
             const Clock::time_point start = Clock::now();
             if (const std::optional<cl_uint> stale = attempt(wait))
@@ -56,17 +60,19 @@ public:
     }
 
 private:
-    /// Empty if the holder ended too soon, so that the flush at its end may explain a fresh frame.
+    /// Returns nothing if the result is inconclusive: no data was stale, but the holder finished
+    /// too early, and the runtime's flush at that point could be the reason.
     std::optional<cl_uint> attempt(bool wait) {
         cl_command_queue reader = session_.reader.get();
-        // ROCm gives the first kernel after a read a system-scope acquire. This one uses it up.
+        // ROCm gives the first kernel after a read a system-scope acquire, which would hide stale
+        // data. Run a dummy kernel to consume that acquire.
         session_.count_stale(frame_, round_, unread_, 1);
         check_command(OPENCL(clFinish)(reader));
 
         const p2p::Mailbox box(page_);
         start_holder(box);
         p2p::copy_to_mapping(mapping_, std::as_bytes(std::span<const cl_uint>(frame_of(++round_))));
-        // A wait for 0 is always met, and still flushes.
+        // A wait for 0 completes immediately, but it still flushes.
         if (wait)
             check_command(EXTENSION(session_, clEnqueueWaitSignalAMD)(reader, frame_.get(), 0, 0,
                                                                       nullptr, nullptr));

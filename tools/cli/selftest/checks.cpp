@@ -45,7 +45,7 @@ std::string check_bytes(const p2p::Pin& pin) {
 }
 
 std::string check_markers(const Subject& subject) {
-    // Halfway through, the 32-bit word wraps.
+    // The start value makes the 32-bit marker wrap around halfway through the test.
     const std::uint64_t start = (std::uint64_t{1} << 32U) - subject.rounds / 2 - 1;
     const auto pin =
         p2p::Pin::vram(subject.peer, subject.gpu, frame_size, {.route = subject.route});

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// What selftest tries. The CPU stands in for the card, by writing through the GPU's BAR.
-// Each check returns a line about what it saw, or throws.
+// The checks that selftest runs. The CPU takes the place of the card, and writes through the GPU's
+// BAR. Each check returns a one-line summary if it passes, and throws if it fails.
 #pragma once
 
 #include <p2p/pin.hpp>
@@ -9,11 +9,11 @@
 
 namespace cli::selftest {
 
-/// Small enough to stay in a GPU's caches, where stale data would show.
+/// A frame is small enough to stay in a GPU's caches, so that a missing flush shows as stale data.
 inline constexpr std::size_t frame_words = 65536;
 inline constexpr std::size_t frame_size = frame_words * sizeof(std::uint32_t);
 
-/// This machine cannot run the check, which is no failure.
+/// Thrown if this machine cannot run a check. The check is then reported as skipped.
 struct Unavailable : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
@@ -25,7 +25,8 @@ struct Subject {
     unsigned rounds;
 };
 
-/// Word i of round r is r * 0x9E3779B9 + i, which the OpenCL kernel computes too.
+/// Returns the test pattern. Word i of round r is r * 0x9E3779B9 + i, which the GPU kernel also
+/// computes.
 std::vector<std::uint32_t> frame_of(std::uint32_t round);
 
 std::string check_bytes(const p2p::Pin& pin);

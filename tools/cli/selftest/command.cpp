@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+// gpup2p selftest: runs the checks for each pinning backend, and writes a report.
 #include "command.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
@@ -18,7 +19,7 @@ namespace {
 using p2p::Reason;
 using p2p::Route;
 
-/// Whether a refusal only says that this machine does not offer the route.
+/// Returns whether the error only means that this machine does not support the backend.
 bool is_not_offered(Route route, Reason reason) {
     switch (reason) {
     case Reason::route_missing:
@@ -37,7 +38,7 @@ bool is_not_offered(Route route, Reason reason) {
     }
 }
 
-/// "vendor:device", which names a model and no single card.
+/// Returns "vendor:device", which identifies the model but not the individual card.
 std::string model_of(const p2p::PciAddress& device) {
     std::string ids;
     for (const char* file : {"/vendor", "/device"}) {
@@ -51,9 +52,11 @@ std::string model_of(const p2p::PciAddress& device) {
 class Selftest final : public Command {
 public:
     void declare(Options& options) override {
-        options.text("--peer", peer_name_, "The card, which is not touched");
-        options.text("--gpu", gpu_name_, "The GPU (default: GPUP2P_GPU, or the nearest)");
-        options.number("--rounds", rounds_, "Frames to signal (default 1000)", 1, 1'000'000);
+        options.text("--peer", peer_name_, "The card to pin for; it is not accessed");
+        options.text("--gpu", gpu_name_,
+                     "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
+        options.number("--rounds", rounds_, "The number of frames to send (default 1000)", 1,
+                       1'000'000);
         options.text("--report", path_, "Where to write the report (default gpup2p-selftest.json)");
     }
 
@@ -85,7 +88,7 @@ public:
     }
 
 private:
-    /// What a pass does not cover.
+    /// Describes what the run did not verify.
     [[nodiscard]] std::string limits() const {
         std::string skipped;
         for (const Json& name : report_["skipped"])
@@ -149,7 +152,8 @@ private:
             report_["cache_flush"] = "proven";
     }
 
-    /// Returns whether the check passed. With a route, its not being offered is a skip.
+    /// Runs one check, records its result and returns whether it passed. If `route` names a backend
+    /// that this machine does not support, the check is recorded as skipped.
     bool step(const std::string& name, Route route, const std::function<std::string()>& check) {
         try {
             record(name, "pass", check());
@@ -188,7 +192,7 @@ private:
 };
 
 const Register<Selftest> selftest(41, "selftest",
-                                  "Prove what can be proven without the card's DMA");
+                                  "Test pinning, markers and GPU reads without the card's DMA");
 
 } // namespace
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// The path of a frame, from a signal to a kernel. The runtime flushes so often along it that it
-// says nothing about caches: cache_check.cpp does.
+// Checks the whole path of a frame, from the signal to a GPU kernel that reads the data. The
+// runtime flushes its caches so often here that this cannot detect a missing flush. cache_check.cpp
+// tests that.
 #include "session.hpp"
 
 namespace cli::selftest {
@@ -36,7 +37,8 @@ std::string check_kernel_reads(const Session& session, unsigned rounds) {
                                      " stale words in frame " + std::to_string(round));
     }
 
-    // A runtime that ran no kernel would have counted nothing, too.
+    // As a control, check against a frame that was never sent. A runtime that did not run the
+    // kernel at all would also have counted no stale words above.
     const cl_uint never_sent = 0;
     session.count_stale(surface, never_sent, counter, 1);
     if (session.read(counter) != 1)

@@ -7,8 +7,8 @@ namespace cli::selftest {
 
 namespace {
 
-// hold_frame is for cache_check.cpp. `box` is a mailbox, which it uses without the mailbox's own
-// functions, as their fences would empty the caches.
+// hold_frame is used by cache_check.cpp. `box` is a mailbox. The kernel accesses it directly,
+// because the fences in the mailbox's own functions would invalidate the caches.
 constexpr const char* source = R"(
 kernel void count_stale(global const uint* frame, uint round, global uint* stale) {
     uint i = get_global_id(0);
@@ -51,10 +51,10 @@ void prepare_environment(const Subject& subject) {
     setenv("GPUP2P_GPU", to_string(subject.gpu.address).c_str(), 1);
     setenv("GPUP2P_ROUTE", std::string(to_string(subject.route)).c_str(), 1);
     setenv("GPUP2P_WAIT_TIMEOUT_MS", "60000", 1);
-    // As under `gpup2p run`: our two queues must not share a hardware queue.
+    // The two queues must not share a hardware queue. `gpup2p run` sets the same value.
     setenv("GPU_MAX_HW_QUEUES", "16", 0);
     try {
-        // The user's layers stay, as they would for an application. Ours may be named twice.
+        // Keep the user's layers, as an application would. It is harmless if ours is listed twice.
         const char* others = std::getenv("OPENCL_LAYERS");
         const std::string first =
             others != nullptr && *others != 0 ? others + std::string(":") : "";

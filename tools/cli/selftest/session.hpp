@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The OpenCL side of selftest. It goes the way an application does, through the layer.
+// The OpenCL part of selftest. It uses the layer in the same way as an application.
 #pragma once
 
 #include "checks.hpp"
@@ -7,7 +7,8 @@
 
 #include <CL/cl_amd_bus_addressable_memory.h>
 
-/// EXTENSION(session, clEnqueueWaitSignalAMD)(queue, ...)
+/// Looks up an extension function. For example: EXTENSION(session, clEnqueueWaitSignalAMD)(queue,
+/// ...)
 #define EXTENSION(session, function) reinterpret_cast<function##_fn>((session).extension(#function))
 
 namespace cli::selftest {
@@ -26,7 +27,8 @@ void set_arguments(const Kernel& kernel, Arguments... arguments) {
      ...);
 }
 
-/// A context on the GPU; or else on a CPU device, which can compute on the BAR.
+/// An OpenCL context on the GPU. If no runtime supports the GPU, it uses a CPU device, which can
+/// compute on the mapped BAR.
 class Session {
 public:
     /// Throws Unavailable if there is no such device, or no layer.
@@ -34,17 +36,17 @@ public:
 
     [[nodiscard]] void* extension(const char* name) const;
     [[nodiscard]] Buffer buffer(cl_mem_flags flags, std::size_t size, void* host = nullptr) const;
-    /// One word, at 0.
+    /// Creates a buffer that contains one 32-bit word, initialised to 0.
     [[nodiscard]] Buffer counter() const;
     [[nodiscard]] Kernel kernel(const char* name) const;
     /// The device's name and driver version.
     [[nodiscard]] std::string describe() const;
 
-    /// Enqueues on `reader` a kernel that adds to `counter` how many of the frame's first `words`
-    /// are not those of `round`.
+    /// Enqueues a kernel on `reader` that compares the frame's first `words` words with the pattern
+    /// of `round`, and adds the number of mismatches to `counter`.
     void count_stale(const Buffer& frame, cl_uint round, const Buffer& counter,
                      std::size_t words = frame_words) const;
-    /// Waits for `reader`.
+    /// Waits for the commands on `reader`, and returns the counter's value.
     [[nodiscard]] cl_uint read(const Buffer& counter) const;
 
     cl_device_id device = nullptr;
@@ -61,9 +63,10 @@ private:
     Kernel count_stale_;
 };
 
-/// Kernels behind pending waits get the frames that a second queue sends.
+/// Checks that kernels queued behind a wait read the frames that a second queue sends.
 std::string check_kernel_reads(const Session& session, unsigned rounds);
-/// The wait's flush is both needed and enough. Throws Unavailable where that cannot be shown.
+/// Checks that data is stale without the wait's flush, and fresh with it. Throws Unavailable if
+/// this machine cannot show that.
 std::string check_cache_flush(const Session& session, unsigned rounds);
 
 } // namespace cli::selftest
