@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-// CPU copies for write-combined or uncached mappings, where memcpy is slow or unsafe.
-// Any size and alignment will do. Every access to the mapping is aligned, and none leaves the
-// range.
+/// @file
+/// CPU copies for write-combined or uncached mappings, where `memcpy` is slow or is not ordered.
+/// Any size and alignment work. Every access to the mapping is aligned, and stays within the range.
 #pragma once
 
 #include <p2p/export.h>
@@ -11,13 +11,15 @@
 
 namespace p2p {
 
-/// Copies all of `from`, after any earlier store and before any later one. An aligned word of 4 or
-/// 8 bytes is one store, so this writes a signal too.
-/// Throws Reason::bad_range if `mapping` is too short.
+/// Copies all of `from` to the start of `mapping`. The copy is ordered after all earlier stores and
+/// before all later ones. An aligned word of 4 or 8 bytes is written with a single store, so this
+/// function can also write a signal.
+/// @throws Error with `bad_range` if `mapping` is too short.
 P2P_API void copy_to_mapping(std::span<std::byte> mapping, std::span<const std::byte> from);
 
-/// Copies all of `mapping`, after any earlier load (a marker) and before any later store (a
-/// credit). Throws Reason::bad_range if `to` is too short.
+/// Copies all of `mapping` to the start of `to`. The copy is ordered after all earlier loads, such
+/// as that of a marker, and before all later stores, such as that of a consumer index.
+/// @throws Error with `bad_range` if `to` is too short.
 P2P_API void copy_from_mapping(std::span<std::byte> to, std::span<const std::byte> mapping);
 
 } // namespace p2p

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+/// @file
+/// Error codes, and the exception that carries them.
 #pragma once
 
 #include <p2p/export.h>
@@ -10,7 +12,9 @@
 
 namespace p2p {
 
-/// Why something was refused or lost. Values under 1000 are the kernel's; see docs/reasons.md.
+/// The error code of a failed call or a revoked pin. docs/reasons.md gives the cause and the fix
+/// for each. Values below 1000 come from the Linux module, and the others from libp2p. Later
+/// versions may add codes.
 enum class Reason : std::uint32_t {
     none = 0,
     bad_argument = 1,
@@ -78,17 +82,23 @@ enum class Reason : std::uint32_t {
     export_failed = 1008,
 };
 
-/// The enumerator's name, such as "bar_too_small".
+/// Returns the enumerator's name, such as `bar_too_small`.
 P2P_API std::string_view to_string(Reason reason);
 
-/// The one exception that libp2p throws. what() is "CAUSE: CURE".
+/// The exception with which libp2p reports a failure. `what()` has the form `CAUSE: FIX`.
 class P2P_API Error : public std::runtime_error {
 public:
-    /// An empty `cure` stands for the usual one for `reason`.
+    /// Creates an error. If `cure` is empty, the default fix for `reason` is used.
     Error(Reason reason, const std::string& cause, const std::string& cure = {});
 
+    /// Returns the error code.
     [[nodiscard]] Reason reason() const noexcept { return reason_; }
+
+    /// Returns the part of the message that says what went wrong. It is valid while the error
+    /// exists.
     [[nodiscard]] std::string_view cause() const noexcept;
+
+    /// Returns the part of the message that says how to fix it. It is valid while the error exists.
     [[nodiscard]] std::string_view cure() const noexcept;
 
 private:

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: MIT */
+/**
+ * @file
+ * Symbol visibility for libp2p's own declarations. Applications do not need these macros.
+ */
 #pragma once
 
-/* Marks what libp2p.so exports; all else is hidden. */
+/** Marks a declaration that `libp2p.so` exports. Everything else is hidden. */
 #define P2P_API __attribute__((visibility("default")))
-/* Keeps a private member of an exported class hidden. */
+
+/** Hides a private member of an exported class. */
 #define P2P_LOCAL __attribute__((visibility("hidden")))

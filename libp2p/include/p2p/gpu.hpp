@@ -1,28 +1,39 @@
 // SPDX-License-Identifier: MIT
+/// @file
+/// Finding GPUs, and allocating buffers from their drivers.
 #pragma once
 
 #include <p2p/peer.hpp>
 
 namespace p2p {
 
-/// Where a range of VRAM starts. Give both forms where both are known: routes differ in their need.
+/// Identifies the first byte of a range of VRAM. Give both the dma-buf and the GPU address if you
+/// know both, because different pinning backends need different ones.
 struct VramSource {
-    int dmabuf = -1;               ///< borrowed, and only for the call
-    std::uint64_t offset = 0;      ///< in `dmabuf`
-    std::uint64_t gpu_address = 0; ///< of the same byte, in this process's ROCm address space
+    /// The buffer's dma-buf descriptor, or -1. It is only borrowed for the duration of the call.
+    int dmabuf = -1;
+    /// The byte's offset in `dmabuf`.
+    std::uint64_t offset = 0;
+    /// The same byte's address in this process's ROCm address space, or 0.
+    std::uint64_t gpu_address = 0;
 };
 
-/// A buffer from a GPU's driver. Nothing says that it is in VRAM until a Pin has proven it.
+/// A buffer from a GPU's driver. It is not known to be in VRAM until a `Pin` has verified that.
 class P2P_API GpuBuffer {
 public:
+    /// A `GpuBuffer` can be moved but not copied.
     GpuBuffer(GpuBuffer&&) noexcept = default;
     GpuBuffer& operator=(GpuBuffer&&) noexcept = default;
     GpuBuffer(const GpuBuffer&) = delete;
     GpuBuffer& operator=(const GpuBuffer&) = delete;
     ~GpuBuffer() = default;
 
+    /// Identifies the byte at `offset`, for `Pin::vram()` or `Marker::vram()`. The result is valid
+    /// while the buffer exists.
+    /// @throws Error with `bad_range` if `offset` is beyond the buffer.
     [[nodiscard]] VramSource source(std::uint64_t offset = 0) const;
-    /// At least what was asked for.
+
+    /// Returns the size in bytes, which is at least the size that was requested.
     [[nodiscard]] std::uint64_t size() const { return size_; }
 
 private:
@@ -34,24 +45,36 @@ private:
     std::shared_ptr<void> owner_;
 };
 
-/// A PCI device with a DRM driver. A plain value: it holds nothing open.
+/// Describes a PCI device that has a DRM driver. It is a plain value, and keeps no file open.
 struct P2P_API Gpu {
+    /// The GPU's PCI address.
     PciAddress address;
+    /// The name of its driver, such as `amdgpu`.
     std::string driver;
-    std::string node; ///< the device file through which buffers are allocated
+    /// The device file through which buffers are allocated.
+    std::string node;
+    /// The BAR through which its VRAM is reached.
     Aperture aperture;
 
+    /// Returns all GPUs of the machine.
     static std::vector<Gpu> list();
-    /// By PCI address or "vendor:device".
+
+    /// Finds a GPU by its PCI address, or by `vendor:device` in hexadecimal.
+    /// @throws Error with `bad_argument`, `no_device`, `ambiguous` or `no_gpu`.
     static Gpu find(std::string_view selector);
-    /// The GPU that GPUP2P_GPU names; or else the one fewest bridges away, with amdgpu before other
-    /// drivers, and a card before an integrated GPU.
+
+    /// Returns the GPU that `GPUP2P_GPU` names, or otherwise the best one for the card. It prefers
+    /// amdgpu to other drivers, then a discrete GPU to an integrated one, and then the fewest PCIe
+    /// bridges between card and GPU.
+    /// @throws Error with `no_gpu` if there is none, or with `unsupported` for the software peer.
     static Gpu nearest(const Peer& peer);
 
-    /// Whether it is part of an AMD CPU (an APU), so that its memory is system RAM.
+    /// Returns whether the GPU is part of an AMD CPU (an APU), whose memory is system RAM.
     [[nodiscard]] bool integrated() const;
 
-    /// CPU-visible VRAM. Up to half the BAR, it is one block if the driver can find one.
+    /// Allocates CPU-visible VRAM without pinning it. A buffer of up to half the BAR is one block,
+    /// if the driver can find one.
+    /// @throws Error with `bad_range`, `bar_too_small`, `allocation_failed` or `permission`.
     [[nodiscard]] GpuBuffer allocate(std::uint64_t size) const;
 };
 

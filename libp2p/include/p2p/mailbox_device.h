@@ -1,18 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * A running kernel's side of a mailbox, for OpenCL C and HIP. <p2p/mailbox.hpp> is the host's.
- * One work-item should use the mailbox, and tell the rest of its group through a barrier.
+/**
+ * @file
+ * The GPU kernel's side of a mailbox, for OpenCL C and HIP. `<p2p/mailbox.hpp>` is the host's side.
+ * Use the mailbox from a single work-item, and inform the rest of its group through a barrier.
+ * docs/mailbox.md is an introduction.
  */
 #ifndef P2P_MAILBOX_DEVICE_H
 #define P2P_MAILBOX_DEVICE_H
 
-/* The words lie far apart, so that a card may write a whole burst at the first. */
+/**
+ * The layout of a mailbox's page. The counters are far apart, so that a card may write a whole
+ * burst at the first one.
+ */
 typedef struct p2p_mailbox {
+    /** The counter that the host or the card writes. */
     volatile unsigned to_kernel;
+    /** Padding, which the card may overwrite. */
     unsigned gap[255];
+    /** The counter that the GPU kernel writes. */
     volatile unsigned from_kernel;
+    /** Padding. */
     unsigned gap2[255];
-    unsigned data[512]; /* the program's own */
+    /** Space for the program's messages, in either direction. */
+    unsigned data[512];
 } p2p_mailbox;
 
 /* OpenCL 1.2 has no fence that reaches the host, so each compiler's own is used. */
@@ -37,10 +47,12 @@ typedef struct p2p_mailbox {
 
 #ifdef P2P_DEVICE
 
-/*
- * Looks at most `polls` times for a value that has reached `value`, counting across a wrap. Returns
- * 1 if it has, and then later reads of the mailbox see what was written before it; or else 0. Do
- * not read through a `const restrict` or `constant` pointer, which may give older data.
+/**
+ * Waits until `box->to_kernel` has reached `value`, allowing for wraparound. After a successful
+ * wait, reads of the mailbox see everything that was written before the counter. Do not read
+ * through a `const restrict` or `constant` pointer, which may return older data.
+ * @param polls How many times to read the counter before giving up.
+ * @return 1 if the value was reached, and otherwise 0.
  */
 P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, unsigned long polls) {
     for (; polls != 0; --polls) {
@@ -55,8 +67,8 @@ P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, uns
 #else
         if (box->to_kernel - value < 0x80000000U) {
             P2P_SYSTEM_FENCE();
-            /* LLVM reads memory that it takes to be unchanged through AMD's scalar cache, which no
-             * fence invalidates. This tells it that memory has changed. */
+            /* LLVM reads memory that it assumes is unchanged through AMD's scalar cache, which no
+             * fence invalidates. This statement tells it that memory has changed. */
             __asm__ __volatile__("" : : : "memory");
             return 1;
         }
@@ -65,7 +77,7 @@ P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, uns
     return 0;
 }
 
-/* Writes `value` after this work-item's earlier writes. */
+/** Sets `box->from_kernel` to `value`, after this work-item's earlier writes. */
 P2P_DEVICE void p2p_mailbox_signal(P2P_GLOBAL p2p_mailbox* box, unsigned value) {
 #ifdef P2P_PTX
     __asm__ __volatile__("st.release.sys.global.u32 [%0], %1;"

@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: MIT
+/// @file
+/// Markers, which tell the application that the card's data has arrived. docs/markers.md is an
+/// introduction.
 #pragma once
 
 #include <p2p/pin.hpp>
@@ -8,63 +11,95 @@
 
 namespace p2p {
 
+/// How a thread waits for a marker. docs/waits.md compares the policies.
 enum class WaitPolicy : std::uint32_t {
-    adaptive,  ///< sleep until the next write is nearly due, then spin
-    spin,      ///< no system call, and a whole core
-    interrupt, ///< sleep until the card's driver wakes us; the kernel polls for a card without one
+    /// Sleeps until the next write is nearly due, and then spins.
+    adaptive,
+    /// Makes no system call, but uses a whole core.
+    spin,
+    /// Sleeps until the card's driver wakes it. If the driver reports no interrupts, the Linux
+    /// module polls the marker.
+    interrupt,
 };
 
+/// Why a wait returned: the count was reached, the timeout passed, or a stop was requested.
 enum class WaitStatus : std::uint32_t { reached, timed_out, cancelled };
 
+/// A timeout that never passes.
 inline constexpr std::chrono::nanoseconds forever = std::chrono::nanoseconds::max();
 
+/// The options of `Marker::wait()` and `wait_any()`.
 struct WaitOptions {
+    /// How to wait.
     WaitPolicy policy = WaitPolicy::adaptive;
+    /// Lets another thread cancel the wait.
     std::stop_token stop = {};
 };
 
-/// A 32-bit counter that the card writes after its data, counted here in 64 bits.
+/// A 32-bit counter that the card writes after its data. This class extends it to 64 bits.
 ///
-/// The word may start anywhere and skip values. A reading less than 2^31 ahead of the last one
-/// moves the count on, across a wrap too; any other reading is ignored. Every read throws Error
-/// once the marker is lost: its peer or GPU went away, or VRAM was wiped. Thread-safe.
+/// The counter may start at any value and may skip values. A reading that is less than 2^31 ahead
+/// of the previous one advances the count, even across a wraparound. Any other reading is ignored.
+///
+/// Every read throws `Error` once the marker has been revoked, for example because the card or the
+/// GPU was removed or VRAM was wiped. Several threads may use a marker at the same time.
 class P2P_API Marker {
 public:
-    /// The size of a marker's page, and how much of it a card may write.
+    /// The size of a marker's page.
     static constexpr std::size_t page_size = 4096;
+    /// How many bytes at the start of the page the card may write.
     static constexpr std::size_t writable_size = 4088;
 
-    /// In a page of VRAM of its own, so that PCIe ordering puts data on that GPU first.
+    /// Creates a marker in a new page of VRAM. PCIe ordering then ensures that data written to the
+    /// same GPU arrives before the marker.
+    /// @param start The initial count. The counter in memory is set to its low 32 bits.
+    /// @param route The pinning backend to use.
+    /// @throws Error for the same reasons as `Pin::vram()`.
     static Marker vram(const Peer& peer, const Gpu& gpu, std::uint64_t start = 0,
                        Route route = Route::automatic);
-    /// In one aligned page of the caller's VRAM, which is overwritten.
+
+    /// Creates a marker in one aligned page of the caller's VRAM, and overwrites that page.
     static Marker vram(const Peer& peer, const VramSource& page, std::uint64_t start = 0,
                        Route route = Route::automatic);
-    /// In system RAM: cheaper to poll, but the card must read back from the GPU before writing it.
+
+    /// Creates a marker in system RAM. It is cheaper to poll, but the card must read back from the
+    /// GPU before it writes the marker.
     static Marker host(const Peer& peer, std::uint64_t start = 0);
 
+    /// A `Marker` can be moved but not copied. Destroying it releases its page, so the card must
+    /// have stopped writing to it.
     Marker(Marker&&) noexcept;
     Marker& operator=(Marker&&) noexcept;
     Marker(const Marker&) = delete;
     Marker& operator=(const Marker&) = delete;
     ~Marker();
 
+    /// Returns the bus address to which the card writes the counter.
     [[nodiscard]] BusAddress address() const { return pin().address(); }
+
+    /// Returns the pin of the marker's page.
     [[nodiscard]] const Pin& pin() const;
 
-    /// The word as it is now, for callers with a counting rule of their own.
+    /// Reads the raw 32-bit counter, for callers that have their own rule for counting.
     [[nodiscard]] std::uint32_t word() const;
+
+    /// Reads the counter, and returns the 64-bit count.
     [[nodiscard]] std::uint64_t count() const;
-    /// Writes the word from the CPU, after all earlier stores: for a card that writes no marker.
+
+    /// Sets the counter to `count` from the CPU, after all earlier stores, and wakes waiting
+    /// threads. Use it for a card that writes no marker.
     void advance(std::uint64_t count) const;
 
-    /// Waits until count() >= `count`.
+    /// Waits until `count()` is at least `count`. A timeout of 0 checks without waiting.
+    /// @throws Error if the marker is revoked before or during the wait.
     [[nodiscard]] WaitStatus wait(std::uint64_t count, std::chrono::nanoseconds timeout = forever,
                                   const WaitOptions& options = {}) const;
 
-    /// Has fd() poll as readable once count() >= `count` or the marker is lost, and not before.
-    /// Replaces an earlier arm().
+    /// Makes `fd()` poll as readable once `count()` is at least `count` or the marker is revoked,
+    /// and not before. It replaces any earlier call.
     void arm(std::uint64_t count) const;
+
+    /// Returns the file descriptor for `arm()`. It belongs to the marker, so do not close it.
     [[nodiscard]] int fd() const;
 
 private:

@@ -1,13 +1,33 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * libp2p for C and for bindings. The C++ headers beside this one give each call's full rules.
+/**
+ * @file
+ * The C interface of libp2p, which lets a PCIe card read and write a GPU's VRAM directly. Compile
+ * and link with `pkg-config --cflags --libs gpup2p`.
  *
- * A call that returns p2p_status refuses a null handle, and changes its outputs only on P2P_OK.
- * A null selector picks the default peer, or the nearest GPU.
+ * A program opens a card and pins memory for it. It then gives the memory's bus addresses to the
+ * card, through the card's own registers or driver. The card writes its data and then advances a
+ * marker, a 32-bit counter that the program waits for. A ring combines several buffers and a marker
+ * into a stream of frames.
  *
- * Closing a pin, marker or ring vouches that the card is done with its memory. Where the card may
- * still be running, as after a timeout, abort it instead: gpup2p then stops the card first. Both
- * end the handle. Every close and abort takes a null one.
+ * These rules apply to every function:
+ *
+ * - A function that returns `p2p_status` fails with `P2P_ERROR` if a handle or an output pointer is
+ *   null. It writes to its outputs only when it returns `P2P_OK`.
+ * - A card or GPU is named by a PCI address such as `0000:03:00.0` or `03:00.0`, or by
+ *   `vendor:device` in hexadecimal.
+ * - A null `gpu` argument selects the GPU that the environment variable `GPUP2P_GPU` names, or
+ *   otherwise the one nearest to the card. Discrete AMD GPUs are preferred.
+ * - Sizes are in bytes, and timeouts are in nanoseconds.
+ * - Any thread may call any function, except where a function says otherwise. Do not close or abort
+ *   a handle while another thread is using it.
+ * - By closing a pin, marker or ring, you guarantee that the card's DMA to its memory has stopped.
+ *   If the card may still be running, as after a timeout, abort the handle instead, and gpup2p
+ *   stops the card first. It also does so if the process dies. A card whose driver does not use
+ *   gpup2p's kernel API then stays stopped until root runs `gpup2p enable` or the driver restarts
+ *   it.
+ * - gpup2p revokes pins and markers when the card or GPU is removed, the system suspends, or VRAM
+ *   is lost. Calls that read a revoked marker fail with `P2P_ERROR`. You must still close the
+ *   handle.
  */
 #ifndef P2P_P2P_H
 #define P2P_P2P_H
@@ -22,133 +42,371 @@
 extern "C" {
 #endif
 
+/** An open card. The API calls a card a peer. */
 typedef struct p2p_peer p2p_peer;
+
+/** Memory that is locked in place and mapped for one card. */
 typedef struct p2p_pin p2p_pin;
+
+/**
+ * A 32-bit counter that the card writes after its data. libp2p extends it to 64 bits. The card may
+ * skip values and wrap around, but must advance the counter by less than 2^31 between two readings.
+ * The counter is at the start of a 4096-byte page, whose last 8 bytes the card must not write.
+ */
 typedef struct p2p_marker p2p_marker;
+
+/**
+ * A set of frame buffers, called slots, that the card uses in rotation. Frames are numbered from 0,
+ * and frame `n` uses slot `n % slots`. After frame `n`, the card sets the marker to
+ * `start + n + 1`.
+ *
+ * The host sets a 32-bit index, called `credit`, to `start` plus the number of frames that it has
+ * put. In capture, the card may begin frame `n` when `start + n - credit < slots`. In playout, it
+ * may do so when `credit - (start + n) - 1 < slots`. The arithmetic is modulo 2^32.
+ */
 typedef struct p2p_ring p2p_ring;
 
+/** The result of a call. */
 typedef enum p2p_status {
+    /** The call failed. See `p2p_error_message()` and `p2p_error_reason()`. */
     P2P_ERROR = -1,
+    /** The call succeeded. */
     P2P_OK = 0,
+    /** The timeout passed. */
     P2P_TIMED_OUT = 1,
+    /** `p2p_ring_cancel()` has been called. */
     P2P_CANCELLED = 2,
-    P2P_OVERTAKEN = 3 /* the frame was given back, but the card had got to its slot first */
+    /** The frame was given back, but a free-running card had already reached its slot. */
+    P2P_OVERTAKEN = 3
 } p2p_status;
 
+/** How the CPU caches the memory of `p2p_pin_host()`: normally, write-combined, or not at all. */
 enum { P2P_CACHED, P2P_WRITE_COMBINED, P2P_UNCACHED };
+
+/**
+ * Wait policies, which decide how a thread waits for a marker.
+ *
+ * - `P2P_WAIT_ADAPTIVE` sleeps until the next write is nearly due, and then spins.
+ * - `P2P_WAIT_SPIN` has the lowest latency, but uses a whole core.
+ * - `P2P_WAIT_INTERRUPT` sleeps until the card's driver wakes it. If the driver reports no
+ *   interrupts, the Linux module polls the marker.
+ */
 enum { P2P_WAIT_ADAPTIVE, P2P_WAIT_SPIN, P2P_WAIT_INTERRUPT };
 
-/* Timeouts are in nanoseconds. */
+/** A timeout that never passes. */
 #define P2P_FOREVER UINT64_MAX
 
-/* This thread's last P2P_ERROR: "CAUSE: CURE", and a name from docs/reasons.md. */
+/**
+ * Returns the message of the calling thread's last `P2P_ERROR`, in the form `CAUSE: FIX`. The
+ * string is empty if no call has failed. It belongs to the library, and the thread's next failure
+ * overwrites it.
+ */
 P2P_API const char* p2p_error_message(void);
+
+/**
+ * Returns the error code of the calling thread's last `P2P_ERROR`, as a name such as
+ * `bar_too_small`. docs/reasons.md lists the names. The string has the same lifetime as that of
+ * `p2p_error_message()`.
+ */
 P2P_API const char* p2p_error_reason(void);
 
+/**
+ * Opens a card that root or the card's driver has enabled. Typical errors are `module_missing`,
+ * `no_peer`, `peer_disabled`, `ambiguous` and `permission`.
+ * @param selector The card's name, or `software` for a stand-in that needs no hardware and supports
+ *     only cached host memory. If it is null or empty, the environment variable `GPUP2P_PEER` names
+ *     the card. If that is not set, the only enabled card is used.
+ * @param peer Receives the handle.
+ */
 P2P_API p2p_status p2p_peer_open(const char* selector, p2p_peer** peer);
+
+/** Closes a card. Its pins, markers and rings remain valid. Does nothing if `peer` is null. */
 P2P_API void p2p_peer_close(p2p_peer* peer);
 
-/* Pins */
+/**
+ * A flag for creating a pin: accept more than one segment. Without it, the call fails with
+ * `scattered` unless the memory is one range of bus addresses.
+ */
+#define P2P_PIN_SCATTERED 1U
 
-#define P2P_PIN_SCATTERED 1U /* accept more than one segment */
-
+/** A part of a pin that is contiguous on the bus. */
 typedef struct p2p_segment {
-    uint64_t address; /* on the bus, for this peer */
+    /** The bus address, which is valid only for the pin's card. */
+    uint64_t address;
+    /** The length in bytes. */
     uint64_t size;
 } p2p_segment;
 
+/** The result of `p2p_pin_describe()`. */
 typedef struct p2p_pin_info {
-    const p2p_segment* segments; /* valid while the pin lives */
+    /** The segments in the order of the buffer. The array is valid until the pin is closed. */
+    const p2p_segment* segments;
+    /** The number of segments. It is 1 unless `P2P_PIN_SCATTERED` was given. */
     size_t segment_count;
-    uint32_t handle; /* names the pin to the card's driver */
+    /** The number by which the card's driver can look up the pin. */
+    uint32_t handle;
 } p2p_pin_info;
 
+/**
+ * Allocates VRAM and pins it. The call never substitutes system RAM. Typical errors are
+ * `bar_too_small`, `vram_full`, `byte_limit`, `route_missing` and `dma_mask`.
+ * @param gpu The GPU's name, or null for the default.
+ * @param size From 1 byte up to the size of the GPU's BAR.
+ * @param flags 0 or `P2P_PIN_SCATTERED`.
+ * @param pin Receives the handle.
+ */
 P2P_API p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t size,
                                 uint32_t flags, p2p_pin** pin);
+
+/**
+ * Pins any byte range of an existing buffer in VRAM. Besides the errors of `p2p_pin_vram()`, it can
+ * fail with `not_dmabuf`, `read_only`, `bad_range`, `buffer_kind` or `system_ram`.
+ * @param dmabuf The buffer's file descriptor, with write access. You may close it after the call.
+ * @param offset The start of the range within the buffer.
+ * @param flags 0 or `P2P_PIN_SCATTERED`.
+ * @param pin Receives the handle.
+ */
 P2P_API p2p_status p2p_pin_dmabuf(const p2p_peer* peer, int dmabuf, uint64_t offset, uint64_t size,
                                   uint32_t flags, p2p_pin** pin);
+
+/**
+ * Allocates zeroed system RAM and pins it. Typical errors are `host_limit` and `scattered`.
+ * @param caching `P2P_CACHED`, `P2P_WRITE_COMBINED` or `P2P_UNCACHED`.
+ * @param flags 0 or `P2P_PIN_SCATTERED`.
+ * @param pin Receives the handle.
+ */
 P2P_API p2p_status p2p_pin_host(const p2p_peer* peer, uint32_t caching, uint64_t size,
                                 uint32_t flags, p2p_pin** pin);
+
+/** Stores the pin's bus addresses and handle in `*info`. */
 P2P_API p2p_status p2p_pin_describe(const p2p_pin* pin, p2p_pin_info* info);
+
+/**
+ * Maps the pin for the CPU, and stores the address in `*data`. Repeated calls give the same
+ * address, which is valid until the pin is closed. If the pin is revoked, the mapping shows
+ * harmless scratch memory. Use the two copy functions to access mapped VRAM.
+ */
 P2P_API p2p_status p2p_pin_map(const p2p_pin* pin, void** data);
+
+/**
+ * Releases a pin and destroys the handle. You guarantee that the card's DMA to the memory has
+ * stopped. Does nothing if `pin` is null.
+ */
 P2P_API void p2p_pin_close(p2p_pin* pin);
+
+/** Stops the card, and then does the same as `p2p_pin_close()`. */
 P2P_API void p2p_pin_abort(p2p_pin* pin);
 
+/**
+ * Copies `size` bytes to write-combined or uncached memory, such as mapped VRAM. Unlike `memcpy`,
+ * the copy is ordered after all earlier stores and before all later ones. Any size and alignment
+ * work. The pointers are not checked.
+ */
 P2P_API void p2p_copy_to_mapping(void* mapping, const void* from, size_t size);
+
+/**
+ * Copies `size` bytes from write-combined or uncached memory, where `memcpy` is very slow. The copy
+ * is ordered after all earlier loads and before all later stores. Any size and alignment work. The
+ * pointers are not checked.
+ */
 P2P_API void p2p_copy_from_mapping(void* to, const void* mapping, size_t size);
 
-/* Markers */
-
+/**
+ * Creates a marker in VRAM. Put it on the same GPU as the data, so that PCIe ordering delivers the
+ * data first. The errors are those of `p2p_pin_vram()`.
+ * @param gpu The GPU's name, or null for the default.
+ * @param start The initial count. The counter in memory is set to its low 32 bits.
+ * @param marker Receives the handle.
+ */
 P2P_API p2p_status p2p_marker_vram(const p2p_peer* peer, const char* gpu, uint64_t start,
                                    p2p_marker** marker);
+
+/**
+ * Creates a marker in system RAM. It is cheaper to poll than one in VRAM, but the card must read
+ * back from the GPU before it writes the marker, or the marker can overtake the data.
+ * @param start The initial count. The counter in memory is set to its low 32 bits.
+ * @param marker Receives the handle.
+ */
 P2P_API p2p_status p2p_marker_host(const p2p_peer* peer, uint64_t start, p2p_marker** marker);
+
+/** Stores the bus address of the counter in `*address`. */
 P2P_API p2p_status p2p_marker_address(const p2p_marker* marker, uint64_t* address);
+
+/** Reads the marker, and stores its 64-bit count in `*count`. Fails if the marker is revoked. */
 P2P_API p2p_status p2p_marker_count(const p2p_marker* marker, uint64_t* count);
+
+/**
+ * Sets the marker to `count` from the CPU, after all earlier stores, and wakes waiting threads. Use
+ * it for a card that writes no marker. `count` must be less than 2^31 ahead of the current count.
+ */
 P2P_API p2p_status p2p_marker_advance(const p2p_marker* marker, uint64_t count);
+
+/**
+ * Waits until the marker's count is at least `count`.
+ * @param timeout In nanoseconds. 0 checks without waiting, and `P2P_FOREVER` has no limit.
+ * @param policy `P2P_WAIT_ADAPTIVE`, `P2P_WAIT_SPIN` or `P2P_WAIT_INTERRUPT`.
+ * @return `P2P_OK`, `P2P_TIMED_OUT`, or `P2P_ERROR` if the marker is revoked or the policy is
+ *     unknown.
+ */
 P2P_API p2p_status p2p_marker_wait(const p2p_marker* marker, uint64_t count, uint64_t timeout,
                                    uint32_t policy);
+
+/**
+ * Releases a marker and destroys the handle. You guarantee that the card will not write the marker
+ * again. Does nothing if `marker` is null.
+ */
 P2P_API void p2p_marker_close(p2p_marker* marker);
+
+/** Stops the card, and then does the same as `p2p_marker_close()`. */
 P2P_API void p2p_marker_abort(p2p_marker* marker);
 
-/* Rings */
+/** A ring flag: the card reads the frames. Without it, the card writes them (capture). */
+#define P2P_RING_PLAYOUT 1U
 
-#define P2P_RING_PLAYOUT 1U      /* the card reads the frames */
-#define P2P_RING_FREE_RUNNING 2U /* the card ignores the credit word */
-#define P2P_RING_HOST 4U         /* in system RAM, as the software peer needs */
+/** A ring flag: the card ignores the host's index and never waits, so frames can be lost. */
+#define P2P_RING_FREE_RUNNING 2U
 
-/*
- * Zero it, then set `size` and `frame_size`. 0 is each other member's default.
+/** A ring flag: put the slots and the marker in system RAM, as the software peer requires. */
+#define P2P_RING_HOST 4U
+
+/**
+ * The options of `p2p_ring_open()`. Zero the structure, and then set `size` and `frame_size`. For
+ * every other member, 0 selects the default.
  *
- * Later versions may append members. A library takes members beyond `size` as 0, and accepts a
- * larger struct than it knows only if all the extra bytes are 0.
+ * Later versions may append members. The library treats members beyond `size` as 0. It accepts a
+ * structure that is larger than it knows only if all the extra bytes are 0.
  */
 typedef struct p2p_ring_options {
-    uint32_t size; /* sizeof(p2p_ring_options) */
+    /** Must be `sizeof(p2p_ring_options)`. */
+    uint32_t size;
+    /** Any combination of `P2P_RING_PLAYOUT`, `P2P_RING_FREE_RUNNING` and `P2P_RING_HOST`. */
     uint32_t flags;
+    /** The size of each slot in bytes. */
     uint64_t frame_size;
+    /** The initial value of the marker and of the host's index. */
     uint64_t start;
+    /**
+     * The bus address of a register to which the host writes its index. It must be a multiple of 4,
+     * in a mappable range of the card's BAR. By default, the index is in system RAM.
+     */
     uint64_t credit_register;
+    /** The number of slots, from 1 to 1024. The default is 4. */
     uint32_t slots;
+    /**
+     * How many frames a free-running card may have begun beyond those that its marker counts. It
+     * must be less than `slots`. The default is 1.
+     */
     uint32_t in_flight;
+    /** The wait policy. The default is `P2P_WAIT_ADAPTIVE`. */
     uint32_t policy;
+    /** Must be 0. */
     uint32_t reserved;
 } p2p_ring_options;
 
+/** The result of `p2p_ring_describe()`. */
 typedef struct p2p_ring_info {
-    const uint64_t* slot_addresses; /* valid while the ring lives */
+    /** The bus address of each slot. The array is valid until the ring is closed. */
+    const uint64_t* slot_addresses;
+    /** The number of slots. */
     uint32_t slots;
+    /** The bus address to which the card writes the marker. */
     uint64_t marker_address;
+    /** The bus address of the host's index. */
     uint64_t credit_address;
-    uint64_t dropped;     /* capture: frames never delivered. Playout: underruns. */
-    uint64_t overwritten; /* capture: frames overwritten while held */
+    /**
+     * In capture, the number of frames that were never delivered. In playout, the number that the
+     * card began to read before they were put.
+     */
+    uint64_t dropped;
+    /** In capture, the number of frames that were overwritten while the program held them. */
+    uint64_t overwritten;
 } p2p_ring_info;
 
+/** A frame that the program holds, from `p2p_ring_next()` until `p2p_ring_put()`. */
 typedef struct p2p_frame {
+    /** The frame's position in the stream, counted from 0. */
     uint64_t number;
+    /** The index of the slot that contains the frame. */
     uint32_t slot;
+    /** The CPU's mapping of the slot. If it is VRAM, access it with the two copy functions. */
     void* data;
+    /** The size of `data` in bytes. */
     size_t size;
-    uint64_t time;           /* capture: CLOCK_MONOTONIC, in nanoseconds */
-    uint64_t dropped_before; /* capture */
+    /** In capture, when the host first saw the frame: `CLOCK_MONOTONIC`, in nanoseconds. */
+    uint64_t time;
+    /** In capture, the number of frames that were lost between the previous frame and this one. */
+    uint64_t dropped_before;
 } p2p_frame;
 
+/**
+ * Allocates and pins a ring's slots, marker and index. It does not start the card: get the
+ * addresses from `p2p_ring_describe()`, and give them to the card yourself. It fails with
+ * `bad_argument` or `bad_range` if an option is not valid, and otherwise has the errors of
+ * `p2p_pin_vram()` or `p2p_pin_host()`.
+ * @param gpu The GPU's name, or null for the default. It is ignored with `P2P_RING_HOST`.
+ * @param ring Receives the handle.
+ */
 P2P_API p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu,
                                  const p2p_ring_options* options, p2p_ring** ring);
+
+/** Stores the ring's bus addresses and its current counts of lost frames in `*info`. */
 P2P_API p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info);
-/* The next captured frame; or, for playout, the next slot to fill. One thread at a time. */
+
+/**
+ * Waits for the next captured frame or, in playout, for the next slot to fill. If a free-running
+ * card has overtaken the program, it skips ahead. You may hold several frames at once. Only one
+ * thread at a time may call this function for a ring.
+ * @param timeout In nanoseconds. 0 checks without waiting, and `P2P_FOREVER` has no limit.
+ * @param frame Receives the frame.
+ * @return `P2P_OK`, `P2P_TIMED_OUT`, `P2P_CANCELLED`, or `P2P_ERROR` if the ring's marker is
+ *     revoked.
+ */
 P2P_API p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* frame);
-/* Gives a frame's slot to the card: in any order for capture, and in order for playout. */
+
+/**
+ * Gives a frame's slot to the card. Put each frame once, and do not use its data afterwards.
+ * Captured frames may be put in any order. Playout frames must be put in the order in which
+ * `p2p_ring_next()` returned them.
+ * @return `P2P_OK`, or `P2P_OVERTAKEN` if a free-running card reached the slot first, so that the
+ *     frame may be corrupt. It returns `P2P_ERROR` if the frame is not held or is out of order, or
+ *     if the marker is revoked.
+ */
 P2P_API p2p_status p2p_ring_put(p2p_ring* ring, const p2p_frame* frame);
-/* Playout: waits until the card has read all that was put. */
+
+/**
+ * Waits until the card has read every frame that was put into a playout ring.
+ * @return `P2P_OK`, `P2P_TIMED_OUT`, `P2P_CANCELLED`, or `P2P_ERROR` if this is a capture ring or
+ *     its marker is revoked.
+ */
 P2P_API p2p_status p2p_ring_drain(p2p_ring* ring, uint64_t timeout);
-/* For a card that writes no marker: it has now finished `frames` frames in all. */
+
+/**
+ * Tells the ring that the card has finished `frames` frames in total. Use it for a card that writes
+ * no marker; the card must read back from the GPU before it reports completion. A number that is
+ * not higher than before is ignored.
+ */
 P2P_API p2p_status p2p_ring_advance(const p2p_ring* ring, uint64_t frames);
-/* Polls as readable while p2p_ring_next() would not wait. Never read or close it. */
+
+/**
+ * Stores in `*fd` a file descriptor that polls as readable whenever `p2p_ring_next()` would not
+ * block. It belongs to the ring, so never read or close it. After this call, each frame costs a few
+ * system calls.
+ */
 P2P_API p2p_status p2p_ring_fd(const p2p_ring* ring, int* fd);
-/* From any thread: ends the current wait and all later ones. */
+
+/**
+ * Makes the ring's current wait and all later ones return `P2P_CANCELLED`. It does not stop the
+ * card.
+ */
 P2P_API p2p_status p2p_ring_cancel(const p2p_ring* ring);
-/* Frames that are still held end with the ring. */
+
+/**
+ * Releases the ring's memory and destroys the handle, together with any frames that are still held.
+ * You guarantee that the card's DMA to the ring has stopped. Does nothing if `ring` is null.
+ */
 P2P_API void p2p_ring_close(p2p_ring* ring);
+
+/** Stops the card, and then does the same as `p2p_ring_close()`. */
 P2P_API void p2p_ring_abort(p2p_ring* ring);
 
 #ifdef __cplusplus

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+/// @file
+/// Opening, enabling and disabling cards. The API calls a card a peer.
 #pragma once
 
 #include <p2p/pin_info.hpp>
@@ -12,63 +14,104 @@ class Link;
 struct Access;
 } // namespace detail
 
-/// Whole pages of a card's BAR that users may map. They must hold no DMA register.
+/// A range of whole pages in a card's BAR that users may map. It must not contain a DMA register.
 struct Window {
+    /// The BAR's index.
     unsigned bar = 0;
+    /// The start of the range within the BAR.
     std::uint64_t offset = 0;
+    /// The length in bytes.
     std::uint64_t size = 0;
 };
 
+/// The options of `Peer::enable()`.
 struct EnableOptions {
-    unsigned dma_bits = 0;    ///< the stub's DMA mask; 0 is 32. A card's own driver sets its own.
-    bool keep_master = false; ///< never stop the card by clearing its bus mastering
+    /// The DMA mask for the stub driver: 24 to 64 bits, or 0 for 32. A card's own driver sets the
+    /// mask itself.
+    unsigned dma_bits = 0;
+    /// If true, gpup2p never stops the card by disabling its bus mastering.
+    bool keep_master = false;
+    /// Up to 8 BAR ranges that users may map.
     std::vector<Window> windows = {};
 };
 
+/// The kind of driver that a card has.
 enum class PeerKind : std::uint32_t {
-    stub,     ///< bound to gpup2p's stub driver
-    vendor,   ///< registered by its own driver
-    foreign,  ///< bound to a driver that knows nothing of gpup2p
-    software, ///< no card: see SoftwareCard
+    /// The card is bound to gpup2p's stub driver.
+    stub,
+    /// The card's own driver has registered it with gpup2p.
+    vendor,
+    /// The card is bound to a third-party driver that does not use gpup2p's kernel API.
+    foreign,
+    /// There is no real card. See `SoftwareCard`.
+    software,
 };
 
+/// Returns the enumerator's name.
 P2P_API std::string_view to_string(PeerKind kind);
 
+/// The result of `Peer::info()`.
 struct PeerInfo {
-    std::optional<PciAddress> address; ///< none for the software peer
+    /// The card's PCI address. The software peer has none.
+    std::optional<PciAddress> address;
+    /// The kind of driver that the card has.
     PeerKind kind = PeerKind::software;
+    /// The name of that driver.
     std::string driver;
+    /// The number of address bits in the card's DMA mask.
     unsigned dma_bits = 0;
-    bool translated = false; ///< an IOMMU translates its addresses
-    bool interrupts = false; ///< sleeping waits are woken, and need not poll
-    bool stopped = false;    ///< its bus mastering was cleared after a program died
+    /// Whether an IOMMU translates the card's addresses.
+    bool translated = false;
+    /// Whether the card's driver wakes sleeping waits, so that they need not poll.
+    bool interrupts = false;
+    /// Whether gpup2p has disabled the card's bus mastering, as it does after a program dies.
+    bool stopped = false;
+    /// The pinning backends that are available.
     std::vector<Route> routes;
+    /// The ranges of the card's BARs that users may map.
     std::vector<Segment> windows;
 };
 
-/// An open card. Pins and markers keep what they need of it, so they may outlive this handle.
-/// A selector is a PCI address, "vendor:device" in hex, or "software".
+/// An open card. Its pins and markers may outlive this handle.
+///
+/// A selector names a card by its PCI address, or by `vendor:device` in hexadecimal.
 class P2P_API Peer {
 public:
-    /// With no selector: the peer that GPUP2P_PEER names, or else the only one enabled.
+    /// Opens an enabled card, or the software peer if the selector is `software`. Without a
+    /// selector, it opens the card that `GPUP2P_PEER` names, or otherwise the only enabled one.
+    /// @throws Error typically with `module_missing`, `no_peer`, `peer_disabled`, `ambiguous` or
+    ///     `permission`.
     static Peer open(std::string_view selector = {});
-    /// The enabled peers. Empty if the module is not loaded.
+
+    /// Returns the enabled cards. The list is empty if the Linux module is not loaded.
     static std::vector<PciAddress> list();
 
-    /// These two need root.
+    /// Creates a card's device file, and returns the card's address. It binds the stub driver if
+    /// the card has no driver, and restarts a card that gpup2p has stopped. It requires root.
+    /// @throws Error typically with `permission`, `no_device`, `peer_vfio`, `peer_has_driver` or
+    ///     `bad_window`.
     static PciAddress enable(std::string_view selector, const EnableOptions& options = {});
+
+    /// Removes a card's device file, and returns the card's address. It requires root.
+    /// @param force Whether to stop the card and revoke its pins, if it has any.
+    /// @throws Error with `peer_busy` if the card has pins and `force` is false.
     static PciAddress disable(std::string_view selector, bool force = false);
 
+    /// A `Peer` can be moved but not copied.
     Peer(Peer&&) noexcept = default;
     Peer& operator=(Peer&&) noexcept = default;
     Peer(const Peer&) = delete;
     Peer& operator=(const Peer&) = delete;
     ~Peer() = default;
 
-    /// The PCI address, or "software".
+    /// Returns the card's PCI address as text, or `software`.
     [[nodiscard]] std::string name() const;
+
+    /// Returns the card's current state.
     [[nodiscard]] PeerInfo info() const;
-    /// The calling user's pins on this peer, in every process; for root, everyone's.
+
+    /// Returns the calling user's pins for this card, from all processes. For root, it returns
+    /// every user's pins.
     [[nodiscard]] std::vector<PinInfo> pins() const;
 
 private:

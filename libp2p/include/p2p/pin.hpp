@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+/// @file
+/// Pinning memory for a card. docs/pins.md describes the life of a pin.
 #pragma once
 
 #include <p2p/gpu.hpp>
@@ -12,46 +14,80 @@ namespace detail {
 class Object;
 } // namespace detail
 
+/// The options for creating a `Pin`.
 struct PinOptions {
-    bool contiguous = true;         ///< one bus range or a refusal; false allows a scatter list
-    Route route = Route::automatic; ///< with `automatic`, GPUP2P_ROUTE may force one
+    /// If true, the call fails with `scattered` unless the memory is one range of bus addresses. If
+    /// false, the pin may have several segments.
+    bool contiguous = true;
+    /// The pinning backend to use. With `automatic`, `GPUP2P_ROUTE` can force one.
+    Route route = Route::automatic;
 };
 
-/// Memory that a peer can reach, at addresses that hold until the Pin ends.
-/// Ending it vouches that the card is done with it. All members may be called from any thread.
+/// Memory that one card can reach. Its bus addresses are valid until the `Pin` is destroyed or
+/// revoked. Several threads may use a pin at the same time.
+///
+/// By destroying a `Pin`, you guarantee that the card's DMA to its memory has stopped. If you
+/// cannot be sure of that, call `stop_card_on_release()` first.
 class P2P_API Pin {
 public:
-    /// Allocates VRAM and pins it. The software peer has no VRAM, and refuses.
+    /// Allocates `size` bytes of VRAM and pins them. It never substitutes system RAM.
+    /// @throws Error typically with `bar_too_small`, `vram_full`, `byte_limit`, `route_missing`,
+    ///     `dma_mask` or `scattered`. The software peer has no VRAM, and gives `unsupported`.
     static Pin vram(const Peer& peer, const Gpu& gpu, std::uint64_t size, PinOptions options = {});
-    /// Pins any byte range of a buffer that the caller has.
+
+    /// Pins any byte range of the caller's buffer. The buffer may be moved within VRAM.
+    /// @throws Error for the same reasons, and also with `not_dmabuf`, `read_only`, `bad_range`,
+    ///     `buffer_kind` or `system_ram`.
     static Pin vram(const Peer& peer, const VramSource& source, std::uint64_t size,
                     PinOptions options = {});
-    /// Allocates zeroed system RAM. The software peer has only cached memory.
+
+    /// Allocates zeroed system RAM and pins it.
+    /// @throws Error typically with `host_limit` or `scattered`. The software peer supports only
+    ///     cached memory, and otherwise gives `unsupported`.
     static Pin host(const Peer& peer, std::uint64_t size, Caching caching = Caching::cached,
                     PinOptions options = {});
-    /// Software peer only: memory that the caller owns, and keeps for as long as the Pin.
+
+    /// Makes the caller's own memory reachable by the software peer. The memory must outlive the
+    /// pin.
+    /// @throws Error with `unsupported` for a real card.
     static Pin borrow(const Peer& peer, std::span<std::byte> memory);
-    /// The other direction: part of a declared window of the peer's own BAR, for map().
+
+    /// Opens part of the card's own BAR, so that the CPU can access it through `map()`.
+    /// @param address The start of the range, which must be inside one of `PeerInfo::windows`.
+    /// @param caching Either `write_combined` or `uncached`.
+    /// @throws Error with `no_window` if the range has not been declared as mappable.
     static Pin window(const Peer& peer, BusAddress address, std::uint64_t size,
                       Caching caching = Caching::write_combined);
 
+    /// A `Pin` can be moved but not copied. Destroying it releases the memory, except in a child
+    /// process after `fork`.
     Pin(Pin&&) noexcept = default;
     Pin& operator=(Pin&&) noexcept = default;
     Pin(const Pin&) = delete;
     Pin& operator=(const Pin&) = delete;
     ~Pin() = default;
 
-    /// Throws Reason::scattered if there is more than one segment.
+    /// Returns the bus address of the first byte.
+    /// @throws Error with `scattered` if the pin has more than one segment.
     [[nodiscard]] BusAddress address() const;
+
+    /// Returns the size in bytes.
     [[nodiscard]] std::uint64_t size() const { return info().size; }
-    /// As of the moment of pinning.
+
+    /// Returns the pin's segments and placement, as they were when it was created.
     [[nodiscard]] const PinInfo& info() const;
-    /// The CPU's view, made on first use and valid while the Pin lives. After a revocation it
-    /// is harmless scratch memory.
+
+    /// Returns the CPU's mapping of the memory, which is created on first use and is valid while
+    /// the pin exists. If the pin is revoked, the mapping shows harmless scratch memory.
     [[nodiscard]] std::span<std::byte> map() const;
-    /// Throws if the pin has been revoked, or if a reset of an AMD GPU has lost its VRAM.
+
+    /// Checks that the pin is still valid.
+    /// @throws Error if the pin has been revoked, or with `vram_lost` if a reset of an AMD GPU has
+    ///     wiped its VRAM.
     void check() const;
-    /// For when the card may still be writing: it is stopped before this pin is released.
+
+    /// Asks gpup2p to stop the card before it releases this pin. Call it if the card may still be
+    /// accessing the memory, for example after a timeout.
     void stop_card_on_release() const;
 
 private:

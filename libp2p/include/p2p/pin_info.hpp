@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+/// @file
+/// The description of a pin.
 #pragma once
 
 #include <p2p/address.hpp>
@@ -9,30 +11,54 @@
 
 namespace p2p {
 
-/// How VRAM is pinned. `automatic` tries ttm, then dmabuf, then amd_rdma.
+/// A pinning backend, which makes a GPU's driver keep a buffer in VRAM. `automatic` tries `ttm`,
+/// then `dmabuf`, and then `amd_rdma`. docs/routes.md describes each one.
 enum class Route : std::uint32_t { automatic, amd_rdma, ttm, dmabuf };
+
+/// Where a pin's memory is: in a GPU's VRAM, in system RAM, or in the card's own BAR.
 enum class Placement : std::uint32_t { vram, host, window };
+
+/// How the CPU caches its mapping of a pin.
 enum class Caching : std::uint32_t { cached, write_combined, uncached };
 
+/// Returns `auto`, `amd_rdma`, `ttm` or `dmabuf`.
 P2P_API std::string_view to_string(Route route);
+
+/// Returns `vram`, `host` or `window`.
 P2P_API std::string_view to_string(Placement placement);
+
+/// Returns `cached`, `write-combined` or `uncached`.
 P2P_API std::string_view to_string(Caching caching);
 
-/// What the kernel says of a pin.
+/// What the Linux module reports about a pin.
 struct PinInfo {
-    std::uint32_t handle = 0; ///< names the pin to the card's driver
+    /// The number by which the card's driver can look up the pin.
+    std::uint32_t handle = 0;
+    /// The size in bytes.
     std::uint64_t size = 0;
-    std::vector<Segment> segments; ///< in the buffer's order; neighbours are merged
+    /// The bus addresses, in the order of the buffer. Adjacent ranges are merged.
+    std::vector<Segment> segments;
+    /// Where the memory is.
     Placement placement = Placement::vram;
-    Route route = Route::automatic; ///< `automatic` unless the placement is VRAM
+    /// The backend that pinned the memory. It is `automatic` unless the memory is VRAM.
+    Route route = Route::automatic;
+    /// How the CPU caches its mapping.
     Caching caching = Caching::write_combined;
+    /// The GPU, if the memory is VRAM.
     std::optional<PciAddress> gpu;
-    Aperture aperture; ///< the BAR of `gpu` in which every segment was proven to lie
+    /// The BAR of `gpu` in which the placement check found every segment.
+    Aperture aperture;
+    /// Whether the pin is a marker's page.
     bool marker = false;
-    bool confined = false;     ///< this pin lets the peer reach only the pages asked for
-    bool trusted_path = false; ///< Linux vouches for the path from the peer to the GPU
+    /// Whether the pin is IOMMU-isolated, so that it lets the card reach only the requested pages.
+    bool confined = false;
+    /// Whether Linux's P2PDMA code allows the path from the card to the GPU.
+    bool trusted_path = false;
+    /// Why the pin was revoked, or `none`.
     Reason revoked = Reason::none;
+    /// The process that created the pin, or 0 if it has exited.
     std::uint32_t pid = 0;
+    /// The user who created the pin.
     std::uint32_t uid = 0;
 };
 

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
-// Rings of frames between a card and the application. docs/ring.md gives the card's side.
-//
-// Frames are numbered from 0, and frame n lies in slot n % slots. Two 32-bit words count frames,
-// both from the marker's first value: the card writes the marker, and the host the credit word.
+/// @file
+/// Rings of frames between a card and the application. docs/ring.md describes what the card must
+/// do.
+///
+/// Frames are numbered from 0, and frame `n` uses slot `n % slots`. Two 32-bit counters count
+/// frames, both starting from the marker's initial value. The card writes the marker. The host
+/// writes an index, called `credit`, which is the consumer index in capture and the producer index
+/// in playout.
 #pragma once
 
 #include <p2p/marker.hpp>
@@ -15,59 +19,90 @@ struct CaptureState;
 struct PlayoutState;
 } // namespace detail
 
+/// Whether the card respects the host's index.
 enum class Flow : std::uint32_t {
-    credits,      ///< the card waits for the credit word
-    free_running, ///< the card never waits
+    /// The card waits until the index allows it to use a slot.
+    credits,
+    /// The card never waits, so frames can be lost.
+    free_running,
 };
 
+/// The options for creating a ring. The first three apply only to a ring that allocates its own
+/// memory.
 struct RingOptions {
-    // These three describe the memory of a ring that allocates its own.
+    /// The size of each slot in bytes. It must not be 0.
     std::uint64_t frame_size = 0;
+    /// The number of slots, from 1 to `Ring::max_slots`.
     std::uint32_t slots = 4;
-    std::uint64_t start = 0; ///< the marker's first value
+    /// The marker's initial value.
+    std::uint64_t start = 0;
 
+    /// Whether the card respects the host's index.
     Flow flow = Flow::credits;
-    /// How many frames a free-running card may have begun beyond those that its marker counts.
+    /// How many frames a free-running card may have begun beyond those that its marker counts. It
+    /// must be at least 1, and less than the number of slots.
     std::uint32_t in_flight = 1;
+    /// How the ring waits for the card.
     WaitPolicy policy = WaitPolicy::adaptive;
-    /// A word in a window of the card's BAR. Without one, the credit word is in system RAM.
+    /// A register to which the host writes its index. It must be 4-byte aligned, and in a mappable
+    /// range of the card's BAR. Without it, the index is in system RAM.
     std::optional<BusAddress> credit_register = {};
 };
 
-/// Memory that the application has pinned, and keeps pinned while the ring and its frames live:
-/// a resident cl_mem, a HIP buffer, or part of a Pin.
+/// A buffer that the application has pinned, such as a resident `cl_mem`, a HIP buffer or part of a
+/// `Pin`. It must stay pinned while the ring or any of its frames exists.
 struct Slot {
+    /// The buffer's bus address.
     BusAddress address;
-    std::span<std::byte> data = {}; ///< the CPU's view, if Frame::data() is wanted
+    /// The CPU's mapping of the buffer. It is needed only if you use a frame's `data`.
+    std::span<std::byte> data = {};
 };
 
-/// What both directions share. One thread at a time takes frames; any thread may do the rest.
-/// Stop the card before the ring ends. If an exception ends it, gpup2p stops the card.
+/// The common base of `FrameRing` and `PlayoutRing`. Only one thread at a time may call `next()`.
+/// Any thread may call the other functions.
+///
+/// Stop the card before you destroy the ring, or call `stop_card_on_release()`. If an exception
+/// destroys the ring, gpup2p stops the card automatically.
 class P2P_API Ring {
 public:
+    /// The largest number of slots in a ring.
     static constexpr std::uint32_t max_slots = 1024;
 
+    /// Returns the bus address of each slot.
     [[nodiscard]] const std::vector<BusAddress>& slot_addresses() const;
+
+    /// Returns the bus address to which the card writes the marker.
     [[nodiscard]] BusAddress marker_address() const { return marker().address(); }
+
+    /// Returns the bus address of the host's index.
     [[nodiscard]] BusAddress credit_address() const;
+
+    /// Returns the ring's marker.
     [[nodiscard]] const Marker& marker() const;
-    /// The slots' pins, where the ring allocated them.
+
+    /// Returns the pin of each slot. The result is empty if the application supplied the slots.
     [[nodiscard]] std::span<const Pin> pins() const;
 
-    /// For a card that writes no marker: it has now finished `frames` frames in all.
+    /// Tells the ring that the card has finished `frames` frames in total. Use it for a card that
+    /// writes no marker. A number that is not higher than before is ignored.
     void advance(std::uint64_t frames) const;
 
-    /// Ends the current wait and all later ones.
+    /// Makes the current wait and all later ones return immediately. It does not stop the card.
     void cancel() const;
+
+    /// Returns whether `cancel()` has been called.
     [[nodiscard]] bool cancelled() const;
 
-    /// Polls as readable while next() would not wait. Once asked for, it costs system calls for
-    /// each frame. Never read or close it.
+    /// Returns a file descriptor that polls as readable whenever `next()` would not block. It
+    /// belongs to the ring, so never read or close it. After this call, each frame costs a few
+    /// system calls.
     [[nodiscard]] int fd() const;
 
-    /// For when the card may still be running: it is stopped before the ring's pins are released.
+    /// Asks gpup2p to stop the card before it releases the ring's pins. Call it if the card may
+    /// still be running.
     void stop_card_on_release() const;
 
+    /// Rings can be moved but not copied.
     Ring(const Ring&) = delete;
     Ring& operator=(const Ring&) = delete;
 
@@ -80,24 +115,36 @@ protected:
     std::shared_ptr<detail::RingState> state_;
 };
 
-/// A captured frame. Its slot goes back to the card when it ends: on any thread, in any order.
+/// A captured frame. Destroying it returns its slot to the card. Frames may be destroyed on any
+/// thread and in any order. The memory that a ring allocated is released only after the ring and
+/// all of its frames have been destroyed.
 class P2P_API Frame {
 public:
+    /// A `Frame` can be moved but not copied. Assigning to one releases the frame that it held.
     Frame(Frame&&) noexcept = default;
     Frame& operator=(Frame&& other) noexcept;
     Frame(const Frame&) = delete;
     Frame& operator=(const Frame&) = delete;
     ~Frame();
 
+    /// Returns the frame's position in the stream, counted from 0.
     [[nodiscard]] std::uint64_t number() const { return number_; }
+
+    /// Returns the index of the slot that contains the frame.
     [[nodiscard]] std::uint32_t slot() const;
-    /// Read VRAM with copy_from_mapping().
+
+    /// Returns the CPU's mapping of the slot. If it is VRAM, read it with `copy_from_mapping()`.
     [[nodiscard]] std::span<std::byte> data() const;
-    /// When the host first saw the marker count it.
+
+    /// Returns the time at which the host first saw the marker count this frame.
     [[nodiscard]] std::chrono::steady_clock::time_point time() const { return time_; }
-    /// How many frames were lost between the previous one and this.
+
+    /// Returns how many frames were lost between the previous frame and this one.
     [[nodiscard]] std::uint64_t dropped_before() const { return dropped_before_; }
-    /// Whether the card may have begun to reuse the slot. Ask after the last use of the data.
+
+    /// Returns whether the card may have begun to reuse the slot. Call it after your last use of
+    /// the data.
+    /// @throws Error if the ring's marker is revoked.
     [[nodiscard]] bool overwritten() const;
 
 private:
@@ -110,55 +157,91 @@ private:
     std::chrono::steady_clock::time_point time_;
 };
 
+/// The result of `FrameRing::counts()`.
 struct CaptureCounts {
+    /// The number of frames that `next()` has returned.
     std::uint64_t delivered = 0;
-    std::uint64_t dropped = 0;     ///< never delivered
-    std::uint64_t overwritten = 0; ///< delivered, and overwritten before they ended
+    /// The number of frames that were never delivered.
+    std::uint64_t dropped = 0;
+    /// The number of delivered frames that were overwritten before the application released them.
+    std::uint64_t overwritten = 0;
 };
 
-/// Capture. The marker counts frames written, and the credit word frames released.
+/// A ring for capture. The marker counts the frames that the card has written, and the index counts
+/// the frames that the application has released.
 class P2P_API FrameRing : public Ring {
 public:
-    /// With slots and marker in VRAM.
+    /// Creates a ring with its slots and marker in the VRAM of `gpu`.
+    /// @throws Error with `bad_argument` or `bad_range` if an option is not valid, or for the same
+    ///     reasons as `Pin::vram()`.
     FrameRing(const Peer& peer, const Gpu& gpu, const RingOptions& options);
-    /// Over the application's buffers. `marker` should lie on the same GPU.
+
+    /// Creates a ring from the application's own buffers. `marker` should be on the same GPU as the
+    /// buffers. Its current count becomes the ring's starting value.
     FrameRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
               const RingOptions& options = {});
-    /// With slots and marker in system RAM, as the software peer needs.
+
+    /// Creates a ring with its slots and marker in system RAM, as the software peer requires.
     static FrameRing host(const Peer& peer, const RingOptions& options);
 
-    /// The next frame; nothing after a timeout or cancel(). If the card has overtaken that frame,
-    /// the newest one instead. Throws once the marker is lost.
+    /// Waits for the next frame. If a free-running card has overtaken that frame, it returns the
+    /// newest one instead.
+    /// @return The frame, or an empty value after a timeout or `cancel()`.
+    /// @throws Error if the ring's marker is revoked.
     [[nodiscard]] std::optional<Frame> next(std::chrono::nanoseconds timeout = forever);
+
+    /// Returns how many frames have been delivered, dropped and overwritten so far.
     [[nodiscard]] CaptureCounts counts() const;
 
 private:
     P2P_LOCAL explicit FrameRing(std::shared_ptr<detail::RingState> state);
 };
 
-/// A slot for the application to fill.
+/// A slot for the application to fill, from `PlayoutRing::next()`.
 struct BlankFrame {
+    /// The frame's position in the stream, counted from 0.
     std::uint64_t number = 0;
+    /// The index of the slot.
     std::uint32_t slot = 0;
-    std::span<std::byte> data; ///< write VRAM with copy_to_mapping()
+    /// The CPU's mapping of the slot. If it is VRAM, write it with `copy_to_mapping()`.
+    std::span<std::byte> data;
 };
 
-/// Playout. The credit word counts frames submitted, and the marker frames that the card has read.
+/// A ring for playout. The index counts the frames that the application has submitted, and the
+/// marker counts the frames that the card has read.
 class P2P_API PlayoutRing : public Ring {
 public:
+    /// Creates a ring with its slots and marker in the VRAM of `gpu`.
+    /// @throws Error with `bad_argument` or `bad_range` if an option is not valid, or for the same
+    ///     reasons as `Pin::vram()`.
     PlayoutRing(const Peer& peer, const Gpu& gpu, const RingOptions& options);
+
+    /// Creates a ring from the application's own buffers. `marker` should be on the same GPU as the
+    /// buffers. Its current count becomes the ring's starting value.
     PlayoutRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
                 const RingOptions& options = {});
+
+    /// Creates a ring with its slots and marker in system RAM, as the software peer requires.
     static PlayoutRing host(const Peer& peer, const RingOptions& options);
 
-    /// The next free slot; nothing after a timeout or cancel(). Several may be open at once.
+    /// Waits for the next free slot. You may take several slots before you submit the first.
+    /// @return The slot, or an empty value after a timeout or `cancel()`.
+    /// @throws Error if the ring's marker is revoked.
     [[nodiscard]] std::optional<BlankFrame> next(std::chrono::nanoseconds timeout = forever);
-    /// Gives the card `frame`, which must be the oldest open one. False if a free-running card
-    /// got to the slot first.
+
+    /// Gives a filled frame to the card. Frames must be submitted in the order in which `next()`
+    /// returned them.
+    /// @return False if a free-running card reached the slot first.
+    /// @throws Error with `bad_argument` if `frame` is not the oldest unsubmitted frame, or with
+    ///     another code if the ring's marker is revoked.
     bool submit(const BlankFrame& frame);
-    /// Waits until the card has read all that was submitted.
+
+    /// Waits until the card has read every submitted frame, the timeout passes, or the ring is
+    /// cancelled.
+    /// @throws Error if the ring's marker is revoked.
     [[nodiscard]] WaitStatus drain(std::chrono::nanoseconds timeout = forever);
-    /// Frames that a free-running card began before they were submitted.
+
+    /// Returns how many frames a free-running card began to read before they were submitted.
     [[nodiscard]] std::uint64_t underruns() const;
 
 private:

@@ -1,25 +1,34 @@
 // SPDX-License-Identifier: MIT
+/// @file
+/// Waiting for several markers at once.
 #pragma once
 
 #include <p2p/marker.hpp>
 
 namespace p2p {
 
-/// What wait_any() waits for on one marker. The marker must outlive the wait.
+/// The condition that `wait_any()` waits for on one marker.
 struct MarkerGoal {
+    /// The marker. It must not be null, and must outlive the wait.
     const Marker* marker = nullptr;
-    std::uint64_t count = 0; ///< met once count() >= this
-    /// If set, `count` is ignored, and the goal is met once word() is anything else.
+    /// The goal is met once the marker's `count()` is at least this.
+    std::uint64_t count = 0;
+    /// If set, `count` is ignored, and the goal is met once `word()` differs from this value.
     std::optional<std::uint32_t> changed_from = {};
 };
 
+/// The result of `wait_any()`.
 struct WaitResult {
+    /// Why the wait returned.
     WaitStatus status = WaitStatus::reached;
-    std::size_t index = 0; ///< of the first goal that is met
+    /// If `status` is `reached`, the index of the first goal that is met.
+    std::size_t index = 0;
 };
 
-/// Waits on many markers, of any peers, from one thread. A lost marker meets its goal, so that one
-/// loss does not end the other waits: reading that marker then throws the reason.
+/// Waits on one thread until any of the goals is met. The markers may belong to different cards.
+///
+/// A revoked marker counts as meeting its goal, so that one failure does not abort the waits for
+/// the others. Reading that marker then throws the error.
 [[nodiscard]] P2P_API WaitResult wait_any(std::span<const MarkerGoal> goals,
                                           std::chrono::nanoseconds timeout = forever,
                                           const WaitOptions& options = {});

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* A mailbox for a running kernel. clGetExtensionFunctionAddressForPlatform gives the functions. */
+/**
+ * @file
+ * Creating a mailbox for a running OpenCL kernel. Get the functions from
+ * `clGetExtensionFunctionAddressForPlatform`, by the names of their types without `_fn`.
+ * docs/mailbox.md is an introduction.
+ */
 #ifndef CL_GPUP2P_MAILBOX_H
 #define CL_GPUP2P_MAILBOX_H
 
@@ -9,16 +14,26 @@
 extern "C" {
 #endif
 
-/*
- * Makes a zeroed page that the host and a running kernel on `device` both see, and proves that by
- * an exchange with such a kernel; or fails with CL_INVALID_OPERATION. `*page` is null, and gets the
- * host's address; or is 4096 aligned bytes of the caller's, such as a host pin's, which must
- * outlive the buffer. The buffer is the kernel's argument, and is for no other command.
+/**
+ * Creates a zeroed page that both the host and a running kernel on `device` can see, and verifies
+ * that by exchanging a message with a kernel. It returns a buffer to pass as the kernel's argument.
+ * Do not use the buffer in any other command.
+ *
+ * If `*page` is null, the layer allocates the page and stores its host address there. Otherwise
+ * `*page` must point to 4096 page-aligned bytes that outlive the buffer, such as the mapping of a
+ * host pin.
+ *
+ * On failure it returns null, and stores the code in `*error` unless `error` is null. The code is
+ * `CL_INVALID_OPERATION` if the exchange failed. For a bad argument it is `CL_INVALID_CONTEXT`,
+ * `CL_INVALID_DEVICE` or `CL_INVALID_HOST_PTR`.
  */
 typedef cl_mem(CL_API_CALL* clCreateMailboxGPUP2P_fn)(cl_context context, cl_device_id device,
                                                       void** page, cl_int* error);
 
-/* The text of <p2p/mailbox_device.h>, to put in front of a program's source. */
+/**
+ * Returns the text of `<p2p/mailbox_device.h>` as a static string. Put it in front of a program's
+ * source.
+ */
 typedef const char*(CL_API_CALL* clGetMailboxSourceGPUP2P_fn)(void);
 
 #ifdef __cplusplus
