@@ -61,8 +61,9 @@ typedef struct p2p_marker p2p_marker;
  * `start + n + 1`.
  *
  * The host sets a 32-bit index, called `credit`, to `start` plus the number of frames that it has
- * put. In capture, the card may begin frame `n` when `start + n - credit < slots`. In playout, it
- * may do so when `credit - (start + n) - 1 < slots`. The arithmetic is modulo 2^32.
+ * put, counting only those before the oldest frame that it still holds. In capture, the card may
+ * begin frame `n` when `start + n - credit < slots`. In playout, it may do so when
+ * `credit - (start + n) - 1 < slots`. The arithmetic is modulo 2^32.
  */
 typedef struct p2p_ring p2p_ring;
 
