@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The front door. CMake builds user space, and Kbuild the modules.
+# The entry point for every task. CMake builds user space, and Kbuild the modules.
 
 define HELP
 make            the library, the OpenCL layer and the CLI, in build/
@@ -33,7 +33,7 @@ all:
 	@$(call configure)
 	@$(call compile,gpup2p gpup2p_ocl man)
 
-# All that the tests and the lab run, or else TARGETS.
+# Builds everything that the tests and the lab run, or only TARGETS if it is set.
 programs:
 	@tools/setup/install test
 	@$(call configure,-DGPUP2P_TESTS=ON)
@@ -46,7 +46,7 @@ modules:
 	@$(MAKE) -j$(JOBS) -C "$(KDIR)" M="$(CURDIR)/build/kmod/host" modules \
 	    $$(packaging/dkms/amd-rdma "$$($(MAKE) -s -C "$(KDIR)" kernelrelease)" build/kmod/host)
 
-# A file's name stays text: make must not expand it.
+# make must not expand a $ in the file's name.
 unexport FRAMES
 demo: export DEMO_FRAMES := $(value FRAMES)
 demo:

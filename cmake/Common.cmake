@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Settings for every target of this project. They end with its directory scope.
+# Settings for every target of this project. They do not affect a project that includes it.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# What `make install` and the Debian packages hold. No installed file names the prefix, so it may
+# What `make install` and the Debian packages contain. No installed file names the prefix, so it may
 # be chosen at install time; the exception is the systemd unit.
 include(CMakePackageConfigHelpers)
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The lab's card, whose behaviour other tests take on trust.
+// The lab's card, whose behaviour other tests rely on.
 #include "support/catch.hpp"
 
 #include <labcard.hpp>

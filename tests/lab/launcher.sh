@@ -21,7 +21,7 @@ ends_with_its_reader() {
 }
 
 opens_a_shell() {
-    # The shell is there once it has answered; until then, what is typed may be lost.
+    # Input can be lost while the guest boots, so repeat it until the shell answers.
     # shellcheck disable=SC2094
     until grep -qs 'sum=42' "$scratch/screen"; do
         echo 'echo sum=$((6 * 7)); exit'
@@ -31,7 +31,7 @@ opens_a_shell() {
     grep -q 'sum=42' "$scratch/screen"
 }
 
-# As a QEMU of a version that the glue has never seen.
+# Pretends to be a version of QEMU that the glue does not know.
 refuses_unknown_qemu() {
     cc -shared -fPIC -x c -o "$scratch/version.so" - <<<'
         static long version[] = {99, 1, 0}, *info = version;
@@ -56,7 +56,7 @@ if [ "${1:-}" = all ]; then
     finish
 fi
 
-# One boot serves the checks that follow it.
+# The checks below share this one boot.
 text=$'a "b" \'c\' $(false) `d` \\ ;*\n\xff'
 head -c 1000001 /dev/urandom | tee "$scratch/input" >"$scratch/a, b:c"
 tools/lab/run --frames "$scratch/a, b:c" -- bash -c '

@@ -6,7 +6,7 @@
 
 LAYER=$PWD/build/lib/libgpup2p_ocl.so
 export OPENCL_LAYERS=$LAYER GPUP2P_PEER=${LAB_CARD:-software}
-# No stand-in serves images or the mailbox's test kernels, and ROCm's queues are in order.
+# The lab's ROCm cannot run images or the mailbox's test kernels, and has no out-of-order queues.
 # shellcheck disable=SC2034
 ON_ROCM='~[images]~[mailbox]~[unordered]~[.]'
 

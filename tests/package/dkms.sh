@@ -12,7 +12,7 @@ if [ $# = 0 ]; then
     unshare --map-root-user --mount "$0" "$scratch"
     exit
 fi
-# Anywhere else, the mounts below would cover the host's own folders.
+# Outside a user namespace, the mounts below would cover the host's own folders.
 grep -q ' 1$' /proc/self/uid_map || exit 2
 scratch=$1
 kernel=$(ls build/kmod/6.12/lib/modules)
@@ -21,7 +21,7 @@ refresh=/usr/src/gpup2p-$(sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)/p
 # BTF needs pahole, which only installed headers bring along.
 export MAKEFLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-g0"
 
-# The lab's kernel passes for the running one.
+# Make the lab's kernel look like the running one.
 mkdir -p "$scratch"/{bin,usr/lib/modules}
 printf '#!/bin/sh\n/bin/uname "$@" | sed s/%s/%s/\n' "$(uname -r)" "$kernel" >"$scratch/bin/uname"
 chmod +x "$scratch/bin/uname"

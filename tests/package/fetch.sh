@@ -6,7 +6,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 unset MAKEFLAGS
 
-# The repository holds only what the library needs: no kernel source, no tools and no tests.
+# The repository contains only what the library needs: no kernel source, no tools and no tests.
 fetches() {
     git init --quiet --initial-branch main "$scratch/gpup2p"
     cp -R --parents CMakeLists.txt cmake libp2p kmod/include/uapi "$scratch/gpup2p"

@@ -1,18 +1,18 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Installs, uses and removes the packages in a guest, with the checkout out of sight.
+# Installs, uses and removes the packages in a guest, with the checkout hidden.
 . tests/support/check.sh
 [ -n "${LAB_CHECKOUT:-}" ] || exit 2
 packages=(gpup2p-dkms libp2p0 libgpup2p-dev gpup2p-opencl gpup2p-tools)
 kernel=/lib/modules/$(uname -r)
 
-# The card and its driver are the vendor's, and all that we take along.
+# Besides the packages, copy only what a vendor would supply: the card's tool and driver.
 cd "$(mktemp -d)" && chmod 777 . &&
     cp "$LAB_CHECKOUT"/build/{deb/*.deb,bin/labcard} "$LAB_MODULES/labcard.ko" . &&
     mount -t tmpfs hidden "$LAB_CHECKOUT" &&
     rm -r "$kernel/updates" || exit
 unset OPENCL_LAYERS GPUP2P_PEER
-# Or man-db would index all of the host's pages, emulated.
+# Otherwise man-db would index all of the host's pages, which is slow under emulation.
 rm -f /var/lib/man-db/auto-update
 
 as_user() {

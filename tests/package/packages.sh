@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# `make deb`, then the packages' whole life in a guest.
+# `make deb`, then installs, uses and removes the packages in a guest.
 . tests/support/check.sh
 unset MAKEFLAGS
 

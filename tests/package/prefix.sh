@@ -55,7 +55,7 @@ builds_by_cmake() {
 }
 
 builds_examples() {
-    # A copy cannot reach into the checkout.
+    # Build a copy, so that relative paths cannot reach the checkout.
     cp -R examples "$scratch/"
     build_against_prefix "$scratch/examples" "$scratch/examples/build"
     find "$scratch/examples/build" -maxdepth 1 -type f -executable | grep .

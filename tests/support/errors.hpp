@@ -5,7 +5,7 @@
 
 namespace test {
 
-/// What `action` throws; an Error with Reason::none if it does not.
+/// Returns the Error that `action` throws, or one with Reason::none if it does not throw.
 template <typename Action>
 p2p::Error error_of(Action action) {
     try {

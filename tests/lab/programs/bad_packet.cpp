@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Sends the GPU's copy engine a packet that no SDMA has.
+// Sends the GPU's copy engine a packet with an invalid opcode.
 #include "buffer.hpp"
 #include "copy_engine.hpp"
 

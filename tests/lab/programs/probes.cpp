@@ -31,7 +31,7 @@ std::string pin_outcome(const Rig& rig, int dmabuf, std::uint64_t size, Route ro
     return segments != 0 ? "ok" : std::string(to_string(error.reason()));
 }
 
-/// Creates a buffer, and tries on it all that libp2p or an application would.
+/// Creates a buffer, and tries each operation on it that libp2p or an application would use.
 void probe(const Rig& rig, const drm_amdgpu_gem_create_in& asked) {
     std::cout << "size " << asked.bo_size << " alignment " << asked.alignment << " domains "
               << asked.domains << " flags " << asked.domain_flags << ": create ";
