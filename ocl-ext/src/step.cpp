@@ -143,6 +143,12 @@ Step::Step(const Queue& queue, Event gate, cl_mem mem, const char* call)
 
 void Step::finish(cl_int status) const {
     entry_.close(status < 0);
+    // The runtime fails every later command within this call, which may include another step's gate
+    // and tails. PoCL does not retain them meanwhile, so that step must not finish and release them
+    // until the call has returned. The lock is recursive because the call can run callbacks.
+    std::unique_lock one_at_a_time(immortal<std::recursive_mutex>(), std::defer_lock);
+    if (status < 0)
+        one_at_a_time.lock();
     next.clSetUserEventStatus(done_.get(), status);
 }
 

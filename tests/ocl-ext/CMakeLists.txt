@@ -14,3 +14,6 @@ foreach(name caching copying)
   target_compile_definitions(${name}_layer PRIVATE CL_TARGET_OPENCL_VERSION=300)
   add_dependencies(ocl ${name}_layer)
 endforeach()
+
+add_library(slow_waiter MODULE layers/slow_waiter.cpp)
+target_link_libraries(slow_waiter PRIVATE ${CMAKE_DL_LIBS})
