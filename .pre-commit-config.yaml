@@ -4,7 +4,7 @@ repos:
     hooks:
       - {id: spdx, name: SPDX line, language: pygrep, entry: SPDX-License-Identifier, args: [--negate],
          types: [text], exclude: 'LICENSE|^debian/|\.(md|json|gitignore)$|(?<!CMakeLists)\.txt$'}
-      - {id: shellcheck, name: shellcheck, language: system, entry: shellcheck -x, types: [shell]}
+      - {id: shellcheck, name: shellcheck, language: system, entry: shellcheck -x dkms.conf, types: [shell]}
       - {id: ruff, name: ruff, language: system, entry: ruff check, types: [python]}
       - {id: ruff-format, name: ruff format, language: system, entry: ruff format --diff, types: [python]}
       - {id: mypy, name: mypy, language: system, types: [python], exclude: launcher/, require_serial: true,

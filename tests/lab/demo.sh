@@ -31,6 +31,7 @@ if [ "${1:-}" = all ]; then
         done
     done
     finish
+    exit
 fi
 
 odd="$scratch/it's \$(shell false), \"one\" byte"

@@ -54,6 +54,7 @@ if [ "${1:-}" = all ]; then
     check "a run ends when its reader leaves" ends_with_its_reader
     check "with no command, the launcher opens a shell" opens_a_shell
     finish
+    exit
 fi
 
 # The checks below share this one boot.

@@ -35,10 +35,10 @@ include() {
     sed -E "/^1\.\.[0-9]+\$/d; s/^(ok|not ok|skip) - /&$label/" <<<"$included"
 }
 
-# finish: prints the closing count, which shows that the script ran to its end, and exits.
+# finish: prints the closing count, which shows that the script ran to its end. Fails if a test did.
 finish() {
     echo "1..$tests_reported"
-    exit $tests_failed
+    return $tests_failed
 }
 
 # says PATTERN COMMAND...: the command succeeds, and its output matches.
