@@ -4,6 +4,7 @@
 #define GPUP2P_COMPAT_H
 
 #include <linux/eventfd.h>
+#include <linux/iommu.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/pci.h>
@@ -19,6 +20,10 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 
 #ifdef HAVE_EVENTFD_SIGNAL_COUNT
 #define eventfd_signal(ctx) eventfd_signal(ctx, 1)
+#endif
+
+#ifndef HAVE_IOMMU_MAP_GFP
+#define iommu_map(domain, iova, phys, size, prot, gfp) iommu_map(domain, iova, phys, size, prot)
 #endif
 
 /* Names a symbol namespace. Linux 6.13 changed these from bare words to strings. */

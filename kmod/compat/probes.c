@@ -32,6 +32,11 @@ PROBE(offsetof(struct dma_buf_attach_ops, invalidate_mappings))
 PROBE(dma_iova_link(NULL, NULL, 0, 0, 0, DMA_BIDIRECTIONAL, DMA_ATTR_MMIO))
 #endif
 
+#ifdef PROBE_IOMMU_MAP_GFP
+#include <linux/iommu.h>
+PROBE(iommu_map(NULL, 0, 0, 0, 0, GFP_KERNEL))
+#endif
+
 #ifdef PROBE_PCI_DRIVER_OVERRIDE
 #include <linux/pci.h>
 PROBE(offsetof(struct pci_dev, driver_override))

@@ -21,6 +21,7 @@ struct gpup2p_account {
 	struct list_head node;
 	kuid_t uid;
 	u32 pins;
+	u32 dependencies;
 	u64 bytes[GPUP2P_PLACEMENT_WINDOW + 1];
 	/*
 	 * The number of pins in each dma-buf. Pinning any part of a dma-buf pins all of it, so its
@@ -110,7 +111,7 @@ int gpup2p_account_charge(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 	int ret;
 
 	mutex_lock(&accounts_lock);
-	account = account_of(pin->uid);
+	account = account_of(pin->creator.uid);
 	if (account) {
 		ret = charge(account, pin, why);
 		free_if_unused(account);
@@ -150,5 +151,24 @@ void gpup2p_account_put(struct gpup2p_pin *pin)
 	pin->account->pins--;
 	free_if_unused(pin->account);
 	pin->account = NULL;
+	mutex_unlock(&accounts_lock);
+}
+
+/* A pin normally has one dependent marker, so this limit only keeps memory use bounded. */
+int gpup2p_account_add_dependency(struct gpup2p_pin *marker, struct gpup2p_refusal *why)
+{
+	bool allowed;
+
+	mutex_lock(&accounts_lock);
+	allowed = marker->account->dependencies < 4ULL * READ_ONCE(max_pins);
+	marker->account->dependencies += allowed;
+	mutex_unlock(&accounts_lock);
+	return allowed ? 0 : gpup2p_refuse(why, GPUP2P_REASON_OBJECT_LIMIT);
+}
+
+void gpup2p_account_remove_dependency(struct gpup2p_pin *marker)
+{
+	mutex_lock(&accounts_lock);
+	marker->account->dependencies--;
 	mutex_unlock(&accounts_lock);
 }

@@ -20,10 +20,11 @@ static bool has_stub(const struct pci_dev *pdev)
 
 static bool has_pins(struct gpup2p_peer *peer)
 {
-	bool any;
+	/* A pin stops being pending only after it is listed, so check in this order. */
+	bool any = gpup2p_pending_exists(peer);
 
 	mutex_lock(&peer->lock);
-	any = !list_empty(&peer->pins);
+	any |= !list_empty(&peer->pins);
 	mutex_unlock(&peer->lock);
 	return any;
 }
@@ -33,8 +34,8 @@ static int check_enable(struct pci_dev *pdev, const struct gpup2p_enable *arg,
 {
 	u32 i;
 
-	if (arg->flags & ~GPUP2P_ENABLE_KEEP_MASTER || arg->reserved ||
-	    (arg->dma_bits && (arg->dma_bits < 24 || arg->dma_bits > 64)))
+	if (arg->flags & ~(GPUP2P_ENABLE_KEEP_MASTER | GPUP2P_ENABLE_USER_RESTART) ||
+	    arg->reserved || (arg->dma_bits && (arg->dma_bits < 24 || arg->dma_bits > 64)))
 		return gpup2p_refuse(why, GPUP2P_REASON_BAD_ARGUMENT);
 	if (arg->window_count > GPUP2P_MAX_WINDOWS)
 		return gpup2p_refuse(why, GPUP2P_REASON_BAD_WINDOW);
@@ -45,6 +46,14 @@ static int check_enable(struct pci_dev *pdev, const struct gpup2p_enable *arg,
 	if (arg->window_count && security_locked_down(LOCKDOWN_PCI_ACCESS))
 		return gpup2p_refuse(why, GPUP2P_REASON_LOCKDOWN);
 	return gpup2p_peer_check(pdev, why);
+}
+
+static int change_mask(struct gpup2p_peer *peer, u64 mask)
+{
+	mutex_lock(&peer->lock);
+	gpup2p_peer_drop_mappings(peer);
+	mutex_unlock(&peer->lock);
+	return dma_set_mask_and_coherent(&peer->pdev->dev, mask);
 }
 
 static int configure(struct gpup2p_peer *peer, const struct gpup2p_enable *arg,
@@ -62,14 +71,16 @@ static int configure(struct gpup2p_peer *peer, const struct gpup2p_enable *arg,
 		return gpup2p_refuse(why, GPUP2P_REASON_PEER_BUSY);
 	if (gpup2p_windows_declare(peer, arg->windows, arg->window_count, true))
 		return gpup2p_refuse(why, GPUP2P_REASON_BAD_WINDOW);
-	if (mask != dma_get_mask(dev) && dma_set_mask_and_coherent(dev, mask))
+	if (mask != dma_get_mask(dev) && change_mask(peer, mask))
 		return gpup2p_refuse(why, GPUP2P_REASON_DMA_MASK);
 	ret = gpup2p_peer_open(peer);
 	if (ret)
 		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_STUB_FAILED);
 
 	mutex_lock(&peer->lock);
-	peer->keep_master = keep_master;
+	peer->flags = arg->flags;
+	if (gpup2p_peer_is_stopped(peer))
+		gpup2p_report_restart(peer);
 	if (peer->stopped || peer->kind == GPUP2P_KIND_STUB)
 		pci_set_master(peer->pdev);
 	peer->stopped = false;
@@ -98,7 +109,7 @@ static int enable_bound(struct pci_dev *pdev, const struct gpup2p_enable *arg,
 		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
 	ret = configure(peer, arg, why);
 	if (ret)
-		gpup2p_peer_remove(peer);
+		gpup2p_peer_discard(peer);
 	return ret;
 }
 
@@ -132,27 +143,26 @@ static int enable(struct pci_dev *pdev, struct gpup2p_call *call)
 static int disable(struct pci_dev *pdev, struct gpup2p_call *call)
 {
 	const struct gpup2p_disable *arg = call->arg;
+	enum gpup2p_reason error;
 	struct gpup2p_peer *peer;
-	int ret = 0;
 
 	if (arg->flags & ~GPUP2P_DISABLE_FORCE || arg->reserved)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
+	peer = gpup2p_peer_get(pdev);
+	if (!peer)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_PEER_DISABLED);
 
-	down_write(&gpup2p_gate);
-	peer = gpup2p_peer_find(pdev);
-	if (!peer || peer->closed)
-		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_PEER_DISABLED);
-	else if (has_pins(peer) && !(arg->flags & GPUP2P_DISABLE_FORCE))
-		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_PEER_BUSY);
-	else
-		gpup2p_peer_close(peer, GPUP2P_REASON_PEER_DISABLED);
-	if (!ret)
+	error = gpup2p_peer_close(peer, GPUP2P_REASON_PEER_DISABLED,
+				  arg->flags & GPUP2P_DISABLE_FORCE);
+	if (!error)
 		gpup2p_windows_withdraw(peer);
-	up_write(&gpup2p_gate);
+	gpup2p_peer_put(peer);
+	if (error)
+		return gpup2p_refuse(&call->why, error);
 
-	if (!ret && has_stub(pdev))
+	if (has_stub(pdev))
 		device_release_driver(&pdev->dev);
-	return ret;
+	return 0;
 }
 
 static int with_device(const struct gpup2p_pci_address *address, struct gpup2p_call *call,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Queries about a PCI device: its address, its IOMMU domain and its DMA limit. */
+/* Queries about a PCI device: its address, its IOMMU domain and its ability to do DMA. */
 #include <linux/iommu.h>
 
 #include "core.h"
@@ -24,4 +24,26 @@ struct iommu_domain *gpup2p_dma_domain(struct pci_dev *pdev)
 u64 gpup2p_dma_limit(struct pci_dev *pdev)
 {
 	return min_not_zero(dma_get_mask(&pdev->dev), pdev->dev.bus_dma_limit);
+}
+
+bool gpup2p_is_bus_master(struct pci_dev *pdev)
+{
+	u16 command;
+
+	pci_read_config_word(pdev, PCI_COMMAND, &command);
+	return command & PCI_COMMAND_MASTER;
+}
+
+/*
+ * In lazy mode the DMA API only queues the flush that follows an unmap, so a late write would still
+ * succeed. Returns whether the IOMMU is in that mode.
+ */
+bool gpup2p_flush_lazy_iotlb(struct pci_dev *pdev)
+{
+	struct iommu_domain *domain = gpup2p_dma_domain(pdev);
+
+	if (!domain || domain->type != IOMMU_DOMAIN_DMA_FQ)
+		return false;
+	iommu_flush_iotlb_all(domain);
+	return true;
 }

@@ -11,12 +11,17 @@ static int ioctl_peer_info(struct gpup2p_call *call)
 	struct gpup2p_peer *peer = call->file->peer;
 	struct gpup2p_peer_info *arg = call->arg;
 	enum gpup2p_reason closed;
-	u32 i;
+	u32 i, routes;
 
 	down_read(&gpup2p_gate);
+	routes = gpup2p_routes_available();
+	up_read(&gpup2p_gate);
+
+	/* While the peer is not closed, its driver is bound, so its IOMMU domain cannot change. */
+	mutex_lock(&peer->lock);
 	closed = peer->closed;
 	if (closed) {
-		up_read(&gpup2p_gate);
+		mutex_unlock(&peer->lock);
 		return gpup2p_refuse(&call->why, closed);
 	}
 
@@ -28,16 +33,14 @@ static int ioctl_peer_info(struct gpup2p_call *call)
 			 (gpup2p_dma_domain(peer->pdev) ? GPUP2P_PEER_TRANSLATED : 0) |
 			 (peer->ops.interrupts ? GPUP2P_PEER_INTERRUPTS : 0),
 		.dma_bits = fls64(gpup2p_dma_limit(peer->pdev)),
-		.routes = gpup2p_routes_available(),
+		.routes = routes,
 	};
-	mutex_lock(&peer->lock);
 	if (gpup2p_peer_is_stopped(peer))
 		arg->flags |= GPUP2P_PEER_STOPPED;
 	arg->window_count = peer->window_count;
 	for (i = 0; i < peer->window_count; i++)
 		arg->windows[i] = peer->windows[i].range;
 	mutex_unlock(&peer->lock);
-	up_read(&gpup2p_gate);
 	return 0;
 }
 
@@ -90,8 +93,8 @@ static int describe(struct gpup2p_pin *pin, struct gpup2p_call *call)
 	arg->gpu = pin->gpu_name;
 	arg->aperture = pin->claim.aperture;
 	arg->canary = ours ? pin->canary : 0;
-	arg->pid = pid_has_task(pin->pid, PIDTYPE_TGID) ? pid_vnr(pin->pid) : 0;
-	arg->uid = from_kuid_munged(current_user_ns(), pin->uid);
+	arg->pid = pid_has_task(pin->creator.pid, PIDTYPE_TGID) ? pid_vnr(pin->creator.pid) : 0;
+	arg->uid = from_kuid_munged(current_user_ns(), pin->creator.uid);
 	return 0;
 }
 
@@ -116,16 +119,20 @@ static int ioctl_release(struct gpup2p_call *call)
 {
 	const struct gpup2p_release *arg = call->arg;
 	struct gpup2p_pin *pin;
-	bool released = false;
+	int ret = 0;
 
-	if (arg->flags & ~GPUP2P_RELEASE_STOP)
+	if (arg->flags & ~(GPUP2P_RELEASE_STOP | GPUP2P_RELEASE_LINGER))
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
 	pin = gpup2p_pin_find(call->file, arg->handle);
-	if (pin) {
-		released = gpup2p_pin_release(pin, arg->flags & GPUP2P_RELEASE_STOP);
-		gpup2p_pin_unref(pin);
-	}
-	return released ? 0 : gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
+	if (!pin)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
+	if (arg->flags & GPUP2P_RELEASE_LINGER &&
+	    (pin->placement != GPUP2P_PLACEMENT_HOST || pin->claim.length != PAGE_SIZE))
+		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
+	else if (!gpup2p_pin_release(pin, arg->flags))
+		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
+	gpup2p_pin_unref(pin);
+	return ret;
 }
 
 static int ioctl_wake(struct gpup2p_call *call)
@@ -143,6 +150,12 @@ static const struct gpup2p_ioctl peer_ioctls[] = {
 	GPUP2P_IOCTL(GPUP2P_IOC_OPEN_WINDOW, gpup2p_open_window, refusal, gpup2p_ioctl_open_window),
 	GPUP2P_IOCTL(GPUP2P_IOC_PIN_INFO, gpup2p_pin_info, uid, ioctl_pin_info),
 	GPUP2P_IOCTL(GPUP2P_IOC_RELEASE, gpup2p_release, handle, ioctl_release),
+	GPUP2P_IOCTL(GPUP2P_IOC_STOP, gpup2p_stop, reserved, gpup2p_ioctl_stop),
+	GPUP2P_IOCTL(GPUP2P_IOC_RESTART, gpup2p_restart, header, gpup2p_ioctl_restart),
+	GPUP2P_IOCTL(GPUP2P_IOC_PEER_STATUS, gpup2p_peer_status, incidents,
+		     gpup2p_ioctl_peer_status),
+	GPUP2P_IOCTL(GPUP2P_IOC_DEPEND, gpup2p_depend, handle, gpup2p_ioctl_depend),
+	GPUP2P_IOCTL(GPUP2P_IOC_EXPORT, gpup2p_export, dmabuf, gpup2p_ioctl_export),
 	{}
 };
 

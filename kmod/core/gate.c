@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * gpup2p_gate, the lock that keeps new pins from racing with driver unbinding and suspend, and the
- * record of which of those is in progress. events.c updates that record.
+ * gpup2p_gate, and the record of the driver unbinds and the suspend that are in progress. events.c
+ * updates that record, and a new pin checks it.
  */
 #include <linux/slab.h>
 

@@ -3,7 +3,6 @@
  * GPUP2P_IOC_ALLOC_HOST: allocates system RAM and maps it for the card. This is never used as a
  * fallback for VRAM.
  */
-#include <linux/iommu.h>
 #include <linux/mem_encrypt.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -78,6 +77,10 @@ static int allocate(struct gpup2p_pin *pin, unsigned int min_order)
 
 static void host_unmap(struct gpup2p_pin *pin)
 {
+	if (pin->span.block) {
+		gpup2p_unmap(pin);
+		return;
+	}
 	dma_unmap_sgtable(&pin->claim.peer->dev, &pin->host_sgt, DMA_BIDIRECTIONAL,
 			  DMA_ATTR_SKIP_CPU_SYNC);
 	sg_free_table(&pin->host_sgt);
@@ -98,23 +101,20 @@ static const struct gpup2p_backing host_backing = {
 /* Detects a bounce buffer, with which the card's writes would never reach the user's pages. */
 static bool is_bounced(struct gpup2p_pin *pin)
 {
-	struct iommu_domain *domain = gpup2p_dma_domain(pin->claim.peer);
 	const struct gpup2p_segment *range;
 	struct page **page = pin->pages;
 	u64 at;
 
 	gpup2p_for_each_range(&pin->bus, range) {
 		for (at = range->address; at < range->address + range->length; at += PAGE_SIZE) {
-			u64 phys = domain ? iommu_iova_to_phys(domain, at) : at;
-
-			if (__sme_clr(phys) != page_to_phys(*page++))
+			if (__sme_clr(at) != page_to_phys(*page++))
 				return true;
 		}
 	}
 	return false;
 }
 
-static int map(struct gpup2p_pin *pin)
+static int map_untranslated(struct gpup2p_pin *pin)
 {
 	struct device *dev = &pin->claim.peer->dev;
 	int ret;
@@ -162,7 +162,7 @@ static int fill_host(struct gpup2p_pin *pin, struct gpup2p_call *call)
 	ret = translated ? 0 : gpup2p_check_mask(&pin->claim, &call->why);
 	if (ret)
 		goto err_free;
-	ret = map(pin);
+	ret = translated ? gpup2p_map_translated(pin) : map_untranslated(pin);
 	if (ret) {
 		ret = gpup2p_refuse_errno(&call->why, ret, GPUP2P_REASON_MAP_FAILED);
 		goto err_free;
@@ -181,8 +181,8 @@ static int alloc_host(struct gpup2p_call *call)
 	const struct gpup2p_alloc_host *arg = call->arg;
 	struct gpup2p_pin *pin;
 
-	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER) || arg->reserved ||
-	    arg->caching > GPUP2P_CACHING_UNCACHED)
+	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER | GPUP2P_PIN_NO_DMA) ||
+	    arg->reserved || arg->caching > GPUP2P_CACHING_UNCACHED)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
 	pin = gpup2p_pin_alloc(call, GPUP2P_PLACEMENT_HOST, arg->flags, 0, arg->length);
 	if (IS_ERR(pin))

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The ioctl dispatcher. It copies the argument from and to user space for every handler. */
+#include <linux/file.h>
 #include <linux/uaccess.h>
 
 #include "core.h"
@@ -45,10 +46,16 @@ long gpup2p_dispatch(const struct gpup2p_ioctl *table, struct gpup2p_file *file,
 
 	if (call.made) {
 		if (ret)
-			gpup2p_pin_release(call.made, false);
+			gpup2p_pin_release(call.made, 0);
 		else
 			gpup2p_pin_publish(call.made);
 		gpup2p_pin_unref(call.made);
+	}
+	if (call.exported && ret) {
+		put_unused_fd(call.exported_fd);
+		fput(call.exported);
+	} else if (call.exported) {
+		fd_install(call.exported_fd, call.exported);
 	}
 	return ret;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Maps verified VRAM for the card, in as few bus address ranges as the kernel allows. */
+/* Maps verified memory for the card: as one range if an IOMMU translates, or else piece by piece. */
 #include <linux/slab.h>
 
 #include "core.h"
@@ -7,56 +7,23 @@
 /* VRAM is not cached by the CPU. The attribute also tells DMA debugging that pins may overlap. */
 #define MAP_ATTRS DMA_ATTR_SKIP_CPU_SYNC
 
-#ifdef HAVE_DMA_IOVA_MMIO
-#define CAN_JOIN true
-#define JOIN_ATTRS (MAP_ATTRS | DMA_ATTR_MMIO)
-
-/* Maps all physical ranges into one IOVA range. Returns -EOPNOTSUPP if none can be allocated. */
-static int join(struct gpup2p_pin *pin)
+/* Maps claim.phys as one range, which replaces the contents of pin->bus. */
+int gpup2p_map_translated(struct gpup2p_pin *pin)
 {
-	struct gpup2p_claim *claim = &pin->claim;
-	struct device *dev = &claim->peer->dev;
-	const struct gpup2p_segment *range;
-	size_t linked = 0;
-	int ret = 0;
+	struct gpup2p_peer *peer = pin->peer;
+	int ret;
 
-	if (!dma_iova_try_alloc(dev, &pin->joined, 0, claim->length))
-		return -EOPNOTSUPP;
-	gpup2p_for_each_range(&claim->phys, range) {
-		ret = dma_iova_link(dev, &pin->joined, range->address, linked, range->length,
-				    DMA_BIDIRECTIONAL, JOIN_ATTRS);
-		if (ret)
-			break;
-		linked += range->length;
-	}
-	ret = ret ?: dma_iova_sync(dev, &pin->joined, 0, linked) ?:
-	      gpup2p_ranges_add(&pin->bus, pin->joined.addr, linked);
-	if (ret) {
-		dma_iova_destroy(dev, &pin->joined, linked, DMA_BIDIRECTIONAL, JOIN_ATTRS);
-		pin->joined = (struct dma_iova_state){};
-	}
+	pin->span.length = pin->claim.length;
+	pin->span.mmio = pin->placement != GPUP2P_PLACEMENT_HOST;
+	ret = gpup2p_arena_map(&peer->arena, peer->pdev, &pin->span, &pin->claim.phys);
+	if (ret)
+		return ret;
+	pin->bus.count = 0;
+	ret = gpup2p_ranges_add(&pin->bus, pin->span.start, pin->span.length);
+	if (ret)
+		gpup2p_arena_unmap(&peer->arena, peer->pdev, &pin->span);
 	return ret;
 }
-
-static void unjoin(struct gpup2p_pin *pin)
-{
-	if (dma_use_iova(&pin->joined))
-		dma_iova_destroy(&pin->claim.peer->dev, &pin->joined, pin->claim.length,
-				 DMA_BIDIRECTIONAL, JOIN_ATTRS);
-	pin->joined = (struct dma_iova_state){};
-}
-#else
-#define CAN_JOIN false
-
-static int join(struct gpup2p_pin *pin)
-{
-	return -EOPNOTSUPP;
-}
-
-static void unjoin(struct gpup2p_pin *pin)
-{
-}
-#endif
 
 /* Maps each physical range separately. On failure, the caller must call gpup2p_unmap(). */
 static int map_each(struct gpup2p_pin *pin)
@@ -84,7 +51,7 @@ static int map_each(struct gpup2p_pin *pin)
 
 void gpup2p_unmap(struct gpup2p_pin *pin)
 {
-	unjoin(pin);
+	gpup2p_arena_unmap(&pin->peer->arena, pin->peer->pdev, &pin->span);
 	while (pin->mapped_count) {
 		u32 i = --pin->mapped_count;
 
@@ -129,21 +96,6 @@ static bool exporter_mapped_more(const struct gpup2p_claim *claim)
 	return total > claim->length;
 }
 
-/* Returns whether discontiguous physical ranges can be mapped as one bus address range. */
-bool gpup2p_can_join(struct pci_dev *peer)
-{
-	return CAN_JOIN && gpup2p_dma_domain(peer);
-}
-
-/*
- * An exporter maps each block at a separate IOVA, even when the blocks are adjacent. Returns
- * whether mapping the pages again would give fewer ranges.
- */
-static bool worth_remapping(const struct gpup2p_pin *pin)
-{
-	return pin->bus.count > 1 && (CAN_JOIN || pin->claim.phys.count < pin->bus.count);
-}
-
 static bool is_below(struct pci_dev *pdev, const struct pci_dev *bridge)
 {
 	while (pdev && pdev != bridge)
@@ -173,8 +125,9 @@ static bool switch_routes_directly(const struct gpup2p_claim *claim)
 }
 
 /*
- * Fills in pin->bus, either by keeping the exporter's mapping or by creating a new one. @routed is
- * the result of gpup2p_check_placement().
+ * Fills in pin->bus for VRAM. @routed is the result of gpup2p_check_placement(). If an IOMMU
+ * translates, the exporter's mapping is used only when there is no room for a second one, because
+ * its addresses have no guard page and are reused at once.
  */
 int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
 {
@@ -184,14 +137,12 @@ int gpup2p_map(struct gpup2p_pin *pin, bool routed, struct gpup2p_refusal *why)
 
 	if (ret)
 		return ret;
-	if (!claim->sgt || (translated && worth_remapping(pin))) {
-		gpup2p_ranges_free(&pin->bus);
-		ret = translated && claim->phys.count > 1 ? join(pin) : -EOPNOTSUPP;
-		if (ret == -EOPNOTSUPP)
-			ret = map_each(pin);
-		if (ret)
-			return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_MAP_FAILED);
-	}
+	if (translated)
+		ret = gpup2p_map_translated(pin);
+	else if (!claim->sgt)
+		ret = map_each(pin);
+	if (ret && !(ret == -ENOSPC && claim->sgt))
+		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_MAP_FAILED);
 	/*
 	 * Below a switch without ACS redirection, the card can bypass the IOMMU and reach the GPU's
 	 * whole BAR, so the pin is not isolated. P2PDMA's verdict does not apply either: it

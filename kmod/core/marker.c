@@ -14,8 +14,6 @@
 /* Without interrupts, the polling period grows with the time already spent waiting. */
 #define POLL_MIN_NS (50 * NSEC_PER_USEC)
 #define POLL_MAX_NS NSEC_PER_MSEC
-/* With interrupts, slow polling is still needed, because losing VRAM raises no interrupt. */
-#define CANARY_PERIOD_NS (100 * NSEC_PER_MSEC)
 
 int gpup2p_marker_init(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 {
@@ -67,6 +65,9 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 		/* Write-combined reads can be reordered, and the canary must be read last. */
 		rmb();
 		wiped = readq(pin->marker + GPUP2P_CANARY_OFFSET) != pin->canary;
+		if (*value != pin->last_value)
+			WRITE_ONCE(pin->changed_at, ktime_get_ns());
+		pin->last_value = *value;
 	}
 	spin_unlock(&pin->marker_lock);
 
@@ -83,7 +84,7 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 int gpup2p_marker_sleep(struct gpup2p_peer *peer, int wakes, u64 waited_ns, u64 max_ns)
 {
 	u64 poll = clamp_t(u64, waited_ns / 8, POLL_MIN_NS, POLL_MAX_NS);
-	u64 period = peer->ops.interrupts ? CANARY_PERIOD_NS : poll;
+	u64 period = peer->ops.interrupts ? GPUP2P_SLOW_POLL_NS : poll;
 	int ret = wait_event_interruptible_hrtimeout(peer->waiters,
 						     atomic_read(&peer->wakes) != wakes,
 						     ns_to_ktime(min(period, max_ns)));

@@ -121,6 +121,7 @@ void gpup2p_mmap_revoke(struct gpup2p_pin *pin)
 	if (pin->mapping)
 		unmap_mapping_range(pin->mapping, (loff_t)pin->handle << GPUP2P_LENGTH_BITS,
 				    pin->claim.length, 1);
-	pin->mapping = NULL;
+	/* A watch that sees NULL may tell its waiter to look at the canary. */
+	smp_store_release(&pin->mapping, NULL);
 	mutex_unlock(&pin->mmap_lock);
 }

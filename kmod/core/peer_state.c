@@ -8,6 +8,8 @@ void gpup2p_peer_put(struct gpup2p_peer *peer)
 {
 	if (!refcount_dec_and_test(&peer->refs))
 		return;
+	while (peer->event_count)
+		put_pid(peer->events[--peer->event_count].process.pid);
 	xa_destroy(&peer->handles);
 	pci_dev_put(peer->pdev);
 	kfree(peer);
@@ -15,17 +17,13 @@ void gpup2p_peer_put(struct gpup2p_peer *peer)
 
 /*
  * Returns whether bus mastering is still disabled after gpup2p disabled it. Whoever enables it
- * again, root or the card's driver, guarantees that the card is idle.
+ * again, a user or the card's driver, guarantees that the card is idle.
  */
 bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer)
 {
-	u16 command;
-
 	lockdep_assert_held(&peer->lock);
-	if (peer->stopped) {
-		pci_read_config_word(peer->pdev, PCI_COMMAND, &command);
-		peer->stopped = !(command & PCI_COMMAND_MASTER);
-	}
+	if (peer->stopped)
+		peer->stopped = !gpup2p_is_bus_master(peer->pdev);
 	return peer->stopped;
 }
 
@@ -35,3 +33,11 @@ void gpup2p_peer_wake(struct gpup2p_peer *peer)
 	wake_up_all(&peer->waiters);
 }
 EXPORT_SYMBOL_GPL(gpup2p_peer_wake);
+
+/* Call this after revoking the CPU mappings of markers, so that every wait for them ends. */
+void gpup2p_peer_announce_loss(struct gpup2p_peer *peer)
+{
+	atomic_inc_return_release(&peer->watcher.losses);
+	wake_up(&peer->watcher.pause);
+	gpup2p_peer_wake(peer);
+}

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "core.h"
+#include "trace.h"
 
 /*
  * Allocates the structure for a pin of @length bytes. @start determines the offset of the first
@@ -30,27 +31,35 @@ struct gpup2p_pin *gpup2p_pin_alloc(struct gpup2p_call *call, enum gpup2p_placem
 	pin->traits = flags & GPUP2P_PIN_MARKER ? GPUP2P_TRAIT_MARKER : 0;
 	pin->page_offset = page_offset;
 	pin->length = length;
-	pin->uid = current_euid();
-	pin->pid = get_pid(task_tgid(current));
+	pin->creator = gpup2p_current_process();
+	get_pid(pin->creator.pid);
 	pin->claim.peer = peer->pdev;
 	pin->claim.length = PAGE_ALIGN(page_offset + length);
 	pin->claim.flags = flags;
 	INIT_WORK(&pin->work, gpup2p_pin_work);
+	INIT_LIST_HEAD(&pin->pending_node);
+	INIT_LIST_HEAD(&pin->sweep_node);
+	INIT_LIST_HEAD(&pin->dependents);
+	INIT_LIST_HEAD(&pin->dependencies);
 	INIT_LIST_HEAD(&pin->watches);
 	mutex_init(&pin->mmap_lock);
 	spin_lock_init(&pin->marker_lock);
 	return pin;
 }
 
-static int check_peer(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
+static int begin(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 {
-	struct gpup2p_peer *peer = pin->peer;
+	int ret = 0;
 
-	if (peer->closed)
-		return gpup2p_refuse(why, peer->closed);
-	if (gpup2p_suspending)
-		return gpup2p_refuse(why, GPUP2P_REASON_SUSPENDED);
-	return 0;
+	down_read(&gpup2p_gate);
+	if (pin->peer->closed)
+		ret = gpup2p_refuse(why, pin->peer->closed);
+	else if (gpup2p_suspending)
+		ret = gpup2p_refuse(why, GPUP2P_REASON_SUSPENDED);
+	else
+		gpup2p_pending_begin(pin);
+	up_read(&gpup2p_gate);
+	return ret;
 }
 
 /* Trims the bus ranges, which cover whole pages until now, to the requested bytes. */
@@ -79,7 +88,7 @@ static int trim_ranges(struct gpup2p_pin *pin, struct gpup2p_refusal *why)
 static int go_live(struct gpup2p_pin *pin, struct gpup2p_file *file, struct gpup2p_refusal *why)
 {
 	struct gpup2p_peer *peer = pin->peer;
-	u32 revoked = READ_ONCE(pin->revoked);
+	u32 revoked = READ_ONCE(pin->revoked) ?: peer->closed;
 
 	if (revoked)
 		return gpup2p_refuse(why, revoked);
@@ -108,17 +117,21 @@ int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fil
 	struct gpup2p_peer *peer = pin->peer;
 	int ret;
 
-	down_read(&gpup2p_gate);
-	ret = check_peer(pin, why) ?: gpup2p_account_charge(pin, why) ?: fill(pin, call) ?:
+	ret = begin(pin, why) ?: gpup2p_account_charge(pin, why) ?: fill(pin, call) ?:
 	      trim_ranges(pin, why) ?: gpup2p_marker_init(pin, why);
 
 	mutex_lock(&peer->lock);
 	if (!ret)
 		ret = go_live(pin, call->file, why);
-	if (ret)
+	trace_gpup2p_pin(pin, ret ? why->reason : GPUP2P_REASON_NONE);
+	if (ret) {
+		peer->pins_refused++;
 		gpup2p_pin_retire(pin);
+	} else {
+		peer->pins_created++;
+	}
 	mutex_unlock(&peer->lock);
-	up_read(&gpup2p_gate);
+	gpup2p_pending_end(pin);
 
 	if (ret)
 		gpup2p_pin_unref(pin);

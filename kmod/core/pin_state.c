@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The reference count and run-time state of an existing pin. pin.c creates pins, and revoke.c
- * tears them down.
+ * and retire.c tear them down.
  *
  * A struct gpup2p_pin outlives the memory that it pins. References are held by the peer's list of
  * pins (until the memory is unpinned), the owning file (until the pin is released), CPU mappings,
@@ -33,8 +33,26 @@ struct gpup2p_pin *gpup2p_pin_find(struct gpup2p_file *file, u32 handle)
 
 bool gpup2p_pin_is_callers(const struct gpup2p_pin *pin)
 {
-	return uid_eq(pin->uid, current_euid()) ||
+	return uid_eq(pin->creator.uid, current_euid()) ||
 	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
+/*
+ * Returns the pin with this handle if it belongs to @file or to the calling user, or NULL. The
+ * caller holds peer->lock, which keeps the pin alive.
+ */
+struct gpup2p_pin *gpup2p_pin_find_locked(struct gpup2p_file *file, u32 handle)
+{
+	struct gpup2p_pin *pin = xa_load(&file->peer->handles, handle);
+
+	lockdep_assert_held(&file->peer->lock);
+	return pin && (pin->file == file || gpup2p_pin_is_callers(pin)) ? pin : NULL;
+}
+
+/* Returns whether the card may ever have been told to access the pin. */
+bool gpup2p_pin_is_dma_target(const struct gpup2p_pin *pin)
+{
+	return pin->placement != GPUP2P_PLACEMENT_WINDOW && !(pin->claim.flags & GPUP2P_PIN_NO_DMA);
 }
 
 /* May sleep. */
@@ -45,7 +63,7 @@ void gpup2p_pin_unref(struct gpup2p_pin *pin)
 	gpup2p_dummy_page_free(pin);
 	sg_free_table(&pin->sgt);
 	gpup2p_ranges_free(&pin->bus);
-	put_pid(pin->pid);
+	put_pid(pin->creator.pid);
 	gpup2p_peer_put(pin->peer);
 	kfree(pin);
 }
@@ -56,7 +74,7 @@ enum gpup2p_reason gpup2p_pin_error(const struct gpup2p_pin *pin)
 	return READ_ONCE(pin->revoked) ?: READ_ONCE(pin->file) ? 0 : GPUP2P_REASON_RELEASED;
 }
 
-/* Marks the pin for teardown by the next sweep() in revoke.c. Callable from any context. */
+/* Callable from any context. The caller must see to the teardown, as by gpup2p_pin_schedule(). */
 void gpup2p_pin_mark_revoked(struct gpup2p_pin *pin, enum gpup2p_reason reason)
 {
 	cmpxchg(&pin->revoked, GPUP2P_REASON_NONE, reason);

@@ -56,21 +56,20 @@ static int bar_at(struct pci_dev *pdev, u64 address)
 	return -1;
 }
 
+/*
+ * From here on, an unbind of the GPU waits for the pin. The caller holds gpup2p_gate, and must call
+ * resume_gpu() if this succeeds.
+ */
 static int claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpup2p_refusal *why)
 {
 	const struct pci_driver *driver = gpup2p_driver_of(gpu);
-	int ret;
 
 	if (!driver)
 		return gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
-	/* -EACCES only means that runtime power management is disabled for the device. */
-	ret = pm_runtime_get_sync(&gpu->dev);
-	if (ret < 0 && ret != -EACCES) {
-		pm_runtime_put_noidle(&gpu->dev);
-		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
-	}
-
-	claim->gpu = pci_dev_get(gpu);
+	/* Revoking such a pin would disable the bus mastering of the GPU itself. */
+	if (gpu == claim->peer)
+		return gpup2p_refuse(why, GPUP2P_REASON_PEER_IS_GPU);
+	WRITE_ONCE(claim->gpu, pci_dev_get(gpu));
 	claim->bar = aperture_bar(gpu, driver);
 	claim->aperture = bar_range(gpu, claim->bar);
 	why->gpu = gpup2p_pci_address(gpu);
@@ -78,15 +77,31 @@ static int claim_gpu(struct gpup2p_claim *claim, struct pci_dev *gpu, struct gpu
 	return 0;
 }
 
+/* Takes a runtime PM reference even if it fails. The reference is dropped with claim->gpu. */
+static int resume_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
+{
+	int ret = pm_runtime_get_sync(&claim->gpu->dev);
+
+	/* -EACCES only means that runtime power management is disabled for the device. */
+	if (ret < 0 && ret != -EACCES)
+		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
+	return 0;
+}
+
 /* This reads DRM structures but calls no DRM function, so gpup2p.ko does not depend on DRM. */
 int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 {
 	const struct drm_gem_object *gem = claim->dmabuf->priv;
+	int ret;
 
+	down_read(&gpup2p_gate);
 	/* The PCI device may have been rebound since, but then it has a different drm_device. */
 	if (!gem->dev->registered || READ_ONCE(gem->dev->unplugged))
-		return gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
-	return claim_gpu(claim, to_pci_dev(gem->dev->dev), why);
+		ret = gpup2p_refuse(why, GPUP2P_REASON_GPU_GONE);
+	else
+		ret = claim_gpu(claim, to_pci_dev(gem->dev->dev), why);
+	up_read(&gpup2p_gate);
+	return ret ?: resume_gpu(claim, why);
 }
 EXPORT_SYMBOL_NS_GPL(gpup2p_claim_gem_gpu, GPUP2P_NS(GPUP2P_INTERNAL));
 
@@ -100,6 +115,7 @@ int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 {
 	u64 limit = gpup2p_dma_limit(claim->peer);
 	struct pci_dev *pdev = NULL;
+	int ret = 0;
 
 	/* This cannot fit below the mask, and DMA debugging reports a failed attempt as a leak. */
 	if (claim->length > limit && gpup2p_dma_domain(claim->peer))
@@ -107,6 +123,7 @@ int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 	if (!route->unmap || limit == U64_MAX || gpup2p_dma_domain(claim->peer))
 		return 0;
 
+	down_read(&gpup2p_gate);
 	for_each_pci_dev(pdev) {
 		const struct pci_driver *driver = gpup2p_driver_of(pdev);
 		struct gpup2p_segment aperture;
@@ -116,11 +133,13 @@ int gpup2p_check_reach(const struct gpup2p_route *route, const struct gpup2p_cla
 		aperture = bar_range(pdev, aperture_bar(pdev, driver));
 		if (aperture.length && aperture.address + aperture.length - 1 > limit) {
 			pci_dev_put(pdev);
-			return gpup2p_refuse_with(why, GPUP2P_REASON_DMA_MASK,
-						  aperture.address + aperture.length - 1, limit);
+			ret = gpup2p_refuse_with(why, GPUP2P_REASON_DMA_MASK,
+						 aperture.address + aperture.length - 1, limit);
+			break;
 		}
 	}
-	return 0;
+	up_read(&gpup2p_gate);
+	return ret;
 }
 
 /*
@@ -183,16 +202,17 @@ static int find_gpu(const struct gpup2p_route *route, struct gpup2p_claim *claim
 	struct pci_dev *pdev = NULL;
 	int ret;
 
+	down_read(&gpup2p_gate);
 	for_each_pci_dev(pdev) {
 		const struct pci_driver *driver = gpup2p_driver_of(pdev);
 
-		if (driver && bar_at(pdev, address) >= 0 && route->exports(claim, pdev, driver)) {
-			ret = claim_gpu(claim, pdev, why);
-			pci_dev_put(pdev);
-			return ret;
-		}
+		if (driver && bar_at(pdev, address) >= 0 && route->exports(claim, pdev, driver))
+			break;
 	}
-	return refuse_address(claim, address, why);
+	ret = pdev ? claim_gpu(claim, pdev, why) : refuse_address(claim, address, why);
+	up_read(&gpup2p_gate);
+	pci_dev_put(pdev);
+	return ret ?: resume_gpu(claim, why);
 }
 
 static int check_aperture(const struct gpup2p_claim *claim, struct gpup2p_refusal *why)

@@ -22,6 +22,8 @@ static int errno_of(enum gpup2p_reason reason)
 		return -ETIMEDOUT;
 	case GPUP2P_REASON_BYTE_LIMIT ... GPUP2P_REASON_OBJECT_LIMIT:
 		return -EDQUOT;
+	case GPUP2P_REASON_FILE_LIMIT:
+		return -EMFILE;
 	case GPUP2P_REASON_PEER_VFIO ... GPUP2P_REASON_PEER_STOPPED:
 	case GPUP2P_REASON_PINNED_ELSEWHERE:
 		return -EBUSY;

@@ -1,60 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Tears pins down, on release and on revocation. The order is always: stop the card's DMA, revoke
- * CPU access, unmap, flush the IOTLB, unpin. The first step is skipped only for a normal release,
- * where the caller guarantees that DMA has stopped.
+ * Decides when the card's DMA must be stopped, stops it, and has retire.c free the pins. The card is
+ * left alone only for a normal release, where the caller guarantees that DMA has stopped.
  */
-#include <linux/dma-buf.h>
-#include <linux/iommu.h>
-
 #include "core.h"
-
-static void unmap(struct gpup2p_pin *pin)
-{
-	struct iommu_domain *domain;
-
-	gpup2p_marker_exit(pin);
-	gpup2p_mmap_revoke(pin);
-	if (!pin->backing || !pin->backing->unmap)
-		return;
-	pin->backing->unmap(pin);
-
-	/* In lazy mode the DMA API only queues the flush, so a late write would still succeed. */
-	domain = gpup2p_dma_domain(pin->peer->pdev);
-	if (domain && domain->type == IOMMU_DOMAIN_DMA_FQ)
-		iommu_flush_iotlb_all(domain);
-}
+#include "trace.h"
 
 /*
- * Unmaps and unpins the memory of a live or partly constructed pin. May drop the reference that
- * peer->pins holds.
+ * One stop or revocation, with everything that follows from it. Its cost depends on the number of
+ * pins that it affects, and not on the number that the card has.
  */
-void gpup2p_pin_retire(struct gpup2p_pin *pin)
+struct sweep {
+	struct gpup2p_peer *peer;
+	struct list_head pins;		/* marked as revoked, and not yet retired */
+	struct gpup2p_event event;
+	bool asked_card;		/* stop_dma() has been called */
+	bool was_master;		/* the state of bus mastering before that call */
+};
+
+/* Holds a reference to the PID of @process, which may belong to a pin that the sweep frees. */
+static void sweep_begin(struct sweep *sweep, struct gpup2p_peer *peer, enum gpup2p_reason reason,
+			struct gpup2p_process process)
 {
-	bool listed = pin->state != GPUP2P_PIN_NEW;
+	lockdep_assert_held(&peer->lock);
+	*sweep = (struct sweep){ .peer = peer, .event = { .reason = reason, .process = process } };
+	INIT_LIST_HEAD(&sweep->pins);
+	get_pid(process.pid);
+}
 
-	lockdep_assert_held(&pin->peer->lock);
-	if (pin->state != GPUP2P_PIN_UNMAPPED)
-		unmap(pin);
-	if (listed && pin->peer->draining) {
-		pin->state = GPUP2P_PIN_UNMAPPED;
+static void sweep_add(struct sweep *sweep, struct gpup2p_pin *pin, enum gpup2p_reason reason)
+{
+	gpup2p_pin_mark_revoked(pin, reason);
+	if (pin->state != GPUP2P_PIN_GONE && list_empty(&pin->sweep_node))
+		list_add_tail(&pin->sweep_node, &sweep->pins);
+}
+
+/* All of the card's DMA has stopped, so no wait for it may go on. */
+static void sweep_add_all(struct sweep *sweep)
+{
+	struct gpup2p_pin *pin;
+
+	if (sweep->event.flags & GPUP2P_INCIDENT_WHOLE_CARD)
 		return;
-	}
-
-	if (pin->backing)
-		pin->backing->free(pin);
-	gpup2p_ranges_free(&pin->claim.phys);
-	gpup2p_account_uncharge_bytes(pin);
-	if (!pin->file)
-		gpup2p_account_put(pin);
-	if (pin->claim.dmabuf)
-		dma_buf_put(pin->claim.dmabuf);
-	pin->claim.dmabuf = NULL;
-
-	pin->state = GPUP2P_PIN_GONE;
-	if (listed) {
-		list_del(&pin->peer_node);
-		gpup2p_pin_unref(pin);
+	sweep->event.flags |= GPUP2P_INCIDENT_STOPPED | GPUP2P_INCIDENT_WHOLE_CARD;
+	list_for_each_entry(pin, &sweep->peer->pins, peer_node) {
+		if (gpup2p_pin_is_dma_target(pin) && !pin->spared)
+			sweep_add(sweep, pin, GPUP2P_REASON_PEER_STOPPED);
 	}
 }
 
@@ -67,136 +58,136 @@ static void drain(struct pci_dev *pdev)
 		pci_read_config_word(pdev, PCI_VENDOR_ID, &unused);
 }
 
-static bool is_dma_target(const struct gpup2p_pin *pin)
+static void ask_driver(struct sweep *sweep, struct gpup2p_pin *pin, enum gpup2p_reason reason)
 {
-	return pin->placement != GPUP2P_PLACEMENT_WINDOW;
+	struct gpup2p_peer *peer = sweep->peer;
+
+	if (!sweep->asked_card)
+		sweep->was_master = gpup2p_is_bus_master(peer->pdev);
+	peer->stopped_all = false;
+	peer->ops.stop(peer->data, pin, reason);
+	sweep->event.flags |= GPUP2P_INCIDENT_STOPPED;
+	if (peer->stopped_all || (sweep->was_master && !gpup2p_is_bus_master(peer->pdev)))
+		sweep_add_all(sweep);
 }
 
 /*
- * Stops a card whose driver has no stop() callback. This stops all of the card's DMA, so its other
- * pins are revoked too. Bus mastering stays disabled, because the card would otherwise resume
- * writing to the old addresses.
+ * Stops a card whose driver has no stop() callback. Bus mastering stays disabled, because the card
+ * would otherwise resume writing to the old addresses.
  */
-static void disable_bus_master(struct gpup2p_peer *peer)
+static void disable_bus_master(struct sweep *sweep)
 {
-	struct gpup2p_pin *pin;
+	struct gpup2p_peer *peer = sweep->peer;
 
-	if (peer->keep_master || peer->draining)
+	if (peer->flags & GPUP2P_ENABLE_KEEP_MASTER || peer->draining ||
+	    gpup2p_peer_is_stopped(peer))
 		return;
 	pci_clear_master(peer->pdev);
 	pci_wait_for_pending_transaction(peer->pdev);
 	peer->stopped = true;
-	list_for_each_entry(pin, &peer->pins, peer_node) {
-		if (is_dma_target(pin))
-			gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_PEER_STOPPED);
-	}
+	sweep_add_all(sweep);
 }
 
-/* Stops the card's DMA to every pin that is marked as revoked, and retires those pins. */
-static void sweep(struct gpup2p_peer *peer)
+static void stop_dma(struct sweep *sweep, struct gpup2p_pin *pin, enum gpup2p_reason reason)
 {
-	struct gpup2p_pin *pin, *next;
-	bool stopped = false;
+	if (!gpup2p_pin_is_dma_target(pin))
+		return;
+	if (sweep->peer->kind == GPUP2P_KIND_VENDOR)
+		ask_driver(sweep, pin, reason);
+	else if (!sweep->asked_card)
+		disable_bus_master(sweep);
+	sweep->asked_card = true;
+	drain(sweep->peer->pdev);
+	drain(pin->claim.gpu);
+}
 
-	gpup2p_peer_wake(peer);
-again:
-	list_for_each_entry_safe(pin, next, &peer->pins, peer_node) {
-		u32 revoked = READ_ONCE(pin->revoked);
+/* A process that abandons only pins that the card never used has affected nobody. */
+static bool is_noteworthy(const struct sweep *sweep)
+{
+	if (sweep->event.reason == GPUP2P_REASON_ABANDONED && !sweep->asked_card)
+		return false;
+	return sweep->event.revoked || sweep->event.flags & GPUP2P_INCIDENT_STOPPED;
+}
 
-		if (!revoked)
-			continue;
-		if (is_dma_target(pin)) {
-			if (peer->kind == GPUP2P_KIND_VENDOR) {
-				peer->ops.stop(peer->data, pin, revoked);
-			} else if (!stopped) {
-				disable_bus_master(peer);
-				stopped = true;
-				goto again;
-			}
-			drain(peer->pdev);
-			drain(pin->claim.gpu);
+/* Stops the card's DMA to each of the sweep's pins, retires them, and reports the event. */
+static void sweep_end(struct sweep *sweep)
+{
+	while (!list_empty(&sweep->pins)) {
+		struct gpup2p_pin *pin = list_first_entry(&sweep->pins, struct gpup2p_pin,
+							  sweep_node);
+		u32 reason = READ_ONCE(pin->revoked);
+		struct gpup2p_pin *marker;
+
+		stop_dma(sweep, pin, reason);
+		while ((marker = gpup2p_take_dependent(pin)))
+			sweep_add(sweep, marker, reason);
+		if (pin->state == GPUP2P_PIN_LIVE) {
+			sweep->event.revoked++;
+			trace_gpup2p_revoke(pin, reason);
 		}
+		list_del_init(&pin->sweep_node);
 		gpup2p_pin_retire(pin);
+		cond_resched();
 	}
-	gpup2p_peer_wake(peer);
+	if (is_noteworthy(sweep))
+		gpup2p_report_event(sweep->peer, &sweep->event);
+	if (sweep->event.revoked)
+		gpup2p_peer_announce_loss(sweep->peer);
+	put_pid(sweep->event.process.pid);
 }
 
 /* Revokes the peer's pins in the VRAM of @gpu, or all of its pins if @gpu is NULL. */
 void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpup2p_reason reason)
 {
 	struct gpup2p_pin *pin;
-	bool any = false;
+	struct sweep sweep;
 
 	mutex_lock(&peer->lock);
+	sweep_begin(&sweep, peer, reason, gpup2p_current_process());
 	list_for_each_entry(pin, &peer->pins, peer_node) {
-		if (!gpu || pin->claim.gpu == gpu) {
-			gpup2p_pin_mark_revoked(pin, reason);
-			any = true;
-		}
+		if (!gpu || pin->claim.gpu == gpu)
+			sweep_add(&sweep, pin, reason);
 	}
 	/* The GPU's unbind cannot wait for the card's driver to finish unbinding. */
-	if (any && gpu)
+	if (gpu && !list_empty(&sweep.pins))
 		peer->draining = false;
-	if (any)
-		sweep(peer);
+	sweep_end(&sweep);
 	mutex_unlock(&peer->lock);
 }
 
-/* Removes the pin from its file. The file's reference passes to the caller. */
-static void detach(struct gpup2p_pin *pin)
-{
-	xa_erase(&pin->peer->handles, pin->handle);
-	list_del(&pin->file_node);
-	WRITE_ONCE(pin->file, NULL);
-	gpup2p_mmap_revoke(pin);
-	if (pin->state == GPUP2P_PIN_GONE)
-		gpup2p_account_put(pin);
-}
-
-/* The caller must hold a reference. Returns false if another thread released the pin first. */
-bool gpup2p_pin_release(struct gpup2p_pin *pin, bool stop)
-{
-	struct gpup2p_peer *peer = pin->peer;
-
-	mutex_lock(&peer->lock);
-	if (!pin->file) {
-		mutex_unlock(&peer->lock);
-		return false;
-	}
-	if (stop)
-		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
-	detach(pin);
-
-	/* Pairs with gpup2p_pin_put(): either we see holds at zero, or it sees the release. */
-	smp_mb();
-	if (pin->state == GPUP2P_PIN_LIVE) {
-		if (READ_ONCE(pin->revoked))
-			sweep(peer);
-		else if (!atomic_read(&pin->holds))
-			gpup2p_pin_retire(pin);
-	}
-	mutex_unlock(&peer->lock);
-
-	if (pin->traits & GPUP2P_TRAIT_MARKER)
-		gpup2p_peer_wake(peer);
-	gpup2p_pin_unref(pin);
-	return true;
-}
-
-void gpup2p_release_file(struct gpup2p_file *file)
+/* Implements GPUP2P_IOC_STOP. */
+void gpup2p_stop_pins(struct gpup2p_file *file, const u32 *handles, u32 count)
 {
 	struct gpup2p_peer *peer = file->peer;
-	struct gpup2p_pin *pin, *next;
+	struct gpup2p_pin *pin;
+	struct sweep sweep;
+	u32 i;
 
 	mutex_lock(&peer->lock);
-	if (!list_empty(&file->pins)) {
-		list_for_each_entry_safe(pin, next, &file->pins, file_node) {
-			gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
-			detach(pin);
-			gpup2p_pin_unref(pin);
-		}
-		sweep(peer);
+	sweep_begin(&sweep, peer, GPUP2P_REASON_ABANDONED, gpup2p_current_process());
+	sweep.event.flags = GPUP2P_INCIDENT_REQUESTED;
+	for (i = 0; i < count; i++) {
+		pin = gpup2p_pin_find_locked(file, handles[i]);
+		if (pin && pin->file == file)
+			pin->spared = true;
 	}
+	/* A pin is stopped only once, however often its handle is repeated. */
+	for (i = 0; i < count; i++) {
+		pin = gpup2p_pin_find_locked(file, handles[i]);
+		if (pin && !pin->asked && !gpup2p_pin_error(pin)) {
+			pin->asked = true;
+			stop_dma(&sweep, pin, GPUP2P_REASON_ABANDONED);
+		}
+		cond_resched();
+	}
+	for (i = 0; i < count; i++) {
+		pin = gpup2p_pin_find_locked(file, handles[i]);
+		if (pin) {
+			pin->spared = false;
+			pin->asked = false;
+		}
+	}
+	sweep_end(&sweep);
 	mutex_unlock(&peer->lock);
 }
 
@@ -205,17 +196,88 @@ void gpup2p_release_file(struct gpup2p_file *file)
  * overwrite its own canary, so only the pins of the same file are revoked. Other files detect the
  * loss through their own markers.
  */
-static void propagate_vram_loss(struct gpup2p_pin *marker)
+static void add_lost_vram(struct sweep *sweep, struct gpup2p_pin *marker)
 {
 	struct gpup2p_pin *pin;
 
-	if (READ_ONCE(marker->revoked) != GPUP2P_REASON_VRAM_LOST || !marker->file ||
-	    !marker->claim.gpu)
+	if (!marker->file || !marker->claim.gpu)
 		return;
 	list_for_each_entry(pin, &marker->file->pins, file_node) {
 		if (pin->claim.gpu == marker->claim.gpu)
-			gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_VRAM_LOST);
+			sweep_add(sweep, pin, GPUP2P_REASON_VRAM_LOST);
 	}
+}
+
+/* Retires the pin if it has been marked as revoked, or if nobody uses it any more. */
+static void settle(struct gpup2p_pin *pin, u32 event_flags)
+{
+	u32 reason = READ_ONCE(pin->revoked);
+	struct sweep sweep;
+
+	if (pin->state != GPUP2P_PIN_LIVE)
+		return;
+	if (!reason) {
+		if (!pin->file && !atomic_read(&pin->holds))
+			gpup2p_pin_retire(pin);
+		return;
+	}
+	sweep_begin(&sweep, pin->peer, reason, pin->creator);
+	sweep.event.flags = reason == GPUP2P_REASON_ABANDONED ? event_flags : 0;
+	sweep_add(&sweep, pin, reason);
+	if (reason == GPUP2P_REASON_VRAM_LOST)
+		add_lost_vram(&sweep, pin);
+	sweep_end(&sweep);
+}
+
+/*
+ * @flags are GPUP2P_RELEASE_* flags. The caller must hold a reference. Returns false if another
+ * thread released the pin first.
+ */
+bool gpup2p_pin_release(struct gpup2p_pin *pin, u32 flags)
+{
+	struct gpup2p_peer *peer = pin->peer;
+
+	mutex_lock(&peer->lock);
+	if (!pin->file) {
+		mutex_unlock(&peer->lock);
+		return false;
+	}
+	if (flags & GPUP2P_RELEASE_STOP)
+		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
+	pin->linger = flags & GPUP2P_RELEASE_LINGER;
+	trace_gpup2p_release(pin, READ_ONCE(pin->revoked));
+	gpup2p_pin_detach(pin);
+
+	/* Pairs with gpup2p_pin_put(): either we see holds at zero, or it sees the release. */
+	smp_mb();
+	settle(pin, GPUP2P_INCIDENT_REQUESTED);
+	mutex_unlock(&peer->lock);
+
+	if (pin->traits & GPUP2P_TRAIT_MARKER)
+		gpup2p_peer_announce_loss(peer);
+	gpup2p_pin_unref(pin);
+	return true;
+}
+
+void gpup2p_release_file(struct gpup2p_file *file)
+{
+	struct gpup2p_peer *peer = file->peer;
+	struct gpup2p_pin *pin, *next;
+	struct sweep sweep;
+
+	mutex_lock(&peer->lock);
+	if (!list_empty(&file->pins)) {
+		/* The last reference to a file can be dropped by any task, so name the creator. */
+		pin = list_last_entry(&file->pins, struct gpup2p_pin, file_node);
+		sweep_begin(&sweep, peer, GPUP2P_REASON_ABANDONED, pin->creator);
+		list_for_each_entry_safe(pin, next, &file->pins, file_node) {
+			sweep_add(&sweep, pin, GPUP2P_REASON_ABANDONED);
+			gpup2p_pin_detach(pin);
+			gpup2p_pin_unref(pin);
+		}
+		sweep_end(&sweep);
+	}
+	mutex_unlock(&peer->lock);
 }
 
 /* Drops the reference that was taken when the work was queued. */
@@ -225,14 +287,7 @@ void gpup2p_pin_work(struct work_struct *work)
 	struct gpup2p_peer *peer = pin->peer;
 
 	mutex_lock(&peer->lock);
-	if (pin->state == GPUP2P_PIN_LIVE) {
-		if (READ_ONCE(pin->revoked)) {
-			propagate_vram_loss(pin);
-			sweep(peer);
-		} else if (!pin->file && !atomic_read(&pin->holds)) {
-			gpup2p_pin_retire(pin);
-		}
-	}
+	settle(pin, 0);
 	mutex_unlock(&peer->lock);
 	gpup2p_pin_unref(pin);
 }

@@ -42,11 +42,17 @@ void gpup2p_route_unregister(const struct gpup2p_route *route)
 }
 EXPORT_SYMBOL_NS_GPL(gpup2p_route_unregister, GPUP2P_NS(GPUP2P_INTERNAL));
 
-/* Returns NULL if the backend's module is not loaded. */
-const struct gpup2p_route *gpup2p_route_find(enum gpup2p_route_id id)
+/* Returns the backend with a reference to its module, or NULL if that is not loaded. */
+const struct gpup2p_route *gpup2p_route_get(enum gpup2p_route_id id)
 {
-	lockdep_assert_held(&gpup2p_gate);
-	return routes[id];
+	const struct gpup2p_route *route;
+
+	down_read(&gpup2p_gate);
+	route = routes[id];
+	if (route && !try_module_get(route->owner))
+		route = NULL;
+	up_read(&gpup2p_gate);
+	return route;
 }
 
 u32 gpup2p_routes_available(void)

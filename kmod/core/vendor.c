@@ -24,7 +24,7 @@ static struct gpup2p_peer *register_locked(struct pci_dev *pdev, const struct gp
 	peer->data = data;
 	ret = gpup2p_peer_open(peer);
 	if (ret) {
-		gpup2p_peer_remove(peer);
+		gpup2p_peer_discard(peer);
 		return ERR_PTR(ret);
 	}
 	/* This reference belongs to the card's driver. gpup2p_peer_unregister() drops it. */
@@ -48,9 +48,7 @@ EXPORT_SYMBOL_GPL(gpup2p_peer_register);
 
 void gpup2p_peer_unregister(struct gpup2p_peer *peer)
 {
-	down_write(&gpup2p_gate);
 	gpup2p_peer_remove(peer);
-	up_write(&gpup2p_gate);
 	gpup2p_peer_put(peer);
 }
 EXPORT_SYMBOL_GPL(gpup2p_peer_unregister);
@@ -65,10 +63,18 @@ int gpup2p_peer_add_window(struct gpup2p_peer *peer, unsigned int bar, u64 offse
 }
 EXPORT_SYMBOL_GPL(gpup2p_peer_add_window);
 
+void gpup2p_peer_stopped_all(struct gpup2p_peer *peer)
+{
+	lockdep_assert_held(&peer->lock);
+	peer->stopped_all = true;
+}
+EXPORT_SYMBOL_GPL(gpup2p_peer_stopped_all);
+
 /* The caller holds the lock of peer->handles, which a release takes before it reads pin->holds. */
 static struct gpup2p_pin *hold(struct gpup2p_pin *pin)
 {
-	if (!pin || pin->placement == GPUP2P_PLACEMENT_WINDOW || !gpup2p_pin_is_callers(pin))
+	if (!pin || !READ_ONCE(pin->file) || !gpup2p_pin_is_dma_target(pin) ||
+	    !gpup2p_pin_is_callers(pin))
 		return ERR_PTR(-ENOENT);
 	if (gpup2p_pin_error(pin))
 		return ERR_PTR(-ENODEV);

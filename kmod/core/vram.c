@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * GPUP2P_IOC_PIN_VRAM: tries each pinning backend in turn, and uses the first whose pages pass the
- * placement check.
+ * placement check. GPUP2P_IOC_EXPORT returns the dma-buf of such a pin.
  */
 #include <linux/dma-buf.h>
+#include <linux/file.h>
 #include <linux/pm_runtime.h>
 
 #include "core.h"
@@ -22,7 +23,7 @@ static void put_gpu(struct gpup2p_claim *claim)
 	pm_runtime_mark_last_busy(&claim->gpu->dev);
 	pm_runtime_put_autosuspend(&claim->gpu->dev);
 	pci_dev_put(claim->gpu);
-	claim->gpu = NULL;
+	WRITE_ONCE(claim->gpu, NULL);
 }
 
 static void vram_free(struct gpup2p_pin *pin)
@@ -37,14 +38,14 @@ static const struct gpup2p_backing vram_backing = {
 	.free = vram_free,
 };
 
-static int try_route(struct gpup2p_pin *pin, const struct gpup2p_route *route,
-		     struct gpup2p_refusal *why)
+static int try_route(struct gpup2p_pin *pin, enum gpup2p_route_id id, struct gpup2p_refusal *why)
 {
+	const struct gpup2p_route *route = gpup2p_route_get(id);
 	struct gpup2p_claim *claim = &pin->claim;
 	bool routed = false;
 	int ret;
 
-	if (!route || !try_module_get(route->owner))
+	if (!route)
 		return gpup2p_refuse(why, GPUP2P_REASON_ROUTE_MISSING);
 	ret = route->accepts(claim, why) ?: gpup2p_check_reach(route, claim, why) ?:
 	      route->pin(claim, why);
@@ -109,7 +110,9 @@ static bool is_final(enum gpup2p_reason reason)
 {
 	return reason == GPUP2P_REASON_NO_MEMORY || reason == GPUP2P_REASON_INTERRUPTED ||
 	       reason == GPUP2P_REASON_DMA_MASK || reason == GPUP2P_REASON_GPU_GONE ||
-	       reason == GPUP2P_REASON_GPU_HUNG;
+	       reason == GPUP2P_REASON_GPU_HUNG || reason == GPUP2P_REASON_PEER_IS_GPU ||
+	       reason == GPUP2P_REASON_PEER_GONE || reason == GPUP2P_REASON_PEER_DISABLED ||
+	       reason == GPUP2P_REASON_SUSPENDED;
 }
 
 static int fill_vram(struct gpup2p_pin *pin, struct gpup2p_call *call)
@@ -119,11 +122,11 @@ static int fill_vram(struct gpup2p_pin *pin, struct gpup2p_call *call)
 	u32 i;
 
 	pin->claim.one_piece = arg->flags & GPUP2P_PIN_CONTIGUOUS &&
-			       !gpup2p_can_join(pin->claim.peer);
+			       !gpup2p_dma_domain(pin->claim.peer);
 	for (i = 0; i < (arg->route ? 1 : GPUP2P_ROUTE_COUNT); i++) {
 		u32 id = arg->route ?: gpup2p_route_order[i];
 		struct gpup2p_refusal *why = &arg->refusals[id];
-		int ret = try_route(pin, gpup2p_route_find(id), why);
+		int ret = try_route(pin, id, why);
 
 		if (!ret) {
 			*why = (struct gpup2p_refusal){};
@@ -173,7 +176,7 @@ static int pin_vram(struct gpup2p_call *call)
 	struct gpup2p_pin *pin;
 
 	if (arg->flags & ~(GPUP2P_PIN_CONTIGUOUS | GPUP2P_PIN_MARKER | GPUP2P_PIN_MAY_MOVE |
-			   GPUP2P_PIN_IN_PLACE) ||
+			   GPUP2P_PIN_IN_PLACE | GPUP2P_PIN_NO_DMA) ||
 	    arg->route > GPUP2P_ROUTE_COUNT)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
 	dmabuf = get_dmabuf(arg, &call->why);
@@ -205,5 +208,35 @@ int gpup2p_ioctl_pin_vram(struct gpup2p_call *call)
 	arg->handle = ret ? 0 : call->made->handle;
 	if (ret)
 		arg->refusals[0] = call->why;
+	return ret;
+}
+
+static int export_locked(struct gpup2p_call *call)
+{
+	struct gpup2p_export *arg = call->arg;
+	struct gpup2p_pin *pin = gpup2p_pin_find_locked(call->file, arg->handle);
+
+	if (!pin || pin->file != call->file)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
+	if (gpup2p_pin_error(pin))
+		return gpup2p_refuse(&call->why, gpup2p_pin_error(pin));
+	if (!pin->claim.dmabuf)
+		return gpup2p_refuse(&call->why, GPUP2P_REASON_NOT_DMABUF);
+	arg->dmabuf = get_unused_fd_flags(O_CLOEXEC);
+	if (arg->dmabuf < 0)
+		return gpup2p_refuse_errno(&call->why, arg->dmabuf, GPUP2P_REASON_FILE_LIMIT);
+	call->exported = get_file(pin->claim.dmabuf->file);
+	call->exported_fd = arg->dmabuf;
+	return 0;
+}
+
+int gpup2p_ioctl_export(struct gpup2p_call *call)
+{
+	struct gpup2p_peer *peer = call->file->peer;
+	int ret;
+
+	mutex_lock(&peer->lock);
+	ret = export_locked(call);
+	mutex_unlock(&peer->lock);
 	return ret;
 }

@@ -9,8 +9,9 @@ static int sleep_on_marker(struct gpup2p_pin *pin, struct gpup2p_wait *arg,
 
 	for (;;) {
 		int wakes = atomic_read_acquire(&pin->peer->wakes);
-		int ret = gpup2p_marker_test(pin, arg->from, arg->count, &arg->value);
+		/* Read the clock first, or a delay here could time out a write that came in time. */
 		u64 waited = ktime_get_ns() - start;
+		int ret = gpup2p_marker_test(pin, arg->from, arg->count, &arg->value);
 
 		if (ret > 0)
 			return 0;

@@ -84,23 +84,29 @@ static int pin_and_map(struct gpup2p_claim *claim, struct dma_buf_attachment *at
 
 	sgt = dma_buf_map_attachment(attachment, DMA_BIDIRECTIONAL);
 	if (IS_ERR(sgt)) {
-		ret = refuse(why, PTR_ERR(sgt), GPUP2P_REASON_MAP_REFUSED);
-		goto err_unpin;
+		dma_buf_unpin(attachment);
+		return refuse(why, PTR_ERR(sgt), GPUP2P_REASON_MAP_REFUSED);
 	}
-
-	ret = gpup2p_claim_wait_moves(claim, why);
-	if (ret)
-		goto err_unmap;
 	claim->sgt = sgt;
 	claim->sgt_offset = claim->offset;
 	claim->priv = attachment;
 	return 0;
+}
 
-err_unmap:
-	dma_buf_unmap_attachment(attachment, sgt, DMA_BIDIRECTIONAL);
-err_unpin:
-	dma_buf_unpin(attachment);
-	return ret;
+static void dmabuf_unmap(struct gpup2p_claim *claim)
+{
+	dma_resv_lock(claim->dmabuf->resv, NULL);
+	dma_buf_unmap_attachment(claim->priv, claim->sgt, DMA_BIDIRECTIONAL);
+	claim->sgt = NULL;
+	dma_resv_unlock(claim->dmabuf->resv);
+}
+
+static void dmabuf_unpin(struct gpup2p_claim *claim)
+{
+	dma_resv_lock(claim->dmabuf->resv, NULL);
+	dma_buf_unpin(claim->priv);
+	dma_resv_unlock(claim->dmabuf->resv);
+	dma_buf_detach(claim->dmabuf, claim->priv);
 }
 
 static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
@@ -130,25 +136,17 @@ static int dmabuf_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 		ret = pin_and_map(claim, attachment, why);
 		dma_resv_unlock(dmabuf->resv);
 	}
-	if (ret)
+	if (ret) {
 		dma_buf_detach(dmabuf, attachment);
+		return ret;
+	}
+
+	ret = gpup2p_claim_wait_moves(claim, why);
+	if (ret) {
+		dmabuf_unmap(claim);
+		dmabuf_unpin(claim);
+	}
 	return ret;
-}
-
-static void dmabuf_unmap(struct gpup2p_claim *claim)
-{
-	dma_resv_lock(claim->dmabuf->resv, NULL);
-	dma_buf_unmap_attachment(claim->priv, claim->sgt, DMA_BIDIRECTIONAL);
-	claim->sgt = NULL;
-	dma_resv_unlock(claim->dmabuf->resv);
-}
-
-static void dmabuf_unpin(struct gpup2p_claim *claim)
-{
-	dma_resv_lock(claim->dmabuf->resv, NULL);
-	dma_buf_unpin(claim->priv);
-	dma_resv_unlock(claim->dmabuf->resv);
-	dma_buf_detach(claim->dmabuf, claim->priv);
 }
 
 const struct gpup2p_route gpup2p_dmabuf_route = {

@@ -118,7 +118,10 @@ void gpup2p_route_unregister(const struct gpup2p_route *route);
  */
 int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
-/* Waits, with a timeout, until the GPU driver has finished moving and clearing the dma-buf. */
+/*
+ * Waits, with a timeout, until the GPU driver has finished moving and clearing the pinned dma-buf.
+ * Do not hold its reservation lock, which the teardown of other pins in the same buffer needs.
+ */
 int gpup2p_claim_wait_moves(const struct gpup2p_claim *claim, struct gpup2p_refusal *why);
 
 /*

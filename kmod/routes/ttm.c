@@ -48,10 +48,17 @@ static int pin_reserved(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 
 	if (gpup2p_ttm_pinned_elsewhere(claim->dmabuf))
 		return gpup2p_refuse(why, GPUP2P_REASON_PINNED_ELSEWHERE);
-	ret = gpup2p_ttm_place(claim, why) ?: gpup2p_claim_wait_moves(claim, why);
+	ret = gpup2p_ttm_place(claim, why);
 	if (!ret && gpup2p_ttm_hold(claim->dmabuf))
 		return gpup2p_refuse(why, GPUP2P_REASON_NO_MEMORY);
 	return ret;
+}
+
+static void ttm_unpin(struct gpup2p_claim *claim)
+{
+	dma_resv_lock(claim->dmabuf->resv, NULL);
+	gpup2p_ttm_unhold(claim->dmabuf);
+	ttm_bo_unreserve(gpup2p_ttm_bo(claim->dmabuf));
 }
 
 static int ttm_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
@@ -67,14 +74,12 @@ static int ttm_pin(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 		return gpup2p_refuse_errno(why, ret, GPUP2P_REASON_EXPORTER_FAILED);
 	ret = pin_reserved(claim, why);
 	ttm_bo_unreserve(bo);
+	if (ret)
+		return ret;
+	ret = gpup2p_claim_wait_moves(claim, why);
+	if (ret)
+		ttm_unpin(claim);
 	return ret;
-}
-
-static void ttm_unpin(struct gpup2p_claim *claim)
-{
-	dma_resv_lock(claim->dmabuf->resv, NULL);
-	gpup2p_ttm_unhold(claim->dmabuf);
-	ttm_bo_unreserve(gpup2p_ttm_bo(claim->dmabuf));
 }
 
 static const struct gpup2p_route ttm_route = {

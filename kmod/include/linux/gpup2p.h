@@ -16,15 +16,15 @@ struct sg_table;
 
 /**
  * struct gpup2p_peer_ops - callbacks and capabilities of the card's driver
- * @stop: Required. Called when @pin is about to be unmapped and nobody has guaranteed that DMA to
- *	it has stopped, whether or not the driver holds a reference to it. @data is the pointer
- *	given to gpup2p_peer_register(), and @reason says why the pin is being revoked. The callback
- *	must return only when the card no longer accesses the pin; stopping all of the card's DMA is
- *	always correct. It may sleep. Of this API, it may only get and put pins and call
- *	gpup2p_peer_wake(). It must not access user memory, or wait for a lock under which the
- *	driver accesses user memory.
+ * @stop: Required. Called when DMA to @pin must stop and nobody has guaranteed that it has, whether
+ *	or not the driver holds a reference to the pin. The pin is usually unmapped next. @data is
+ *	the pointer given to gpup2p_peer_register(), and @reason says why. The callback must return
+ *	only when the card no longer accesses the pin. It may stop all of the card's DMA, and must
+ *	then call gpup2p_peer_stopped_all(). It may sleep. Of the rest of this API, it may only get
+ *	and put pins and call gpup2p_peer_wake(). It must not access user memory, or wait for a lock
+ *	under which the driver accesses user memory.
  * @interrupts: Set this if the driver calls gpup2p_peer_wake() after every marker write. Waits then
- *	sleep until they are woken, and poll only every 100 ms.
+ *	sleep until they are woken, and poll only every 20 ms.
  */
 struct gpup2p_peer_ops {
 	void (*stop)(void *data, struct gpup2p_pin *pin, enum gpup2p_reason reason);
@@ -84,6 +84,18 @@ int gpup2p_peer_add_window(struct gpup2p_peer *peer, unsigned int bar, u64 offse
  * Context: Any context.
  */
 void gpup2p_peer_wake(struct gpup2p_peer *peer);
+
+/**
+ * gpup2p_peer_stopped_all() - report that the stop callback has stopped other transfers too
+ * @peer: the peer
+ *
+ * When the callback returns, all of the card's pins are revoked with %GPUP2P_REASON_PEER_STOPPED,
+ * so that no program goes on waiting for a stream that has ended. New pins can be created at once.
+ * A callback that disables the card's bus mastering does not need to call this.
+ *
+ * Context: Only from the stop callback.
+ */
+void gpup2p_peer_stopped_all(struct gpup2p_peer *peer);
 
 /**
  * gpup2p_pin_get() - look up a pin by its handle and take a reference to it

@@ -89,7 +89,7 @@ public:
 
     /// Starts a stream; only one can run at a time. It keeps references to its pins while it runs,
     /// and stops when gpup2p calls the stop callback for any of them. If it has a raw target, it
-    /// stops on any call of that callback.
+    /// stops on any call of that callback, and gpup2p then revokes all of the card's pins.
     void start(const Stream& stream);
     void stop() const;
     /// Waits for the stream's last frame.

@@ -41,6 +41,7 @@
  * @GPUP2P_REASON_HOST_LIMIT: The user would exceed the max_host_mb module parameter.
  * @GPUP2P_REASON_OBJECT_LIMIT: The user would exceed the max_pins module parameter, or the marker
  *	has too many eventfd notifications.
+ * @GPUP2P_REASON_FILE_LIMIT: The process has too many open files.
  * @GPUP2P_REASON_NO_DEVICE: There is no such PCI device.
  * @GPUP2P_REASON_PEER_DISABLED: The card is not enabled.
  * @GPUP2P_REASON_PEER_UNSUITABLE: The device is a bridge, or the DMA API does not manage its IOMMU
@@ -48,12 +49,14 @@
  * @GPUP2P_REASON_PEER_VFIO: The card is bound to a vfio driver.
  * @GPUP2P_REASON_PEER_BUSY: The card still has pins.
  * @GPUP2P_REASON_PEER_HAS_DRIVER: The card's own driver controls the requested setting.
- * @GPUP2P_REASON_PEER_STOPPED: gpup2p has disabled the card's bus mastering.
+ * @GPUP2P_REASON_PEER_STOPPED: All of the card's DMA was stopped, by gpup2p, which disabled its bus
+ *	mastering, or by its driver.
  * @GPUP2P_REASON_STUB_FAILED: The stub driver could not be bound, or the device file could not be
  *	created.
  * @GPUP2P_REASON_BAD_WINDOW: A window is not whole pages of a memory BAR, or there are too many.
  * @GPUP2P_REASON_NO_WINDOW: The range is not in a declared window.
  * @GPUP2P_REASON_LOCKDOWN: Kernel lockdown forbids windows that root declares.
+ * @GPUP2P_REASON_PEER_IS_GPU: The buffer is in the VRAM of the card itself.
  * @GPUP2P_REASON_NOT_DMABUF: The file descriptor is not a dma-buf.
  * @GPUP2P_REASON_READ_ONLY: The dma-buf is read-only.
  * @GPUP2P_REASON_ROUTE_MISSING: The backend's module is not loaded.
@@ -107,6 +110,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_BYTE_LIMIT = 8,
 	GPUP2P_REASON_HOST_LIMIT = 9,
 	GPUP2P_REASON_OBJECT_LIMIT = 10,
+	GPUP2P_REASON_FILE_LIMIT = 11,
 
 	/* The card */
 	GPUP2P_REASON_NO_DEVICE = 20,
@@ -120,6 +124,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_BAD_WINDOW = 28,
 	GPUP2P_REASON_NO_WINDOW = 29,
 	GPUP2P_REASON_LOCKDOWN = 30,
+	GPUP2P_REASON_PEER_IS_GPU = 31,
 
 	/* The buffer and the pinning backends */
 	GPUP2P_REASON_NOT_DMABUF = 40,
@@ -284,6 +289,8 @@ struct gpup2p_window {
  * stops its DMA by other means.
  */
 #define GPUP2P_ENABLE_KEEP_MASTER (1U << 0)
+/* Let everyone who can open the card's device file use GPUP2P_IOC_RESTART. */
+#define GPUP2P_ENABLE_USER_RESTART (1U << 1)
 
 /**
  * struct gpup2p_enable - argument of %GPUP2P_IOC_ENABLE
@@ -351,6 +358,61 @@ struct gpup2p_peer_info {
 	struct gpup2p_segment windows[GPUP2P_MAX_WINDOWS];
 };
 
+/* Flags that describe an incident */
+#define GPUP2P_INCIDENT_STOPPED (1U << 0)	/* DMA to the affected pins was stopped */
+#define GPUP2P_INCIDENT_WHOLE_CARD (1U << 1)	/* that stopped all of the card's DMA */
+#define GPUP2P_INCIDENT_REQUESTED (1U << 2)	/* the process asked for the stop */
+
+/**
+ * struct gpup2p_incident - one event in which gpup2p stopped the card's DMA or revoked pins
+ * @time: when it happened, in seconds since the Unix epoch
+ * @reason: its cause, an &enum gpup2p_reason
+ * @flags: GPUP2P_INCIDENT_* flags
+ * @revoked: how many pins it revoked
+ * @pid: the process that caused it, or 0 if that is outside the caller's PID namespace. For a
+ *	revocation by the exporter or a loss of VRAM, this is the pin's creator.
+ * @uid: the user of that process
+ * @reserved: always 0
+ * @command: the name of that process, terminated by a null byte
+ */
+struct gpup2p_incident {
+	__aligned_u64 time;
+	__u32 reason;
+	__u32 flags;
+	__u32 revoked;
+	__u32 pid;
+	__u32 uid;
+	__u32 reserved;
+	char command[16];
+};
+
+/* The number of incidents that gpup2p remembers for each card. */
+#define GPUP2P_MAX_INCIDENTS 8
+
+/**
+ * struct gpup2p_peer_status - argument of %GPUP2P_IOC_PEER_STATUS
+ * @header: the common header
+ * @flags: the GPUP2P_ENABLE_* flags with which root last enabled the card
+ * @incident_count: number of valid entries in @incidents
+ * @pins_created: number of pins that have been created for the card
+ * @pins_refused: number of attempts to create a pin that have failed
+ * @pins_revoked: number of pins that have been revoked
+ * @stops: number of incidents in which DMA was stopped
+ * @incidents: the most recent incidents, oldest first
+ *
+ * All members after @header are outputs.
+ */
+struct gpup2p_peer_status {
+	struct gpup2p_header header;
+	__u32 flags;
+	__u32 incident_count;
+	__aligned_u64 pins_created;
+	__aligned_u64 pins_refused;
+	__aligned_u64 pins_revoked;
+	__aligned_u64 stops;
+	struct gpup2p_incident incidents[GPUP2P_MAX_INCIDENTS];
+};
+
 /* Fail unless the pin is one contiguous range of bus addresses. */
 #define GPUP2P_PIN_CONTIGUOUS (1U << 0)
 /* Make the pin a marker: zero it and write the canary. It must be exactly one aligned page. */
@@ -367,6 +429,11 @@ struct gpup2p_peer_info {
  * VRAM.
  */
 #define GPUP2P_PIN_IN_PLACE (1U << 3)
+/*
+ * The caller guarantees that the card will never be given this pin's addresses, as in a test of the
+ * setup. Revoking the pin then does not stop the card, and the card's driver cannot look it up.
+ */
+#define GPUP2P_PIN_NO_DMA (1U << 4)
 
 /**
  * struct gpup2p_pin_vram - argument of %GPUP2P_IOC_PIN_VRAM
@@ -396,7 +463,7 @@ struct gpup2p_pin_vram {
 /**
  * struct gpup2p_alloc_host - argument of %GPUP2P_IOC_ALLOC_HOST
  * @header: the common header
- * @flags: any of %GPUP2P_PIN_CONTIGUOUS and %GPUP2P_PIN_MARKER
+ * @flags: any of %GPUP2P_PIN_CONTIGUOUS, %GPUP2P_PIN_MARKER and %GPUP2P_PIN_NO_DMA
  * @caching: the memory type of CPU mappings, an &enum gpup2p_caching
  * @length: number of bytes to allocate
  * @handle: output: the handle of the new pin
@@ -434,7 +501,8 @@ struct gpup2p_open_window {
 
 /*
  * Describe the calling user's first pin whose handle is greater than the given one, whichever open
- * file owns it. A caller with CAP_SYS_ADMIN sees the pins of all users.
+ * file owns it. A caller with CAP_SYS_ADMIN sees the pins of all users. A pin that was released,
+ * but that the card's driver still holds, is reported with GPUP2P_REASON_RELEASED.
  */
 #define GPUP2P_INFO_NEXT (1U << 0)
 
@@ -539,6 +607,13 @@ struct gpup2p_wake {
 
 /* The caller cannot guarantee that DMA to the pin has stopped, so stop the card's DMA first. */
 #define GPUP2P_RELEASE_STOP (1U << 0)
+/*
+ * The card may go on reading the pin, as a card does that waits for a ring's index to advance. The
+ * page stays mapped for the card with its contents unchanged, until GPUP2P_MAX_LINGERING later
+ * pages have replaced it. The pin must be a single page of host memory.
+ */
+#define GPUP2P_RELEASE_LINGER (1U << 1)
+#define GPUP2P_MAX_LINGERING 256
 
 /**
  * struct gpup2p_release - argument of %GPUP2P_IOC_RELEASE
@@ -550,6 +625,56 @@ struct gpup2p_release {
 	struct gpup2p_header header;
 	__u32 flags;
 	__u32 handle;
+};
+
+/* The maximum number of handles in struct gpup2p_stop. */
+#define GPUP2P_MAX_STOP_HANDLES (1U << 20)
+
+/**
+ * struct gpup2p_stop - argument of %GPUP2P_IOC_STOP
+ * @header: the common header
+ * @handles: user pointer to an array of __u32 handles. A handle is ignored unless it refers to a
+ *	usable pin of this file or of the calling user.
+ * @count: number of entries in @handles
+ * @reserved: must be 0
+ */
+struct gpup2p_stop {
+	struct gpup2p_header header;
+	__aligned_u64 handles;
+	__u32 count;
+	__u32 reserved;
+};
+
+/**
+ * struct gpup2p_restart - argument of %GPUP2P_IOC_RESTART
+ * @header: the common header
+ */
+struct gpup2p_restart {
+	struct gpup2p_header header;
+};
+
+/**
+ * struct gpup2p_depend - argument of %GPUP2P_IOC_DEPEND
+ * @header: the common header
+ * @marker: the handle of a marker that this file owns
+ * @handle: the handle of a pin of this file or of the calling user
+ */
+struct gpup2p_depend {
+	struct gpup2p_header header;
+	__u32 marker;
+	__u32 handle;
+};
+
+/**
+ * struct gpup2p_export - argument of %GPUP2P_IOC_EXPORT
+ * @header: the common header
+ * @handle: the handle of a pin that this file owns
+ * @dmabuf: output: a new close-on-exec file descriptor of the dma-buf
+ */
+struct gpup2p_export {
+	struct gpup2p_header header;
+	__u32 handle;
+	__s32 dmabuf;
 };
 
 /* The ioctl numbers do not encode a size, so that arguments can be extended. */
@@ -638,5 +763,46 @@ struct gpup2p_release {
  * The argument is a &struct gpup2p_wake. Call this after the CPU has written a marker.
  */
 #define GPUP2P_IOC_WAKE _IO(GPUP2P_IOC_TYPE, 0x17)
+
+/**
+ * define GPUP2P_IOC_STOP - stop the card's DMA to a set of pins, without releasing them
+ *
+ * The argument is a &struct gpup2p_stop. Those of the pins that this file owns keep their contents
+ * and their mappings. If the only way to stop the card is to stop all of its DMA, every other pin
+ * of the card is revoked.
+ */
+#define GPUP2P_IOC_STOP _IO(GPUP2P_IOC_TYPE, 0x18)
+
+/**
+ * define GPUP2P_IOC_RESTART - enable the bus mastering that gpup2p has disabled
+ *
+ * The argument is a &struct gpup2p_restart. The caller guarantees that the card is idle, and needs
+ * CAP_SYS_ADMIN unless the card was enabled with %GPUP2P_ENABLE_USER_RESTART.
+ */
+#define GPUP2P_IOC_RESTART _IO(GPUP2P_IOC_TYPE, 0x19)
+
+/**
+ * define GPUP2P_IOC_PEER_STATUS - get the card's counters and its most recent incidents
+ *
+ * The argument is a &struct gpup2p_peer_status.
+ */
+#define GPUP2P_IOC_PEER_STATUS _IO(GPUP2P_IOC_TYPE, 0x1a)
+
+/**
+ * define GPUP2P_IOC_DEPEND - make the revocation of a pin revoke a marker too
+ *
+ * The argument is a &struct gpup2p_depend. Revoking a pin stops the stream that fills it, so a wait
+ * for that stream's marker would otherwise never end. A user can have at most four times max_pins
+ * of these dependencies.
+ */
+#define GPUP2P_IOC_DEPEND _IO(GPUP2P_IOC_TYPE, 0x1b)
+
+/**
+ * define GPUP2P_IOC_EXPORT - get the dma-buf that contains a pin
+ *
+ * The argument is a &struct gpup2p_export. A pin keeps its dma-buf alive, so a program that has
+ * many pins does not need to keep a file descriptor open for each.
+ */
+#define GPUP2P_IOC_EXPORT _IO(GPUP2P_IOC_TYPE, 0x1c)
 
 #endif /* _UAPI_LINUX_GPUP2P_H */

@@ -85,7 +85,8 @@ int labcard_stream_start(struct labcard *card, const struct labcard_stream_arg *
 			 const struct labcard_target_arg *slots);
 void labcard_stream_stop(struct labcard *card);
 void labcard_stream_free(struct labcard *card);
-bool labcard_stream_may_use(const struct labcard *card, const struct gpup2p_pin *pin);
+bool labcard_stream_uses(const struct labcard *card, const struct gpup2p_pin *pin);
+bool labcard_stream_is_unchecked(const struct labcard *card);
 void labcard_stream_status(const struct labcard *card, struct labcard_status_arg *status);
 
 /* nvme.c. Each function returns when its DMA has completed. They may be called concurrently. */

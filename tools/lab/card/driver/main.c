@@ -20,8 +20,13 @@ static void labcard_stop(void *data, struct gpup2p_pin *pin, enum gpup2p_reason 
 	struct labcard *card = data;
 
 	mutex_lock(&card->lock);
-	if (labcard_stream_may_use(card, pin))
+	if (labcard_stream_uses(card, pin)) {
 		labcard_stream_stop(card);
+	} else if (labcard_stream_is_unchecked(card)) {
+		/* The stream may be writing to this pin, or it may be another program's. */
+		labcard_stream_stop(card);
+		gpup2p_peer_stopped_all(card->peer);
+	}
 	card->stops++;
 	card->stop_reason = reason;
 	mutex_unlock(&card->lock);

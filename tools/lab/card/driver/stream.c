@@ -191,7 +191,7 @@ void labcard_stream_free(struct labcard *card)
 	card->stream = NULL;
 }
 
-bool labcard_stream_may_use(const struct labcard *card, const struct gpup2p_pin *pin)
+bool labcard_stream_uses(const struct labcard *card, const struct gpup2p_pin *pin)
 {
 	const struct labcard_stream *stream = card->stream;
 	u32 i;
@@ -201,7 +201,13 @@ bool labcard_stream_may_use(const struct labcard *card, const struct gpup2p_pin 
 	for (i = 0; i < FIRST_SLOT + stream->arg.slot_count; i++)
 		if (stream->targets[i].pin == pin)
 			return true;
-	return stream->unchecked;
+	return false;
+}
+
+/* Returns whether a stream is running with raw addresses, whose pins the driver does not know. */
+bool labcard_stream_is_unchecked(const struct labcard *card)
+{
+	return is_running(card->stream) && card->stream->unchecked;
 }
 
 void labcard_stream_status(const struct labcard *card, struct labcard_status_arg *status)
