@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "cancellation.hpp"
+
 #include <unistd.h>
 
 #include <utility>
@@ -20,11 +22,15 @@ public:
     Fd(const Fd&) = delete;
     Fd& operator=(const Fd&) = delete;
     ~Fd() {
-        if (fd_ >= 0)
+        if (fd_ >= 0) {
+            const NoCancel no_cancel;
             ::close(fd_);
+        }
     }
 
     [[nodiscard]] int get() const { return fd_; }
+    /// Passes ownership to the caller.
+    [[nodiscard]] int release() { return std::exchange(fd_, -1); }
     explicit operator bool() const { return fd_ >= 0; }
 
 private:

@@ -18,4 +18,13 @@ inline void device_fence() {
 #endif
 }
 
+/// Orders earlier loads before later ones, even from write-combined memory.
+inline void load_fence() {
+#if defined(__x86_64__)
+    asm volatile("lfence" ::: "memory");
+#else
+    device_fence();
+#endif
+}
+
 } // namespace p2p::detail

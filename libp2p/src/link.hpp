@@ -7,6 +7,7 @@
 #include "gpu/amdgpu.hpp"
 
 #include <p2p/marker.hpp>
+#include <p2p/stop.hpp>
 
 #include <array>
 #include <atomic>
@@ -24,6 +25,21 @@ constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
 /// Throws if `size` is 0 or exceeds max_pin_size.
 void check_size(std::uint64_t size);
 
+/// What a GpuBuffer owns.
+struct BufferParts {
+    Fd dmabuf;
+    /// The ROCm allocation, if there is one.
+    std::shared_ptr<void> runtime_memory = {};
+};
+
+/// A GPU buffer that libp2p allocated for one pin. The kernel module keeps its dma-buf alive, so
+/// that a process needs no file descriptor for each pin.
+struct OwnBuffer {
+    std::uint64_t offset = 0; ///< in the dma-buf
+    std::uint64_t size = 0;
+    std::shared_ptr<void> runtime_memory; ///< is freed after the pin has been released
+};
+
 /// One pin. Every member may be called from any thread.
 class Object {
 public:
@@ -32,7 +48,15 @@ public:
     Object& operator=(const Object&) = delete;
     virtual ~Object() = default;
 
+    /// Returns the name of the pin's card.
+    [[nodiscard]] virtual std::string_view card() const = 0;
+    /// Identifies the open device file that owns the pin. It is null for the software peer.
+    [[nodiscard]] virtual const void* connection() const = 0;
+
     virtual std::span<std::byte> map() = 0;
+    virtual Fd export_dmabuf() = 0;
+    /// Stops DMA to these pins of the same card, without releasing them. See GPUP2P_IOC_STOP.
+    virtual void stop_dma(std::span<const std::uint32_t> handles) = 0;
     /// Returns why the pin was revoked, or Reason::none. For a marker, the call also makes the
     /// kernel module check the canary.
     virtual Reason revoked() = 0;
@@ -48,14 +72,21 @@ public:
     /// Markers only. Call this after the CPU has written the marker, so that pending waits and
     /// notifications check their conditions again.
     virtual void wake() = 0;
+    /// Markers only. Makes the revocation of another pin of the same card revoke this one.
+    virtual void depend_on(std::uint32_t handle) = 0;
+
+    /// Returns whether the kernel module owns the pin. Only then can a card outlive the pin's
+    /// memory, and only then are notifications sent for writes that raise no interrupt.
+    [[nodiscard]] bool in_kernel() const { return connection() != nullptr; }
 
     PinInfo info;
     /// The canary is a known value that is stored at offset Marker::writable_size of a marker's
     /// page. If the page contains anything else there, the marker's value cannot be trusted.
     std::uint64_t canary = 0;
     std::atomic<bool> stop_card_on_release = false;
-    /// The GPU buffer, if libp2p allocated it. It is freed after the pin has been released.
-    std::optional<GpuBuffer> buffer;
+    /// The card may go on reading the pin after its release. See GPUP2P_RELEASE_LINGER.
+    std::atomic<bool> linger = false;
+    std::optional<OwnBuffer> buffer;
     amdgpu::ResetWatch reset_watch;
 };
 
@@ -91,6 +122,8 @@ public:
     [[nodiscard]] virtual std::string name() const = 0;
     virtual PeerInfo info() = 0;
     virtual std::vector<PinInfo> pins() = 0;
+    virtual PeerStatus status() = 0;
+    virtual void restart() = 0;
 
     virtual std::shared_ptr<Object> pin_vram(const VramSource& source,
                                              const PinRequest& request) = 0;
@@ -104,8 +137,15 @@ struct Access {
     static Link& link(const Peer& peer) { return *peer.link_; }
     static Object& object(const Pin& pin) { return *pin.object_; }
     static Pin pin(std::shared_ptr<Object> object) { return Pin(std::move(object)); }
-    static GpuBuffer buffer(VramSource source, std::uint64_t size, std::shared_ptr<void> owner) {
-        return {source, size, std::move(owner)};
+    static std::shared_ptr<Object> shared_object(const Pin& pin) { return pin.object_; }
+    static GpuBuffer buffer(VramSource source, std::uint64_t size, BufferParts parts) {
+        return {source, size, std::make_shared<BufferParts>(std::move(parts))};
+    }
+    static const BufferParts& parts(const GpuBuffer& buffer) {
+        return *static_cast<const BufferParts*>(buffer.owner_.get());
+    }
+    static StopGuard guard(std::shared_ptr<Stopper> stopper) {
+        return StopGuard(std::move(stopper));
     }
     static Marker::State& state(const Marker& marker) { return *marker.state_; }
 };

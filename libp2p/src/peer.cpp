@@ -52,8 +52,12 @@ Peer Peer::open(std::string_view selector) {
 std::vector<PciAddress> Peer::list() { return kernel::peers(); }
 
 PciAddress Peer::enable(std::string_view selector, const EnableOptions& options) {
+    return enable(selector, options, Restart::root);
+}
+
+PciAddress Peer::enable(std::string_view selector, const EnableOptions& options, Restart who) {
     const PciAddress device = only_match(pci::match(selector), selector);
-    kernel::enable(device, options);
+    kernel::enable(device, options, who);
     return device;
 }
 
@@ -68,5 +72,9 @@ std::string Peer::name() const { return link_->name(); }
 PeerInfo Peer::info() const { return link_->info(); }
 
 std::vector<PinInfo> Peer::pins() const { return link_->pins(); }
+
+PeerStatus Peer::status() const { return link_->status(); }
+
+void Peer::restart() const { link_->restart(); }
 
 } // namespace p2p

@@ -58,6 +58,13 @@ const PinInfo& Pin::info() const { return object_->info; }
 
 std::span<std::byte> Pin::map() const { return object_->map(); }
 
+int Pin::export_dmabuf() const {
+    if (info().placement != Placement::vram)
+        throw Error(Reason::not_dmabuf, "the pin is not VRAM, so it has no dma-buf",
+                    "access it through its CPU mapping");
+    return object_->export_dmabuf().release();
+}
+
 void Pin::check() const {
     if (const Reason reason = object_->revoked(); reason != Reason::none)
         throw revoked_error(reason);

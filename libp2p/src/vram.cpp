@@ -41,10 +41,10 @@ std::shared_ptr<Object> pin_and_watch(Link& link, const VramSource& source,
 
 /// Pins a newly allocated buffer. It contains no data yet, so a failed attempt is allowed to move
 /// it.
-Pin pin_fresh(Link& link, GpuBuffer buffer, PinRequest request) {
+Pin pin_fresh(Link& link, const GpuBuffer& buffer, PinRequest request) {
     request.may_move = true;
     auto object = pin_and_watch(link, buffer.source(), request);
-    object->buffer = std::move(buffer);
+    object->buffer = {buffer.source().offset, buffer.size(), Access::parts(buffer).runtime_memory};
     return Access::pin(std::move(object));
 }
 

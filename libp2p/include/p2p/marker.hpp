@@ -66,8 +66,8 @@ public:
     /// GPU before it writes the marker.
     static Marker host(const Peer& peer, std::uint64_t start = 0);
 
-    /// A `Marker` can be moved but not copied. Destroying it releases its page, so the card must
-    /// have stopped writing to it.
+    /// A `Marker` can be moved but not copied. Destroying it releases its page, so the rule for
+    /// destroying a `Pin` applies.
     Marker(Marker&&) noexcept;
     Marker& operator=(Marker&&) noexcept;
     Marker(const Marker&) = delete;
@@ -79,6 +79,11 @@ public:
 
     /// Returns the pin of the marker's page.
     [[nodiscard]] const Pin& pin() const;
+
+    /// Makes the revocation of `pin` revoke this marker too. The card stops sending when a buffer
+    /// is revoked, so a wait would otherwise go on for ever. Rings and guards do this themselves.
+    /// @throws Error with `bad_argument` if `pin` is for another card, or if either is revoked.
+    void depend_on(const Pin& pin) const;
 
     /// Reads the raw 32-bit counter, for callers that have their own rule for counting.
     [[nodiscard]] std::uint32_t word() const;

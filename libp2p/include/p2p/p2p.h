@@ -20,11 +20,12 @@
  * - Sizes are in bytes, and timeouts are in nanoseconds.
  * - Any thread may call any function, except where a function says otherwise. Do not close or abort
  *   a handle while another thread is using it.
- * - By closing a pin, marker or ring, you guarantee that the card's DMA to its memory has stopped.
- *   If the card may still be running, as after a timeout, abort the handle instead, and gpup2p
- *   stops the card first. It also does so if the process dies. A card whose driver does not use
- *   gpup2p's kernel API then stays stopped until root runs `gpup2p enable` or the driver restarts
- *   it.
+ * - Give a ring a stop function with `p2p_ring_set_stop()`, and put pins and markers in a guard.
+ *   libp2p then stops the card through your function before it frees the memory.
+ * - gpup2p stops the card itself if that function fails, if you abort a handle instead of closing
+ *   it, or if the process ends with handles open. A card whose driver does not use gpup2p's kernel
+ *   API then stays stopped until `p2p_peer_restart()` or `gpup2p restart`.
+ * - The three functions that wait are cancellation points for `pthread_cancel()`. No other is.
  * - gpup2p revokes pins and markers when the card or GPU is removed, the system suspends, or VRAM
  *   is lost. Calls that read a revoked marker fail with `P2P_ERROR`. You must still close the
  *   handle.
@@ -66,6 +67,16 @@ typedef struct p2p_marker p2p_marker;
  * `credit - (start + n) - 1 < slots`. The arithmetic is modulo 2^32.
  */
 typedef struct p2p_ring p2p_ring;
+
+/** Calls a stop function before a group of pins and markers is freed. */
+typedef struct p2p_guard p2p_guard;
+
+/**
+ * Your function that stops the card's DMA, and returns once the card is idle. It returns 0 on
+ * success. If it returns anything else, gpup2p stops the card. It is called at most once, even if
+ * the memory has been revoked, and not in a forked child.
+ */
+typedef int (*p2p_stop_function)(void* data);
 
 /** The result of a call. */
 typedef enum p2p_status {
@@ -120,6 +131,13 @@ P2P_API const char* p2p_error_reason(void);
  * @param peer Receives the handle.
  */
 P2P_API p2p_status p2p_peer_open(const char* selector, p2p_peer** peer);
+
+/**
+ * Enables the bus mastering that gpup2p has disabled. Halt the card's DMA engine first, or it
+ * resumes writing to freed memory. It fails with `permission` unless the caller is root, or root
+ * has run `gpup2p enable --allow-restart`. It does nothing if the card is not stopped.
+ */
+P2P_API p2p_status p2p_peer_restart(const p2p_peer* peer);
 
 /** Closes a card. Its pins, markers and rings remain valid. Does nothing if `peer` is null. */
 P2P_API void p2p_peer_close(p2p_peer* peer);
@@ -190,8 +208,15 @@ P2P_API p2p_status p2p_pin_describe(const p2p_pin* pin, p2p_pin_info* info);
 P2P_API p2p_status p2p_pin_map(const p2p_pin* pin, void** data);
 
 /**
- * Releases a pin and destroys the handle. You guarantee that the card's DMA to the memory has
- * stopped. Does nothing if `pin` is null.
+ * Stores in `*dmabuf` a new file descriptor of the dma-buf that contains the pin, which you must
+ * close. It fails with `not_dmabuf` for host memory.
+ */
+P2P_API p2p_status p2p_pin_export(const p2p_pin* pin, int* dmabuf);
+
+/**
+ * Releases a pin and destroys the handle. Unless the pin is in a guard, you guarantee that the
+ * card's DMA to it has stopped. If it has not, and no IOMMU translates, the card overwrites the
+ * memory's next owner. Does nothing if `pin` is null.
  */
 P2P_API void p2p_pin_close(p2p_pin* pin);
 
@@ -253,13 +278,29 @@ P2P_API p2p_status p2p_marker_wait(const p2p_marker* marker, uint64_t count, uin
                                    uint32_t policy);
 
 /**
- * Releases a marker and destroys the handle. You guarantee that the card will not write the marker
- * again. Does nothing if `marker` is null.
+ * Releases a marker and destroys the handle. The rule of `p2p_pin_close()` applies. Does nothing if
+ * `marker` is null.
  */
 P2P_API void p2p_marker_close(p2p_marker* marker);
 
 /** Stops the card, and then does the same as `p2p_marker_close()`. */
 P2P_API void p2p_marker_abort(p2p_marker* marker);
+
+/**
+ * Creates a guard for a group of pins and markers. Call it before you start the card. Their memory
+ * stays pinned until the guard is closed, even if their handles are closed first. If there is
+ * exactly one marker, it is revoked whenever one of the pins is.
+ * @param pins An array of `pin_count` pins. It may be null if that is 0.
+ * @param markers An array of `marker_count` markers. It may be null if that is 0.
+ * @param data Is passed to `stop`.
+ * @param guard Receives the handle.
+ */
+P2P_API p2p_status p2p_guard_open(p2p_pin* const* pins, size_t pin_count,
+                                  p2p_marker* const* markers, size_t marker_count,
+                                  p2p_stop_function stop, void* data, p2p_guard** guard);
+
+/** Calls the guard's stop function, and destroys the handle. Does nothing if `guard` is null. */
+P2P_API void p2p_guard_close(p2p_guard* guard);
 
 /** A ring flag: the card reads the frames. Without it, the card writes them (capture). */
 #define P2P_RING_PLAYOUT 1U
@@ -350,6 +391,16 @@ typedef struct p2p_frame {
 P2P_API p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu,
                                  const p2p_ring_options* options, p2p_ring** ring);
 
+/**
+ * Makes `p2p_ring_close()` and `p2p_ring_abort()` call `stop` with `data` before they free
+ * anything. Call it before you start the card. `stop` may use the ring, but not close it. The call
+ * fails with `bad_argument` if the ring already has one.
+ */
+P2P_API p2p_status p2p_ring_set_stop(p2p_ring* ring, p2p_stop_function stop, void* data);
+
+/** Does the same as `p2p_pin_export()` for the slot with the index `slot`. */
+P2P_API p2p_status p2p_ring_export(const p2p_ring* ring, uint32_t slot, int* dmabuf);
+
 /** Stores the ring's bus addresses and its current counts of lost frames in `*info`. */
 P2P_API p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info);
 
@@ -403,7 +454,8 @@ P2P_API p2p_status p2p_ring_cancel(const p2p_ring* ring);
 
 /**
  * Releases the ring's memory and destroys the handle, together with any frames that are still held.
- * You guarantee that the card's DMA to the ring has stopped. Does nothing if `ring` is null.
+ * It first calls the ring's stop function. If there is none, it watches the card for 0.1 to 5 s,
+ * and has gpup2p stop a card that is still writing. Does nothing if `ring` is null.
  */
 P2P_API void p2p_ring_close(p2p_ring* ring);
 

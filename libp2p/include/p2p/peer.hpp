@@ -3,6 +3,7 @@
 /// Opening, enabling and disabling cards. The API calls a card a peer.
 #pragma once
 
+#include <p2p/peer_status.hpp>
 #include <p2p/pin_info.hpp>
 
 #include <memory>
@@ -34,6 +35,9 @@ struct EnableOptions {
     /// Up to 8 BAR ranges that users may map.
     std::vector<Window> windows = {};
 };
+
+/// Who may restart a card that gpup2p has stopped.
+enum class Restart : std::uint32_t { root, users };
 
 /// The kind of driver that a card has.
 enum class PeerKind : std::uint32_t {
@@ -92,6 +96,9 @@ public:
     ///     `bad_window`.
     static PciAddress enable(std::string_view selector, const EnableOptions& options = {});
 
+    /// Does the same, and also sets who may call `restart()`. The overload above allows only root.
+    static PciAddress enable(std::string_view selector, const EnableOptions& options, Restart who);
+
     /// Removes a card's device file, and returns the card's address. It requires root.
     /// @param force Whether to stop the card and revoke its pins, if it has any.
     /// @throws Error with `peer_busy` if the card has pins and `force` is false.
@@ -111,8 +118,16 @@ public:
     [[nodiscard]] PeerInfo info() const;
 
     /// Returns the calling user's pins for this card, from all processes. For root, it returns
-    /// every user's pins.
+    /// every user's pins. A pin that only the card's driver still holds is `Reason::released`.
     [[nodiscard]] std::vector<PinInfo> pins() const;
+
+    /// Returns the card's counters, and its most recent stops and revocations.
+    [[nodiscard]] PeerStatus status() const;
+
+    /// Enables the bus mastering that gpup2p has disabled. Halt the card's DMA engine first, or it
+    /// resumes writing to freed memory. It does nothing if the card is not stopped.
+    /// @throws Error with `permission` unless the caller is root or root has allowed it.
+    void restart() const;
 
 private:
     friend detail::Access;

@@ -26,8 +26,9 @@ struct PinOptions {
 /// Memory that one card can reach. Its bus addresses are valid until the `Pin` is destroyed or
 /// revoked. Several threads may use a pin at the same time.
 ///
-/// By destroying a `Pin`, you guarantee that the card's DMA to its memory has stopped. If you
-/// cannot be sure of that, call `stop_card_on_release()` first.
+/// Put a pin in a `StopGuard` before you start the card. By destroying a pin that has no guard, you
+/// guarantee that the card's DMA to it has stopped. If it has not, and no IOMMU translates, the
+/// card overwrites the memory's next owner.
 class P2P_API Pin {
 public:
     /// Allocates `size` bytes of VRAM and pins them. It never substitutes system RAM.
@@ -59,8 +60,8 @@ public:
     static Pin window(const Peer& peer, BusAddress address, std::uint64_t size,
                       Caching caching = Caching::write_combined);
 
-    /// A `Pin` can be moved but not copied. Destroying it releases the memory, except in a child
-    /// process after `fork`.
+    /// A `Pin` can be moved but not copied. Destroying it releases the memory, except in a forked
+    /// child while its parent or another process that inherited the pin is alive.
     Pin(Pin&&) noexcept = default;
     Pin& operator=(Pin&&) noexcept = default;
     Pin(const Pin&) = delete;
@@ -80,6 +81,11 @@ public:
     /// Returns the CPU's mapping of the memory, which is created on first use and is valid while
     /// the pin exists. If the pin is revoked, the mapping shows harmless scratch memory.
     [[nodiscard]] std::span<std::byte> map() const;
+
+    /// Returns a new file descriptor of the dma-buf that contains the pin, which you must close. A
+    /// pin that allocated its own VRAM is at offset 0, unless ROCm allocated it for `amd_rdma`.
+    /// @throws Error with `not_dmabuf` if the pin has no dma-buf, or if it has been revoked.
+    [[nodiscard]] int export_dmabuf() const;
 
     /// Checks that the pin is still valid.
     /// @throws Error if the pin has been revoked, or with `vram_lost` if a reset of an AMD GPU has

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <p2p/marker.hpp>
+#include <p2p/stop.hpp>
 
 namespace p2p {
 
@@ -61,12 +62,19 @@ struct Slot {
 /// The common base of `FrameRing` and `PlayoutRing`. Only one thread at a time may call `next()`.
 /// Any thread may call the other functions.
 ///
-/// Stop the card before you destroy the ring, or call `stop_card_on_release()`. If an exception
-/// destroys the ring, gpup2p stops the card automatically.
+/// Start the card through `start()`, which makes sure that it stops before the memory is freed. A
+/// ring that has no stop function watches the card when it closes, for 0.1 to 5 s, and has gpup2p
+/// stop it if it is still writing, or if an exception destroys the ring.
 class P2P_API Ring {
 public:
     /// The largest number of slots in a ring.
     static constexpr std::uint32_t max_slots = 1024;
+
+    /// Calls `start_card` with this ring, and returns a guard. `stop_card` is called when the guard
+    /// or the ring is destroyed, whichever is first, and also if `start_card` throws.
+    /// @throws Error with `bad_argument` if the guard from an earlier call has not stopped yet.
+    [[nodiscard]] StopGuard start(const std::function<void(const Ring&)>& start_card,
+                                  StopFunction stop_card) const;
 
     /// Returns the bus address of each slot.
     [[nodiscard]] const std::vector<BusAddress>& slot_addresses() const;
@@ -144,7 +152,7 @@ public:
 
     /// Returns whether the card may have begun to reuse the slot. Call it after your last use of
     /// the data.
-    /// @throws Error if the ring's marker is revoked.
+    /// @throws Error if the ring is revoked.
     [[nodiscard]] bool overwritten() const;
 
 private:
@@ -187,7 +195,7 @@ public:
     /// Waits for the next frame. If a free-running card has overtaken that frame, it returns the
     /// newest one instead.
     /// @return The frame, or an empty value after a timeout or `cancel()`.
-    /// @throws Error if the ring's marker is revoked.
+    /// @throws Error if the ring is revoked.
     [[nodiscard]] std::optional<Frame> next(std::chrono::nanoseconds timeout = forever);
 
     /// Returns how many frames have been delivered, dropped and overwritten so far.
@@ -226,19 +234,19 @@ public:
 
     /// Waits for the next free slot. You may take several slots before you submit the first.
     /// @return The slot, or an empty value after a timeout or `cancel()`.
-    /// @throws Error if the ring's marker is revoked.
+    /// @throws Error if the ring is revoked.
     [[nodiscard]] std::optional<BlankFrame> next(std::chrono::nanoseconds timeout = forever);
 
     /// Gives a filled frame to the card. Frames must be submitted in the order in which `next()`
     /// returned them.
     /// @return False if a free-running card reached the slot first.
     /// @throws Error with `bad_argument` if `frame` is not the oldest unsubmitted frame, or with
-    ///     another code if the ring's marker is revoked.
+    ///     another code if the ring is revoked.
     bool submit(const BlankFrame& frame);
 
     /// Waits until the card has read every submitted frame, the timeout passes, or the ring is
     /// cancelled.
-    /// @throws Error if the ring's marker is revoked.
+    /// @throws Error if the ring is revoked.
     [[nodiscard]] WaitStatus drain(std::chrono::nanoseconds timeout = forever);
 
     /// Returns how many frames a free-running card began to read before they were submitted.

@@ -2,11 +2,27 @@
 // Helpers for the C API. They validate arguments and convert C++ exceptions to status codes.
 #pragma once
 
+#include "cancellation.hpp"
+
 #include <p2p/marker.hpp>
 #include <p2p/p2p.h>
+#include <p2p/stop.hpp>
+
+#include <cxxabi.h>
 
 struct p2p_peer {
     p2p::Peer peer;
+};
+
+struct p2p_pin {
+    explicit p2p_pin(p2p::Pin made);
+
+    p2p::Pin pin;
+    std::vector<p2p_segment> segments;
+};
+
+struct p2p_marker {
+    p2p::Marker marker;
 };
 
 namespace p2p::detail::c {
@@ -18,9 +34,9 @@ p2p_status fail() noexcept;
 [[noreturn]] void refuse(const std::string& cause);
 
 /// Runs `body` and converts any exception to P2P_ERROR. Fails without running it if one of
-/// `pointers` is null.
+/// `pointers` is null. The thread may be cancelled meanwhile.
 template <typename Body, typename... Pointers>
-p2p_status call(Body body, const Pointers*... pointers) noexcept {
+p2p_status cancellable_call(Body body, const Pointers*... pointers) {
     try {
         if ((... || !pointers))
             refuse("a handle or an output is null");
@@ -28,9 +44,30 @@ p2p_status call(Body body, const Pointers*... pointers) noexcept {
             return body(), P2P_OK;
         else
             return body();
+    } catch (const abi::__forced_unwind&) {
+        throw;
     } catch (...) {
         return fail();
     }
+}
+
+/// Does the same for a function that is not a cancellation point.
+template <typename Body, typename... Pointers>
+p2p_status call(Body body, const Pointers*... pointers) noexcept {
+    const NoCancel no_cancel;
+    return cancellable_call(body, pointers...);
+}
+
+template <typename Handle>
+void destroy(Handle* handle) noexcept {
+    const NoCancel no_cancel;
+    delete handle;
+}
+
+inline StopFunction stop_function(p2p_stop_function stop, void* data) {
+    if (!stop)
+        refuse("the stop function is null");
+    return [=] { return stop(data) == 0; };
 }
 
 /// Converts `value` to an enumerator. Throws if it is greater than `last`.

@@ -4,10 +4,6 @@
 using namespace p2p;
 using namespace p2p::detail::c;
 
-struct p2p_marker {
-    Marker marker;
-};
-
 p2p_status p2p_marker_vram(const p2p_peer* peer, const char* gpu, uint64_t start,
                            p2p_marker** marker) {
     const auto body = [&] {
@@ -38,13 +34,13 @@ p2p_status p2p_marker_wait(const p2p_marker* marker, uint64_t count, uint64_t ti
         const WaitOptions options{enumerator(policy, WaitPolicy::interrupt, "wait policy")};
         return status_of(marker->marker.wait(count, duration(timeout), options));
     };
-    return call(body, marker);
+    return cancellable_call(body, marker);
 }
 
-void p2p_marker_close(p2p_marker* marker) { delete marker; }
+void p2p_marker_close(p2p_marker* marker) { destroy(marker); }
 
 void p2p_marker_abort(p2p_marker* marker) {
     if (marker)
         marker->marker.pin().stop_card_on_release();
-    delete marker;
+    destroy(marker);
 }

@@ -6,15 +6,10 @@
 using namespace p2p;
 using namespace p2p::detail::c;
 
-struct p2p_pin {
-    explicit p2p_pin(Pin made) : pin(std::move(made)) {
-        for (const Segment& segment : pin.info().segments)
-            segments.push_back({segment.address.value, segment.size});
-    }
-
-    Pin pin;
-    std::vector<p2p_segment> segments;
-};
+p2p_pin::p2p_pin(Pin made) : pin(std::move(made)) {
+    for (const Segment& segment : pin.info().segments)
+        segments.push_back({segment.address.value, segment.size});
+}
 
 namespace {
 
@@ -30,7 +25,11 @@ p2p_status p2p_peer_open(const char* selector, p2p_peer** peer) {
     return call([&] { *peer = new p2p_peer{Peer::open(selector ? selector : "")}; }, peer);
 }
 
-void p2p_peer_close(p2p_peer* peer) { delete peer; }
+p2p_status p2p_peer_restart(const p2p_peer* peer) {
+    return call([&] { peer->peer.restart(); }, peer);
+}
+
+void p2p_peer_close(p2p_peer* peer) { destroy(peer); }
 
 p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t size, uint32_t flags,
                         p2p_pin** pin) {
@@ -69,12 +68,16 @@ p2p_status p2p_pin_map(const p2p_pin* pin, void** data) {
     return call([&] { *data = pin->pin.map().data(); }, pin, data);
 }
 
-void p2p_pin_close(p2p_pin* pin) { delete pin; }
+p2p_status p2p_pin_export(const p2p_pin* pin, int* dmabuf) {
+    return call([&] { *dmabuf = pin->pin.export_dmabuf(); }, pin, dmabuf);
+}
+
+void p2p_pin_close(p2p_pin* pin) { destroy(pin); }
 
 void p2p_pin_abort(p2p_pin* pin) {
     if (pin)
         pin->pin.stop_card_on_release();
-    delete pin;
+    destroy(pin);
 }
 
 void p2p_copy_to_mapping(void* mapping, const void* from, size_t size) {

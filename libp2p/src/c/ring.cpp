@@ -12,6 +12,12 @@ using namespace p2p;
 using namespace p2p::detail::c;
 
 struct p2p_ring {
+    p2p_ring() = default;
+    p2p_ring(const p2p_ring&) = delete;
+    p2p_ring& operator=(const p2p_ring&) = delete;
+    /// The stop function may still use the ring.
+    ~p2p_ring() { guard.reset(); }
+
     [[nodiscard]] const Ring& ring() const {
         return capture ? static_cast<const Ring&>(*capture) : *playout;
     }
@@ -19,9 +25,11 @@ struct p2p_ring {
     // Exactly one of the two is set.
     std::unique_ptr<FrameRing> capture;
     std::unique_ptr<PlayoutRing> playout;
-    std::vector<std::uint64_t> addresses;
-    std::mutex mutex; // guards `held`
+    mutable std::mutex mutex; // guards what follows
+    /// This is filled on first use, because a ring whose addresses nobody knows closes at once.
+    mutable std::vector<std::uint64_t> addresses;
     std::vector<Frame> held;
+    std::optional<StopGuard> guard;
 };
 
 namespace {
@@ -100,12 +108,28 @@ p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu, const p2p_ring_o
             made->playout = make<PlayoutRing>(*peer, gpu, given);
         else
             made->capture = make<FrameRing>(*peer, gpu, given);
-        for (const BusAddress address : made->ring().slot_addresses())
-            made->addresses.push_back(address.value);
-        made->held.reserve(made->addresses.size());
+        made->held.reserve(options_of(given).slots);
         *ring = made.release();
     };
     return call(body, peer, options, ring);
+}
+
+p2p_status p2p_ring_set_stop(p2p_ring* ring, p2p_stop_function stop, void* data) {
+    const auto body = [&] {
+        const std::lock_guard lock(ring->mutex);
+        ring->guard = ring->ring().start([](const Ring& /*ring*/) {}, stop_function(stop, data));
+    };
+    return call(body, ring);
+}
+
+p2p_status p2p_ring_export(const p2p_ring* ring, uint32_t slot, int* dmabuf) {
+    const auto body = [&] {
+        const std::span<const Pin> pins = ring->ring().pins();
+        if (slot >= pins.size())
+            refuse("the ring has no slot " + std::to_string(slot));
+        *dmabuf = pins[slot].export_dmabuf();
+    };
+    return call(body, ring, dmabuf);
 }
 
 p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info) {
@@ -113,6 +137,10 @@ p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info) {
         const CaptureCounts counts = ring->capture
                                          ? ring->capture->counts()
                                          : CaptureCounts{.dropped = ring->playout->underruns()};
+        const std::lock_guard lock(ring->mutex);
+        const std::vector<BusAddress>& slots = ring->ring().slot_addresses();
+        while (ring->addresses.size() < slots.size())
+            ring->addresses.push_back(slots[ring->addresses.size()].value);
         *info = {.slot_addresses = ring->addresses.data(),
                  .slots = static_cast<std::uint32_t>(ring->addresses.size()),
                  .marker_address = ring->ring().marker_address().value,
@@ -129,7 +157,7 @@ p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* frame) {
             return P2P_OK;
         return ring->ring().cancelled() ? P2P_CANCELLED : P2P_TIMED_OUT;
     };
-    return call(body, ring, frame);
+    return cancellable_call(body, ring, frame);
 }
 
 p2p_status p2p_ring_put(p2p_ring* ring, const p2p_frame* frame) {
@@ -147,7 +175,7 @@ p2p_status p2p_ring_drain(p2p_ring* ring, uint64_t timeout) {
             refuse("only a playout ring can be drained");
         return status_of(ring->playout->drain(duration(timeout)));
     };
-    return call(body, ring);
+    return cancellable_call(body, ring);
 }
 
 p2p_status p2p_ring_advance(const p2p_ring* ring, uint64_t frames) {
@@ -162,10 +190,10 @@ p2p_status p2p_ring_cancel(const p2p_ring* ring) {
     return call([&] { ring->ring().cancel(); }, ring);
 }
 
-void p2p_ring_close(p2p_ring* ring) { delete ring; }
+void p2p_ring_close(p2p_ring* ring) { destroy(ring); }
 
 void p2p_ring_abort(p2p_ring* ring) {
     if (ring)
         ring->ring().stop_card_on_release();
-    delete ring;
+    destroy(ring);
 }

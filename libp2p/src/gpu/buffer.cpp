@@ -23,6 +23,8 @@ using namespace literals;
 namespace {
 
 [[noreturn]] void fail(const Gpu& gpu, std::uint64_t size, const char* step, int error) {
+    if (error == EMFILE)
+        throw_errno(std::string(step) + " a buffer", error);
     const bool no_room = error == ENOMEM || error == ENOSPC;
     throw Error(Reason::allocation_failed,
                 gpu.driver + " at " + to_string(gpu.address) + " could not " + step + " " +
@@ -94,7 +96,7 @@ GpuBuffer detail::allocate_aligned(const Gpu& gpu, std::uint64_t size, std::uint
     int dmabuf = -1;
     if (drmPrimeHandleToFD(node.get(), handle, DRM_CLOEXEC | DRM_RDWR, &dmabuf) != 0)
         fail(gpu, size, "export", errno);
-    return Access::buffer({.dmabuf = dmabuf}, size, std::make_shared<Fd>(Fd(dmabuf)));
+    return Access::buffer({.dmabuf = dmabuf}, size, {Fd(dmabuf)});
 }
 
 GpuBuffer Gpu::allocate(std::uint64_t size) const {

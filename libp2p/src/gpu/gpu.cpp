@@ -56,6 +56,8 @@ Gpu Gpu::nearest(const Peer& peer) {
     const std::vector<Gpu> gpus = list();
     if (gpus.empty())
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");
+    if (gpus.size() == 1)
+        return gpus.front();
     // Distance is the last criterion. An integrated GPU is often fewer bridges away than a discrete
     // one, because a Radeon card contains a PCIe switch of its own.
     std::vector<std::tuple<bool, bool, std::size_t>> ranks;

@@ -5,7 +5,7 @@
 
 namespace p2p::detail::kernel {
 
-void enable(const PciAddress& device, const EnableOptions& options) {
+void enable(const PciAddress& device, const EnableOptions& options, Restart who) {
     const std::string action = "enable " + to_string(device);
     if (options.dma_bits != 0 && (options.dma_bits < 24 || options.dma_bits > 64))
         throw Error(Reason::bad_argument,
@@ -16,7 +16,8 @@ void enable(const PciAddress& device, const EnableOptions& options) {
 
     gpup2p_enable request = {
         .device = to_kernel(device),
-        .flags = options.keep_master ? GPUP2P_ENABLE_KEEP_MASTER : 0,
+        .flags = (options.keep_master ? GPUP2P_ENABLE_KEEP_MASTER : 0) |
+                 (who == Restart::users ? GPUP2P_ENABLE_USER_RESTART : 0),
         .dma_bits = options.dma_bits,
     };
     for (const Window& window : options.windows)

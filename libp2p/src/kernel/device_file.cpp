@@ -28,8 +28,8 @@ std::vector<PciAddress> peers() {
     return all;
 }
 
-DeviceFile::DeviceFile(const std::string& name) {
-    const std::string path = folder + name;
+DeviceFile::DeviceFile(std::string name) : name_(std::move(name)) {
+    const std::string path = folder + name_;
     const int fd = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
     const int error = errno;
     fd_ = Fd(fd);
@@ -38,9 +38,9 @@ DeviceFile::DeviceFile(const std::string& name) {
     if (error == EACCES || error == EPERM)
         throw Error(Reason::permission, "you may not open " + path);
     require_module();
-    if ((error == ENOENT || error == ENODEV) && PciAddress::parse(name))
-        throw Error(Reason::peer_disabled, name + " is not enabled for gpup2p",
-                    "run `gpup2p enable " + name + "` as root");
+    if ((error == ENOENT || error == ENODEV) && PciAddress::parse(name_))
+        throw Error(Reason::peer_disabled, name_ + " is not enabled for gpup2p",
+                    "run `gpup2p enable " + name_ + "` as root");
     throw_errno("open " + path, error);
 }
 

@@ -11,7 +11,7 @@ namespace p2p::detail::kernel {
 /// An open device file in /dev/gpup2p/: either a card's, or the control device.
 class DeviceFile {
 public:
-    explicit DeviceFile(const std::string& name);
+    explicit DeviceFile(std::string name);
 
     /// Issues an ioctl and returns the module's error code, which is Reason::none on success. The
     /// call is repeated if a signal interrupts it.
@@ -30,10 +30,12 @@ public:
     }
 
     [[nodiscard]] int fd() const { return fd_.get(); }
+    [[nodiscard]] const std::string& name() const { return name_; }
 
 private:
     Reason issue(unsigned long command, gpup2p_header* header) const;
 
+    std::string name_;
     Fd fd_;
 };
 

@@ -12,7 +12,7 @@ void require_module();
 std::vector<PciAddress> peers();
 std::shared_ptr<Link> open(const PciAddress& peer);
 
-void enable(const PciAddress& device, const EnableOptions& options);
+void enable(const PciAddress& device, const EnableOptions& options, Restart who);
 void disable(const PciAddress& device, bool force);
 
 } // namespace p2p::detail::kernel

@@ -4,6 +4,9 @@
 #include "kernel/kernel.hpp"
 #include "kernel/object.hpp"
 #include "pci.hpp"
+#include "text.hpp"
+
+#include <cstdlib>
 
 namespace p2p::detail::kernel {
 
@@ -24,6 +27,27 @@ PeerKind kind_of(std::uint32_t flags) {
     if ((flags & GPUP2P_PEER_STUB) != 0)
         return PeerKind::stub;
     return (flags & GPUP2P_PEER_VENDOR) != 0 ? PeerKind::vendor : PeerKind::foreign;
+}
+
+/// Returns the flags that GPUP2P_NO_DMA adds to every pin.
+std::uint32_t flags_from_environment() {
+    const char* variable = secure_getenv("GPUP2P_NO_DMA");
+    const std::string_view value = variable != nullptr ? variable : "";
+    if (!value.empty() && value != "0" && value != "1")
+        throw Error(Reason::bad_argument, "GPUP2P_NO_DMA is " + quote(value), "use 0 or 1");
+    return value == "1" ? GPUP2P_PIN_NO_DMA : 0;
+}
+
+Incident convert(const gpup2p_incident& incident) {
+    return {.time = std::chrono::system_clock::from_time_t(std::time_t(incident.time)),
+            .reason = Reason(incident.reason),
+            .stopped = (incident.flags & GPUP2P_INCIDENT_STOPPED) != 0,
+            .whole_card = (incident.flags & GPUP2P_INCIDENT_WHOLE_CARD) != 0,
+            .requested = (incident.flags & GPUP2P_INCIDENT_REQUESTED) != 0,
+            .revoked = incident.revoked,
+            .pid = incident.pid,
+            .uid = incident.uid,
+            .command = incident.command};
 }
 
 class KernelLink final : public Link {
@@ -66,8 +90,31 @@ public:
         }
     }
 
+    PeerStatus status() override {
+        gpup2p_peer_status answer = {};
+        check("describe " + name(), file_->call(GPUP2P_IOC_PEER_STATUS, answer));
+        PeerStatus status = {.users_may_restart = (answer.flags & GPUP2P_ENABLE_USER_RESTART) != 0,
+                             .pins_created = answer.pins_created,
+                             .pins_refused = answer.pins_refused,
+                             .pins_revoked = answer.pins_revoked,
+                             .stops = answer.stops};
+        for (const gpup2p_incident& incident : std::span(answer.incidents, answer.incident_count))
+            status.incidents.push_back(convert(incident));
+        return status;
+    }
+
+    void restart() override {
+        gpup2p_restart request = {};
+        const Reason reason = file_->call(GPUP2P_IOC_RESTART, request);
+        if (reason == Reason::permission)
+            throw Error(reason, "only root may restart " + name(),
+                        "have root run `gpup2p restart " + name() +
+                            "`, or enable the card with --allow-restart");
+        check("restart " + name(), reason);
+    }
+
     std::shared_ptr<Object> pin_vram(const VramSource& source, const PinRequest& what) override {
-        gpup2p_pin_vram request = {.flags = flags_of(what),
+        gpup2p_pin_vram request = {.flags = flags_of(what) | common_flags_,
                                    .route = std::uint32_t(what.options.route),
                                    .dmabuf = source.dmabuf,
                                    .offset = source.offset,
@@ -79,9 +126,15 @@ public:
     }
 
     std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& what) override {
-        gpup2p_alloc_host request = {
-            .flags = flags_of(what), .caching = std::uint32_t(caching), .length = what.size};
+        gpup2p_alloc_host request = {.flags = flags_of(what) | common_flags_,
+                                     .caching = std::uint32_t(caching),
+                                     .length = what.size};
         const Reason reason = file_->call(GPUP2P_IOC_ALLOC_HOST, request);
+        if (reason == Reason::scattered)
+            throw Error(reason,
+                        "cannot " + action("pin", what.size, "host memory") +
+                            ": without a translating IOMMU, one range of it is at most 4 MiB",
+                        "use at most 4 MiB, accept a scatter list, or turn the IOMMU on");
         check(action("pin", what.size, "host memory"), reason, request.refusal);
         return adopt(file_, request.handle);
     }
@@ -107,6 +160,7 @@ private:
 
     PciAddress address_;
     std::shared_ptr<const DeviceFile> file_;
+    std::uint32_t common_flags_ = flags_from_environment();
 };
 
 } // namespace

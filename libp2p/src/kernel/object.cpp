@@ -2,6 +2,7 @@
 #include "kernel/object.hpp"
 
 #include "kernel/errors.hpp"
+#include "owner.hpp"
 #include "text.hpp"
 
 #include <sys/mman.h>
@@ -12,8 +13,8 @@ namespace p2p::detail::kernel {
 
 namespace {
 
-void release(const DeviceFile& file, std::uint32_t handle, bool stop_card) {
-    gpup2p_release request = {.flags = stop_card ? GPUP2P_RELEASE_STOP : 0, .handle = handle};
+void release(const DeviceFile& file, std::uint32_t handle, std::uint32_t flags) {
+    gpup2p_release request = {.flags = flags, .handle = handle};
     file.call(GPUP2P_IOC_RELEASE, request);
 }
 
@@ -36,9 +37,14 @@ public:
             ::munmap(pages_, mapped_size());
         // A forked child shares the open file, but it must not release the parent's pins when it
         // exits.
-        if (owner_ == ::getpid())
-            release(*file_, info.handle, stop_card_on_release);
+        if (owner_.is_this_process())
+            release(*file_, info.handle,
+                    (stop_card_on_release ? GPUP2P_RELEASE_STOP : 0) |
+                        (linger ? GPUP2P_RELEASE_LINGER : 0));
     }
+
+    [[nodiscard]] std::string_view card() const override { return file_->name(); }
+    [[nodiscard]] const void* connection() const override { return file_.get(); }
 
     std::span<std::byte> map() override {
         const std::scoped_lock lock(mutex_);
@@ -50,6 +56,27 @@ public:
             pages_ = static_cast<std::byte*>(pages);
         }
         return {pages_ + page_offset_, info.size};
+    }
+
+    Fd export_dmabuf() override {
+        gpup2p_export request = {.handle = info.handle};
+        const Reason reason = file_->call(GPUP2P_IOC_EXPORT, request);
+        if (reason == Reason::not_dmabuf)
+            throw Error(reason, "the pin was created from a GPU address alone, without a dma-buf",
+                        "use Linux 6.2 and ROCm 5.6 or later, which can export one");
+        check("export the pin's dma-buf", reason);
+        return Fd(request.dmabuf);
+    }
+
+    void stop_dma(std::span<const std::uint32_t> handles) override {
+        gpup2p_stop request = {.handles = reinterpret_cast<std::uintptr_t>(handles.data()),
+                               .count = std::uint32_t(handles.size())};
+        check("stop the card", file_->call(GPUP2P_IOC_STOP, request));
+    }
+
+    void depend_on(std::uint32_t handle) override {
+        gpup2p_depend request = {.marker = info.handle, .handle = handle};
+        check("make the marker depend on a pin", file_->call(GPUP2P_IOC_DEPEND, request));
     }
 
     Reason revoked() override {
@@ -88,7 +115,7 @@ private:
     }
 
     std::shared_ptr<const DeviceFile> file_;
-    pid_t owner_ = ::getpid();
+    Owner owner_;
     std::uint64_t mmap_offset_ = 0;
     std::uint32_t page_offset_ = 0;
     std::mutex mutex_;
@@ -141,7 +168,7 @@ std::shared_ptr<Object> adopt(const std::shared_ptr<const DeviceFile>& file, std
     try {
         return std::make_shared<KernelObject>(file, handle);
     } catch (...) {
-        release(*file, handle, false);
+        release(*file, handle, 0);
         throw;
     }
 }

@@ -66,6 +66,16 @@ Marker Marker::host(const Peer& peer, std::uint64_t start) {
 
 const Pin& Marker::pin() const { return state_->pin; }
 
+void Marker::depend_on(const Pin& pin) const {
+    const Object& other = Access::object(pin);
+    if (other.card() != state_->object.card())
+        throw Error(Reason::bad_argument,
+                    "the marker is for " + std::string(state_->object.card()) +
+                        ", and the pin is for " + std::string(other.card()),
+                    "use a marker and a pin of the same card");
+    state_->object.depend_on(other.info.handle);
+}
+
 std::uint32_t Marker::word() const {
     const State::Reading reading = state_->read();
     if (reading.revoked)
@@ -91,7 +101,8 @@ void Marker::arm(std::uint64_t target) const {
     if (const State::Reading before = state_->read(); !before.revoked)
         state_->object.notify_when(before.word, before.distance(target), event);
     // The previous notification may have fired before it was replaced, so drain the eventfd. That
-    // can also consume the new notification's signal, so check the marker again afterwards.
+    // can also consume the new notification's signal, so check the marker again afterwards. The
+    // module signals a revocation only once the canary is gone, so that check finds it too.
     eventfd_t stale = 0;
     ::eventfd_read(event, &stale);
     if (state_->read().distance(target) == 0)

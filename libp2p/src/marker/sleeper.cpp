@@ -12,6 +12,11 @@ using namespace std::chrono_literals;
 
 namespace {
 
+/// The kernel module allows 64 notifications for a marker, and one is kept for Marker::arm().
+constexpr unsigned most_notified = 63;
+/// Any further threads that wait for the same marker poll it with this period.
+constexpr Clock::duration crowded_period = 2ms;
+
 /// The initial estimate is slightly more than Linux's default timer slack.
 std::atomic<Clock::duration> usual_lateness{60us};
 
@@ -26,30 +31,44 @@ void note_lateness(Clock::duration late) {
 
 } // namespace
 
-void Sleeper::Signal::operator()() const { ::eventfd_write(event, 1); }
+void Sleeper::Signal::operator()() const {
+    const NoCancel no_cancel;
+    ::eventfd_write(event, 1);
+}
 
 Sleeper::Sleeper(std::span<const MarkerGoal> goals, const std::stop_token& stop)
     : goals_(goals), on_stop_(stop, Signal{event_.get()}) {
-    for (const MarkerGoal& goal : goals_)
-        ++Access::state(*goal.marker).sleepers;
+    markers_.reserve(goals.size());
+    for (const MarkerGoal& goal : goals)
+        markers_.push_back(&Access::state(*goal.marker));
+    std::ranges::sort(markers_);
+    markers_.erase(std::unique(markers_.begin(), markers_.end()), markers_.end());
+    for (MarkerState* marker : markers_) {
+        ++marker->sleepers;
+        crowded_ |= marker->notified++ >= most_notified;
+        hears_all_ &= marker->object.in_kernel();
+    }
+    hears_all_ &= !crowded_;
 }
 
 Sleeper::~Sleeper() {
-    for (const MarkerGoal& goal : goals_) {
-        auto& marker = Access::state(*goal.marker);
-        --marker.sleepers;
+    const NoCancel no_cancel;
+    for (MarkerState* marker : markers_) {
         try {
             // This fires immediately, and so cancels the pending request.
-            marker.object.notify_when(0, 0, event_.get());
+            if (!crowded_)
+                marker->object.notify_when(0, 0, event_.get());
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): revocation has cancelled it
         }
+        --marker->notified;
+        --marker->sleepers;
     }
 }
 
 Clock::duration Sleeper::lateness() { return usual_lateness.load(std::memory_order_relaxed); }
 
 void Sleeper::sleep_until(Clock::time_point end) {
-    if (!armed_) {
+    if (!armed_ && !crowded_) {
         for (const MarkerGoal& goal : goals_) {
             auto& marker = Access::state(*goal.marker);
             const auto reading = marker.read();
@@ -62,11 +81,14 @@ void Sleeper::sleep_until(Clock::time_point end) {
         armed_ = true;
     }
 
-    const auto left = std::clamp<Clock::duration>(end - Clock::now(), 0ns, 999ms);
-    const timespec timeout{0, static_cast<long>(left / 1ns)};
+    const Clock::duration longest = crowded_     ? crowded_period
+                                    : hears_all_ ? Clock::duration(1h)
+                                                 : 1s;
+    const auto left = std::clamp<Clock::duration>(end - Clock::now(), 0ns, longest);
+    const timespec timeout{left / 1s, left % 1s / 1ns};
     pollfd entry{event_.get(), POLLIN, 0};
     const int ready = ::ppoll(&entry, 1, &timeout, nullptr);
-    if (ready == 0 && left > 0ns && left < 999ms)
+    if (ready == 0 && left > 0ns && left < longest)
         note_lateness(Clock::now() - end);
     if (ready > 0) {
         eventfd_t signals = 0;

@@ -17,6 +17,9 @@ public:
     /// May return early.
     void sleep_until(Clock::time_point end);
 
+    /// Returns whether every write wakes the sleeper, even one that raises no interrupt.
+    [[nodiscard]] bool hears_all() const { return hears_all_; }
+
     /// Returns how far this process's sleeps typically overrun their deadline.
     static Clock::duration lateness();
 
@@ -29,6 +32,9 @@ private:
     std::span<const MarkerGoal> goals_;
     Fd event_ = make_event();
     std::stop_callback<Signal> on_stop_;
+    std::vector<MarkerState*> markers_; ///< those of the goals, without repeats
+    bool crowded_ = false;              ///< too many threads wait, so this one must poll
+    bool hears_all_ = true;
     bool armed_ = false;
 };
 

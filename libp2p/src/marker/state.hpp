@@ -4,6 +4,7 @@
 #pragma once
 
 #include "fd.hpp"
+#include "fence.hpp"
 #include "link.hpp"
 #include "marker/cadence.hpp"
 
@@ -46,6 +47,9 @@ struct Marker::State {
         std::uint64_t known = count.load(std::memory_order_acquire);
         for (;;) {
             const std::uint32_t now = peek();
+            // Write-combined loads can be reordered, and the canary must be read after a new value.
+            if (now != static_cast<std::uint32_t>(known))
+                detail::load_fence();
             if (__atomic_load_n(canary, __ATOMIC_ACQUIRE) != live_canary) {
                 revoked = true;
                 return {now, known, true};
@@ -71,6 +75,8 @@ struct Marker::State {
     /// The number of sleeping waits, plus one if fd() has been called. While this is 0, advance()
     /// does not need to wake anyone.
     std::atomic<unsigned> sleepers = 0;
+    /// The number of sleeping waits that want an eventfd notification.
+    std::atomic<unsigned> notified = 0;
     detail::Cadence cadence;
     std::once_flag event_made;
     detail::Fd event;

@@ -41,7 +41,8 @@ public:
             return {WaitStatus::reached, *index};
         const Clock::time_point start = Clock::now();
         const Clock::time_point deadline = deadline_after(timeout, start);
-        for (Clock::time_point now = start;; now = Clock::now()) {
+        for (Clock::time_point now = start;;) {
+            ::pthread_testcancel();
             if (options_.stop.stop_requested())
                 return {WaitStatus::cancelled};
             if (now >= deadline)
@@ -52,6 +53,9 @@ public:
                 block_on(goals_.front(), std::min(first_block, deadline - now));
             else if (options_.policy == WaitPolicy::interrupt)
                 sleep_until(deadline);
+            // Read the clock before the markers. Otherwise a thread that is descheduled between the
+            // two could time out although the write came in time.
+            now = Clock::now();
             if (const auto index = first_met())
                 return {WaitStatus::reached, *index};
         }
@@ -94,12 +98,18 @@ private:
         const auto next_poll = [&](Clock::duration scale) {
             return now + std::clamp(scale / 8, shortest_sleep, longest_sleep);
         };
-        Clock::time_point wake = std::min(deadline, now + longest_sleep);
+        // An idle wait stops polling once the kernel module does that at least as often.
+        const bool heard = sleeper_ && sleeper_->hears_all();
+        Clock::time_point wake = deadline;
         for (const Track& track : tracks_) {
             const Forecast& next = track.forecast;
             const Clock::time_point spin_wake = next.spin_from - Sleeper::lateness();
+            const Clock::duration overdue = now - std::max(start, next.spin_to);
+            if (heard && overdue / 8 >= longest_sleep)
+                continue;
+            wake = std::min(wake, now + longest_sleep);
             if (now >= next.spin_to) // the write is overdue, so poll less and less often
-                wake = std::min(wake, next_poll(now - std::max(start, next.spin_to)));
+                wake = std::min(wake, next_poll(overdue));
             else if (now >= spin_wake)
                 // Destroy it now, so that its system calls do not delay the return after the write.
                 return sleeper_.reset();
@@ -137,7 +147,8 @@ private:
 WaitStatus spin(MarkerState& marker, std::uint64_t target, std::chrono::nanoseconds timeout,
                 const std::stop_token& stop) {
     std::optional<Clock::time_point> deadline;
-    for (;;) {
+    // `late` comes from a reading of the clock that precedes the reading of the marker.
+    for (bool late = timeout <= 0ns;;) {
         const auto reading = marker.read();
         if (reading.revoked)
             marker.throw_revoked();
@@ -145,12 +156,14 @@ WaitStatus spin(MarkerState& marker, std::uint64_t target, std::chrono::nanoseco
             return WaitStatus::reached;
         if (stop.stop_requested())
             return WaitStatus::cancelled;
+        if (late)
+            return WaitStatus::timed_out;
+        ::pthread_testcancel();
         if (timeout != forever) {
             const Clock::time_point now = Clock::now();
             if (!deadline)
                 deadline = deadline_after(timeout, now);
-            if (now >= *deadline)
-                return WaitStatus::timed_out;
+            late = now >= *deadline;
         }
         for (unsigned i = 0; i < spin_batch && marker.peek() == reading.word; ++i) {
         }

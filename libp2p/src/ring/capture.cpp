@@ -10,7 +10,7 @@ namespace detail {
 
 struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
     CaptureState(const Peer& peer, RingMemory memory, const RingOptions& options)
-        : RingState(peer, std::move(memory), options), times(slots.size()) {
+        : RingState(peer, std::move(memory), options, Direction::capture), times(slots.size()) {
         held.reserve(slots.size());
         expect(1);
     }
@@ -34,6 +34,9 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
         const auto now = std::chrono::steady_clock::now();
         Frame frame;
         const std::lock_guard lock(mutex);
+
+        activity.note(done, now);
+        taken_at_depth = fork_depth();
 
         // If the reader has fallen behind, skip to the newest frame. The oldest intact frame would
         // be the next one to be overwritten.
@@ -61,7 +64,9 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
         const std::lock_guard lock(mutex);
         counts.overwritten += was_overwritten ? 1 : 0;
         held.erase(std::find(held.begin(), held.end(), number));
-        write_credit(held.empty() ? next : held.front());
+        // A forked child that has taken no frame has only copies of its parent's frames.
+        if (taken_at_depth == fork_depth() || owner.is_this_process())
+            write_credit(held.empty() ? next : held.front());
     }
 
     // Only the thread that takes frames writes this, so that thread may read it without the lock.
@@ -70,6 +75,7 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
     std::vector<std::chrono::steady_clock::time_point> times; // indexed by slot
     std::vector<std::uint64_t> held; // the frames that the application holds, in ascending order
     CaptureCounts counts;
+    unsigned taken_at_depth = 0; // fork_depth() when the last frame was taken
 };
 
 } // namespace detail
@@ -96,15 +102,16 @@ std::span<std::byte> Frame::data() const { return ring_->slots[slot()].data; }
 bool Frame::overwritten() const { return ring_->overwritten(number_); }
 
 FrameRing::FrameRing(const Peer& peer, const Gpu& gpu, const RingOptions& options)
-    : Ring(std::make_shared<CaptureState>(peer, RingMemory::allocate(peer, &gpu, options),
-                                          options)) {}
+    : FrameRing(std::make_shared<CaptureState>(peer, RingMemory::allocate(peer, &gpu, options),
+                                               options)) {}
 
 FrameRing::FrameRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
                      const RingOptions& options)
-    : Ring(std::make_shared<CaptureState>(peer, RingMemory{std::move(marker), std::move(slots)},
-                                          options)) {}
+    : FrameRing(std::make_shared<CaptureState>(
+          peer, RingMemory{std::move(marker), std::move(slots)}, options)) {}
 
-FrameRing::FrameRing(std::shared_ptr<detail::RingState> state) : Ring(std::move(state)) {}
+FrameRing::FrameRing(std::shared_ptr<detail::RingState> state)
+    : Ring(detail::closing_handle(std::move(state))) {}
 
 FrameRing FrameRing::host(const Peer& peer, const RingOptions& options) {
     return FrameRing(std::make_shared<CaptureState>(

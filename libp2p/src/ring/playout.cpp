@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "fence.hpp"
+#include "marker/state.hpp"
 #include "ring/state.hpp"
 
 #include <algorithm>
@@ -9,7 +10,7 @@ namespace detail {
 
 struct PlayoutState : RingState {
     PlayoutState(const Peer& peer, RingMemory memory, const RingOptions& options)
-        : RingState(peer, std::move(memory), options) {
+        : RingState(peer, std::move(memory), options, Direction::playout) {
         open.reserve(slots.size());
     }
 
@@ -39,15 +40,16 @@ using detail::PlayoutState;
 using detail::RingMemory;
 
 PlayoutRing::PlayoutRing(const Peer& peer, const Gpu& gpu, const RingOptions& options)
-    : Ring(std::make_shared<PlayoutState>(peer, RingMemory::allocate(peer, &gpu, options),
-                                          options)) {}
+    : PlayoutRing(std::make_shared<PlayoutState>(peer, RingMemory::allocate(peer, &gpu, options),
+                                                 options)) {}
 
 PlayoutRing::PlayoutRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
                          const RingOptions& options)
-    : Ring(std::make_shared<PlayoutState>(peer, RingMemory{std::move(marker), std::move(slots)},
-                                          options)) {}
+    : PlayoutRing(std::make_shared<PlayoutState>(
+          peer, RingMemory{std::move(marker), std::move(slots)}, options)) {}
 
-PlayoutRing::PlayoutRing(std::shared_ptr<detail::RingState> state) : Ring(std::move(state)) {}
+PlayoutRing::PlayoutRing(std::shared_ptr<detail::RingState> state)
+    : Ring(detail::closing_handle(std::move(state))) {}
 
 PlayoutRing PlayoutRing::host(const Peer& peer, const RingOptions& options) {
     return PlayoutRing(std::make_shared<PlayoutState>(
@@ -60,6 +62,8 @@ std::optional<BlankFrame> PlayoutRing::next(std::chrono::nanoseconds timeout) {
         return std::nullopt;
     const std::uint64_t number = std::max(state.next, state.untouched());
     const std::lock_guard lock(state.mutex);
+    state.activity.note(detail::Access::state(state.marker).count - state.start,
+                        std::chrono::steady_clock::now());
     state.expect(state.frees(number + 1));
     state.open.push_back(number);
     state.underruns += number - state.next;

@@ -2,6 +2,8 @@
 #include "fence.hpp"
 #include "ring/state.hpp"
 
+#include <algorithm>
+
 namespace p2p {
 namespace detail {
 namespace {
@@ -32,6 +34,48 @@ Pin pin_credit_word(const Peer& peer, const RingOptions& options) {
                : Pin::host(peer, size);
 }
 
+/// Returns the handles of the live pins of this user that contain the slots.
+std::vector<std::uint32_t> pins_of(const Peer& peer, const std::vector<Slot>& slots) {
+    std::vector<std::uint64_t> addresses;
+    addresses.reserve(slots.size());
+    for (const Slot& slot : slots)
+        addresses.push_back(slot.address.value);
+    std::ranges::sort(addresses);
+    const auto has_slot = [&](const Segment& segment) {
+        const auto next = std::ranges::lower_bound(addresses, segment.address.value);
+        return next != addresses.end() && *next - segment.address.value < segment.size;
+    };
+
+    std::vector<std::uint32_t> handles;
+    for (const PinInfo& pin : peer.pins()) {
+        if (pin.revoked == Reason::none && std::ranges::any_of(pin.segments, has_slot))
+            handles.push_back(pin.handle);
+    }
+    return handles;
+}
+
+/// Makes the loss of any part of the ring revoke its marker, which is all that a wait looks at.
+void tie_together(const RingState& ring) {
+    ring.marker.depend_on(ring.credit);
+    for (const Pin& pin : ring.pins)
+        ring.marker.depend_on(pin);
+    for (const std::uint32_t handle : ring.borrowed) {
+        try {
+            Access::object(ring.marker.pin()).depend_on(handle);
+        } catch (const Error& error) {
+            // Another pin of the same memory may have been released since it was listed.
+            if (error.reason() != Reason::bad_handle && error.reason() != Reason::released)
+                throw;
+        }
+    }
+}
+
+/// The card sees only the low 32 bits, so drop the others if the 64-bit count could wrap.
+std::uint64_t first_count(std::uint64_t start) {
+    constexpr std::uint64_t last_safe = std::uint64_t{3} << 62U;
+    return start > last_safe ? static_cast<std::uint32_t>(start) : start;
+}
+
 } // namespace
 
 RingMemory RingMemory::allocate(const Peer& peer, const Gpu* gpu, const RingOptions& options) {
@@ -45,39 +89,35 @@ RingMemory RingMemory::allocate(const Peer& peer, const Gpu* gpu, const RingOpti
                                                : Pin::host(peer, options.frame_size));
         slots.push_back({pin.address(), pin.map().first(options.frame_size)});
     }
-    return {gpu ? Marker::vram(peer, *gpu, options.start) : Marker::host(peer, options.start),
-            std::move(slots), std::move(pins)};
+    const std::uint64_t start = first_count(options.start);
+    return {gpu ? Marker::vram(peer, *gpu, start) : Marker::host(peer, start), std::move(slots),
+            std::move(pins)};
 }
 
-RingState::RingState(const Peer& peer, RingMemory memory, const RingOptions& options)
-    : marker(std::move(memory.marker)), slots(std::move(memory.slots)),
-      pins(std::move(memory.pins)), start(marker.count()), lead(validate(slots.size(), options)),
+RingState::RingState(const Peer& peer, RingMemory memory, const RingOptions& options, Direction way)
+    : direction(way), marker(std::move(memory.marker)), slots(std::move(memory.slots)),
+      pins(std::move(memory.pins)),
+      borrowed(pins.empty() ? pins_of(peer, slots) : std::vector<std::uint32_t>()),
+      start(marker.count()), lead(validate(slots.size(), options)),
       credit(pin_credit_word(peer, options)),
       credit_word(reinterpret_cast<volatile std::uint32_t*>(credit.map().data())),
-      wait_options{options.policy, stop.get_token()} {
+      wait_options{options.policy, stop.get_token()}, revealed(pins.empty()) {
     for (const Slot& slot : slots)
         addresses.push_back(slot.address);
+    tie_together(*this);
+    claim_register();
     write_credit(0);
 }
 
-RingState::~RingState() {
-    // An exception is unwinding the stack, so the application has probably not stopped the card's
-    // DMA.
-    if (std::uncaught_exceptions() > exceptions_at_start)
-        stop_card_on_release();
-}
-
-void RingState::stop_card_on_release() const {
-    credit.stop_card_on_release();
-    marker.pin().stop_card_on_release();
-    for (const Pin& pin : pins)
-        pin.stop_card_on_release();
-}
-
-WaitStatus RingState::wait(std::uint64_t frames, std::chrono::nanoseconds timeout) const {
+WaitStatus RingState::wait(std::uint64_t frames, std::chrono::nanoseconds timeout) {
     if (stop.stop_requested())
         return WaitStatus::cancelled;
-    return marker.wait(start + frames, timeout, wait_options);
+    const WaitStatus status = marker.wait(start + frames, timeout, wait_options);
+    if (status == WaitStatus::timed_out && timeout.count() > 0) {
+        const std::lock_guard lock(mutex);
+        activity.note_timeout();
+    }
+    return status;
 }
 
 void RingState::write_credit(std::uint64_t frames) const {
@@ -93,15 +133,24 @@ void RingState::expect(std::uint64_t frames) {
 
 } // namespace detail
 
-const std::vector<BusAddress>& Ring::slot_addresses() const { return state_->addresses; }
-BusAddress Ring::credit_address() const { return state_->credit.address(); }
-const Marker& Ring::marker() const { return state_->marker; }
-std::span<const Pin> Ring::pins() const { return state_->pins; }
+namespace {
+
+detail::RingState& reveal(detail::RingState& state) {
+    state.revealed.store(true, std::memory_order_relaxed);
+    return state;
+}
+
+} // namespace
+
+const std::vector<BusAddress>& Ring::slot_addresses() const { return reveal(*state_).addresses; }
+BusAddress Ring::credit_address() const { return reveal(*state_).credit.address(); }
+const Marker& Ring::marker() const { return reveal(*state_).marker; }
+std::span<const Pin> Ring::pins() const { return reveal(*state_).pins; }
 bool Ring::cancelled() const { return state_->stop.stop_requested(); }
-void Ring::stop_card_on_release() const { state_->stop_card_on_release(); }
 
 void Ring::advance(std::uint64_t frames) const {
     const std::lock_guard lock(state_->mutex);
+    state_->advanced = true;
     // Completions may be reported out of order, and the marker must never move backwards.
     if (frames > state_->finished())
         state_->marker.advance(state_->start + frames);

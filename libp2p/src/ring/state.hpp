@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "common/card_activity.hpp"
+#include "stop.hpp"
+
 #include <p2p/ring.hpp>
 
 #include <exception>
@@ -23,7 +26,9 @@ struct RingMemory {
 ///
 /// The credit word is the ring's consumer index in capture, and its producer index in playout.
 struct RingState {
-    RingState(const Peer& peer, RingMemory memory, const RingOptions& options);
+    enum class Direction { capture, playout };
+
+    RingState(const Peer& peer, RingMemory memory, const RingOptions& options, Direction way);
     RingState(const RingState&) = delete;
     RingState& operator=(const RingState&) = delete;
     ~RingState();
@@ -33,8 +38,16 @@ struct RingState {
     }
     /// Returns the number of frames that the card has finished.
     [[nodiscard]] std::uint64_t finished() const { return marker.count() - start; }
-    [[nodiscard]] WaitStatus wait(std::uint64_t frames, std::chrono::nanoseconds timeout) const;
-    void stop_card_on_release() const;
+    [[nodiscard]] WaitStatus wait(std::uint64_t frames, std::chrono::nanoseconds timeout);
+
+    // These are in closing.cpp.
+    [[nodiscard]] PinGroup group() const;
+    /// Records that no other ring of this process may write to the credit register.
+    void claim_register() const;
+    /// Called when the application's Ring is destroyed. Frames may keep the state alive after that.
+    void close() noexcept;
+    /// Makes sure that the card does not write to the memory, which is about to be released.
+    void look_before_release(bool owns_credit);
 
     // The caller of the next two functions must hold `mutex`.
     void write_credit(std::uint64_t frames) const;
@@ -42,9 +55,13 @@ struct RingState {
     /// that fd() becomes readable at that point.
     void expect(std::uint64_t frames);
 
+    const Owner owner;
+    const Direction direction;
     const Marker marker;
     const std::vector<Slot> slots;
     const std::vector<Pin> pins;
+    /// The handles of the application's pins that contain the slots, if it supplied them.
+    const std::vector<std::uint32_t> borrowed;
     const std::uint64_t start;
     /// How many frames beyond finished() a free-running card may have begun. This is 0 if the card
     /// waits for the credit word.
@@ -55,10 +72,21 @@ struct RingState {
     std::stop_source stop;
     const WaitOptions wait_options;
     const int exceptions_at_start = std::uncaught_exceptions();
+    /// Whether the application may have learnt an address. Otherwise the card cannot have either.
+    std::atomic<bool> revealed;
+    std::atomic<bool> must_stop = false; ///< see Ring::stop_card_on_release()
 
     std::mutex mutex; // guards what follows, and the members of the derived states
     std::uint64_t expected = 0;
     bool polled = false;
+    CardActivity activity;
+    bool advanced = false; ///< the card writes no marker
+    std::shared_ptr<Stopper> stopper;
+    /// The number of frames that the card had finished when it was stopped, if it has been.
+    std::optional<std::uint64_t> stopped_at;
 };
+
+/// Returns a pointer for a Ring to hold. Destroying it calls close(), even if frames still exist.
+std::shared_ptr<RingState> closing_handle(std::shared_ptr<RingState> state);
 
 } // namespace p2p::detail

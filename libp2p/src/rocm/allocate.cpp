@@ -39,12 +39,12 @@ struct Allocation {
     Allocation(const Allocation&) = delete;
     Allocation& operator=(const Allocation&) = delete;
     ~Allocation() {
+        const NoCancel no_cancel;
         if (pointer != nullptr)
             hsa::call("hsa_amd_memory_pool_free", pointer);
     }
 
     void* pointer = nullptr;
-    Fd dmabuf;
 };
 
 } // namespace
@@ -64,8 +64,7 @@ GpuBuffer allocate_through_hsa(const Gpu& gpu, std::uint64_t size) {
         throw Error(Reason::allocation_failed, "ROCm could not allocate " + format_size(size) +
                                                    " (status " + std::to_string(status) + ")");
     hsa::Exported exported(allocation->pointer, size);
-    allocation->dmabuf = std::move(exported.dmabuf);
-    return Access::buffer(exported.source, size, allocation);
+    return Access::buffer(exported.source, size, {std::move(exported.dmabuf), allocation});
 }
 
 } // namespace p2p::detail

@@ -59,19 +59,24 @@ std::shared_ptr<void> import_into_hsa(const VramSource& source, const PciAddress
 } // namespace
 
 std::shared_ptr<void> device_pointer(const Pin& pin) {
-    const std::optional<GpuBuffer>& buffer = Access::object(pin).buffer;
+    const std::optional<OwnBuffer>& buffer = Access::object(pin).buffer;
     const std::optional<PciAddress>& gpu = pin.info().gpu;
     if (!buffer || !gpu)
         throw Error(
             Reason::bad_argument, "this pin did not allocate VRAM",
             "create the pin by passing a Gpu to Pin::vram(); for host memory, use rocm::share()");
     pin.check();
-    const VramSource source = buffer->source();
-    if (source.dmabuf < 0)
+    Fd dmabuf;
+    try {
+        dmabuf = Access::object(pin).export_dmabuf();
+    } catch (const Error& error) {
+        if (error.reason() != Reason::not_dmabuf)
+            throw;
         throw Error(Reason::export_failed, "ROCm could not export the buffer",
                     "update amdgpu-dkms, or pin memory from hipMalloc()");
-    return hip::is_loaded() ? import_into_hip(source, buffer->size())
-                            : import_into_hsa(source, *gpu);
+    }
+    const VramSource source = {dmabuf.get(), buffer->offset};
+    return hip::is_loaded() ? import_into_hip(source, buffer->size) : import_into_hsa(source, *gpu);
 }
 
 std::shared_ptr<void> share(std::span<std::byte> memory) {

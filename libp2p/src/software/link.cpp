@@ -21,6 +21,17 @@ public:
             Bus::instance().remove(*region_);
     }
 
+    [[nodiscard]] std::string_view card() const override { return name; }
+    [[nodiscard]] const void* connection() const override { return nullptr; }
+
+    Fd export_dmabuf() override {
+        throw Error(Reason::not_dmabuf, "the software peer's pins have no dma-buf");
+    }
+
+    // SoftwareCard cannot reach a released pin, and it revokes all pins together.
+    void stop_dma(std::span<const std::uint32_t> /*handles*/) override {}
+    void depend_on(std::uint32_t /*handle*/) override {}
+
     std::span<std::byte> map() override { return region_->bytes(info.segments.front()); }
     Reason revoked() override { return region_->revoked(); }
 
@@ -59,6 +70,8 @@ public:
     }
 
     std::vector<PinInfo> pins() override { return Bus::instance().list(Placement::host); }
+    PeerStatus status() override { return {}; }
+    void restart() override {}
 
     std::shared_ptr<Object> pin_vram(const VramSource& /*source*/,
                                      const PinRequest& /*request*/) override {

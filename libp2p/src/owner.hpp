@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "fd.hpp"
+
+#include <memory>
+
+namespace p2p::detail {
+
+/// Decides which process may release an object that fork() has copied. That is the process that
+/// created it. Once that has exited, as the parent of a daemon does, it is the last one with a
+/// copy.
+class Owner {
+public:
+    Owner();
+
+    [[nodiscard]] bool is_this_process() const;
+
+private:
+    pid_t creator_ = ::getpid();
+    std::shared_ptr<const Fd> presence_;
+};
+
+/// Returns a number that differs between a parent and its forked child. Unlike getpid(), it makes
+/// no system call. It is valid while an Owner exists.
+unsigned fork_depth();
+
+} // namespace p2p::detail
