@@ -14,7 +14,7 @@ _gpup2p() {
     elif [[ $current == -* && " ${words[*]:0:${#words[@]}-1} " != *" -- "* ]]; then
         [ ${#words[@]} -gt 2 ] || words=("$1")
         choices=$("$1" "${words[@]:1:1}" --help 2>/dev/null | grep -Eo -- '--[a-z][a-z-]*' | sort -u)
-    elif [[ $previous == --peer || ${words[1]} == disable ]]; then
+    elif [[ $previous == --peer || ${words[1]} == disable || ${words[1]} == restart ]]; then
         choices=$(cd /dev/gpup2p 2>/dev/null && compgen -G '*:*')
     elif [[ $previous == --gpu || ${words[1]} == enable ]]; then
         choices=$(cd /sys/bus/pci/devices 2>/dev/null && compgen -G '*:*')

@@ -5,6 +5,7 @@
 
 #include "text.hpp"
 
+#include <cstdlib>
 #include <functional>
 
 namespace cli {
@@ -17,6 +18,8 @@ public:
     virtual void flag(const char* name, bool& value, const char* help) = 0;
     virtual void text(const char* name, std::string& value, const char* help,
                       bool required = false) = 0;
+    /// Declares an option whose value is a file name, and must not be empty.
+    virtual void path(const char* name, std::string& value, const char* help) = 0;
     virtual void choice(const char* name, std::string& value, const char* help,
                         const std::vector<std::string>& choices) = 0;
     virtual void number(const char* name, unsigned& value, const char* help, unsigned least,
@@ -37,6 +40,10 @@ public:
     /// Set by --json, which every command accepts.
     bool json = false;
 };
+
+/// Declares that the card will never be given the address of a pin of this process, so that killing
+/// the process does not stop the card.
+inline void promise_no_dma() { ::setenv("GPUP2P_NO_DMA", "1", 1); }
 
 /// Adds a subcommand. --help lists them in ascending order of `rank`. Use Register to call this.
 void add_command(int rank, const char* name, const char* summary, Command& command);

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "describe.hpp"
 
+#include "text.hpp"
+
+#include <iomanip>
+#include <sstream>
+
 namespace cli {
 
 using p2p::format_size;
@@ -24,6 +29,26 @@ Json to_json(const p2p::Aperture& aperture) {
 std::string describe(const p2p::Aperture& aperture) {
     return "BAR " + std::to_string(aperture.bar) + " (" + format_size(aperture.size) + " at " +
            to_string(p2p::BusAddress{aperture.start}) + ")";
+}
+
+/// Completes a sentence whose subject is the incident's process.
+const char* cause_of(const p2p::Incident& incident) {
+    if (incident.requested)
+        return "could not stop the card itself";
+    switch (incident.reason) {
+    case p2p::Reason::abandoned:
+        return "ended without releasing its pins";
+    case p2p::Reason::peer_gone:
+        return "disabled, unbound or removed the card";
+    case p2p::Reason::gpu_gone:
+        return "unbound or removed the GPU";
+    case p2p::Reason::suspended:
+        return "suspended the system";
+    case p2p::Reason::vram_lost:
+        return "had a marker that was overwritten, as by a GPU reset";
+    default:
+        return "had a buffer that its exporter took back";
+    }
 }
 
 } // namespace
@@ -66,6 +91,43 @@ Json to_json(const p2p::PinInfo& pin) {
             {"revoked", pin.revoked != p2p::Reason::none ? Json(to_string(pin.revoked)) : Json()},
             {"pid", pin.pid},
             {"uid", pin.uid}};
+}
+
+Json to_json(const p2p::Incident& incident) {
+    return {{"time", std::chrono::system_clock::to_time_t(incident.time)},
+            {"reason", to_string(incident.reason)},
+            {"stopped", incident.stopped},
+            {"whole_card", incident.whole_card},
+            {"requested", incident.requested},
+            {"revoked", incident.revoked},
+            {"pid", incident.pid},
+            {"uid", incident.uid},
+            {"command", incident.command}};
+}
+
+std::string describe(const p2p::Incident& incident) {
+    const std::time_t seconds = std::chrono::system_clock::to_time_t(incident.time);
+    std::tm local = {};
+    std::ostringstream text;
+    text << std::put_time(::localtime_r(&seconds, &local), "%F %T") << "  ";
+    if (incident.stopped)
+        text << (incident.whole_card ? "stopped all DMA and " : "stopped DMA and ");
+    text << "revoked " << incident.revoked << (incident.revoked == 1 ? " pin" : " pins");
+    if (incident.pid != 0)
+        text << ", because process " << incident.pid << " (" << printable(incident.command) << ", ";
+    else
+        text << ", because a process in another container (";
+    text << "uid " << incident.uid << ") " << cause_of(incident);
+    return text.str();
+}
+
+std::string remedy_for(const p2p::Incident& incident, const p2p::PeerInfo& peer) {
+    if (peer.stopped)
+        return "halt the card's DMA engine, then run `gpup2p restart " + to_string(*peer.address) +
+               "`";
+    if (incident.reason == p2p::Reason::abandoned)
+        return "the program should stop the card and release its pins before it ends";
+    return "pin new buffers and start the card again";
 }
 
 std::string describe(const p2p::Gpu& gpu) {

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
-// gpup2p enable and gpup2p disable: create and remove a card's device file.
+// gpup2p enable, disable and restart: the commands that change a card's state.
 #include "command.hpp"
 #include "describe.hpp"
+
+#include <algorithm>
 
 namespace {
 
@@ -16,10 +18,15 @@ p2p::Window parse_window(const std::string& text) {
             cli::parse_size(text.substr(second + 1), "the window's size")};
 }
 
+bool is_gpu(const p2p::PciAddress& address) {
+    return std::ranges::count(p2p::Gpu::list(), address, &p2p::Gpu::address) != 0;
+}
+
 struct Enable final : cli::Command {
     std::string peer;
     p2p::EnableOptions settings;
     std::vector<std::string> windows;
+    bool allow_restart = false;
 
     void declare(cli::Options& options) override {
         options.text("PEER", peer, peer_help, true);
@@ -30,12 +37,19 @@ struct Enable final : cli::Command {
                      "control registers");
         options.flag("--keep-master", settings.keep_master,
                      "Leave bus mastering on when a program exits without releasing its pins");
+        options.flag("--allow-restart", allow_restart, "Let the card's users run `gpup2p restart`");
     }
 
     int run() override {
         for (const std::string& window : windows)
             settings.windows.push_back(parse_window(window));
-        const auto info = p2p::Peer::open(to_string(p2p::Peer::enable(peer, settings))).info();
+        const p2p::PciAddress address = p2p::Peer::enable(
+            peer, settings, allow_restart ? p2p::Restart::users : p2p::Restart::root);
+        const auto info = p2p::Peer::open(to_string(address)).info();
+        if (!settings.keep_master && is_gpu(address))
+            std::cerr << "gpup2p: warning: " << to_string(address)
+                      << " is a GPU, and will hang if a program that has pins for it is killed: "
+                         "enable the card instead, or add --keep-master\n";
         if (json)
             cli::print(cli::to_json(info));
         else
@@ -63,8 +77,31 @@ struct Disable final : cli::Command {
     }
 };
 
+struct Restart final : cli::Command {
+    std::string name;
+
+    void declare(cli::Options& options) override {
+        options.text("PEER", name, "The card (default: GPUP2P_PEER, or the only enabled card)");
+    }
+
+    int run() override {
+        const auto peer = p2p::Peer::open(name);
+        const bool was_stopped = peer.info().stopped;
+        peer.restart();
+        if (json)
+            cli::print({{"address", peer.name()}, {"restarted", was_stopped}});
+        else if (was_stopped)
+            std::cout << "restarted " << peer.name() << '\n';
+        else
+            std::cout << peer.name() << " was not stopped\n";
+        return 0;
+    }
+};
+
 const cli::Register<Enable> enable(20, "enable", "Enable a card for peer-to-peer DMA (needs root)");
 const cli::Register<Disable> disable(21, "disable",
                                      "Disable a card and remove its device file (needs root)");
+const cli::Register<Restart> restart(22, "restart",
+                                     "Let a card that gpup2p has stopped do DMA again");
 
 } // namespace

@@ -7,7 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <future>
 #include <system_error>
+#include <thread>
 
 namespace cli {
 
@@ -22,6 +24,18 @@ Hold::Hold() {
     // If SIGCHLD were ignored, Linux would discard the command's exit status.
     std::signal(SIGCHLD, SIG_DFL);
     pthread_sigmask(SIG_BLOCK, &held_, &original_);
+}
+
+void Hold::interruptibly(const std::function<void()>& work) const {
+    // A separate thread accepts the signals. If this one did, so would every thread that `work`
+    // starts, such as ROCm's, for the rest of the process's life.
+    std::jthread receiver;
+    std::promise<void> finished;
+    receiver = std::jthread([this, end = finished.get_future()] {
+        pthread_sigmask(SIG_SETMASK, &original_, nullptr);
+        end.wait(); // returns when the promise is destroyed
+    });
+    work();
 }
 
 pid_t Hold::spawn(const std::vector<std::string>& command) const {

@@ -14,6 +14,9 @@ class Hold {
 public:
     Hold();
 
+    /// Runs `work`, which may be slow. A signal that arrives meanwhile terminates the process.
+    void interruptibly(const std::function<void()>& work) const;
+
     struct Outcome {
         int status = 0;      ///< the command's exit status, as a shell reports it
         bool killed = false; ///< the command died of a signal, so the card may still be running

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// gpup2p list: shows the GPUs, the enabled cards and their pins.
+// gpup2p list: shows the GPUs, and the enabled cards with their pins and recent incidents.
 #include "command.hpp"
 #include "describe.hpp"
 
@@ -18,6 +18,7 @@ struct PeerEntry {
     p2p::PciAddress address;
     p2p::PeerInfo info;
     std::vector<p2p::PinInfo> pins;
+    p2p::PeerStatus status;
     std::string error;
 };
 
@@ -26,7 +27,7 @@ std::vector<PeerEntry> read_peers() {
     for (const p2p::PciAddress& address : p2p::Peer::list()) {
         try {
             const auto peer = p2p::Peer::open(to_string(address));
-            entries.push_back({address, peer.info(), peer.pins()});
+            entries.push_back({address, peer.info(), peer.pins(), peer.status()});
         } catch (const p2p::Error& error) {
             entries.push_back({.address = address, .error = error.what()});
         }
@@ -45,6 +46,15 @@ cli::Json peer_json(const PeerEntry& entry) {
         peer["pins"].push_back(cli::to_json(pin));
         peer["pins"].back()["command"] = process_name(pin.pid);
     }
+    const p2p::PeerStatus& status = entry.status;
+    peer["users_may_restart"] = status.users_may_restart;
+    peer["counters"] = {{"pins_created", status.pins_created},
+                        {"pins_refused", status.pins_refused},
+                        {"pins_revoked", status.pins_revoked},
+                        {"stops", status.stops}};
+    peer["incidents"] = cli::Json::array();
+    for (const p2p::Incident& incident : status.incidents)
+        peer["incidents"].push_back(cli::to_json(incident));
     return peer;
 }
 
@@ -58,9 +68,21 @@ void print_pin(const p2p::PinInfo& pin) {
         std::cout << " by " << to_string(pin.route);
     std::cout << "  pid " << pin.pid << " (" << cli::printable(process_name(pin.pid)) << "), uid "
               << pin.uid;
-    if (pin.revoked != p2p::Reason::none)
+    if (pin.revoked == p2p::Reason::released)
+        std::cout << "  RELEASED, but the card's driver still holds it";
+    else if (pin.revoked != p2p::Reason::none)
         std::cout << "  REVOKED: " << to_string(pin.revoked);
     std::cout << '\n';
+}
+
+void print_status(const p2p::PeerStatus& status, const p2p::PeerInfo& peer) {
+    std::cout << "    totals " << status.pins_created << " pins created, " << status.pins_refused
+              << " refused, " << status.pins_revoked << " revoked; DMA stopped " << status.stops
+              << (status.stops == 1 ? " time\n" : " times\n");
+    for (const p2p::Incident& incident : status.incidents)
+        std::cout << "    event  " << cli::describe(incident) << '\n';
+    if (!status.incidents.empty())
+        std::cout << "    remedy " << cli::remedy_for(status.incidents.back(), peer) << '\n';
 }
 
 void print_peer(const PeerEntry& entry) {
@@ -76,6 +98,7 @@ void print_peer(const PeerEntry& entry) {
         std::cout << "    window " << cli::describe(window) << '\n';
     for (const p2p::PinInfo& pin : entry.pins)
         print_pin(pin);
+    print_status(entry.status, entry.info);
 }
 
 struct List final : cli::Command {

@@ -6,6 +6,8 @@
 #include <p2p/error.hpp>
 
 #include <CLI/CLI.hpp>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include <map>
 
@@ -34,6 +36,12 @@ public:
 
     void text(const char* name, std::string& value, const char* help, bool required) override {
         app_.add_option(name, value, help)->required(required);
+    }
+
+    void path(const char* name, std::string& value, const char* help) override {
+        app_.add_option(name, value, help)->check([](const std::string& given) {
+            return given.empty() ? "the file name is empty" : "";
+        });
     }
 
     void choice(const char* name, std::string& value, const char* help,
@@ -71,7 +79,9 @@ int fail(bool json, int status, std::string_view reason, const std::string& caus
 
 int execute(Command& command) {
     try {
-        return command.run();
+        const int status = command.run();
+        check_output();
+        return status;
     } catch (const p2p::Error& error) {
         return fail(command.json, error.reason() == p2p::Reason::bad_argument ? 2 : 1,
                     to_string(error.reason()), std::string(error.cause()),
@@ -133,4 +143,11 @@ void add_command(int rank, const char* name, const char* summary, Command& comma
 
 } // namespace cli
 
-int main(int argc, char** argv) { return cli::run({argv + 1, argv + argc}); }
+int main(int argc, char** argv) {
+    // Otherwise the next file to be opened would receive the output for a closed stream.
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(stream, F_GETFD) < 0 && ::open("/dev/null", O_RDWR) != stream)
+            return 1;
+    }
+    return cli::run({argv + 1, argv + argc});
+}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // gpup2p pin: pins a buffer and a marker, prints their bus addresses, and keeps them pinned until a
 // command exits or a signal arrives.
+#include "card_activity.hpp"
 #include "command.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
@@ -10,6 +11,7 @@
 #include "routes.hpp"
 
 #include <p2p/marker.hpp>
+#include <p2p/stop.hpp>
 
 #include <algorithm>
 #include <array>
@@ -88,7 +90,7 @@ struct PinCommand final : cli::Command {
                        names_of(cachings));
         options.flag("--scatter", scatter, "Accept a buffer that is not contiguous on the bus");
         options.flag("--watch", watch, "Print each change of the marker's value");
-        options.text("--dump", dump_path, "Save the buffer to this file before releasing it");
+        options.path("--dump", dump_path, "Save the buffer to this file before releasing it");
         options.list("COMMAND", command,
                      "A command to run, after --, with the addresses in GPUP2P_SURFACE and "
                      "GPUP2P_MARKER; the pins are released when it exits");
@@ -121,6 +123,7 @@ struct PinCommand final : cli::Command {
                         {"marker", cli::to_json(target.marker.pin().info())}});
         else
             print_text(peer.info(), target);
+        cli::check_output();
         if (command.empty() && !json)
             std::cerr << "Holding. Stop the card, then press Ctrl-C to release.\n";
 
@@ -158,22 +161,45 @@ struct PinCommand final : cli::Command {
 
         cli::Hold hold;
         const auto peer = p2p::Peer::open(peer_name);
-        const Target target = make_target(peer, bytes);
+        std::optional<Target> target;
+        hold.interruptibly([&] { target = make_target(peer, bytes); });
+        return serve(hold, peer, *target, dump);
+    }
+
+    /// Publishes the addresses, waits, and then makes sure that the card has stopped using them.
+    int serve(cli::Hold& hold, const p2p::Peer& peer, const Target& target,
+              std::optional<cli::DumpFile>& dump) const {
+        p2p::detail::CardActivity activity;
+        cli::Hold::Outcome outcome;
+        const p2p::StopGuard guard({target.surface, target.marker.pin()}, [&] {
+            if (peer.info().kind == p2p::PeerKind::software)
+                return true;
+            if (!outcome.killed &&
+                !activity.continues(target.marker, std::array{target.surface.map()}))
+                return true;
+            std::cerr << "gpup2p: "
+                      << (outcome.killed ? "the command was killed" : "the writes did not end")
+                      << ", so the card is stopped\n";
+            return false;
+        });
         announce(peer, target);
 
         const auto start = std::chrono::steady_clock::now();
         std::uint32_t shown = 0;
-        const cli::Hold::Outcome outcome = hold.run(command, watch, [&] {
+        std::uint64_t changes = 0;
+        outcome = hold.run(command, watch, [&] {
             const std::uint32_t word = target.marker.word();
+            const auto now = std::chrono::steady_clock::now();
             target.surface.check();
-            if (watch && std::exchange(shown, word) != word)
-                show_change(word, std::chrono::steady_clock::now() - start);
+            if (std::exchange(shown, word) == word)
+                return;
+            activity.note(++changes, now);
+            if (watch)
+                show_change(word, now - start);
         });
-        if (outcome.killed) {
-            target.marker.pin().stop_card_on_release();
-            target.surface.stop_card_on_release();
-            std::cerr << "gpup2p: the command was killed, so the card is stopped\n";
-        }
+        // Stopping the card leaves the buffer as it is, whereas watching it overwrites some bytes.
+        if (outcome.killed)
+            static_cast<void>(guard.stop());
         if (dump)
             dump->save(target.surface.map());
         return outcome.status;

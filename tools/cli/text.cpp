@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "text.hpp"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <cctype>
 #include <charconv>
+#include <cstdio>
 
 namespace cli {
 
@@ -46,6 +50,13 @@ std::string printable(std::string text) {
             c = '?';
     }
     return text;
+}
+
+void check_output() {
+    pollfd output = {.fd = STDOUT_FILENO};
+    const bool reader_left = ::poll(&output, 1, 0) == 1 && (output.revents & POLLERR) != 0;
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && !reader_left)
+        throw std::runtime_error("cannot write to standard output: check that its disk has room");
 }
 
 std::vector<char*> to_argv(const std::vector<std::string>& words) {

@@ -21,6 +21,10 @@ std::uint64_t parse_size(const std::string& text, const char* option);
 /// Replaces the control characters in `text`, so that a terminal does not interpret them.
 std::string printable(std::string text);
 
+/// Flushes standard output, and throws if any write to it has failed. A pipe that its reader has
+/// closed is no failure.
+void check_output();
+
 /// Returns a null-terminated argv array whose elements point into `words`.
 std::vector<char*> to_argv(const std::vector<std::string>& words);
 

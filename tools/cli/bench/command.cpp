@@ -78,6 +78,7 @@ public:
     }
 
     int run() override {
+        cli::promise_no_dma();
         size_ = cli::parse_size(size_text_, "--size");
         if (size_ == 0 || size_ % 4_KiB != 0 || size_ > 1_GiB)
             throw cli::UsageError("--size must be a multiple of 4K, up to 1G");

@@ -10,6 +10,8 @@ namespace doctor {
 namespace {
 
 constexpr std::size_t max_pairs = 1024;
+/// The longest real path, a chain of six Thunderbolt devices, has about half as many bridges.
+constexpr unsigned max_depth = 32;
 
 template <typename Test>
 Chain functions_that(const Machine& machine, Test test) {
@@ -61,6 +63,15 @@ Chain likely_peers(const Machine& machine, const Chain& gpus) {
         const bool plumbing = each.secondary_bus || base == PCI_BASE_CLASS_BRIDGE || base == 0x13;
         return !plumbing && !part_of_gpu(each) && (has_uplink(each) || machine.parent(each));
     });
+}
+
+void check_depth(const Machine& machine, const Function* device) {
+    unsigned depth = 0;
+    for (const Function* at = device; at != nullptr; at = machine.parent(*at)) {
+        if (depth++ > max_depth)
+            throw BadInput(name_of(*device) + " is behind more than " + std::to_string(max_depth) +
+                           " bridges: check that the dump is of a real machine");
+    }
 }
 
 void note_absence(const Machine& machine, Pair& pair, const std::string& what,
@@ -117,6 +128,9 @@ Report analyse(const Machine& machine, std::string_view peer, std::string_view g
     if (gpus.size() * peers.size() > max_pairs)
         throw BadInput("there are more than " + std::to_string(max_pairs) +
                        " pairs to check: choose with --peer and --gpu");
+    for (const Chain* chain : {&gpus, &peers})
+        for (const Function* device : *chain)
+            check_depth(machine, device);
 
     Report report{.machine = &machine};
     for (const Function* each_peer : peers)

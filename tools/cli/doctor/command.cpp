@@ -41,6 +41,7 @@ public:
     }
 
     int run() override {
+        cli::promise_no_dma();
         try {
             return judge();
         } catch (const doctor::BadInput& error) {

@@ -47,7 +47,8 @@ void report_peer(const Function& peer, Pair& pair) {
     else if (peer.driver == "gpup2p" && !peer.bus_master)
         pair.add("peer", Level::fatal,
                  "The card's bus mastering was disabled, because a program left its DMA running.",
-                 "Halt its DMA engine, then run " + enable + ".");
+                 "Halt its DMA engine, then run `sudo gpup2p restart " + name_of(peer) +
+                     "`. `gpup2p list` names the program.");
     else
         pair.add("peer", Level::fine, "The card has " + driver + ", and is enabled as a peer.");
 }

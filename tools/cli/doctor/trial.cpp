@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Tests a backend with a real pin. The pin's address is never given to the card.
-#include "blocked_signals.hpp"
 #include "report.hpp"
 
 #include <p2p/marker.hpp>
@@ -8,10 +7,6 @@
 namespace doctor {
 
 p2p::Route try_pin(const Function& peer, const Function& gpu, p2p::Route route) {
-    // If the process were killed while it held a pin, the kernel module would stop the card, which
-    // another program may be using.
-    const p2p::detail::BlockedSignals blocked;
-
     // Use a marker, because creating one also writes to the memory and reads it back through the
     // BAR.
     const auto card = p2p::Peer::open(name_of(peer));

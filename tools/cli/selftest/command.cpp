@@ -57,10 +57,11 @@ public:
                      "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
         options.number("--rounds", rounds_, "The number of frames to send (default 1000)", 1,
                        1'000'000);
-        options.text("--report", path_, "Where to write the report (default gpup2p-selftest.json)");
+        options.path("--report", path_, "Where to write the report (default gpup2p-selftest.json)");
     }
 
     int run() override {
+        promise_no_dma();
         DumpFile file(path_);
         utsname system = {};
         ::uname(&system);
