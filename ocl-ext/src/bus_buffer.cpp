@@ -4,6 +4,7 @@
 #include "amd_gpus.hpp"
 #include "host_memory.hpp"
 #include "log.hpp"
+#include "settings.hpp"
 
 #include <p2p/copy.hpp>
 
@@ -60,7 +61,13 @@ void BusBuffer::pin(cl_device_id owning_device) {
     const std::scoped_lock lock(pin_mutex_);
     if (pinned_ready_)
         return;
-    pinned_.emplace(storage_->pin(*peer, owning_device));
+    Pinned made = storage_->pin(*peer, owning_device);
+    made.marker.depend_on(made.surface);
+    pinned_.emplace(std::move(made));
+    if (settings().stop_on_release) {
+        pinned_->marker.pin().stop_card_on_release();
+        pinned_->surface.stop_card_on_release();
+    }
     if (!contents_.empty()) {
         p2p::copy_to_mapping(pinned_->surface.map(), std::exchange(contents_, {}));
         storage_->flush();

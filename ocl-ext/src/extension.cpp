@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The three functions of cl_amd_bus_addressable_memory. They check their arguments in the same
-// order as AMD's runtime, so that they return the same error codes.
+// The functions of cl_amd_bus_addressable_memory, and the flush. They check their arguments in the
+// same order as AMD's runtime, so that they return the same error codes.
 #include "extension.hpp"
 
 #include "events.hpp"
@@ -10,6 +10,7 @@
 #include "upstream.hpp"
 #include "waiter.hpp"
 
+#include <CL/cl_gpup2p_flush.h>
 #include <CL/cl_gpup2p_mailbox.h>
 
 #include <algorithm>
@@ -31,15 +32,27 @@ Kind& require(const Queue& queue, cl_mem mem) {
     return *buffer;
 }
 
+void wait_and_flush(const Queue& queue, cl_mem mem, std::optional<cl_uint> value, WaitList list,
+                    cl_event* event) {
+    auto& buffer = require<BusBuffer>(queue, mem);
+    buffer.use_on(queue.device);
+    follow(queue.handle, list);
+    Event gate = queue.join(list);
+    Event tail = enqueue_wait(queue, gate, buffer, value);
+    finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+}
+
 cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint value, cl_uint count,
                                const cl_event* list, cl_event* event) {
     return guard(handle, "clEnqueueWaitSignalAMD", [&](const Queue& queue) {
-        auto& buffer = require<BusBuffer>(queue, mem);
-        buffer.use_on(queue.device);
-        follow(handle, {count, list});
-        Event gate = queue.join({count, list});
-        Event tail = enqueue_wait(queue, gate, buffer, value);
-        finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+        wait_and_flush(queue, mem, value, {count, list}, event);
+    });
+}
+
+cl_int CL_API_CALL flush_buffer(cl_command_queue handle, cl_mem mem, cl_uint count,
+                                const cl_event* list, cl_event* event) {
+    return guard(handle, "clEnqueueFlushBufferGPUP2P", [&](const Queue& queue) {
+        wait_and_flush(queue, mem, std::nullopt, {count, list}, event);
     });
 }
 
@@ -91,6 +104,8 @@ void* find_extension_function(const char* name) {
         return reinterpret_cast<void*>(clEnqueueWriteSignalAMD_fn{write_signal});
     if (wanted == "clEnqueueMakeBuffersResidentAMD")
         return reinterpret_cast<void*>(clEnqueueMakeBuffersResidentAMD_fn{make_resident});
+    if (wanted == "clEnqueueFlushBufferGPUP2P")
+        return reinterpret_cast<void*>(clEnqueueFlushBufferGPUP2P_fn{flush_buffer});
     if (wanted == "clCreateMailboxGPUP2P")
         return reinterpret_cast<void*>(clCreateMailboxGPUP2P_fn{create_mailbox});
     if (wanted == "clGetMailboxSourceGPUP2P")

@@ -32,6 +32,7 @@ Settings read_settings() {
     result.policy =
         p2p::WaitPolicy(choose(result, "GPUP2P_WAIT", {"adaptive", "spin", "interrupt"}));
     result.always_stage = choose(result, "GPUP2P_EXTERNAL", {"auto", "staged"}) == 1;
+    result.stop_on_release = choose(result, "GPUP2P_STOP_ON_RELEASE", {"0", "1"}) == 1;
 
     if (const char* text = std::getenv("GPUP2P_WAIT_TIMEOUT_MS"); text && *text) {
         std::uint32_t ms = 0;

@@ -13,6 +13,7 @@ struct Settings {
     p2p::WaitPolicy policy = p2p::WaitPolicy::adaptive;
     std::chrono::nanoseconds timeout = p2p::forever;
     bool always_stage = false;
+    bool stop_on_release = false;
     /// Describes a variable that has an invalid value. If this is not empty, creating a buffer
     /// fails.
     std::string error;

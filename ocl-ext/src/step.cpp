@@ -141,7 +141,16 @@ Step::Step(const Queue& queue, Event gate, cl_mem mem, const char* call)
                                                                                 done_.get()},
       entry_(queue.handle) {}
 
+Step::~Step() {
+    if (finished_)
+        return;
+    // Without a tail, the call enqueued nothing that later commands could depend on.
+    entry_.close(!tails_.empty());
+    finish(CL_OUT_OF_RESOURCES);
+}
+
 void Step::finish(cl_int status) const {
+    finished_ = true;
     entry_.close(status < 0);
     // The runtime fails every later command within this call, which may include another step's gate
     // and tails. PoCL does not retain them meanwhile, so that step must not finish and release them

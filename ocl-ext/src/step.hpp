@@ -22,7 +22,8 @@ public:
     Step(const Queue& queue, Event gate, cl_mem mem, const char* call);
     Step(const Step&) = delete;
     Step& operator=(const Step&) = delete;
-    virtual ~Step() = default;
+    /// Fails the command unless it has finished, so that the queue does not wait for ever.
+    virtual ~Step();
 
     /// Returns the events that the tail must wait for. The list is valid while the step exists. It
     /// includes the gate, because otherwise NVIDIA's runtime never terminates the tail of a failed
@@ -54,6 +55,7 @@ private:
     std::vector<Event> tails_;
     std::array<cl_event, 2> list_;
     Entry entry_;
+    mutable bool finished_ = false;
 };
 
 /// A step that writes data or a signal to another device. It fails without writing if a step that

@@ -17,21 +17,23 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 struct Wait final : Step {
-    Wait(const Queue& queue, const Event& gate, BusBuffer& on)
-        : Step(queue, retain(gate.get()), on.mem, "clEnqueueWaitSignalAMD"), buffer(on) {}
+    Wait(const Queue& queue, const Event& gate, BusBuffer& on, const char* call)
+        : Step(queue, retain(gate.get()), on.mem, call), buffer(on) {}
     void start(std::unique_ptr<Step> self) override;
 
     /// Completes the command if the marker has reached its target, or fails it after a timeout or
     /// an error. Returns false if it is still pending.
     bool settle() {
         try {
+            // Read the clock first, or a pause between the two reads would look like a timeout.
+            const bool late = deadline != Clock::time_point::max() && Clock::now() >= deadline;
             seen = buffer.reading();
             if (seen >= target) {
                 buffer.storage().flush();
                 finish();
                 return true;
             }
-            if (deadline == Clock::time_point::max() || Clock::now() < deadline)
+            if (!late)
                 return false;
             throw p2p::Error(p2p::Reason::timed_out,
                              "timed out with the marker at " + std::to_string(std::uint32_t(seen)) +
@@ -142,11 +144,13 @@ void Wait::start(std::unique_ptr<Step> self) {
 
 } // namespace
 
-Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer, std::uint32_t value) {
+Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
+                   std::optional<std::uint32_t> value) {
     immortal<Waiter>(); // start the thread now, while a failure can still be returned
-    auto wait = std::make_unique<Wait>(queue, gate, buffer);
+    auto wait = std::make_unique<Wait>(
+        queue, gate, buffer, value ? "clEnqueueWaitSignalAMD" : "clEnqueueFlushBufferGPUP2P");
     Event tail = buffer.storage().acquire(queue, wait->wait_list());
-    wait->target = buffer.target(value);
+    wait->target = value ? buffer.target(*value) : 0;
     submit(queue, std::move(wait), tail);
     return tail;
 }

@@ -6,8 +6,9 @@
 namespace ocl {
 
 /// Enqueues a wait that begins after `gate`. Returns an event that completes when the marker has
-/// reached `value`.
-Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer, std::uint32_t value);
+/// reached `value` and the buffer has been flushed. Without a value, it only flushes.
+Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
+                   std::optional<std::uint32_t> value);
 
 /// Makes the pending waits check their markers again. Call it after the CPU has written a marker,
 /// because such a write does not wake a sleeping wait.
