@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { FRAME_SIZE = 1 << 20 };
+enum { FRAME_SIZE = 1 << 20, SLOTS = 4 };
 static const uint64_t timeout = UINT64_C(60000000000);
 
 // Write these to your card's registers. This example prints them for another program to use.
@@ -18,10 +18,24 @@ static void start_card(const p2p_ring_info* info) {
     fflush(stdout);
 }
 
+// Halt your card's DMA engine here, and return 0 once it is idle. Otherwise gpup2p stops it. This
+// example has no access to the card, so it only checks that no more frames arrive.
+static int stop_card(void* ring) {
+    const uint64_t quiet = UINT64_C(200000000);
+    p2p_frame frame;
+    for (int held = 0; held <= SLOTS; ++held) {
+        if (p2p_ring_next(ring, quiet, &frame) == P2P_TIMED_OUT)
+            return 0;
+    }
+    return -1;
+}
+
 static p2p_status capture(p2p_ring* ring, uint64_t frames, FILE* file) {
     static char copy[FRAME_SIZE];
     p2p_ring_info info;
     p2p_status status = p2p_ring_describe(ring, &info);
+    if (status == P2P_OK)
+        status = p2p_ring_set_stop(ring, stop_card, ring);
     if (status == P2P_OK)
         start_card(&info);
     for (uint64_t n = 0; n < frames && status == P2P_OK; ++n) {
@@ -45,7 +59,8 @@ int main(int argc, char** argv) {
 
     p2p_peer* card = NULL;
     p2p_ring* ring = NULL;
-    const p2p_ring_options options = {.size = sizeof options, .frame_size = FRAME_SIZE};
+    const p2p_ring_options options = {
+        .size = sizeof options, .frame_size = FRAME_SIZE, .slots = SLOTS};
     p2p_status status = p2p_peer_open(NULL, &card);
     if (status == P2P_OK)
         status = p2p_ring_open(card, NULL, &options, &ring);
@@ -54,11 +69,7 @@ int main(int argc, char** argv) {
     if (status != P2P_OK)
         fprintf(stderr, "capture_c: %s\n",
                 status == P2P_ERROR ? p2p_error_message() : "a frame was late or overwritten");
-    // Close only if the card's DMA has stopped. After a failure, abort, so that gpup2p stops it.
-    if (status == P2P_OK)
-        p2p_ring_close(ring);
-    else
-        p2p_ring_abort(ring);
+    p2p_ring_close(ring); // calls stop_card() before it frees anything
     p2p_peer_close(card);
 
     if (ferror(file) || fclose(file) != 0) {

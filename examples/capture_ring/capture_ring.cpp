@@ -11,12 +11,17 @@ using namespace std::chrono_literals;
 namespace {
 
 /// Write these to your card's registers. This example prints them for another program to use.
-void start_card(const std::vector<p2p::BusAddress>& slots, p2p::BusAddress marker,
-                p2p::BusAddress credit) {
-    std::cout << to_string(marker) << ' ' << to_string(credit);
-    for (const p2p::BusAddress slot : slots)
+void start_card(const p2p::Ring& ring) {
+    std::cout << to_string(ring.marker_address()) << ' ' << to_string(ring.credit_address());
+    for (const p2p::BusAddress slot : ring.slot_addresses())
         std::cout << ' ' << to_string(slot);
     std::cout << std::endl;
+}
+
+/// Halt your card's DMA engine here, and return whether it is idle. If it is not, gpup2p stops it.
+/// This example has no access to the card, so it only checks that no more frames arrive.
+bool stop_card(const p2p::Ring& ring) {
+    return ring.marker().wait(ring.marker().count() + 1, 200ms) == p2p::WaitStatus::timed_out;
 }
 
 void capture(std::uint64_t frames, std::ostream& file) {
@@ -28,14 +33,13 @@ void capture(std::uint64_t frames, std::ostream& file) {
 
     auto card = p2p::Peer::open();
     p2p::FrameRing ring(card, p2p::Gpu::nearest(card), {.frame_size = 1_MiB, .slots = 4});
-    start_card(ring.slot_addresses(), ring.marker_address(), ring.credit_address());
+    auto running = ring.start(start_card, [&] { return stop_card(ring); });
     for (std::uint64_t n = 0; n < frames; ++n) {
         auto frame = ring.next(60s);
         if (!frame)
             throw std::runtime_error("the card sent no frame");
         process(*frame); // destroying `frame` returns its slot to the card
     }
-    // If your card would keep sending, stop it here: destroying the ring frees its memory.
 }
 
 } // namespace

@@ -27,6 +27,10 @@ static void start_card(cl_ulong surface, cl_ulong marker) {
     fflush(stdout);
 }
 
+// Halt your card's DMA engine here, and wait until it is idle. This example's card sends only one
+// frame. For a program that cannot stop its card, set GPUP2P_STOP_ON_RELEASE=1.
+static void stop_card(void) {}
+
 static cl_kernel build(cl_context context) {
     cl_int error = CL_SUCCESS;
     cl_program program = clCreateProgramWithSource(context, 1, &source, NULL, &error);
@@ -70,6 +74,7 @@ int main(void) {
     check(clEnqueueReadBuffer(queue, frame, CL_TRUE, 0, sizeof result, result, 0, NULL, NULL));
     printf("first %08x last %08x\n", result[0], result[WORDS - 1]);
 
+    stop_card();
     clReleaseKernel(kernel);
     clReleaseMemObject(frame);
     clReleaseCommandQueue(queue);

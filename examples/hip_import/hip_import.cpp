@@ -3,6 +3,7 @@
 // with a small BAR it never stalls the GPU's queues.
 #include <hip/hip_runtime_api.h>
 #include <p2p/rocm.hpp>
+#include <p2p/stop.hpp>
 
 #include <cstdio>
 
@@ -22,14 +23,13 @@ int main() try {
     const std::shared_ptr<void> frame = p2p::rocm::device_pointer(pin);
     const p2p::rocm::Caches caches(frame.get());
 
+    // Halt your card in this function. This example's card is idle once it has sent its one frame.
+    const p2p::StopGuard running({pin, marker.pin()}, [&] { return marker.count() != 0; });
     // Write these to your card's registers. This example prints them for another program to use.
     std::printf("%s %s\n", to_string(pin.address()).c_str(), to_string(marker.address()).c_str());
     std::fflush(stdout);
-    if (marker.wait(1, 60s) != p2p::WaitStatus::reached) {
-        marker.pin().stop_card_on_release(); // the card may still write
-        pin.stop_card_on_release();
+    if (marker.wait(1, 60s) != p2p::WaitStatus::reached)
         throw std::runtime_error("the card sent no frame");
-    }
     caches.acquire(nullptr); // GPU kernels in the default stream now see the frame
 
     std::vector<std::uint32_t> words(1_MiB / 4);

@@ -2,6 +2,7 @@
 // The card writes a frame into memory from hipMalloc(), and a HIP stream then uses it.
 #include <hip/hip_runtime_api.h>
 #include <p2p/rocm.hpp>
+#include <p2p/stop.hpp>
 
 #include <cstdio>
 
@@ -26,12 +27,12 @@ void capture(void* frame, void* page, hipStream_t stream) {
     const p2p::Pin pin = p2p::rocm::pin(card, frame, 1_MiB);
     const p2p::Marker marker = p2p::rocm::marker(card, page);
     const p2p::rocm::Caches caches(frame);
+    // Halt your card in this function. This example's card is idle once it has sent its one frame.
+    const p2p::StopGuard running({pin, marker.pin()}, [&] { return marker.count() != 0; });
     start_card(pin.address(), marker.address());
 
-    if (marker.wait(1, 60s) != p2p::WaitStatus::reached) {
-        pin.stop_card_on_release(); // the card may still write
+    if (marker.wait(1, 60s) != p2p::WaitStatus::reached)
         throw std::runtime_error("the card sent no frame");
-    }
     caches.acquire(stream); // GPU kernels in this stream now see the frame
 
     std::vector<std::uint32_t> words(1_MiB / 4);

@@ -12,12 +12,12 @@ int main() try {
     const auto gpu = p2p::Gpu::nearest(card);
     const auto surface = p2p::Pin::vram(card, gpu, 8_MiB);
     const auto marker = p2p::Marker::vram(card, gpu);
+    // Halt your card in this function. This example's card is idle once it has sent its one frame.
+    const p2p::StopGuard running({surface, marker.pin()}, [&] { return marker.count() != 0; });
     std::cout << to_string(surface.address()) << ' ' << to_string(marker.address()) << std::endl;
 
-    if (marker.wait(1, 60s) != p2p::WaitStatus::reached) {
-        surface.stop_card_on_release(); // the card may still write
-        return 1;
-    }
+    if (marker.wait(1, 60s) != p2p::WaitStatus::reached)
+        return 1; // the function returns false, so gpup2p stops the card
     std::cout << "the frame starts with " << int(surface.map()[0]) << '\n';
     return 0;
 } catch (const p2p::Error& error) {

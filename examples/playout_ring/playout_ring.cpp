@@ -18,6 +18,12 @@ void start_card(const p2p::Ring& ring) {
     std::cout << std::endl;
 }
 
+/// Halt your card's DMA engine here, and return whether it is idle. If it is not, gpup2p stops it.
+/// This example has no access to the card, so it only checks that no more frames are read.
+bool stop_card(const p2p::Ring& ring) {
+    return ring.marker().wait(ring.marker().count() + 1, 200ms) == p2p::WaitStatus::timed_out;
+}
+
 void play(std::istream& file) {
     std::vector<char> next;
     const auto read_frame = [&] {
@@ -27,7 +33,7 @@ void play(std::istream& file) {
 
     auto card = p2p::Peer::open();
     p2p::PlayoutRing ring(card, p2p::Gpu::nearest(card), {.frame_size = 1_MiB, .slots = 4});
-    start_card(ring);
+    auto running = ring.start(start_card, [&] { return stop_card(ring); });
     while (read_frame()) {
         const auto frame = ring.next(60s);
         if (!frame)

@@ -54,6 +54,12 @@ std::vector<Descriptor> describe(const p2p::Pin& frame) {
     return list;
 }
 
+bool within_a_second(const std::function<bool()>& condition) {
+    for (int tries = 0; tries < 1000 && !condition(); ++tries)
+        std::this_thread::sleep_for(1ms);
+    return condition();
+}
+
 } // namespace
 
 int main() try {
@@ -75,21 +81,18 @@ int main() try {
         list[n - 1].next = table.address().value + n * sizeof(Descriptor);
     p2p::copy_to_mapping(table.map(), std::as_bytes(std::span(list)));
 
+    const auto idle = [&] { return (registers[status] & 1U) == 0; };
+    const p2p::StopGuard running({frame, table}, [&] {
+        registers[control] = 0;
+        return within_a_second(idle);
+    });
     registers[first_low] = std::uint32_t(table.address().value);
     registers[first_high] = std::uint32_t(table.address().value >> 32U);
     registers[first_adjacent] = 0;
     registers[control] = 1;
 
     // The core writes no marker, so poll its count of completed descriptors and its busy bit.
-    const auto finished = [&] {
-        return registers[completed] == list.size() && (registers[status] & 1U) == 0;
-    };
-    for (int tries = 0; tries < 1000 && !finished(); ++tries)
-        std::this_thread::sleep_for(1ms);
-    const bool arrived = finished();
-    registers[control] = 0;
-    if (!arrived) {
-        frame.stop_card_on_release();
+    if (!within_a_second([&] { return registers[completed] == list.size() && idle(); })) {
         std::cerr << "the transfer did not finish; status " << registers[status] << '\n';
         return 1;
     }

@@ -116,13 +116,16 @@ void capture(Pipeline& pipeline, const std::string& path, const std::string& pic
 
     // One marker notifies the ring of each frame, and the other releases the OpenCL kernel.
     lab::Card card;
-    card.start({.slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
-                .frame_size = frame_size,
-                .marker = ring.marker_address(),
-                .credit = ring.credit_address(),
-                .frames = frames,
-                .disk_length = size,
-                .second_marker = p2p::BusAddress{pipeline.addresses(0).marker_bus_address}});
+    const lab::Stream stream = {
+        .slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
+        .frame_size = frame_size,
+        .marker = ring.marker_address(),
+        .credit = ring.credit_address(),
+        .frames = frames,
+        .disk_length = size,
+        .second_marker = p2p::BusAddress{pipeline.addresses(0).marker_bus_address}};
+    const auto running =
+        ring.start([&](const p2p::Ring&) { card.start(stream); }, [&] { card.stop(); });
 
     Sha256 hash;
     for (std::uint64_t number = 0; number < frames; ++number) {
