@@ -16,6 +16,8 @@ lab(kernel-switch "tests/kmod/run [switch]" all "${small} --kernel newest --topo
 lab(kernel-huge "tests/kmod/run [huge] [slow]" all "${new} --bar-size 8G")
 lab(kernel-huge-physical "tests/kmod/run [huge]" all "${amd} --iommu off --bar-size 8G")
 lab(kernel-stress "tests/kmod/run [stress]" all "--kernel debug --gpu sim --bar-size 64M --timeout 3400")
+lab(kernel-losses "tests/kmod/run [losses]" all "--gpu sim --kernel newest --timeout 3400")
+lab(endings build/tests/endings test "${amd} --iommu off" all ${amd})
 host(check libp2p tests/libp2p/run)
 lab(ring-lab tests/libp2p/lab/run test ${amd} all "--gpu qxl")
 lab(ring-polled "tests/libp2p/lab/run polled" all "${amd} --kernel 6.1 --iommu off")

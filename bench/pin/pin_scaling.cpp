@@ -58,6 +58,29 @@ void by_count(const p2p::Peer& peer, const p2p::Gpu& gpu) {
     row.print();
 }
 
+/// Returns the time for each pin to release `count` pins that ask for the card to be stopped.
+double microseconds_to_stop(const p2p::Peer& peer, int count) {
+    std::vector<p2p::Pin> pins;
+    pins.reserve(count);
+    for (int n = 0; n < count; ++n)
+        pins.emplace_back(p2p::Pin::host(peer, 4_KiB)).stop_card_on_release();
+    const auto start = bench::Clock::now();
+    pins.clear();
+    return bench::seconds_since(start) * 1e6 / count;
+}
+
+void release_by_count(const p2p::Peer& peer) {
+    bench::Row row = {.name = "release_among_4000",
+                      .unit = "us",
+                      .at_most = 1.2,
+                      .note = "each of 4000 releases that stop the card against 400, emulated"};
+    for (int round = 0; round < 7; ++round) {
+        row.baseline.push_back(microseconds_to_stop(peer, 400));
+        row.ours.push_back(microseconds_to_stop(peer, 4000));
+    }
+    row.print();
+}
+
 } // namespace
 
 int main() {
@@ -70,4 +93,5 @@ int main() {
     const auto first = p2p::Pin::vram(peer, gpu, 4_KiB);
     by_size(peer, gpu);
     by_count(peer, gpu);
+    release_by_count(peer);
 }

@@ -41,10 +41,10 @@ TEST_CASE_METHOD(Ranges, "up to half the BAR is one range in fragmented VRAM, an
         CAPTURE(to_string(route), size);
         const Restore fragmented = fragment_vram(size < 2_MiB ? 4_MiB : 2_MiB);
         const auto pin = Pin::vram(peer, gpu, size, {.route = route});
-        const int dmabuf = newest_dmabuf();
+        const Buffer buffer(pin);
         CHECK(pin.info().segments.size() == 1);
-        CHECK(std::uint64_t(::lseek(dmabuf, 0, SEEK_END)) < size + 4_KiB);
-        check_linear(pin, Buffer(dmabuf, size));
+        CHECK(std::uint64_t(::lseek(buffer.dmabuf().dmabuf, 0, SEEK_END)) < size + 4_KiB);
+        check_linear(pin, buffer);
     }
 }
 
@@ -54,7 +54,7 @@ TEST_CASE_METHOD(Ranges, "more than half the BAR is one range too, where there i
     const std::uint64_t used = counters().used;
     const auto pin = Pin::vram(peer, gpu, size);
     CHECK(counters().used - used < size + 1_MiB);
-    check_linear(pin, Buffer(newest_dmabuf(), size));
+    check_linear(pin, Buffer(pin));
 }
 
 TEST_CASE_METHOD(Ranges, "where pins leave no such room, it is segments, or an error that says so",
@@ -75,7 +75,7 @@ TEST_CASE_METHOD(Ranges, "where pins leave no such room, it is segments, or an e
     CHECK_THAT(error.what(), contains("pieces on the bus") && contains("accept a scatter list"));
 
     const auto pin = Pin::vram(peer, gpu, 140_MiB, {false, route});
-    const Buffer buffer(newest_dmabuf(), 140_MiB);
+    const Buffer buffer(pin);
     REQUIRE(pin.info().segments.size() > 1);
     std::uint64_t offset = 0;
     for (const Segment& segment : pin.info().segments) {
@@ -135,7 +135,7 @@ TEST_CASE_METHOD(Ranges, "gigabytes are one range, even beyond 4 GiB", "[amdgpu]
     CAPTURE(size, to_string(route));
     const auto pin = Pin::vram(peer, gpu, size, {.route = route});
     CHECK(pin.info().segments.at(0).size == size);
-    const Buffer buffer(newest_dmabuf(), size);
+    const Buffer buffer(pin);
     check_linear(pin, buffer);
     CHECK(compare(pin.map().last(64_KiB), buffer.read(size - 64_KiB, 64_KiB)) == "same");
 }

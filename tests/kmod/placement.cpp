@@ -17,7 +17,7 @@ TEST_CASE_METHOD(Rig, "the GPU reads what the card wrote to VRAM that the librar
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
     const auto pin = Pin::vram(peer, gpu, 1_MiB, {.route = route});
-    const Buffer buffer(newest_dmabuf(), 1_MiB);
+    const Buffer buffer(pin);
     CHECK(compare(buffer.read(), filled(1_MiB, 0)) == "same");
     const Bytes data = random_bytes(1_MiB, 1);
     send(pin.address(), data);
@@ -39,7 +39,7 @@ TEST_CASE_METHOD(Rig, "pins keep their address and bytes through eviction and me
         std::vector<Held> held;
         for (const std::uint64_t size : {4_KiB, 3_MiB, std::uint64_t{8'294'400}, 130_MiB}) {
             auto pin = Pin::vram(peer, gpu, size, {route == Route::ttm || size < 128_MiB, route});
-            auto buffer = std::make_unique<Buffer>(newest_dmabuf(), size);
+            auto buffer = std::make_unique<Buffer>(pin);
             held.push_back({std::move(pin), std::move(buffer), random_bytes(size, size)});
             send(held.back().pin, held.back().data);
         }
@@ -169,7 +169,7 @@ TEST_CASE_METHOD(Rig, "a pin waits for the driver's pending clear", "[amdgpu]") 
     const Mi210 model(env("LAB_GPU"));
     model[mi210::stall_sdma] = 1500;
     const auto pin = Pin::vram(peer, gpu, 4_MiB, {.route = route});
-    const Buffer buffer(newest_dmabuf(), 4_MiB);
+    const Buffer buffer(pin);
     card.capture(pin, 4_MiB);
     model[mi210::stall_sdma] = 0;
     CHECK(compare(buffer.read(), data) == "same");

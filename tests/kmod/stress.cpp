@@ -95,8 +95,18 @@ public:
                               .count = word(2),
                               .timeout_ns = below(20'000),
                               .eventfd = int(mostly(event_))});
-        else if (choice < 950)
+        else if (choice < 920)
             issue(node_, GPUP2P_IOC_PEER_INFO, gpup2p_peer_info{});
+        else if (choice < 930)
+            issue(node_, GPUP2P_IOC_PEER_STATUS, gpup2p_peer_status{});
+        else if (choice < 935)
+            issue(node_, GPUP2P_IOC_RESTART, gpup2p_restart{});
+        else if (choice < 945)
+            stop();
+        else if (choice < 975)
+            issue(node_, GPUP2P_IOC_DEPEND, gpup2p_depend{.marker = handle(), .handle = handle()});
+        else if (choice < 985)
+            export_dmabuf();
         else
             issue(node_, GPUP2P_IOC_WAKE, gpup2p_wake{});
     }
@@ -147,7 +157,7 @@ private:
         const VramSource source =
             buffers_[index].at(below(64) * 4_KiB + (below(4) == 0 ? below(4_KiB) : 0));
         make(GPUP2P_IOC_PIN_VRAM,
-             gpup2p_pin_vram{.flags = word(16),
+             gpup2p_pin_vram{.flags = word(32),
                              .route = word(4),
                              .dmabuf = int(mostly(source.dmabuf)),
                              .offset = mostly(source.offset),
@@ -157,9 +167,21 @@ private:
     }
 
     void release() {
-        const gpup2p_release request = {.flags = below(8) == 0 ? word(2) : 0, .handle = handle()};
+        const gpup2p_release request = {.flags = below(8) == 0 ? word(4) : 0, .handle = handle()};
         if (issue(node_, GPUP2P_IOC_RELEASE, request))
             live_.erase(request.handle);
+    }
+
+    void stop() {
+        const std::uint32_t handles[] = {handle(), handle(), handle()};
+        issue(node_, GPUP2P_IOC_STOP,
+              gpup2p_stop{.handles = mostly(std::uintptr_t(handles)), .count = word(4)});
+    }
+
+    void export_dmabuf() {
+        const auto result = issue(node_, GPUP2P_IOC_EXPORT, gpup2p_export{.handle = handle()});
+        if (result)
+            ::close(result->dmabuf);
     }
 
     /// Enables or disables only the spare card, or a device that does not exist.
@@ -246,6 +268,10 @@ TEST_CASE("each allocation of a good sequence can fail", "[stress]") {
                              .count = 1,
                              .eventfd = event};
         must(node.call(GPUP2P_IOC_WAIT, watch) == 0, "watch");
+        gpup2p_depend depend = {.marker = watch.handle, .handle = pin.handle};
+        must(node.call(GPUP2P_IOC_DEPEND, depend) == 0, "depend");
+        gpup2p_stop stop = {.handles = std::uintptr_t(&pin.handle), .count = 1};
+        must(node.call(GPUP2P_IOC_STOP, stop) == 0, "stop");
         for (const std::uint32_t handle : {pin.handle, host.handle}) {
             const auto mapping = node.map(node.info(handle));
             mapping.front() = std::byte{1};
@@ -272,7 +298,7 @@ TEST_CASE("100,000 seeded random ioctls", "[stress]") {
             total += count;
         std::cout << "# " << total << " of " << calls << " succeeded\n";
         CHECK(total >= calls / 3);
-        CHECK(monkey.successes.size() == 10);
+        CHECK(monkey.successes.size() == 15);
         CHECK(monkey.unexplained == 0);
     }
     CHECK(nothing_is_pinned());

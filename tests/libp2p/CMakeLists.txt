@@ -11,4 +11,5 @@ target_include_directories(libp2p PRIVATE ${PROJECT_SOURCE_DIR}/libp2p/src)
 add_executable(ring_cost cost/main.cpp)
 target_link_libraries(ring_cost PRIVATE gpup2p::p2p Threads::Threads)
 
+add_subdirectory(endings)
 add_subdirectory(lab)

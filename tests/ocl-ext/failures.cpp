@@ -3,6 +3,8 @@
 // commands they run after a failure.
 #include "rig.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 
 using namespace test;
@@ -139,4 +141,22 @@ TEST_CASE_METHOD(Pipeline, "a new queue with the handle of a failed one signals"
         clReleaseCommandQueue(each);
     if (!reused)
         SKIP_TEST("the runtime gave no handle out again");
+}
+
+TEST_CASE_METHOD(Rig, "a signal whose thread cannot be started does not block its queue",
+                 "[.no-thread]") {
+    cl_mem output = external(window());
+    pthread_attr_t usual;
+    pthread_attr_t impossible;
+    ::pthread_getattr_default_np(&usual);
+    ::pthread_attr_init(&impossible);
+    ::pthread_attr_setstacksize(&impossible, std::size_t{1} << 60U);
+    ::pthread_setattr_default_np(&impossible);
+    CHECK(write_signal(queue, output, 1, 0, 0, nullptr, nullptr) < 0);
+    ::pthread_setattr_default_np(&usual);
+
+    cl_event later = nullptr;
+    REQUIRE_OK(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &later));
+    REQUIRE_OK(clFlush(queue));
+    REQUIRE(finishes(own(later)));
 }

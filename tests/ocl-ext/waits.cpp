@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "rig.hpp"
 
+#include <CL/cl_gpup2p_flush.h>
+
 #include <atomic>
 #include <cstring>
 #include <future>
@@ -27,6 +29,24 @@ TEST_CASE_METHOD(Rig, "a wait for 0, or for a value that the marker has passed, 
     card->signal(resident(mem).marker_bus_address, 10);
     CHECK(completes(wait(mem, 7)));
     CHECK(completes(wait(mem, 10)));
+}
+
+TEST_CASE_METHOD(Rig, "a flush after a value above 2^31 is not taken for a wraparound") {
+    const auto flush = reinterpret_cast<clEnqueueFlushBufferGPUP2P_fn>(
+        clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueFlushBufferGPUP2P"));
+    cl_mem mem = bus_buffer();
+    const auto at = resident(mem);
+    card->signal(at.marker_bus_address, 0x90000000);
+    REQUIRE(completes(wait(mem, 0x90000000)));
+
+    card->write(at.surface_bus_address, pattern(1));
+    cl_event flushed = nullptr;
+    REQUIRE_OK(flush(queue, mem, 0, nullptr, &flushed));
+    REQUIRE(completes(own(flushed)));
+    CHECK_SAME(read(mem), pattern(1));
+    card->signal(at.marker_bus_address, 0x90000001);
+    CHECK(completes(wait(mem, 0x90000001)));
+    CHECK(flush(queue, holding(pattern(2)), 0, nullptr, nullptr) == CL_INVALID_MEM_OBJECT);
 }
 
 TEST_CASE_METHOD(Rig, "a kernel behind a wait gets each frame", "[kernels]") {

@@ -102,3 +102,15 @@ TEST_CASE("doctor: a dump without root, extended space or a bridge is never a gu
     board.functions.erase("02:01.0");
     CHECK(Judged(board).verdict == "cannot tell");
 }
+
+TEST_CASE("a dump with an impossibly long chain of bridges is refused") {
+    test::Board board(test::Board::Layout::ports);
+    const auto address = [](unsigned bus) {
+        return to_string(p2p::PciAddress{0, std::uint8_t(bus)});
+    };
+    board.functions["00:03.0"].bridge(test::Config::root_port, 5);
+    for (unsigned bus = 5; bus < 40; ++bus)
+        board.functions[address(bus)].bridge(test::Config::downstream, bus + 1);
+    board.functions[address(40)] = board.card();
+    CHECK_THROWS_WITH(test::Judged(board), test::contains("behind more than 32 bridges"));
+}

@@ -3,12 +3,10 @@
 
 #include "buffer.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xf86drm.h>
 
 #include <filesystem>
-#include <map>
 #include <sstream>
 #include <thread>
 #include <utility>
@@ -25,12 +23,6 @@ std::string debugfs(const std::string& file) {
             return "/sys/kernel/debug/dri/" + name.substr(4) + "/" + file;
     }
     throw std::runtime_error("the GPU has no primary node");
-}
-
-ino_t inode_of(int fd) {
-    struct stat status = {};
-    must(::fstat(fd, &status) == 0, "fstat");
-    return status.st_ino;
 }
 
 Counters read_counters(int node) {
@@ -104,17 +96,6 @@ void replug_gpu() {
         return (void)unbind(env("LAB_GPU"));
     write_file(device_path() + "/remove", "1");
     write_file("/sys/bus/pci/rescan", "1");
-}
-
-int newest_dmabuf() {
-    std::map<ino_t, int> by_inode;
-    for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
-        const int fd = std::stoi(entry.path().filename());
-        if (std::filesystem::read_symlink(entry).string().starts_with("/dmabuf"))
-            by_inode[inode_of(fd)] = fd;
-    }
-    must(!by_inode.empty(), "find a dma-buf");
-    return by_inode.rbegin()->second;
 }
 
 } // namespace test

@@ -37,7 +37,4 @@ void reset_gpu();
 /// PCI device, because that driver cannot rebind to a device while any of its buffers is open.
 void replug_gpu();
 
-/// Returns this process's most recently created dma-buf, such as one that libp2p does not expose.
-int newest_dmabuf();
-
 } // namespace test

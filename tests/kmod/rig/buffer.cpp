@@ -50,7 +50,7 @@ Buffer::Buffer(std::uint64_t size, const BufferKind& kind) : size_(size), node_(
     }
 }
 
-Buffer::Buffer(int dmabuf, std::uint64_t size) : size_(size), dmabuf_(::dup(dmabuf)) {}
+Buffer::Buffer(const p2p::Pin& pin) : size_(pin.size()), dmabuf_(pin.export_dmabuf()) {}
 
 Buffer::~Buffer() {
     ::close(dmabuf_);

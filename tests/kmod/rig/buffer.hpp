@@ -24,8 +24,8 @@ class Buffer {
 public:
     /// On the simulator it also gets a GPU address.
     explicit Buffer(std::uint64_t size, const BufferKind& kind = {});
-    /// Wraps a duplicate of an existing amdgpu dma-buf.
-    Buffer(int dmabuf, std::uint64_t size);
+    /// Wraps the amdgpu buffer that libp2p allocated for `pin`.
+    explicit Buffer(const p2p::Pin& pin);
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
     ~Buffer();

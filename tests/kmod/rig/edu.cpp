@@ -40,8 +40,8 @@ void Edu::load(std::span<const std::byte> bytes) const {
     transfer(pin.address().value, card_memory, bytes.size(), false);
 }
 
-void Edu::write(p2p::BusAddress to, std::size_t length) const {
-    transfer(card_memory, to.value, length, true);
+void Edu::write(p2p::BusAddress to, std::size_t length, std::size_t offset) const {
+    transfer(card_memory + offset, to.value, length, true);
 }
 
 Restore enable_edu(const p2p::EnableOptions& options) {

@@ -18,8 +18,8 @@ public:
 
     /// Fills the card's internal memory by DMA from a host pin.
     void load(std::span<const std::byte> bytes) const;
-    /// Writes the start of the card's internal memory to a bus address.
-    void write(p2p::BusAddress to, std::size_t length) const;
+    /// Writes the card's internal memory, from `offset`, to a bus address.
+    void write(p2p::BusAddress to, std::size_t length, std::size_t offset = 0) const;
 
 private:
     void transfer(std::uint64_t from, std::uint64_t to, std::size_t length, bool outward) const;

@@ -223,6 +223,32 @@ Bytes Rig::fetch(lab::Target source, std::size_t length) const {
     return card.read(length);
 }
 
+lab::Stream raw_stream(const p2p::Ring& ring, std::uint64_t frame_size) {
+    lab::Stream stream = {.frame_size = frame_size,
+                          .marker = lab::Target::raw(ring.marker_address()),
+                          .disk_length = frame_size,
+                          .interval = 1ms};
+    for (const p2p::BusAddress slot : ring.slot_addresses())
+        stream.slots.push_back(lab::Target::raw(slot));
+    return stream;
+}
+
+KernelLog::KernelLog() : fd_(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
+    must(fd_ >= 0 && ::lseek(fd_, 0, SEEK_END) == 0, "open the kernel's log");
+}
+
+KernelLog::~KernelLog() { ::close(fd_); }
+
+std::vector<std::string> KernelLog::take(const std::string& text) const {
+    std::vector<std::string> lines;
+    char record[8192];
+    for (ssize_t size = 0; (size = ::read(fd_, record, sizeof record)) > 0;) {
+        if (const std::string line(record, size); line.find(text) != std::string::npos)
+            lines.push_back(line);
+    }
+    return lines;
+}
+
 bool on_simulator() { return env("LAB_GPU_KIND") == "sim"; }
 
 bool on_qxl() { return env("LAB_GPU_KIND") == "qxl"; }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <labcard.hpp>
-#include <p2p/marker.hpp>
+#include <p2p/ring.hpp>
 
 #include <linux/gpup2p.h>
 #include <sys/ioctl.h>
@@ -73,6 +73,7 @@ public:
     /// Waits for the child to call park(), and returns false if it exits instead.
     bool parked();
     int wait();
+    [[nodiscard]] pid_t pid() const { return pid_; }
     void kill();
 
 private:
@@ -117,6 +118,24 @@ struct Rig {
     void send(lab::Target target, std::span<const std::byte> data) const;
     /// Makes the card read from `source`.
     [[nodiscard]] Bytes fetch(lab::Target source, std::size_t length) const;
+};
+
+/// Returns a stream to the ring's addresses that the card's driver does not check, as an FPGA's is.
+lab::Stream raw_stream(const p2p::Ring& ring, std::uint64_t frame_size);
+
+/// Reads what Linux logs after this object is created.
+class KernelLog {
+public:
+    KernelLog();
+    KernelLog(const KernelLog&) = delete;
+    KernelLog& operator=(const KernelLog&) = delete;
+    ~KernelLog();
+
+    /// Returns the new lines that contain `text`.
+    [[nodiscard]] std::vector<std::string> take(const std::string& text) const;
+
+private:
+    int fd_;
 };
 
 bool on_simulator();
