@@ -23,7 +23,8 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #endif
 
 #ifndef HAVE_IOMMU_MAP_GFP
-#define iommu_map(domain, iova, phys, size, prot, gfp) iommu_map(domain, iova, phys, size, prot)
+#define iommu_map(domain, iova, phys, size, prot, gfp) \
+	((void)(gfp), iommu_map(domain, iova, phys, size, prot))
 #endif
 
 /* Names a symbol namespace. Linux 6.13 changed these from bare words to strings. */
