@@ -140,6 +140,24 @@ TEST_CASE_METHOD(Rig, "a forked child's copy of a Pin ends without ending the pa
     CHECK_NOTHROW(pin->check());
 }
 
+TEST_CASE_METHOD(Rig, "a forked child neither returns its parent's slot nor stops its card") {
+    auto ring = std::make_optional<FrameRing>(peer, gpu, RingOptions{.frame_size = 4_KiB});
+    bool stopped = false;
+    auto running = std::make_optional(ring->start([](const Ring&) {}, [&] { stopped = true; }));
+    card.signal(ring->marker_address(), 1);
+    auto frame = ring->next(30s);
+    Child copy([&] {
+        frame.reset();
+        running.reset();
+        ring.reset();
+        return stopped ? 1 : 0;
+    });
+    CHECK(copy.wait() == 0);
+    CHECK(fetch(ring->credit_address(), 4).front() == std::byte{0});
+    frame.reset();
+    CHECK(fetch(ring->credit_address(), 4).front() == std::byte{1});
+}
+
 TEST_CASE_METHOD(Rig, "a file that is passed on and never received releases its pins") {
     int sockets[2];
     REQUIRE(::socketpair(AF_UNIX, SOCK_STREAM, 0, sockets) == 0);

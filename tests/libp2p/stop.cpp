@@ -2,9 +2,6 @@
 // When a stop function is called. tests/libp2p/endings shows what that does to a real card.
 #include "rig.hpp"
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 using namespace p2p;
 using namespace test;
 
@@ -23,17 +20,6 @@ struct Stopping : Rig {
     static void no_start(const Ring& /*ring*/) {}
     int calls = 0;
 };
-
-int status_of_child(const std::function<void()>& body) {
-    const pid_t child = ::fork();
-    if (child == 0) {
-        body();
-        ::_exit(0);
-    }
-    int status = -1;
-    ::waitpid(child, &status, 0);
-    return status;
-}
 
 } // namespace
 
@@ -89,26 +75,6 @@ TEST_CASE_METHOD(Stopping, "stop() reports a failure, and the destructor does no
     CHECK_THROWS_WITH(StopGuard({pin}, fail).stop(), "stuck");
     CHECK_NOTHROW(StopGuard({pin}, fail));
     CHECK(error_code_of([] { (void)StopGuard({}, [] {}); }) == "bad_argument");
-}
-
-TEST_CASE_METHOD(Stopping, "a forked child neither returns its parent's slot nor stops its card") {
-    auto ring = std::make_optional(make_ring());
-    const pid_t parent = ::getpid();
-    auto guard = std::make_optional(ring->start(no_start, [parent] {
-        if (::getpid() != parent)
-            ::_exit(1);
-    }));
-    capture(*ring);
-    auto frame = ring->next(patience);
-    const int status = status_of_child([&] {
-        frame.reset();
-        guard.reset();
-        ring.reset();
-    });
-    CHECK(status == 0);
-    CHECK(credit(*ring) == 0);
-    frame.reset();
-    CHECK(credit(*ring) == 1);
 }
 
 TEST_CASE_METHOD(Stopping, "a ring counts on from just below 2^64") {
