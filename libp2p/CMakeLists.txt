@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: MIT
 pkg_check_modules(DRM REQUIRED IMPORTED_TARGET libdrm)
 
+gpup2p_embed(stream_device.inc include/p2p/record.h include/p2p/stream_device.h)
+gpup2p_embed(stream_kernels.inc src/stream/control.h src/stream/kernels.cl)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(p2p SHARED ${sources})
 add_library(gpup2p::p2p ALIAS p2p)
@@ -9,7 +12,7 @@ target_compile_features(p2p PUBLIC cxx_std_20)
 target_include_directories(p2p
   PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
-  PRIVATE src)
+  PRIVATE src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(p2p PRIVATE $<BUILD_INTERFACE:gpup2p_uapi> PkgConfig::DRM Threads::Threads
                                   ${CMAKE_DL_LIBS})
 set_property(SOURCE src/version.cpp PROPERTY COMPILE_DEFINITIONS

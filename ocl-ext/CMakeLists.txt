@@ -5,10 +5,7 @@ add_library(gpup2p_ocl_headers INTERFACE)
 target_include_directories(gpup2p_ocl_headers INTERFACE include)
 target_include_directories(gpup2p_ocl_headers SYSTEM INTERFACE ${OPENCL_LAYER_INCLUDE})
 
-set(device_header ${PROJECT_SOURCE_DIR}/libp2p/include/p2p/mailbox_device.h)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${device_header})
-file(READ ${device_header} device_source)
-file(CONFIGURE OUTPUT mailbox_device.inc CONTENT "R\"cl(@device_source@)cl\"" @ONLY)
+gpup2p_embed(mailbox_device.inc ${PROJECT_SOURCE_DIR}/libp2p/include/p2p/mailbox_device.h)
 
 # The layer does not link against an OpenCL loader. It calls the one that the program uses.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp storage/*.cpp)

@@ -87,6 +87,8 @@ public:
     /// The card may go on reading the pin after its release. See GPUP2P_RELEASE_LINGER.
     std::atomic<bool> linger = false;
     std::optional<OwnBuffer> buffer;
+    /// A GPU runtime's allocation that contains the pin. It is freed after the pin's release.
+    std::shared_ptr<void> backing;
     amdgpu::ResetWatch reset_watch;
 };
 
@@ -128,7 +130,7 @@ public:
     virtual std::shared_ptr<Object> pin_vram(const VramSource& source,
                                              const PinRequest& request) = 0;
     virtual std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& request) = 0;
-    virtual std::shared_ptr<Object> borrow(std::span<std::byte> memory) = 0;
+    virtual std::shared_ptr<Object> borrow(std::span<std::byte> memory, bool marker) = 0;
     virtual std::shared_ptr<Object> open_window(Segment range, Caching caching) = 0;
 };
 
@@ -147,8 +149,11 @@ struct Access {
     static StopGuard guard(std::shared_ptr<Stopper> stopper) {
         return StopGuard(std::move(stopper));
     }
+    static Marker marker(Pin page, std::uint64_t start) { return {std::move(page), start}; }
     static Marker::State& state(const Marker& marker) { return *marker.state_; }
 };
+
+inline bool is_software(const Peer& peer) { return !PciAddress::parse(peer.name()); }
 
 /// These pin VRAM, and apply whichever retries and fallbacks this machine needs. See vram.cpp.
 Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request);

@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 
 namespace p2p::detail {
 
@@ -22,6 +23,7 @@ std::atomic<unsigned> depth = 0;
 struct Presence {
     std::mutex mutex; ///< is held across fork()
     std::weak_ptr<const Fd> file;
+    std::set<pid_t> lineage; ///< the processes that have created an Owner in this memory
 };
 
 void announce(const Fd& file) {
@@ -49,6 +51,7 @@ Presence& presence() {
 
 Owner::Owner() {
     const std::scoped_lock lock(presence().mutex);
+    presence().lineage.insert(creator_);
     presence_ = presence().file.lock();
     if (presence_)
         return;
@@ -63,6 +66,11 @@ bool Owner::is_this_process() const {
     struct flock other = {.l_type = F_WRLCK};
     return creator_ == ::getpid() ||
            (::fcntl(presence_->get(), F_GETLK, &other) == 0 && other.l_type == F_UNLCK);
+}
+
+bool is_in_lineage(pid_t pid) {
+    const std::scoped_lock lock(presence().mutex);
+    return pid == 0 ? fork_depth() != 0 : pid == ::getpid() || presence().lineage.contains(pid);
 }
 
 unsigned fork_depth() { return depth.load(std::memory_order_relaxed); }

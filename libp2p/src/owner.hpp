@@ -25,4 +25,8 @@ private:
 /// no system call. It is valid while an Owner exists.
 unsigned fork_depth();
 
+/// Returns whether `pid` is this process, or one whose memory it has inherited through fork().
+/// Such an ancestor is reported as 0 once it has exited.
+bool is_in_lineage(pid_t pid);
+
 } // namespace p2p::detail

@@ -37,7 +37,7 @@ Pin Pin::host(const Peer& peer, std::uint64_t size, Caching caching, PinOptions 
 
 Pin Pin::borrow(const Peer& peer, std::span<std::byte> memory) {
     check_size(memory.size());
-    return Pin(Access::link(peer).borrow(memory));
+    return Pin(Access::link(peer).borrow(memory, false));
 }
 
 Pin Pin::window(const Peer& peer, BusAddress address, std::uint64_t size, Caching caching) {

@@ -164,6 +164,12 @@ constexpr ReasonText texts[] = {
     {Reason::export_failed, "export_failed", "ROCm could not export the buffer",
      "allocate with Pin::vram and use rocm::device_pointer; alternatively use Linux 6.2 and ROCm "
      "5.6 or later, or amdgpu-dkms with gpup2p_amd_rdma"},
+    {Reason::bad_marker, "bad_marker", "the marker counts more frames than the card had credit for",
+     "check that the card honours the host's index, and counts from the ring's start value"},
+    {Reason::not_pinned, "not_pinned", "this process has not pinned the address for this card",
+     "use the address of a live pin that was made for the same card"},
+    {Reason::runtime_failed, "runtime_failed", "a call to HIP, CUDA or OpenCL failed",
+     "check the stream, the current device and the errors of earlier GPU work"},
 };
 
 } // namespace

@@ -6,6 +6,7 @@
 #include <p2p/p2p.h>
 #include <p2p/p2p.hpp>
 #include <p2p/rocm.hpp>
+#include <p2p/stream_device.h>
 
 // The sizes are those of the ABI that gpup2p is released for: x86-64 with libstdc++.
 #if defined(__x86_64__) && _GLIBCXX_USE_CXX11_ABI && !defined(_GLIBCXX_DEBUG)
@@ -45,6 +46,11 @@ static_assert(sizeof(PlayoutRing) == 16);
 static_assert(sizeof(Mailbox) == 8);
 static_assert(sizeof(SoftwareCard) == 8);
 static_assert(sizeof(rocm::Caches) == 8);
+static_assert(sizeof(p2p_record) == 32);
+static_assert(sizeof(p2p_stream) == 72);
+static_assert(sizeof(GpuStream) == 16);
+static_assert(sizeof(StreamOptions) == 64);
+static_assert(sizeof(StreamFrame) == 40);
 
 } // namespace p2p
 #endif

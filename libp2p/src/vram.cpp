@@ -164,6 +164,10 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
 
 Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request) {
     request.options.route = chosen_route(request.options.route);
+    if (is_software(peer)) {
+        check_size(request.size);
+        return Access::pin(Access::link(peer).allocate_host(Caching::cached, request));
+    }
     try {
         return pin_new(Access::link(peer), gpu, request);
     } catch (const Error& error) {

@@ -82,6 +82,9 @@ enum class Reason : std::uint32_t {
     system_error = 1006,
     no_rocm = 1007,
     export_failed = 1008,
+    bad_marker = 1009,
+    not_pinned = 1010,
+    runtime_failed = 1011,
 };
 
 /// Returns the enumerator's name, such as `bar_too_small`.

@@ -65,8 +65,9 @@ struct P2P_API Gpu {
 
     /// Returns the GPU that `GPUP2P_GPU` names, or otherwise the best one for the card. It prefers
     /// amdgpu to other drivers, then a discrete GPU to an integrated one, and then the fewest PCIe
-    /// bridges between card and GPU.
-    /// @throws Error with `no_gpu` if there is none, or with `unsupported` for the software peer.
+    /// bridges between card and GPU. For the software peer, it returns a stand-in whose driver is
+    /// `software`.
+    /// @throws Error with `no_gpu` if there is none.
     static Gpu nearest(const Peer& peer);
 
     /// Returns whether the GPU is part of an AMD CPU (an APU), whose memory is system RAM.

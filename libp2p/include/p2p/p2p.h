@@ -25,7 +25,7 @@
  * - gpup2p stops the card itself if that function fails, if you abort a handle instead of closing
  *   it, or if the process ends with handles open. A card whose driver does not use gpup2p's kernel
  *   API then stays stopped until `p2p_peer_restart()` or `gpup2p restart`.
- * - The three functions that wait are cancellation points for `pthread_cancel()`. No other is.
+ * - The functions that take a timeout are cancellation points for `pthread_cancel()`. No other is.
  * - gpup2p revokes pins and markers when the card or GPU is removed, the system suspends, or VRAM
  *   is lost. Calls that read a revoked marker fail with `P2P_ERROR`. You must still close the
  *   handle.
@@ -34,6 +34,7 @@
 #define P2P_P2P_H
 
 #include <p2p/export.h>
+#include <p2p/record.h>
 #include <p2p/version.h>
 
 #include <stddef.h>
@@ -89,7 +90,9 @@ typedef enum p2p_status {
     /** `p2p_ring_cancel()` has been called. */
     P2P_CANCELLED = 2,
     /** The frame was given back, but a free-running card had already reached its slot. */
-    P2P_OVERTAKEN = 3
+    P2P_OVERTAKEN = 3,
+    /** A signal handler ran during a wait with `P2P_WAIT_INTERRUPTIBLE`. Nothing was lost. */
+    P2P_INTERRUPTED = 4
 } p2p_status;
 
 /** How the CPU caches the memory of `p2p_pin_host()`: normally, write-combined, or not at all. */
@@ -104,6 +107,13 @@ enum { P2P_CACHED, P2P_WRITE_COMBINED, P2P_UNCACHED };
  *   interrupts, the Linux module polls the marker.
  */
 enum { P2P_WAIT_ADAPTIVE, P2P_WAIT_SPIN, P2P_WAIT_INTERRUPT };
+
+/**
+ * Add this to `P2P_WAIT_ADAPTIVE` or `P2P_WAIT_INTERRUPT` to let a signal end a wait, as it would
+ * end `poll()`. If its handler runs on the thread while that sleeps, the call returns
+ * `P2P_INTERRUPTED`. Without this flag, the wait goes on.
+ */
+#define P2P_WAIT_INTERRUPTIBLE 0x100U
 
 /** A timeout that never passes. */
 #define P2P_FOREVER UINT64_MAX
@@ -125,7 +135,7 @@ P2P_API const char* p2p_error_reason(void);
 /**
  * Opens a card that root or the card's driver has enabled. Typical errors are `module_missing`,
  * `no_peer`, `peer_disabled`, `ambiguous` and `permission`.
- * @param selector The card's name, or `software` for a stand-in that needs no hardware and supports
+ * @param selector The card's name, or `software` for a stand-in that needs no hardware and uses
  *     only cached host memory. If it is null or empty, the environment variable `GPUP2P_PEER` names
  *     the card. If that is not set, the only enabled card is used.
  * @param peer Receives the handle.
@@ -167,8 +177,8 @@ typedef struct p2p_pin_info {
 } p2p_pin_info;
 
 /**
- * Allocates VRAM and pins it. The call never substitutes system RAM. Typical errors are
- * `bar_too_small`, `vram_full`, `byte_limit`, `route_missing` and `dma_mask`.
+ * Allocates VRAM and pins it. The call never substitutes system RAM, except for the software peer.
+ * Typical errors are `bar_too_small`, `vram_full`, `byte_limit`, `route_missing` and `dma_mask`.
  * @param gpu The GPU's name, or null for the default.
  * @param size From 1 byte up to the size of the GPU's BAR.
  * @param flags 0 or `P2P_PIN_SCATTERED`.
@@ -308,7 +318,7 @@ P2P_API void p2p_guard_close(p2p_guard* guard);
 /** A ring flag: the card ignores the host's index and never waits, so frames can be lost. */
 #define P2P_RING_FREE_RUNNING 2U
 
-/** A ring flag: put the slots and the marker in system RAM, as the software peer requires. */
+/** A ring flag: put the slots and the marker in system RAM. */
 #define P2P_RING_HOST 4U
 
 /**
@@ -370,7 +380,10 @@ typedef struct p2p_frame {
     uint64_t number;
     /** The index of the slot that contains the frame. */
     uint32_t slot;
-    /** The CPU's mapping of the slot. If it is VRAM, access it with the two copy functions. */
+    /**
+     * The CPU's mapping of the slot. If it is VRAM, access it with the two copy functions. For a
+     * stream ring, it is the slot's device pointer or `cl_mem`.
+     */
     void* data;
     /** The size of `data` in bytes. */
     size_t size;
@@ -390,6 +403,40 @@ typedef struct p2p_frame {
  */
 P2P_API p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu,
                                  const p2p_ring_options* options, p2p_ring** ring);
+
+/**
+ * Creates a ring from buffers that this process has pinned for the card, and fails with
+ * `not_pinned` for any other address. They must stay pinned until the ring is closed. The options
+ * `frame_size` and `start` and the flag `P2P_RING_HOST` are ignored, and a frame's `data` is null.
+ * @param marker A marker on the same GPU, whose count becomes the ring's starting value. The call
+ *     takes over the handle, even if it fails, unless an argument is null.
+ * @param addresses The bus address of each of the `options->slots` slots.
+ * @param ring Receives the handle.
+ */
+P2P_API p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
+                                         const uint64_t* addresses,
+                                         const p2p_ring_options* options, p2p_ring** ring);
+
+/**
+ * Stores in `*address` the bus address of the first slot's `p2p_record`. Those of the other slots
+ * follow. It fails with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
+ */
+P2P_API p2p_status p2p_ring_record_address(const p2p_ring* ring, uint64_t* address);
+
+/**
+ * Stores the record of a captured frame that the program holds in `*record`. For a stream ring, it
+ * first waits for up to `timeout` until the frame has arrived.
+ */
+P2P_API p2p_status p2p_ring_record(p2p_ring* ring, const p2p_frame* frame, uint64_t timeout,
+                                   p2p_record* record);
+
+/**
+ * Prepares the ring for a card that starts again from frame 0, at the same addresses. It calls the
+ * stop function, which you must then set again; without one, you must have stopped the card. It
+ * also undoes `p2p_ring_cancel()` and a stream ring's failure. It fails with `bad_argument` if a
+ * frame is held. No other thread may use the ring meanwhile.
+ */
+P2P_API p2p_status p2p_ring_reset(p2p_ring* ring);
 
 /**
  * Makes `p2p_ring_close()` and `p2p_ring_abort()` call `stop` with `data` before they free
@@ -426,9 +473,10 @@ P2P_API p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* fr
 P2P_API p2p_status p2p_ring_put(p2p_ring* ring, const p2p_frame* frame);
 
 /**
- * Waits until the card has read every frame that was put into a playout ring.
- * @return `P2P_OK`, `P2P_TIMED_OUT`, `P2P_CANCELLED`, or `P2P_ERROR` if this is a capture ring or
- *     its marker is revoked.
+ * Waits until the card has read every frame that was put into a playout ring. For a stream ring
+ * that captures, it waits until the GPU has finished every frame that was put.
+ * @return `P2P_OK`, `P2P_TIMED_OUT`, `P2P_CANCELLED`, or `P2P_ERROR` if this is any other capture
+ *     ring, or if the ring is revoked or has failed.
  */
 P2P_API p2p_status p2p_ring_drain(p2p_ring* ring, uint64_t timeout);
 

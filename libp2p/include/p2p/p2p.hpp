@@ -8,5 +8,6 @@
 #include <p2p/copy.hpp>
 #include <p2p/ring.hpp>
 #include <p2p/software_card.hpp>
+#include <p2p/stream_ring.hpp>
 #include <p2p/version.h>
 #include <p2p/wait.hpp>

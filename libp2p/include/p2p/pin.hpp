@@ -31,9 +31,10 @@ struct PinOptions {
 /// card overwrites the memory's next owner.
 class P2P_API Pin {
 public:
-    /// Allocates `size` bytes of VRAM and pins them. It never substitutes system RAM.
+    /// Allocates `size` bytes of VRAM and pins them. It never substitutes system RAM, except for
+    /// the software peer, whose pins report `Placement::host`.
     /// @throws Error typically with `bar_too_small`, `vram_full`, `byte_limit`, `route_missing`,
-    ///     `dma_mask` or `scattered`. The software peer has no VRAM, and gives `unsupported`.
+    ///     `dma_mask` or `scattered`.
     static Pin vram(const Peer& peer, const Gpu& gpu, std::uint64_t size, PinOptions options = {});
 
     /// Pins any byte range of the caller's buffer. The buffer may be moved within VRAM.

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <p2p/marker.hpp>
+#include <p2p/record.h>
 #include <p2p/stop.hpp>
 
 namespace p2p {
@@ -59,8 +60,8 @@ struct Slot {
     std::span<std::byte> data = {};
 };
 
-/// The common base of `FrameRing` and `PlayoutRing`. Only one thread at a time may call `next()`.
-/// Any thread may call the other functions.
+/// The common base of `FrameRing`, `PlayoutRing` and `StreamRing`. Only one thread at a time may
+/// call `next()`. Any thread may call the other functions.
 ///
 /// Start the card through `start()`, which makes sure that it stops before the memory is freed. A
 /// ring that has no stop function watches the card when it closes, for 0.1 to 5 s, and has gpup2p
@@ -85,6 +86,10 @@ public:
     /// Returns the bus address of the host's index.
     [[nodiscard]] BusAddress credit_address() const;
 
+    /// Returns the bus address of the first slot's `p2p_record`. Those of the other slots follow.
+    /// @throws Error with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
+    [[nodiscard]] BusAddress record_address() const;
+
     /// Returns the ring's marker.
     [[nodiscard]] const Marker& marker() const;
 
@@ -97,6 +102,14 @@ public:
 
     /// Makes the current wait and all later ones return immediately. It does not stop the card.
     void cancel() const;
+
+    /// Prepares the ring for a card that starts again from frame 0. It calls the stop function if
+    /// that has not happened; without one, you must have stopped the card. It then sets the marker,
+    /// the index, the records and the counts as they were at first, and undoes `cancel()`. The
+    /// addresses stay the same. No other thread may use the ring meanwhile.
+    /// @throws Error with `bad_argument` if a frame is still held, with `peer_stopped` if the stop
+    ///     function failed, or with another code if the ring is revoked.
+    void reset() const;
 
     /// Returns whether `cancel()` has been called.
     [[nodiscard]] bool cancelled() const;
@@ -147,6 +160,10 @@ public:
     /// Returns the time at which the host first saw the marker count this frame.
     [[nodiscard]] std::chrono::steady_clock::time_point time() const { return time_; }
 
+    /// Reads the frame's record, which is all zeros if the card writes none.
+    /// @throws Error with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
+    [[nodiscard]] p2p_record record() const;
+
     /// Returns how many frames were lost between the previous frame and this one.
     [[nodiscard]] std::uint64_t dropped_before() const { return dropped_before_; }
 
@@ -186,16 +203,18 @@ public:
 
     /// Creates a ring from the application's own buffers. `marker` should be on the same GPU as the
     /// buffers. Its current count becomes the ring's starting value.
+    /// @throws Error with `not_pinned` unless this process has pinned each slot for `peer`.
     FrameRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
               const RingOptions& options = {});
 
-    /// Creates a ring with its slots and marker in system RAM, as the software peer requires.
+    /// Creates a ring with its slots and marker in system RAM.
     static FrameRing host(const Peer& peer, const RingOptions& options);
 
     /// Waits for the next frame. If a free-running card has overtaken that frame, it returns the
     /// newest one instead.
     /// @return The frame, or an empty value after a timeout or `cancel()`.
-    /// @throws Error if the ring is revoked.
+    /// @throws Error if the ring is revoked, or with `bad_marker` if the card has exceeded its
+    ///     credit.
     [[nodiscard]] std::optional<Frame> next(std::chrono::nanoseconds timeout = forever);
 
     /// Returns how many frames have been delivered, dropped and overwritten so far.
@@ -226,15 +245,17 @@ public:
 
     /// Creates a ring from the application's own buffers. `marker` should be on the same GPU as the
     /// buffers. Its current count becomes the ring's starting value.
+    /// @throws Error with `not_pinned` unless this process has pinned each slot for `peer`.
     PlayoutRing(const Peer& peer, Marker marker, std::vector<Slot> slots,
                 const RingOptions& options = {});
 
-    /// Creates a ring with its slots and marker in system RAM, as the software peer requires.
+    /// Creates a ring with its slots and marker in system RAM.
     static PlayoutRing host(const Peer& peer, const RingOptions& options);
 
     /// Waits for the next free slot. You may take several slots before you submit the first.
     /// @return The slot, or an empty value after a timeout or `cancel()`.
-    /// @throws Error if the ring is revoked.
+    /// @throws Error if the ring is revoked, or with `bad_marker` if the card has exceeded its
+    ///     credit.
     [[nodiscard]] std::optional<BlankFrame> next(std::chrono::nanoseconds timeout = forever);
 
     /// Gives a filled frame to the card. Frames must be submitted in the order in which `next()`

@@ -12,7 +12,7 @@ namespace p2p {
 
 /// Performs the card's accesses for the peer named `software`, from any thread of the same process.
 /// As with an IOMMU, an access outside a live pin or window has no effect: it throws `Error` with
-/// `bad_range`.
+/// `bad_range`. While one exists, the software peer does not begin to play a ring by itself.
 class P2P_API SoftwareCard {
 public:
     /// Creates a card. All instances in a process see the same pins.

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "c/call.hpp"
 
+#include "marker/interruption.hpp"
+
 #include <array>
 #include <cstdio>
 
@@ -24,6 +26,8 @@ p2p_status fail() noexcept {
     try {
         throw;
     } catch (const Error& error) {
+        if (error.reason() == Reason::interrupted && Interruptible::is_active())
+            return P2P_INTERRUPTED;
         keep(error.reason(), error.what());
     } catch (const std::bad_alloc&) {
         keep(Reason::no_memory, "out of memory: free some, and try again");

@@ -10,6 +10,8 @@
 
 #include <cxxabi.h>
 
+#include <mutex>
+
 struct p2p_peer {
     p2p::Peer peer;
 };
@@ -19,6 +21,8 @@ struct p2p_pin {
 
     p2p::Pin pin;
     std::vector<p2p_segment> segments;
+    std::mutex mutex;
+    std::shared_ptr<void> device_pointer; ///< is made on first use
 };
 
 struct p2p_marker {
@@ -27,7 +31,7 @@ struct p2p_marker {
 
 namespace p2p::detail::c {
 
-/// Stores the current exception for p2p_error_message(), and returns P2P_ERROR.
+/// Stores the current exception for p2p_error_message(), and returns its status.
 p2p_status fail() noexcept;
 
 /// Throws an error with the code bad_argument.
@@ -76,6 +80,26 @@ Enum enumerator(std::uint32_t value, Enum last, const char* what) {
     if (value > static_cast<std::uint32_t>(last))
         refuse("there is no " + std::string(what) + " " + std::to_string(value));
     return static_cast<Enum>(value);
+}
+
+struct Policy {
+    WaitPolicy policy;
+    bool interruptible;
+};
+
+inline Policy policy_of(std::uint32_t value) {
+    const Policy result = {
+        enumerator(value & ~P2P_WAIT_INTERRUPTIBLE, WaitPolicy::interrupt, "wait policy"),
+        (value & P2P_WAIT_INTERRUPTIBLE) != 0};
+    if (result.interruptible && result.policy == WaitPolicy::spin)
+        refuse("a spinning wait cannot notice a signal");
+    return result;
+}
+
+inline PinOptions pin_options(std::uint32_t flags) {
+    if ((flags & ~P2P_PIN_SCATTERED) != 0)
+        refuse("the pin's flags have an unknown bit");
+    return {.contiguous = (flags & P2P_PIN_SCATTERED) == 0};
 }
 
 inline Gpu gpu_for(const p2p_peer& peer, const char* selector) {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "c/call.hpp"
+#include "marker/interruption.hpp"
 
 using namespace p2p;
 using namespace p2p::detail::c;
@@ -30,8 +31,9 @@ p2p_status p2p_marker_advance(const p2p_marker* marker, uint64_t count) {
 
 p2p_status p2p_marker_wait(const p2p_marker* marker, uint64_t count, uint64_t timeout,
                            uint32_t policy) {
+    const detail::Interruptible signals((policy & P2P_WAIT_INTERRUPTIBLE) != 0);
     const auto body = [&] {
-        const WaitOptions options{enumerator(policy, WaitPolicy::interrupt, "wait policy")};
+        const WaitOptions options{policy_of(policy).policy};
         return status_of(marker->marker.wait(count, duration(timeout), options));
     };
     return cancellable_call(body, marker);

@@ -11,16 +11,6 @@ p2p_pin::p2p_pin(Pin made) : pin(std::move(made)) {
         segments.push_back({segment.address.value, segment.size});
 }
 
-namespace {
-
-PinOptions options_of(std::uint32_t flags) {
-    if ((flags & ~P2P_PIN_SCATTERED) != 0)
-        refuse("the pin's flags have an unknown bit");
-    return {.contiguous = (flags & P2P_PIN_SCATTERED) == 0};
-}
-
-} // namespace
-
 p2p_status p2p_peer_open(const char* selector, p2p_peer** peer) {
     return call([&] { *peer = new p2p_peer{Peer::open(selector ? selector : "")}; }, peer);
 }
@@ -34,7 +24,7 @@ void p2p_peer_close(p2p_peer* peer) { destroy(peer); }
 p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t size, uint32_t flags,
                         p2p_pin** pin) {
     const auto body = [&] {
-        *pin = new p2p_pin(Pin::vram(peer->peer, gpu_for(*peer, gpu), size, options_of(flags)));
+        *pin = new p2p_pin(Pin::vram(peer->peer, gpu_for(*peer, gpu), size, pin_options(flags)));
     };
     return call(body, peer, pin);
 }
@@ -43,7 +33,7 @@ p2p_status p2p_pin_dmabuf(const p2p_peer* peer, int dmabuf, uint64_t offset, uin
                           uint32_t flags, p2p_pin** pin) {
     const auto body = [&] {
         *pin =
-            new p2p_pin(Pin::vram(peer->peer, VramSource{dmabuf, offset}, size, options_of(flags)));
+            new p2p_pin(Pin::vram(peer->peer, VramSource{dmabuf, offset}, size, pin_options(flags)));
     };
     return call(body, peer, pin);
 }
@@ -52,7 +42,7 @@ p2p_status p2p_pin_host(const p2p_peer* peer, uint32_t caching, uint64_t size, u
                         p2p_pin** pin) {
     const auto body = [&] {
         const Caching kind = enumerator(caching, Caching::uncached, "caching");
-        *pin = new p2p_pin(Pin::host(peer->peer, size, kind, options_of(flags)));
+        *pin = new p2p_pin(Pin::host(peer->peer, size, kind, pin_options(flags)));
     };
     return call(body, peer, pin);
 }

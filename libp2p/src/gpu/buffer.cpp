@@ -100,6 +100,9 @@ GpuBuffer detail::allocate_aligned(const Gpu& gpu, std::uint64_t size, std::uint
 }
 
 GpuBuffer Gpu::allocate(std::uint64_t size) const {
+    if (node.empty())
+        throw Error(Reason::unsupported, "the software peer has no GPU to allocate from",
+                    "use Pin::vram(), which gives it host memory");
     return allocate_aligned(*this, size, block_alignment(*this, size));
 }
 

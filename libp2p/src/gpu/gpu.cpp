@@ -47,12 +47,11 @@ Gpu Gpu::find(std::string_view selector) {
 bool Gpu::integrated() const { return amdgpu::is_integrated(address); }
 
 Gpu Gpu::nearest(const Peer& peer) {
-    if (const char* named = secure_getenv("GPUP2P_GPU"); named != nullptr && *named != '\0')
-        return find(named);
     const auto card = PciAddress::parse(peer.name());
     if (!card)
-        throw Error(Reason::unsupported, "the software peer cannot access a GPU",
-                    "use host memory");
+        return {.driver = peer.name()};
+    if (const char* named = secure_getenv("GPUP2P_GPU"); named != nullptr && *named != '\0')
+        return find(named);
     const std::vector<Gpu> gpus = list();
     if (gpus.empty())
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");

@@ -139,7 +139,7 @@ public:
         return adopt(file_, request.handle);
     }
 
-    std::shared_ptr<Object> borrow(std::span<std::byte> /*memory*/) override {
+    std::shared_ptr<Object> borrow(std::span<std::byte> /*memory*/, bool /*marker*/) override {
         throw Error(Reason::unsupported, "only the software peer can use the caller's own memory",
                     "allocate with Pin::host");
     }

@@ -56,6 +56,9 @@ Marker Marker::vram(const Peer& peer, const Gpu& gpu, std::uint64_t start, Route
 }
 
 Marker Marker::vram(const Peer& peer, const VramSource& page, std::uint64_t start, Route route) {
+    if ((page.offset | page.gpu_address) % page_size != 0)
+        throw Error(Reason::bad_range, "the marker's page is not aligned",
+                    "place it at a multiple of 4096 bytes");
     return {pin_vram(peer, page, page_request(route)), start};
 }
 

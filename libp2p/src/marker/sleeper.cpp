@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "marker/sleeper.hpp"
 
+#include "marker/interruption.hpp"
+
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -88,6 +90,7 @@ void Sleeper::sleep_until(Clock::time_point end) {
     const timespec timeout{left / 1s, left % 1s / 1ns};
     pollfd entry{event_.get(), POLLIN, 0};
     const int ready = ::ppoll(&entry, 1, &timeout, nullptr);
+    Interruptible::check(ready);
     if (ready == 0 && left > 0ns && left < longest)
         note_lateness(Clock::now() - end);
     if (ready > 0) {

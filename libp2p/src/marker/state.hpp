@@ -64,6 +64,11 @@ struct Marker::State {
 
     [[noreturn]] P2P_LOCAL void throw_revoked() const;
     P2P_LOCAL void write(std::uint64_t value) const;
+    /// Moves the count back. Nothing else may use the marker meanwhile.
+    void rewind(std::uint64_t value) {
+        write(value);
+        count = value;
+    }
 
     const Pin pin;
     detail::Object& object;

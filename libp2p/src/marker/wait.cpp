@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Implements the three wait policies: spin, interrupt and adaptive.
+#include "marker/interruption.hpp"
 #include "marker/sleeper.hpp"
 
 #include <algorithm>
@@ -49,7 +50,8 @@ public:
                 return {WaitStatus::timed_out};
             if (options_.policy == WaitPolicy::adaptive && now >= start + first_spin)
                 follow_forecasts(start, now, deadline);
-            else if (options_.policy == WaitPolicy::interrupt && now == start && goals_.size() == 1)
+            else if (options_.policy == WaitPolicy::interrupt && now == start && goals_.size() == 1 &&
+ !Interruptible::is_active())
                 block_on(goals_.front(), std::min(first_block, deadline - now));
             else if (options_.policy == WaitPolicy::interrupt)
                 sleep_until(deadline);

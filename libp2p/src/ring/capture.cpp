@@ -26,6 +26,18 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
         return overtaken(number, finished());
     }
 
+    bool holds_frames() override {
+        const std::lock_guard lock(mutex);
+        return !held.empty();
+    }
+
+    void rewind() override {
+        const std::lock_guard lock(mutex);
+        next = stamped = 0;
+        counts = {};
+        expect(1);
+    }
+
     /// Takes the next frame. The card must already have finished frame `next`.
     Frame take() {
         // Reuse the count that the wait has just read, because each read of VRAM is a PCIe round
@@ -35,6 +47,7 @@ struct CaptureState : RingState, std::enable_shared_from_this<CaptureState> {
         Frame frame;
         const std::lock_guard lock(mutex);
 
+        check_marker();
         activity.note(done, now);
         taken_at_depth = fork_depth();
 
@@ -99,6 +112,7 @@ Frame::~Frame() {
 
 std::uint32_t Frame::slot() const { return ring_->slot_of(number_); }
 std::span<std::byte> Frame::data() const { return ring_->slots[slot()].data; }
+p2p_record Frame::record() const { return ring_->read_record(slot()); }
 bool Frame::overwritten() const { return ring_->overwritten(number_); }
 
 FrameRing::FrameRing(const Peer& peer, const Gpu& gpu, const RingOptions& options)

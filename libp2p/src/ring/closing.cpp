@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-// How a ring ends: it makes sure that the card has stopped before any of its memory is released.
+// How a ring starts, restarts and ends. It makes sure that the card has stopped before any of its
+// memory is released.
+#include "marker/state.hpp"
 #include "ring/state.hpp"
+
+#include <p2p/copy.hpp>
 
 #include <map>
 
@@ -71,6 +75,8 @@ void RingState::claim_register() const {
 void RingState::close() noexcept {
     if (!owner.is_this_process())
         return;
+    before_stop(true);
+    stop_player();
     if (stopper) {
         stopper->run_quietly();
     } else if (std::uncaught_exceptions() > exceptions_at_start && revealed) {
@@ -127,8 +133,11 @@ RingState::~RingState() {
 
 StopGuard Ring::start(const std::function<void(const Ring&)>& start_card,
                       StopFunction stop_card) const {
+    state_->before_start();
     // The ring outlives every call of this function, because closing the ring calls it.
     const auto stop = [&ring = *state_, stop_card = std::move(stop_card)] {
+        ring.before_stop(false);
+        ring.stop_player();
         if (!stop_card())
             return false;
         detail::note_stopped(ring);
@@ -146,11 +155,38 @@ StopGuard Ring::start(const std::function<void(const Ring&)>& start_card,
                     "stop the card through its guard before you start it again");
     state_->stopper = stopper;
     state_->stopped_at.reset();
+    state_->player_due = state_->player.has_value();
     lock.unlock();
 
     StopGuard guard = detail::Access::guard(std::move(stopper));
     start_card(*this);
+    state_->play();
     return guard;
+}
+
+void Ring::reset() const {
+    detail::RingState& ring = *state_;
+    if (ring.holds_frames())
+        throw Error(Reason::bad_argument, "the ring cannot be reset while a frame is held",
+                    "release or submit every frame first");
+    if (ring.stopper && !ring.stopper->run())
+        throw Error(Reason::peer_stopped, "the stop function failed, so gpup2p stopped the card",
+                    "restart the card, and create a new ring");
+    ring.stop_player();
+    ring.before_reset();
+    static_cast<void>(ring.finished()); // throws if the ring is revoked
+
+    detail::Access::state(ring.marker).rewind(ring.start);
+    if (ring.slots.size() <= P2P_RECORD_SLOTS)
+        copy_to_mapping(ring.records(), std::vector<std::byte>(ring.records().size()));
+    ring.write_credit(0);
+    ring.stop = {};
+    ring.wait_options.stop = ring.stop.get_token();
+    ring.activity = {};
+    ring.stopper = nullptr;
+    ring.stopped_at.reset();
+    ring.player_due = ring.player.has_value();
+    ring.rewind();
 }
 
 void Ring::stop_card_on_release() const { state_->must_stop = true; }

@@ -14,6 +14,17 @@ struct PlayoutState : RingState {
         open.reserve(slots.size());
     }
 
+    bool holds_frames() override {
+        const std::lock_guard lock(mutex);
+        return !open.empty();
+    }
+
+    void rewind() override {
+        const std::lock_guard lock(mutex);
+        next = submitted = underruns = 0;
+        expect(0);
+    }
+
     /// How many frames the card must have read before the slot of `number` is free.
     [[nodiscard]] std::uint64_t frees(std::uint64_t number) const {
         return number < slots.size() ? 0 : number - slots.size() + 1;
@@ -62,6 +73,7 @@ std::optional<BlankFrame> PlayoutRing::next(std::chrono::nanoseconds timeout) {
         return std::nullopt;
     const std::uint64_t number = std::max(state.next, state.untouched());
     const std::lock_guard lock(state.mutex);
+    state.check_marker();
     state.activity.note(detail::Access::state(state.marker).count - state.start,
                         std::chrono::steady_clock::now());
     state.expect(state.frees(number + 1));
@@ -96,7 +108,9 @@ WaitStatus PlayoutRing::drain(std::chrono::nanoseconds timeout) {
     std::unique_lock lock(state.mutex);
     const std::uint64_t submitted = state.submitted;
     lock.unlock();
-    return state.wait(submitted, timeout);
+    const WaitStatus status = state.wait(submitted, timeout);
+    state.check_marker();
+    return status;
 }
 
 std::uint64_t PlayoutRing::underruns() const {

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "fence.hpp"
+#include "marker/state.hpp"
 #include "ring/state.hpp"
+
+#include <p2p/copy.hpp>
 
 #include <algorithm>
 
@@ -34,23 +37,32 @@ Pin pin_credit_word(const Peer& peer, const RingOptions& options) {
                : Pin::host(peer, size);
 }
 
-/// Returns the handles of the live pins of this user that contain the slots.
+/// Returns the handles of the live pins that contain the slots. Throws if a slot has none.
 std::vector<std::uint32_t> pins_of(const Peer& peer, const std::vector<Slot>& slots) {
-    std::vector<std::uint64_t> addresses;
+    std::vector<BusAddress> addresses;
     addresses.reserve(slots.size());
     for (const Slot& slot : slots)
-        addresses.push_back(slot.address.value);
+        addresses.push_back(slot.address);
     std::ranges::sort(addresses);
-    const auto has_slot = [&](const Segment& segment) {
-        const auto next = std::ranges::lower_bound(addresses, segment.address.value);
-        return next != addresses.end() && *next - segment.address.value < segment.size;
-    };
 
+    std::vector<bool> found(addresses.size());
     std::vector<std::uint32_t> handles;
     for (const PinInfo& pin : peer.pins()) {
-        if (pin.revoked == Reason::none && std::ranges::any_of(pin.segments, has_slot))
+        if (pin.revoked != Reason::none || !is_in_lineage(pid_t(pin.pid)))
+            continue;
+        bool has_slot = false;
+        for (const Segment& segment : pin.segments) {
+            for (auto at = std::ranges::lower_bound(addresses, segment.address);
+                 at != addresses.end() && at->value - segment.address.value < segment.size; ++at)
+                found[at - addresses.begin()] = has_slot = true;
+        }
+        if (has_slot)
             handles.push_back(pin.handle);
     }
+    if (const auto missing = std::find(found.begin(), found.end(), false); missing != found.end())
+        throw Error(Reason::not_pinned, "this process has not pinned the slot at " +
+                                            to_string(addresses[missing - found.begin()]) +
+                                            " for " + peer.name());
     return handles;
 }
 
@@ -70,18 +82,23 @@ void tie_together(const RingState& ring) {
     }
 }
 
-/// The card sees only the low 32 bits, so drop the others if the 64-bit count could wrap.
+} // namespace
+
+// The card sees only the low 32 bits, so drop the others if the 64-bit count could wrap.
 std::uint64_t first_count(std::uint64_t start) {
     constexpr std::uint64_t last_safe = std::uint64_t{3} << 62U;
     return start > last_safe ? static_cast<std::uint32_t>(start) : start;
 }
 
-} // namespace
-
-RingMemory RingMemory::allocate(const Peer& peer, const Gpu* gpu, const RingOptions& options) {
+void check_options(const RingOptions& options) {
     validate(options.slots, options);
     if (options.frame_size == 0)
         throw Error(Reason::bad_range, "the ring's frame size is 0", "set frame_size");
+    check_size(options.frame_size);
+}
+
+RingMemory RingMemory::allocate(const Peer& peer, const Gpu* gpu, const RingOptions& options) {
+    check_options(options);
     std::vector<Pin> pins;
     std::vector<Slot> slots;
     for (std::uint32_t i = 0; i < options.slots; ++i) {
@@ -91,7 +108,7 @@ RingMemory RingMemory::allocate(const Peer& peer, const Gpu* gpu, const RingOpti
     }
     const std::uint64_t start = first_count(options.start);
     return {gpu ? Marker::vram(peer, *gpu, start) : Marker::host(peer, start), std::move(slots),
-            std::move(pins)};
+            std::move(pins), std::nullopt, gpu != nullptr};
 }
 
 RingState::RingState(const Peer& peer, RingMemory memory, const RingOptions& options, Direction way)
@@ -99,20 +116,44 @@ RingState::RingState(const Peer& peer, RingMemory memory, const RingOptions& opt
       pins(std::move(memory.pins)),
       borrowed(pins.empty() ? pins_of(peer, slots) : std::vector<std::uint32_t>()),
       start(marker.count()), lead(validate(slots.size(), options)),
-      credit(pin_credit_word(peer, options)),
+      credit(memory.credit ? std::move(*memory.credit) : pin_credit_word(peer, options)),
       credit_word(reinterpret_cast<volatile std::uint32_t*>(credit.map().data())),
       wait_options{options.policy, stop.get_token()}, revealed(pins.empty()) {
     for (const Slot& slot : slots)
         addresses.push_back(slot.address);
     tie_together(*this);
+    if (is_software(peer) && !pins.empty() &&
+        (memory.plays_by_default || software::Player::is_requested())) {
+        player.emplace(software::Player::Setup{
+            addresses, options.frame_size, marker.address(), credit.address(),
+            static_cast<std::uint32_t>(start), way == Direction::playout, lead != 0});
+        player_due = true;
+    }
     claim_register();
     write_credit(0);
 }
 
-WaitStatus RingState::wait(std::uint64_t frames, std::chrono::nanoseconds timeout) {
+void RingState::play() {
+    if (!player_due.load(std::memory_order_relaxed))
+        return;
+    const std::lock_guard lock(mutex);
+    if (player_due.exchange(false) && player)
+        player->begin(finished());
+}
+
+void RingState::stop_player() {
+    const std::lock_guard lock(mutex);
+    player_due = false;
+    if (player)
+        player->end();
+}
+
+WaitStatus RingState::wait(std::uint64_t frames, std::chrono::nanoseconds timeout,
+                           const WaitOptions& options) {
     if (stop.stop_requested())
         return WaitStatus::cancelled;
-    const WaitStatus status = marker.wait(start + frames, timeout, wait_options);
+    play();
+    const WaitStatus status = marker.wait(start + frames, timeout, options);
     if (status == WaitStatus::timed_out && timeout.count() > 0) {
         const std::lock_guard lock(mutex);
         activity.note_timeout();
@@ -120,7 +161,40 @@ WaitStatus RingState::wait(std::uint64_t frames, std::chrono::nanoseconds timeou
     return status;
 }
 
-void RingState::write_credit(std::uint64_t frames) const {
+void RingState::check_marker() const {
+    // Read the marker first, because the index only grows.
+    const std::uint64_t frames = Access::state(marker).count - start;
+    const std::uint64_t index = credited;
+    if (lead == 0 && frames > index + (direction == Direction::capture ? slots.size() : 0))
+        throw overrun(frames, index);
+}
+
+Error RingState::overrun(std::uint64_t frames, std::uint64_t index) const {
+    const std::uint64_t limit = index + (direction == Direction::capture ? slots.size() : 0);
+    const auto word = [&](std::uint64_t count) {
+        return std::to_string(static_cast<std::uint32_t>(start + count));
+    };
+    return {Reason::bad_marker, "the marker is " + word(frames) +
+                                    ", but the card's credit allows at most " + word(limit)};
+}
+
+std::span<std::byte> RingState::records() const {
+    if (slots.size() > P2P_RECORD_SLOTS)
+        throw Error(Reason::bad_range,
+                    "a ring of " + std::to_string(slots.size()) + " slots has no room for records",
+                    "give it at most " + std::to_string(P2P_RECORD_SLOTS) + " slots");
+    return marker.pin().map().subspan(P2P_RECORD_OFFSET, slots.size() * sizeof(p2p_record));
+}
+
+p2p_record RingState::read_record(std::uint32_t slot) const {
+    p2p_record record = {};
+    copy_from_mapping(std::as_writable_bytes(std::span(&record, 1)),
+                      records().subspan(slot * sizeof record, sizeof record));
+    return record;
+}
+
+void RingState::write_credit(std::uint64_t frames) {
+    credited.store(frames, std::memory_order_relaxed);
     device_fence();
     __atomic_store_n(credit_word, static_cast<std::uint32_t>(start + frames), __ATOMIC_RELEASE);
 }
@@ -144,6 +218,12 @@ detail::RingState& reveal(detail::RingState& state) {
 
 const std::vector<BusAddress>& Ring::slot_addresses() const { return reveal(*state_).addresses; }
 BusAddress Ring::credit_address() const { return reveal(*state_).credit.address(); }
+
+BusAddress Ring::record_address() const {
+    static_cast<void>(state_->records());
+    return marker_address() + P2P_RECORD_OFFSET;
+}
+
 const Marker& Ring::marker() const { return reveal(*state_).marker; }
 std::span<const Pin> Ring::pins() const { return reveal(*state_).pins; }
 bool Ring::cancelled() const { return state_->stop.stop_requested(); }
@@ -157,12 +237,14 @@ void Ring::advance(std::uint64_t frames) const {
 }
 
 void Ring::cancel() const {
+    state_->on_cancel();
     state_->stop.request_stop();
     const std::lock_guard lock(state_->mutex);
     state_->expect(state_->expected);
 }
 
 int Ring::fd() const {
+    state_->play();
     const std::lock_guard lock(state_->mutex);
     if (!state_->polled) {
         state_->polled = true;

@@ -10,16 +10,18 @@ namespace {
 
 using hsa::Handle;
 
-bool is_plain_vram(Handle pool) {
+constexpr std::uint32_t coarse_grained = 4;
+constexpr std::uint32_t extended_fine_grained = 8;
+
+bool is_of_kind(Handle pool, std::uint32_t kind) {
     constexpr int segment_query = 0;
     constexpr int flags_query = 1;
     constexpr std::uint32_t global_segment = 0;
-    constexpr std::uint32_t coarse_grained = 4;
     std::uint32_t segment = ~0U;
     std::uint32_t flags = 0;
     hsa::call("hsa_amd_memory_pool_get_info", pool, segment_query, &segment);
     hsa::call("hsa_amd_memory_pool_get_info", pool, flags_query, &flags);
-    return segment == global_segment && (flags & coarse_grained) != 0;
+    return segment == global_segment && (flags & kind) != 0;
 }
 
 Handle vram_pool(const Gpu& gpu) {
@@ -27,7 +29,7 @@ Handle vram_pool(const Gpu& gpu) {
     for (const Handle agent : hsa::agents_at(gpu.address))
         hsa::call("hsa_amd_agent_iterate_memory_pools", agent, hsa::collect, &pools);
     for (const Handle pool : pools) {
-        if (is_plain_vram(pool))
+        if (is_of_kind(pool, coarse_grained))
             return pool;
     }
     throw Error(Reason::no_gpu, "ROCm has no VRAM pool for " + to_string(gpu.address),
@@ -65,6 +67,24 @@ GpuBuffer allocate_through_hsa(const Gpu& gpu, std::uint64_t size) {
                                                    " (status " + std::to_string(status) + ")");
     hsa::Exported exported(allocation->pointer, size);
     return Access::buffer(exported.source, size, {std::move(exported.dmabuf), allocation});
+}
+
+std::shared_ptr<void> allocate_uncached_page(Handle agent) {
+    std::vector<Handle> pools;
+    hsa::call("hsa_amd_agent_iterate_memory_pools", agent, hsa::collect, &pools);
+    // Not every GPU has an extended fine-grained pool. Recent runtimes have a flag for those.
+    constexpr std::uint32_t uncached = 8;
+    auto allocation = std::make_shared<Allocation>();
+    for (const auto& [kind, flags] :
+         {std::pair{extended_fine_grained, 0U}, std::pair{coarse_grained, uncached}}) {
+        for (const Handle pool : pools) {
+            if (is_of_kind(pool, kind) && hsa::call("hsa_amd_memory_pool_allocate", pool, page_size,
+                                                    flags, &allocation->pointer) == 0)
+                return {allocation, allocation->pointer};
+        }
+    }
+    throw Error(Reason::unsupported, "ROCm cannot allocate uncached VRAM for the marker",
+                "update ROCm");
 }
 
 } // namespace p2p::detail

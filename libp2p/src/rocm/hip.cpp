@@ -23,10 +23,12 @@ void* runtime() {
 
 bool is_loaded() { return runtime() != nullptr; }
 
-void* symbol(const char* name) {
+void* library() {
     if (!is_loaded())
         throw Error(Reason::no_rocm, "this process has not loaded HIP", "link it with libamdhip64");
-    return ::dlsym(runtime(), name);
+    return runtime();
 }
+
+void* symbol(const char* name) { return ::dlsym(library(), name); }
 
 } // namespace p2p::detail::hip

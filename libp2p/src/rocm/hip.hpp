@@ -7,6 +7,8 @@
 namespace p2p::detail::hip {
 
 bool is_loaded();
+/// Returns the handle from dlopen(). Throws Reason::no_rocm if the process has not loaded HIP.
+void* library();
 /// Looks up a HIP function, and returns null if it does not exist. Throws Reason::no_rocm if the
 /// process has not loaded HIP.
 void* symbol(const char* name);

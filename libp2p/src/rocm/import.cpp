@@ -59,6 +59,8 @@ std::shared_ptr<void> import_into_hsa(const VramSource& source, const PciAddress
 } // namespace
 
 std::shared_ptr<void> device_pointer(const Pin& pin) {
+    if (!Access::object(pin).in_kernel()) // what would be VRAM is host memory
+        return share(pin.map());
     const std::optional<OwnBuffer>& buffer = Access::object(pin).buffer;
     const std::optional<PciAddress>& gpu = pin.info().gpu;
     if (!buffer || !gpu)

@@ -1,7 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "software/bus.hpp"
 
+#include <algorithm>
+
 namespace p2p::detail::software {
+
+namespace {
+
+std::atomic_ref<std::uint32_t> word_at(BusAddress address, std::span<std::byte> bytes) {
+    if (address.value % sizeof(std::uint32_t) != 0)
+        throw Error(Reason::bad_range, to_string(address) + " is not the address of a 32-bit word",
+                    "align it to 4 bytes");
+    return std::atomic_ref(*reinterpret_cast<std::uint32_t*>(bytes.data()));
+}
+
+} // namespace
 
 Bus& Bus::instance() {
     static Bus& bus = *new Bus;
@@ -35,6 +48,27 @@ const std::shared_ptr<Region>& Bus::find(Segment range) const {
                 "the software peer has no memory that covers " + format_size(range.size) + " at " +
                     to_string(range.address),
                 "use the addresses of a live pin or window");
+}
+
+void Bus::read(BusAddress from, std::span<std::byte> data) {
+    with({from, data.size()}, [&](const auto& region, std::span<std::byte> bytes) {
+        if (region->mirror)
+            region->mirror(bytes, false);
+        std::ranges::copy(bytes, data.begin());
+    });
+}
+
+void Bus::signal(BusAddress marker, std::uint32_t value) {
+    with({marker, sizeof value}, [&](const auto& region, auto bytes) {
+        word_at(marker, bytes).store(value);
+        region->wake();
+    });
+}
+
+std::uint32_t Bus::load(BusAddress word) {
+    return with({word, sizeof(std::uint32_t)}, [&](const auto&, auto bytes) {
+        return word_at(word, bytes).load(std::memory_order_acquire);
+    });
 }
 
 std::vector<PinInfo> Bus::list(Placement placement) {

@@ -33,8 +33,25 @@ public:
         return access(region, region->bytes(range));
     }
 
+    /// Calls `fill(bytes)` for the range, as a DMA write.
+    template <typename Function>
+    void write(Segment range, Function fill) {
+        with(range, [&](const auto& region, std::span<std::byte> bytes) {
+            fill(bytes);
+            if (region->mirror)
+                region->mirror(bytes, true);
+        });
+    }
+    // These three are described in SoftwareCard.
+    void read(BusAddress from, std::span<std::byte> data);
+    void signal(BusAddress marker, std::uint32_t value);
+    std::uint32_t load(BusAddress word);
+
     std::vector<PinInfo> list(Placement placement);
     void revoke_pins(Reason reason);
+
+    /// The number of SoftwareCard objects. While there is one, the program plays the card itself.
+    std::atomic<unsigned> cards = 0;
 
 private:
     const std::shared_ptr<Region>& find(Segment range) const;

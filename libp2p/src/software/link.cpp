@@ -75,7 +75,8 @@ public:
 
     std::shared_ptr<Object> pin_vram(const VramSource& /*source*/,
                                      const PinRequest& /*request*/) override {
-        throw Error(Reason::unsupported, "the software peer cannot reach VRAM", "use host memory");
+        throw Error(Reason::unsupported, "the software peer cannot reach a GPU's own buffers",
+ "let gpup2p allocate the memory, or use a real card");
     }
 
     std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& request) override {
@@ -86,8 +87,8 @@ public:
         return add_pin(request.size, request.marker, nullptr);
     }
 
-    std::shared_ptr<Object> borrow(std::span<std::byte> memory) override {
-        return add_pin(memory.size(), false, memory.data());
+    std::shared_ptr<Object> borrow(std::span<std::byte> memory, bool marker) override {
+        return add_pin(memory.size(), marker, memory.data());
     }
 
     std::shared_ptr<Object> open_window(Segment range, Caching /*caching*/) override {

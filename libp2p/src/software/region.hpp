@@ -4,6 +4,7 @@
 #include "fd.hpp"
 #include "link.hpp"
 
+#include <functional>
 #include <mutex>
 
 namespace p2p::detail::software {
@@ -28,6 +29,10 @@ public:
     /// Sends the notifications that are due. This takes no lock if there are none pending, so the
     /// preceding store to the marker must be sequentially consistent.
     void wake();
+
+    /// For a region whose real contents are in a GPU's memory: copies a part of it to the GPU after
+    /// the card has written it, or from the GPU before the card reads it.
+    std::function<void(std::span<std::byte> part, bool to_gpu)> mirror;
 
     const PinInfo info;
     const std::uint64_t canary;

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: MIT */
+/**
+ * @file
+ * The C interface of a ring whose frames go straight to GPU kernels. The handle is an ordinary
+ * `p2p_ring`. `p2p_ring_next()` queues the wait for a frame, and `p2p_ring_put()` queues the return
+ * of its slot, so queue your kernels between the two. docs/stream-ring.md is an introduction.
+ */
+#ifndef P2P_STREAM_H
+#define P2P_STREAM_H
+
+#include <p2p/p2p.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The GPU runtimes, whose streams are a `hipStream_t`, a `cudaStream_t` or a `cl_command_queue`. */
+enum { P2P_HIP, P2P_CUDA, P2P_OPENCL };
+
+/**
+ * What waits for the card.
+ *
+ * - `P2P_WAITER_AUTOMATIC` is the GPU if it passes a trial, and otherwise the host.
+ * - `P2P_WAITER_GPU` is a small GPU kernel that libp2p queues before your kernels.
+ * - `P2P_WAITER_HOST` is the thread that calls `p2p_ring_next()`.
+ * - `P2P_WAITER_PERSISTENT` is your own kernel, through `<p2p/stream_device.h>`.
+ */
+enum { P2P_WAITER_AUTOMATIC, P2P_WAITER_GPU, P2P_WAITER_HOST, P2P_WAITER_PERSISTENT };
+
+/** A flag for `p2p_stream_options`: the software peer copies each frame into an NVIDIA GPU. */
+#define P2P_STREAM_MIRRORED 1U
+
+/**
+ * The options of `p2p_stream_open()`. Zero the structure, and then set `size`, `api` and `stream`.
+ * It can grow as `p2p_ring_options` can.
+ */
+typedef struct p2p_stream_options {
+    /** Must be `sizeof(p2p_stream_options)`. */
+    uint32_t size;
+    /** `P2P_HIP`, `P2P_CUDA` or `P2P_OPENCL`. */
+    uint32_t api;
+    /** The stream, which must outlive the ring. For HIP, its device must be the current one. */
+    void* stream;
+    /** How long the stream waits for one frame, from 1 ms to 24 hours. The default is 10 s. */
+    uint64_t timeout;
+    /** What waits for the card. The default is `P2P_WAITER_AUTOMATIC`. */
+    uint32_t waiter;
+    /** How many frames the host may run ahead of the card, from 1 to 4096. The default is 16. */
+    uint32_t ahead;
+    /** 0 or `P2P_STREAM_MIRRORED`. */
+    uint32_t flags;
+    /** Must be 0. */
+    uint32_t reserved;
+} p2p_stream_options;
+
+/** The result of `p2p_stream_describe()`. */
+typedef struct p2p_stream_info {
+    /** What waits for the card. It is never `P2P_WAITER_AUTOMATIC`. */
+    uint32_t waiter;
+    /** Why the host was chosen, or an empty string. It is valid until the ring is closed. */
+    const char* fallback_reason;
+    /** The kernel argument for `<p2p/stream_device.h>`: a device pointer or a `cl_mem`. */
+    void* device;
+    /** How many frames the GPU has finished. After a failure, these are the good ones. */
+    uint64_t completed;
+} p2p_stream_info;
+
+/**
+ * Creates a ring on the GPU of a stream. `P2P_RING_FREE_RUNNING` is not allowed. Besides the errors
+ * of `p2p_ring_open()`, it fails with `runtime_failed`, or with `unsupported` if the GPU cannot wait
+ * as `waiter` demands.
+ * @param ring Receives the handle.
+ */
+P2P_API p2p_status p2p_stream_open(const p2p_peer* peer, const p2p_ring_options* options,
+                                   const p2p_stream_options* stream, p2p_ring** ring);
+
+/** Describes a stream ring. It succeeds even if the ring has failed. */
+P2P_API p2p_status p2p_stream_describe(const p2p_ring* ring, p2p_stream_info* info);
+
+/** Returns `P2P_ERROR`, with the reason, if a stream ring has failed. */
+P2P_API p2p_status p2p_stream_check(const p2p_ring* ring);
+
+/**
+ * Call this before each launch of a HIP or CUDA graph that has captured `frames` frames, which must
+ * be a multiple of the number of slots. It waits as `p2p_ring_next()` does. Launch the graph only if
+ * it returns `P2P_OK`.
+ */
+P2P_API p2p_status p2p_stream_replay(p2p_ring* ring, uint32_t frames, uint64_t timeout);
+
+/** Returns the text of `<p2p/stream_device.h>`, to put in front of a program's source. */
+P2P_API const char* p2p_stream_source(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

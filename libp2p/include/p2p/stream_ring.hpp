@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT
+/// @file
+/// A ring whose frames go straight to GPU kernels. libp2p finds HIP, CUDA or OpenCL in the running
+/// process, so this header needs none of theirs. docs/stream-ring.md is an introduction.
+#pragma once
+
+#include <p2p/ring.hpp>
+
+/// @cond
+struct ihipStream_t;
+struct CUstream_st;
+struct _cl_command_queue; // NOLINT(bugprone-reserved-identifier): OpenCL's own name
+struct _cl_mem;           // NOLINT(bugprone-reserved-identifier): likewise
+struct p2p_stream_state;
+/// @endcond
+
+namespace p2p {
+
+namespace detail {
+class StreamState;
+} // namespace detail
+
+/// A GPU runtime.
+enum class GpuApi : std::uint32_t { hip, cuda, opencl };
+
+/// An in-order queue of GPU work. It converts from each runtime's own type.
+struct GpuStream {
+    /// Refers to a `hipStream_t`, whose device must be the current one.
+    GpuStream(ihipStream_t* stream) : api(GpuApi::hip), handle(stream) {}
+    /// Refers to a `cudaStream_t` or `CUstream`.
+    GpuStream(CUstream_st* stream) : api(GpuApi::cuda), handle(stream) {}
+    /// Refers to a `cl_command_queue`.
+    GpuStream(_cl_command_queue* queue) : api(GpuApi::opencl), handle(queue) {}
+    /// Refers to a stream of any runtime. For HIP and CUDA, null is the default stream.
+    GpuStream(GpuApi runtime, void* stream) : api(runtime), handle(stream) {}
+
+    /// The runtime.
+    GpuApi api;
+    /// The runtime's handle.
+    void* handle;
+};
+
+/// Whether the card writes the frames or reads them.
+enum class Direction : std::uint32_t { capture, playout };
+
+/// What waits for the card in a `StreamRing`.
+enum class StreamWait : std::uint32_t {
+    /// The GPU if it passes a trial when the ring is created, and otherwise the host.
+    automatic,
+    /// A small GPU kernel that libp2p queues before your kernels.
+    gpu,
+    /// The thread that calls `next()`.
+    host,
+    /// Your own persistent kernel, through `<p2p/stream_device.h>`.
+    persistent,
+};
+
+/// Where a `StreamRing` puts its slots and its marker.
+enum class StreamMemory : std::uint32_t {
+    /// In the GPU's VRAM. With the software peer, this is system RAM.
+    vram,
+    /// In system RAM.
+    host,
+    /// In the VRAM of an NVIDIA GPU, into which the software peer copies each frame with the GPU's
+    /// copy engine. The marker is in system RAM. It needs CUDA and the software peer.
+    mirrored,
+};
+
+/// The options for creating a `StreamRing`.
+struct StreamOptions {
+    /// The size of each slot in bytes. It must not be 0.
+    std::uint64_t frame_size = 0;
+    /// The number of slots, from 1 to `Ring::max_slots`.
+    std::uint32_t slots = 4;
+    /// Whether the card writes the frames or reads them.
+    Direction direction = Direction::capture;
+    /// How long the stream waits for one frame before the ring fails. It is from 1 ms to 24 hours.
+    std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+    /// What waits for the card.
+    StreamWait wait = StreamWait::automatic;
+    /// Where the slots and the marker are.
+    StreamMemory memory = StreamMemory::vram;
+    /// How many frames `next()` may run ahead of the card, from 1 to 4096.
+    std::uint32_t ahead = 16;
+    /// How the host waits for the card, if it does.
+    WaitPolicy policy = WaitPolicy::adaptive;
+    /// The marker's initial value.
+    std::uint64_t start = 0;
+    /// See `RingOptions::credit_register`.
+    std::optional<BusAddress> credit_register = {};
+};
+
+/// A frame for which GPU work can be queued now, although it may not have arrived yet. Destroying
+/// it queues the return of its slot to the card, after that work. Frames may be destroyed in any
+/// order. If an exception destroys a playout frame, the ring is cancelled instead.
+class P2P_API StreamFrame {
+public:
+    /// A `StreamFrame` can be moved but not copied. Assigning to one releases the frame it held.
+    StreamFrame(StreamFrame&&) noexcept = default;
+    StreamFrame& operator=(StreamFrame&& other) noexcept;
+    StreamFrame(const StreamFrame&) = delete;
+    StreamFrame& operator=(const StreamFrame&) = delete;
+    ~StreamFrame();
+
+    /// Returns the frame's position in the stream, counted from 0.
+    [[nodiscard]] std::uint64_t number() const { return number_; }
+
+    /// Returns the index of the frame's slot.
+    [[nodiscard]] std::uint32_t slot() const { return slot_; }
+
+    /// Returns the slot's device pointer, for HIP and CUDA.
+    template <typename T = void>
+    [[nodiscard]] T* data() const {
+        return static_cast<T*>(handle_);
+    }
+
+    /// Returns the slot's `cl_mem`, for OpenCL.
+    [[nodiscard]] _cl_mem* mem() const { return static_cast<_cl_mem*>(handle_); }
+
+    /// Waits on the host until the frame has arrived, and returns its record. A GPU kernel gets the
+    /// record from `p2p_stream_record()`, for which the host need not wait.
+    /// @return The record, or an empty value after a timeout or `cancel()`.
+    /// @throws Error if the ring has failed or has no records.
+    [[nodiscard]] std::optional<p2p_record>
+    record(std::chrono::nanoseconds timeout = forever) const;
+
+private:
+    friend detail::StreamState;
+    StreamFrame() = default;
+
+    std::shared_ptr<detail::StreamState> ring_;
+    void* handle_ = nullptr;
+    std::uint64_t number_ = 0;
+    std::uint32_t slot_ = 0;
+    int exceptions_ = 0;
+};
+
+/// A ring whose slots belong to a GPU stream. For each frame, the stream waits for the card, runs
+/// your kernels and gives the slot back, so that the host only has to queue work ahead of time. The
+/// card sees an ordinary ring with `Flow::credits`.
+///
+/// A timeout of the stream, a revocation or a wrong marker makes the ring fail. No slot is given to
+/// the card after that, and every wait throws the error until `reset()`. Stopping the card through
+/// its guard cancels the waits for frames that have not arrived.
+///
+/// The stream must outlive the ring. Destroying the ring ends the queued waits, waits for the
+/// stream, stops the card, and then frees the memory.
+class P2P_API StreamRing : public Ring {
+public:
+    /// Creates a ring on the GPU of `stream`, and waits for the work that the stream already has.
+    /// @throws Error with `bad_argument` or `bad_range` if an option is not valid, with
+    ///     `unsupported` if the GPU cannot wait as `options.wait` demands, with `runtime_failed`, or
+    ///     for the same reasons as `Pin::vram()`.
+    StreamRing(const Peer& peer, GpuStream stream, const StreamOptions& options);
+
+    /// Queues the wait for the next frame or, in playout, for the next free slot. Queue your work
+    /// for it on the stream before you destroy the frame. The call blocks while the host is `ahead`
+    /// frames ahead of the card or, if the host waits, until the frame is there.
+    /// @return The frame, or an empty value after a timeout or `cancel()`.
+    /// @throws Error if the ring has failed, or with `bad_argument` if every slot is held.
+    [[nodiscard]] std::optional<StreamFrame> next(std::chrono::nanoseconds timeout = forever);
+
+    /// Call this before each launch of a HIP or CUDA graph that has captured `frames` frames, which
+    /// must be a multiple of the number of slots. It blocks as `next()` does.
+    /// @return False after a timeout or `cancel()`. Do not launch the graph then.
+    /// @throws Error if the ring has failed.
+    [[nodiscard]] bool replay(std::uint32_t frames, std::chrono::nanoseconds timeout = forever);
+
+    /// Waits until the GPU has finished every frame that has been released and, in playout, until
+    /// the card has read them.
+    /// @throws Error if the ring has failed.
+    WaitStatus drain(std::chrono::nanoseconds timeout = forever);
+
+    /// Returns how many frames the GPU has finished. After a failure, these are the good ones.
+    [[nodiscard]] std::uint64_t completed() const;
+
+    /// Reports a failure without waiting.
+    /// @throws Error if the ring has failed.
+    void check() const;
+
+    /// Returns what waits for the card. It is never `automatic`.
+    [[nodiscard]] StreamWait waiter() const;
+
+    /// Returns why `StreamWait::automatic` chose the host, or an empty string if it did not.
+    [[nodiscard]] const std::string& fallback_reason() const;
+
+    /// Returns the kernel argument for the functions of `<p2p/stream_device.h>`. For OpenCL, it is
+    /// a `cl_mem`.
+    [[nodiscard]] p2p_stream_state* device() const;
+
+    /// Returns the text of `<p2p/stream_device.h>`, to put in front of a program that is compiled
+    /// at run time.
+    static const char* device_source();
+};
+
+} // namespace p2p

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+// The GPU's side of clEnqueueWaitSignalAMD. libp2p exports this for the OpenCL layer of the same
+// version, and for nothing else.
+#pragma once
+
+#include <p2p/stream_ring.hpp>
+
+namespace p2p::layer {
+
+/// Queues kernels that poll one marker. Any thread may call any function.
+class P2P_API SignalGate {
+public:
+    /// Throws unless the device of `queue` passes the stream ring's trial.
+    static void prove(const Peer& peer, _cl_command_queue* queue, StreamMemory memory);
+
+    /// Creates a marker that kernels can poll. `queue` is used only for the set-up.
+    SignalGate(const Peer& peer, _cl_command_queue* queue, StreamMemory memory);
+    SignalGate(const SignalGate&) = delete;
+    SignalGate& operator=(const SignalGate&) = delete;
+    ~SignalGate();
+
+    /// Call this once.
+    [[nodiscard]] Marker take_marker();
+
+    /// Returns a ticket for one wait, or nothing if too many are pending.
+    [[nodiscard]] std::optional<std::uint32_t> reserve();
+    /// Queues a kernel that runs after the event `after`, until the marker has reached `value` or
+    /// the ticket is released, and then a barrier. Returns the kernel's event.
+    [[nodiscard]] void* enqueue(_cl_command_queue* queue, void* after, std::uint32_t value,
+                                std::uint32_t ticket);
+    /// Call this once for each ticket. It calls no OpenCL function.
+    void release(std::uint32_t ticket);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+} // namespace p2p::layer

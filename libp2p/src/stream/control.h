@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The page of host memory that libp2p shares with its own GPU kernels. */
+#ifndef P2P_STREAM_CONTROL_H
+#define P2P_STREAM_CONTROL_H
+
+#ifndef P2P_STREAM_DEVICE_H
+#include <p2p/stream_device.h>
+#endif
+
+enum {
+    P2P_PROBE_GROUPS = 16, /* enough to reach each L2 cache of a GPU that has several */
+    P2P_PROBE_WORDS = 1024,
+    P2P_PROBE_STRIDE = 16,
+    P2P_TICKETS = 512
+};
+
+struct p2p_control_page {
+    struct p2p_stream_control stream;
+    /* What each group of the trial's probe has read. */
+    unsigned sums[P2P_PROBE_GROUPS];
+    /* The host ends one of the OpenCL layer's waits by storing its ticket here. */
+    unsigned tickets[P2P_TICKETS];
+};
+
+#endif

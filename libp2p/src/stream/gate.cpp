@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+#include "stream/gate.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace p2p::detail {
+
+static_assert(sizeof(p2p_control_page) <= page_size);
+
+Gate::Gate(Runtime& runtime, const p2p_stream& layout, std::vector<std::uint64_t> slots,
+           bool on_gpu)
+    : runtime_(runtime), layout_(layout), slots_(std::move(slots)),
+      control_(runtime.allocate_host(page_size)) {
+    const std::uint64_t size = sizeof layout_ + std::span(slots_).size_bytes();
+    state_ = on_gpu ? runtime.allocate_device(size) : runtime.allocate_host(size);
+    layout_.control = on_gpu ? runtime.address(control_) : 0;
+    layout_.ready = layout_.lag;
+    rewind();
+}
+
+void Gate::rewind() {
+    std::ranges::fill(control_.host, std::byte{0});
+    const std::span table = std::as_bytes(std::span(slots_));
+    std::vector<std::byte> bytes(sizeof layout_ + table.size());
+    std::memcpy(bytes.data(), &layout_, sizeof layout_);
+    std::ranges::copy(table, bytes.begin() + sizeof layout_);
+    if (state_.host.empty())
+        runtime_.upload(state_, bytes);
+    else
+        std::ranges::copy(bytes, state_.host.begin());
+}
+
+std::atomic_ref<unsigned> Gate::host_status() const {
+    return std::atomic_ref(reinterpret_cast<p2p_stream*>(state_.host.data())->status);
+}
+
+} // namespace p2p::detail

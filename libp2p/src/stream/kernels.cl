@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+// libp2p's own GPU kernels. This text is compiled at run time as HIP, CUDA or OpenCL C, after that
+// of <p2p/stream_device.h> and control.h. Each group has one work-item.
+
+#if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
+#define KERNEL(name) __kernel void name(__global p2p_stream* stream, unsigned first, unsigned second)
+#define GROUP get_group_id(0)
+
+// OpenCL has no function that returns a buffer's GPU address.
+__kernel void gpup2p_address(__global char* buffer, __global unsigned long* to) {
+    *to = (unsigned long)buffer;
+}
+#else
+#define KERNEL(name)                                                                               \
+    extern "C" __global__ void name(p2p_stream* stream, unsigned first, unsigned second)
+#define GROUP blockIdx.x
+#endif
+
+#define PAGE(member)                                                                               \
+    ((unsigned long)&((P2P_GLOBAL struct p2p_control_page*)stream->control)->member)
+
+// Waits for the next frame, which the host expects to be in the slot `first`.
+KERNEL(gpup2p_gate) {
+#if __CUDA_ARCH__ >= 900
+    // A kernel with programmatic dependent launch may start now. It then waits for this one to end.
+    __asm__ __volatile__("griddepcontrol.launch_dependents;");
+#endif
+    if (stream->status == 0 && stream->next_slot != first)
+        p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, first);
+    else
+        p2p_stream_acquire(stream);
+}
+
+// In capture, the kernels that read the slot have ended, so no fence is needed.
+KERNEL(gpup2p_credit) {
+    if (stream->lag != 0)
+        p2p_release_fence();
+    p2p_stream_credit(stream);
+}
+
+KERNEL(gpup2p_acquire) {}
+
+P2P_DEVICE unsigned sum_of_first_slot(P2P_GLOBAL const p2p_stream* stream) {
+    P2P_GLOBAL const unsigned* words =
+        (P2P_GLOBAL const unsigned*)*(P2P_GLOBAL const unsigned long*)(stream + 1);
+    unsigned sum = 0;
+    for (unsigned i = 0; i < P2P_PROBE_WORDS; i += P2P_PROBE_STRIDE)
+        sum += words[i];
+    return sum;
+}
+
+// Reads the first slot with ordinary loads, which leave it in the caches.
+KERNEL(gpup2p_probe) { p2p_store32(PAGE(sums[GROUP]), sum_of_first_slot(stream)); }
+
+// Does the same before and after a wait, as a persistent kernel would.
+KERNEL(gpup2p_resident) {
+    p2p_store32(PAGE(sums[0]), sum_of_first_slot(stream));
+    if (p2p_stream_wait(stream)) {
+        p2p_store32(PAGE(sums[0]), sum_of_first_slot(stream));
+        p2p_stream_release(stream);
+    }
+}
+
+// The OpenCL layer's wait. It ends when the marker has plainly reached the value `first`, or when
+// the host, which follows the full rule for wraparounds, has stored the ticket `second`.
+KERNEL(gpup2p_signal) {
+    const unsigned long marker = stream->marker;
+    const unsigned long ticket = PAGE(tickets[second % P2P_TICKETS]);
+    for (;;) {
+        for (unsigned poll = 0; poll < 256; ++poll) {
+            const unsigned word = p2p_poll(marker);
+            if (word >= first && word - first < 0x80000000U) {
+                p2p_acquire_fence();
+                return;
+            }
+            p2p_pause();
+        }
+        if (p2p_poll(ticket) - second < 0x80000000U) {
+            p2p_acquire_fence();
+            return;
+        }
+    }
+}
