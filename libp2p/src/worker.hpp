@@ -4,8 +4,11 @@
 #include "common/blocked_signals.hpp"
 #include "owner.hpp"
 
+#include <atomic>
 #include <condition_variable>
 #include <functional>
+#include <memory>
+#include <mutex>
 #include <thread>
 
 namespace p2p::detail {
