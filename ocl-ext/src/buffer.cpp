@@ -3,6 +3,7 @@
 
 #include "settings.hpp"
 
+#include <map>
 #include <mutex>
 #include <unordered_map>
 
@@ -10,23 +11,28 @@ namespace ocl {
 
 std::atomic<std::size_t> buffer_count = 0;
 std::atomic<std::size_t> tracked_count = 0;
+constinit HandleFilter tracked_buffers;
 
 namespace {
 
 struct Registry {
     std::mutex mutex;
     std::unordered_map<cl_mem, std::unique_ptr<Buffer>> buffers;
-    std::weak_ptr<const p2p::Peer> peer;
+    /// The open cards, both by their own names and by the names that the program used.
+    std::map<std::string, std::weak_ptr<const p2p::Peer>> peers;
 };
 
-std::shared_ptr<const p2p::Peer> shared_peer() {
+std::shared_ptr<const p2p::Peer> shared_peer(const std::string& name) {
     if (!settings().error.empty())
         throw p2p::Error(p2p::Reason::bad_argument, "bad setting", settings().error);
     auto& registry = immortal<Registry>();
     const std::scoped_lock lock(registry.mutex);
-    auto peer = registry.peer.lock();
-    if (!peer)
-        registry.peer = peer = std::make_shared<const p2p::Peer>(p2p::Peer::open());
+    if (auto known = registry.peers[name].lock())
+        return known;
+    auto peer = std::make_shared<const p2p::Peer>(p2p::Peer::open(name));
+    if (auto same = registry.peers[peer->name()].lock())
+        peer = std::move(same);
+    registry.peers[name] = registry.peers[peer->name()] = peer;
     return peer;
 }
 
@@ -34,9 +40,10 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
     auto& registry = immortal<Registry>();
     std::unique_lock lock(registry.mutex);
     const auto node = registry.buffers.extract(mem);
-    if (node) {
-        --buffer_count;
-        tracked_count -= node.mapped()->tracked();
+    buffer_count -= node ? 1 : 0;
+    if (node && node.mapped()->tracked()) {
+        --tracked_count;
+        tracked_buffers.remove(mem);
     }
     // Unlock before the buffer is destroyed, because its destructor may release other buffers.
     lock.unlock();
@@ -44,7 +51,7 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
 
 } // namespace
 
-Buffer::Buffer(const BufferSpec& asked) : spec(asked), peer(shared_peer()) {}
+Buffer::Buffer(const BufferSpec& asked) : spec(asked), peer(shared_peer(asked.peer ? asked.peer : "")) {}
 
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
     check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr),
@@ -55,7 +62,10 @@ cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
     const std::scoped_lock lock(registry.mutex);
     registry.buffers.emplace(mem.get(), std::move(buffer));
     ++buffer_count;
-    tracked_count += tracked;
+    if (tracked) {
+        ++tracked_count;
+        tracked_buffers.add(mem.get());
+    }
     return mem.release();
 }
 

@@ -3,6 +3,7 @@
 // CL_MEM_EXTERNAL_PHYSICAL_AMD.
 #pragma once
 
+#include "handle_filter.hpp"
 #include "runtime.hpp"
 
 #include <p2p/peer.hpp>
@@ -19,6 +20,7 @@ struct BufferSpec {
     cl_mem_flags access; ///< the flags that are passed on to the runtime
     std::size_t size;
     bool has_properties; ///< the program passed a property list, which must be empty
+    const char* peer;    ///< the card's name, or null for the default; valid only during creation
 };
 
 /// A Buffer is destroyed with its cl_mem. To keep it alive, retain the cl_mem.
@@ -33,7 +35,7 @@ public:
     [[nodiscard]] virtual bool tracked() const = 0;
 
     const BufferSpec spec;
-    /// All existing buffers share one open card, so that they need only one file descriptor.
+    /// All buffers for one card share this object, so that they need only one file descriptor.
     const std::shared_ptr<const p2p::Peer> peer;
     cl_mem mem = nullptr;
 };
@@ -41,6 +43,7 @@ public:
 /// The number of buffers, and the number of those that are tracked. While these are 0, the hooks
 /// forward their calls without a lookup.
 [[gnu::visibility("hidden")]] extern std::atomic<std::size_t> buffer_count, tracked_count;
+[[gnu::visibility("hidden")]] extern HandleFilter tracked_buffers;
 
 inline bool nothing_tracked() { return tracked_count.load(std::memory_order_relaxed) == 0; }
 

@@ -62,6 +62,8 @@ void BusBuffer::pin(cl_device_id owning_device) {
     if (pinned_ready_)
         return;
     Pinned made = storage_->pin(*peer, owning_device);
+    if (settings().gpu_wait)
+        gate_ = prepare_gpu_wait(*peer, spec.context, owning_device, made);
     made.marker.depend_on(made.surface);
     pinned_.emplace(std::move(made));
     if (settings().stop_on_release) {
@@ -82,7 +84,7 @@ void BusBuffer::pin(cl_device_id owning_device) {
                           std::string(to_string(info.route))
                     : ", in host memory"));
     if (peer->info().translated)
-        notice("an IOMMU translates the addresses of " + peer->name() +
+        trace("an IOMMU translates the addresses of " + peer->name() +
                ", so they are not physical addresses: if its driver writes to them with the CPU, "
                "boot with iommu=pt");
 }

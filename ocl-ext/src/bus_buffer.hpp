@@ -2,7 +2,7 @@
 #pragma once
 
 #include "buffer.hpp"
-#include "storage/storage.hpp"
+#include "gpu_wait.hpp"
 #include "wrapping_counter.hpp"
 
 #include <mutex>
@@ -24,6 +24,10 @@ public:
     const Pinned& use_on(cl_device_id device);
     /// Null until the buffer has been pinned.
     [[nodiscard]] const Pinned* pinned() const { return pinned_ready_ ? &*pinned_ : nullptr; }
+    /// Returns null unless `device` can wait for the marker itself. The buffer must be pinned.
+    [[nodiscard]] p2p::layer::SignalGate* gate_on(cl_device_id device) const {
+        return device == owning_device_ ? gate_.get() : nullptr;
+    }
 
     /// Extends a wait's target value to 64 bits. Call it in the order in which the waits are
     /// enqueued.
@@ -43,7 +47,8 @@ private:
     void pin(cl_device_id owning_device);
 
     std::unique_ptr<Storage> storage_;
-    std::optional<Pinned> pinned_; ///< declared after storage_, so that it is destroyed first
+    std::unique_ptr<p2p::layer::SignalGate> gate_;
+    std::optional<Pinned> pinned_; ///< declared after the memory, so that it is destroyed first
     std::atomic<bool> pinned_ready_ = false;
     cl_device_id owning_device_ = nullptr;
     std::vector<std::byte> contents_; ///< the initial data, until the buffer is pinned

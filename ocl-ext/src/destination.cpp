@@ -17,7 +17,7 @@ Destination::Destination(const p2p::Peer& peer, p2p::BusAddress address, std::si
     owner_mem_ = retain_matching([&](Buffer& buffer) {
         const auto* candidate = dynamic_cast<BusBuffer*>(&buffer);
         const Pinned* pinned = candidate ? candidate->pinned() : nullptr;
-        return pinned && (contains(pinned->surface, address, size) ||
+        return pinned && buffer.peer.get() == &peer && (contains(pinned->surface, address, size) ||
                           contains(pinned->marker.pin(), address, size));
     });
     if (!owner_mem_) {

@@ -6,7 +6,7 @@
 namespace ocl {
 
 /// A CPU mapping of the bus addresses that an external buffer writes to. They are either in one of
-/// this process's bus-addressable buffers, which this object keeps alive, or in a mappable BAR
+/// this process's bus-addressable buffers for the same card, which this object keeps alive, or in a mappable BAR
 /// range (window) of the card.
 class Destination {
 public:

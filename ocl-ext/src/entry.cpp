@@ -26,14 +26,14 @@
     X(clEnqueueNativeKernel) \
     X(clCreateCommandQueue) X(clCreateCommandQueueWithProperties) \
     X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) \
-    X(clRetainEvent) X(clReleaseEvent) X(clGetEventInfo) X(clGetEventProfilingInfo)
+    X(clRetainEvent) X(clReleaseEvent) X(clGetEventInfo) X(clGetEventProfilingInfo) \
+    X(clWaitForEvents) X(clSetEventCallback)
 
 #define ONLY_CALLED(X) \
     X(clGetContextInfo) X(clReleaseCommandQueue) X(clGetCommandQueueInfo) \
     X(clFlush) X(clRetainMemObject) X(clReleaseMemObject) X(clSetMemObjectDestructorCallback) \
     X(clGetImageInfo) X(clCreateProgramWithSource) X(clBuildProgram) X(clReleaseProgram) \
-    X(clReleaseKernel) X(clCreateUserEvent) X(clSetUserEventStatus) X(clSetEventCallback) \
-    X(clWaitForEvents) X(clGetProgramBuildInfo)
+    X(clReleaseKernel) X(clCreateUserEvent) X(clSetUserEventStatus) X(clGetProgramBuildInfo)
 // clang-format on
 
 namespace ocl {

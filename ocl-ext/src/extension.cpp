@@ -12,6 +12,7 @@
 
 #include <CL/cl_gpup2p_flush.h>
 #include <CL/cl_gpup2p_mailbox.h>
+#include <CL/cl_gpup2p_peer.h>
 
 #include <algorithm>
 
@@ -38,8 +39,8 @@ void wait_and_flush(const Queue& queue, cl_mem mem, std::optional<cl_uint> value
     buffer.use_on(queue.device);
     follow(queue.handle, list);
     Event gate = queue.join(list);
-    Event tail = enqueue_wait(queue, gate, buffer, value);
-    finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+    auto [tail, verdict] = enqueue_wait(queue, gate, buffer, value);
+    finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event, std::move(verdict));
 }
 
 cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint value, cl_uint count,
@@ -106,6 +107,8 @@ void* find_extension_function(const char* name) {
         return reinterpret_cast<void*>(clEnqueueMakeBuffersResidentAMD_fn{make_resident});
     if (wanted == "clEnqueueFlushBufferGPUP2P")
         return reinterpret_cast<void*>(clEnqueueFlushBufferGPUP2P_fn{flush_buffer});
+    if (wanted == "clCreateBufferForPeerGPUP2P")
+        return reinterpret_cast<void*>(clCreateBufferForPeerGPUP2P_fn{create_for_peer});
     if (wanted == "clCreateMailboxGPUP2P")
         return reinterpret_cast<void*>(clCreateMailboxGPUP2P_fn{create_mailbox});
     if (wanted == "clGetMailboxSourceGPUP2P")

@@ -29,8 +29,10 @@ Settings read_settings() {
     constexpr Settings::Log logs[] = {Settings::Log::normal, Settings::Log::off,
                                       Settings::Log::verbose};
     result.log = logs[choose(result, "GPUP2P_LOG", {"normal", "off", "verbose"})];
-    result.policy =
-        p2p::WaitPolicy(choose(result, "GPUP2P_WAIT", {"adaptive", "spin", "interrupt"}));
+    constexpr std::size_t gpu = 3;
+    const std::size_t wait = choose(result, "GPUP2P_WAIT", {"adaptive", "spin", "interrupt", "gpu"});
+    result.gpu_wait = wait == gpu;
+    result.policy = result.gpu_wait ? p2p::WaitPolicy::interrupt : p2p::WaitPolicy(wait);
     result.always_stage = choose(result, "GPUP2P_EXTERNAL", {"auto", "staged"}) == 1;
     result.stop_on_release = choose(result, "GPUP2P_STOP_ON_RELEASE", {"0", "1"}) == 1;
 

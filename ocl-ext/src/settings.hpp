@@ -11,6 +11,7 @@ struct Settings {
 
     Log log = Log::normal;
     p2p::WaitPolicy policy = p2p::WaitPolicy::adaptive;
+    bool gpu_wait = false;
     std::chrono::nanoseconds timeout = p2p::forever;
     bool always_stage = false;
     bool stop_on_release = false;

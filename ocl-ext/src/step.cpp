@@ -152,6 +152,8 @@ Step::~Step() {
 void Step::finish(cl_int status) const {
     finished_ = true;
     entry_.close(status < 0);
+    if (on_finish)
+        on_finish(status);
     // The runtime fails every later command within this call, which may include another step's gate
     // and tails. PoCL does not retain them meanwhile, so that step must not finish and release them
     // until the call has returned. The lock is recursive because the call can run callbacks.

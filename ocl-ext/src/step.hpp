@@ -44,6 +44,9 @@ public:
     /// Call this for each command that was enqueued with wait_list().
     void add_tail(const Event& tail) { tails_.push_back(retain(tail.get())); }
 
+    /// If set, this is called with the step's status, once the queue's ledger has recorded it.
+    std::function<void(cl_int)> on_finish;
+
 private:
     cl_context context_;
     const char* call_;

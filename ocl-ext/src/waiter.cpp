@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Implements clEnqueueWaitSignalAMD. One thread handles all waits that have reached the head of
-// their queues.
+// their queues. With GPUP2P_WAIT=gpu, a kernel polls the marker as well, and the queue waits only for
+// that kernel. The thread then ends the kernel after a timeout or a revocation.
 #include "waiter.hpp"
 
 #include "settings.hpp"
@@ -25,10 +26,19 @@ struct Wait final : Step {
     /// an error. Returns false if it is still pending.
     bool settle() {
         try {
+            if (is_kernel_end) {
+                finish();
+                return true;
+            }
+            if (kernel_ended && entry().upstream() == Outcome::failed) {
+                finish(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+                return true;
+            }
             // Read the clock first, or a pause between the two reads would look like a timeout.
             const bool late = deadline != Clock::time_point::max() && Clock::now() >= deadline;
             seen = buffer.reading();
-            if (seen >= target) {
+            // The program may have lowered the marker again since the kernel saw it.
+            if (seen >= target || (kernel_ended && *kernel_ended)) {
                 buffer.storage().flush();
                 finish();
                 return true;
@@ -49,6 +59,10 @@ struct Wait final : Step {
     std::uint64_t target = 0;
     std::uint64_t seen = 0;
     Clock::time_point deadline = Clock::time_point::max();
+    /// A wait by a kernel has a second step, which starts when that kernel ends. It keeps the
+    /// marker's memory alive until then, and sets the flag that both steps share.
+    bool is_kernel_end = false;
+    std::shared_ptr<std::atomic<bool>> kernel_ended;
 };
 
 class Waiter {
@@ -137,22 +151,53 @@ private:
 };
 
 void Wait::start(std::unique_ptr<Step> self) {
+    if (is_kernel_end)
+        *kernel_ended = true;
     if (settings().timeout != p2p::forever)
         deadline = Clock::now() + settings().timeout;
     immortal<Waiter>().add(std::unique_ptr<Wait>(static_cast<Wait*>(self.release())));
 }
 
+/// Returns whether a kernel, which compares only 32 bits, would wait for `target` correctly.
+bool is_near(BusBuffer& buffer, std::uint64_t target) try {
+    return target < buffer.reading() + 0x8000'0000U;
+} catch (const p2p::Error&) { // the host's wait reports a revocation
+    return false;
+}
+
+std::pair<Event, Verdict> wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait,
+                                      p2p::layer::SignalGate& kernels, std::uint32_t ticket) {
+    auto verdict = std::make_shared<std::atomic<cl_int>>(CL_COMPLETE);
+    wait->on_finish = [&kernels, ticket, verdict](cl_int status) {
+        *verdict = status;
+        kernels.release(ticket);
+    };
+    Event tail(static_cast<cl_event>(
+        kernels.enqueue(queue.handle, wait->gate(), std::uint32_t(wait->target), ticket)));
+    auto end = std::make_unique<Wait>(queue, tail, wait->buffer, "clEnqueueWaitSignalAMD");
+    end->is_kernel_end = true;
+    end->kernel_ended = wait->kernel_ended = std::make_shared<std::atomic<bool>>(false);
+    submit(queue, std::move(wait), tail);
+    submit(queue, std::move(end), tail);
+    return {std::move(tail), std::move(verdict)};
+}
+
 } // namespace
 
-Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
-                   std::optional<std::uint32_t> value) {
+std::pair<Event, Verdict> enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
+                                       std::optional<std::uint32_t> value) {
     immortal<Waiter>(); // start the thread now, while a failure can still be returned
     auto wait = std::make_unique<Wait>(
         queue, gate, buffer, value ? "clEnqueueWaitSignalAMD" : "clEnqueueFlushBufferGPUP2P");
-    Event tail = buffer.storage().acquire(queue, wait->wait_list());
     wait->target = value ? buffer.target(*value) : 0;
+    auto* const kernels = value ? buffer.gate_on(queue.device) : nullptr;
+    if (kernels && is_near(buffer, wait->target)) {
+        if (const auto ticket = kernels->reserve())
+            return wait_on_gpu(queue, std::move(wait), *kernels, *ticket);
+    }
+    Event tail = buffer.storage().acquire(queue, wait->wait_list());
     submit(queue, std::move(wait), tail);
-    return tail;
+    return {std::move(tail), nullptr};
 }
 
 void recheck_waits() { immortal<Waiter>().recheck(); }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Hooks for the functions that create and query memory objects.
+#include "extension.hpp"
 #include "external_buffer.hpp"
 #include "log.hpp"
 
@@ -50,14 +51,16 @@ void check_size(const std::vector<cl_device_id>& devices, std::size_t size) {
 }
 
 cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
-                   std::size_t size, void* host) {
+                   std::size_t size, void* host, const char* peer) {
     if (!context)
         throw Failure(CL_INVALID_CONTEXT, "the context is null");
+    if (!is_ours(flags))
+        throw Failure(CL_INVALID_VALUE, "only a bus-addressable or external buffer has a card");
     const auto devices = devices_of(context);
     if (properties && *properties != 0)
         throw Failure(CL_INVALID_PROPERTY,
                       "a bus-addressable or external buffer takes no properties");
-    const BufferSpec spec = {context, flags, access_flags(flags), size, properties != nullptr};
+    const BufferSpec spec = {context, flags, access_flags(flags), size, properties != nullptr, peer};
     check_size(devices, size);
     if ((host != nullptr) != ((flags & (CL_MEM_COPY_HOST_PTR | external_flag)) != 0))
         throw Failure(CL_INVALID_HOST_PTR, "host_ptr and the flags disagree");
@@ -75,10 +78,10 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
 }
 
 cl_mem create_guarded(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
-                      std::size_t size, void* host, cl_int* error) {
+                      std::size_t size, void* host, cl_int* error, const char* peer = nullptr) {
     cl_mem mem = nullptr;
     const cl_int code = guard(context, "clCreateBuffer", CL_MEM_OBJECT_ALLOCATION_FAILURE,
-                              [&] { mem = create_ours(context, properties, flags, size, host); });
+                              [&] { mem = create_ours(context, properties, flags, size, host, peer); });
     if (error)
         *error = code;
     return mem;
@@ -101,6 +104,10 @@ const Buffer* tracked_base(const cl_image_desc* description) {
 constexpr const char* no_image = "on this runtime, copy between the buffer and an image instead";
 
 } // namespace
+
+cl_mem CL_API_CALL ocl::create_for_peer(cl_context context, const char* peer, cl_mem_flags flags, size_t size, void* host, cl_int* error) {
+    return create_guarded(context, nullptr, flags, size, host, error, peer);
+}
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host,
                       cl_int* error) {

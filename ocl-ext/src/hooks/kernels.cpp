@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Hooks that record which GPU kernels have a tracked buffer as an argument, and that intercept
-// their launches. While there are no tracked buffers or pending steps, each hook costs only a test
-// and a jump.
+// their launches. For any other kernel, each hook costs only a few tests and a jump.
 #include "command.hpp"
 #include "log.hpp"
 
@@ -23,13 +22,17 @@ struct Arguments {
 
 /// Whether any kernel has ever been listed.
 std::atomic<bool> any_listed = false;
+constinit HandleFilter listed;
 
 void note_argument(cl_kernel kernel, cl_uint index, cl_mem mem) {
     const Buffer* buffer = mem ? find_buffer(mem) : nullptr;
     auto& all = immortal<Arguments>();
     const std::scoped_lock lock(all.mutex);
     if (buffer && buffer->tracked()) {
-        all.kernels[kernel][index] = mem;
+        const auto [entry, is_new] = all.kernels.try_emplace(kernel);
+        entry->second[index] = mem;
+        if (is_new)
+            listed.add(kernel);
         any_listed = true;
     } else if (const auto found = all.kernels.find(kernel); found != all.kernels.end()) {
         found->second.erase(index);
@@ -42,10 +45,20 @@ cl_kernel note_kernel(cl_kernel kernel, cl_kernel original = nullptr) {
         return kernel;
     auto& all = immortal<Arguments>();
     const std::scoped_lock lock(all.mutex);
-    all.kernels.erase(kernel);
-    if (const auto found = all.kernels.find(original); found != all.kernels.end())
+    if (all.kernels.erase(kernel) != 0)
+        listed.remove(kernel);
+    if (const auto found = all.kernels.find(original); found != all.kernels.end()) {
         all.kernels.emplace(kernel, found->second);
+        listed.add(kernel);
+    }
     return kernel;
+}
+
+cl_mem buffer_in(size_t size, const void* value) {
+    cl_mem mem = nullptr;
+    if (value && size == sizeof(cl_mem))
+        std::memcpy(static_cast<void*>(&mem), value, sizeof(cl_mem));
+    return mem;
 }
 
 void add_use(std::vector<Use>& uses, cl_mem mem) {
@@ -70,9 +83,7 @@ std::vector<Use> uses_of(cl_kernel kernel) {
     const cl_int result = next.clSetKernelArg(kernel, index, size, value);
     if (result != CL_SUCCESS)
         return result;
-    cl_mem mem = nullptr;
-    if (value && size == sizeof(cl_mem))
-        std::memcpy(static_cast<void*>(&mem), value, size);
+    cl_mem mem = buffer_in(size, value);
     return guard(cl_context{}, "clSetKernelArg", 0, [&] { note_argument(kernel, index, mem); });
 }
 
@@ -111,9 +122,9 @@ cl_int clCreateKernelsInProgram(cl_program program, cl_uint room, cl_kernel* ker
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t size, const void* value) {
-    // Checking nothing_tracked() is not enough, because a replaced argument must still be removed
-    // from the map.
-    if (nothing_tracked() && !any_listed.load(std::memory_order_relaxed))
+    // If the kernel is listed, this argument may replace a tracked buffer.
+    if (!listed.may_contain(kernel) &&
+        (nothing_tracked() || !tracked_buffers.may_contain(buffer_in(size, value))))
         return next.clSetKernelArg(kernel, index, size, value);
     return set_tracked(kernel, index, size, value);
 }
@@ -128,7 +139,7 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void* val
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                               const size_t* offset, const size_t* global, const size_t* local,
                               cl_uint count, const cl_event* list, cl_event* event) {
-    if (nothing_to_add())
+    if (!listed.may_contain(kernel) && (list == nullptr || all_settled()))
         return next.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count, list,
                                            event);
     return launch_tracked(queue, kernel, rank, offset, global, local, count, list, event);
