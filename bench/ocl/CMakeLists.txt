@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 find_package(OpenCL REQUIRED)
 
-foreach(name signal_to_kernel layer_overhead mailbox_vs_event)
+foreach(name gate_to_kernel signal_to_kernel layer_overhead mailbox_vs_event)
   gpup2p_bench(${name} gpup2p::p2p gpup2p_ocl_headers OpenCL::OpenCL)
   add_dependencies(bench_${name} gpup2p_ocl)
 endforeach()

@@ -101,6 +101,7 @@ int main(int argc, char** argv) {
             .note = "the argument is a bus-addressable buffer"};
     Row watched{.name = "layer_overhead_watching",
                 .unit = "instructions",
+                .at_most = 1.04,
                 .note = "while a staged buffer exists"};
     for (int i = 0; i < samples; ++i) {
         row.ours.push_back(with.sample());

@@ -20,7 +20,7 @@ kernel void k(global p2p_mailbox* box, uint first, uint last) {
 int main() {
     const Session cl;
     if (!cl.gpu) {
-        std::puts(R"({"name": "mailbox_vs_event", "skipped": "this machine has no OpenCL GPU"})");
+        skip("mailbox_vs_event", "this machine has no OpenCL GPU");
         return 0;
     }
     void* page = nullptr;

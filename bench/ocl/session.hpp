@@ -6,21 +6,11 @@
 
 #include "support/row.hpp"
 
-#include <stdexcept>
-#include <thread>
-
 namespace bench {
 
 inline void check(cl_int error) {
     if (error != CL_SUCCESS)
         throw std::runtime_error("OpenCL error " + std::to_string(error));
-}
-
-/// Sleeps and then spins until `due`, because a card's timing is more precise than a sleep.
-inline void pause_until(Clock::time_point due) {
-    std::this_thread::sleep_until(due - std::chrono::microseconds(200));
-    while (Clock::now() < due) {
-    }
 }
 
 /// A queue on the first GPU, or else on any device, and a GPU kernel with one work-item. Nothing is

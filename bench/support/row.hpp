@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 namespace bench {
@@ -15,12 +17,40 @@ inline double seconds_since(Clock::time_point start) {
     return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
+/// Sleeps and then spins until `due`, because a card's timing is more precise than a sleep.
+inline void pause_until(Clock::time_point due) {
+    std::this_thread::sleep_until(due - std::chrono::microseconds(200));
+    while (Clock::now() < due) {
+    }
+}
+
+/// Calls `signal` after a pause, and returns the microseconds until `word` has become `value`.
+template <typename Signal>
+double time_reply(const volatile unsigned& word, unsigned value, Signal signal) {
+    // The pause varies, so that the samples do not keep step with a polling loop.
+    pause_until(Clock::now() + std::chrono::nanoseconds(300'000 + value * 2654435761U % 50'000));
+    if (word == value)
+        throw std::runtime_error("the kernel did not wait");
+    const Clock::time_point start = Clock::now();
+    signal();
+    for (unsigned polls = 1; word != value; ++polls) {
+        if (polls % (1U << 24U) == 0 && seconds_since(start) > 10)
+            throw std::runtime_error("the kernel did not answer");
+    }
+    return seconds_since(start) * 1e6;
+}
+
+inline void skip(const char* name, const char* why) {
+    std::printf(R"({"name": "%s", "skipped": "%s"})" "\n", name, why);
+}
+
 /// One line of `make bench`. Alternate the two kinds of sample, so that both see the same load.
 struct Row {
     std::string name;
     std::string unit;
     double at_most = 0; ///< the target for the ratio of the medians; set one of the two, or neither
     double at_least = 0;
+    double p99_at_most = 0; ///< a further target, for the ratio of the 99th percentiles
     std::string note = {}; ///< must not contain quotes or backslashes
     std::vector<double> ours = {};
     std::vector<double> baseline = {};
@@ -33,6 +63,8 @@ struct Row {
             std::printf(R"(, "at_most": %g)", at_most);
         if (at_least != 0)
             std::printf(R"(, "at_least": %g)", at_least);
+        if (p99_at_most != 0)
+            std::printf(R"(, "p99_at_most": %g)", p99_at_most);
         print_side("ours", ours);
         print_side("baseline", baseline);
         std::puts("}");

@@ -13,3 +13,4 @@ target_link_libraries(ring_cost PRIVATE gpup2p::p2p Threads::Threads)
 
 add_subdirectory(endings)
 add_subdirectory(lab)
+add_subdirectory(stream)

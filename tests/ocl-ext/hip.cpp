@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Tests <p2p/rocm.hpp> with Debian's HIP and HSA runtimes, in the lab.
-#include "record.hpp"
+#include "support/record.hpp"
 #include "rig.hpp"
 #include "support/errors.hpp"
 

@@ -2,7 +2,7 @@
 // The usual setup of an OpenCL program. It uses the extension only through its public header.
 #pragma once
 
-#include "card.hpp"
+#include "support/card.hpp"
 #include "support/catch.hpp"
 
 #include <CL/cl_amd_bus_addressable_memory.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Tests that need ROCm's OpenCL runtime.
-#include "record.hpp"
+#include "support/record.hpp"
 #include "rig.hpp"
 
 #include <p2p/pin.hpp>

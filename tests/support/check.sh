@@ -35,6 +35,12 @@ include() {
     sed -E "/^1\.\.[0-9]+\$/d; s/^(ok|not ok|skip) - /&$label/" <<<"$included"
 }
 
+# skip NAME WHY: the reason must be listed in skips.txt.
+skip() {
+    tests_reported=$((tests_reported + 1))
+    echo "skip - $1: $2"
+}
+
 # finish: prints the closing count, which shows that the script ran to its end. Fails if a test did.
 finish() {
     echo "1..$tests_reported"

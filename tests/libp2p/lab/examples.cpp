@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <sstream>
 
@@ -18,7 +19,7 @@ struct Example {
         // tests/abi/programs names the examples of a release.
         const char* chosen = std::getenv("EXAMPLES");
         const std::string folder = chosen != nullptr ? chosen : "build/examples";
-        std::FILE* output = popen((folder + "/" + command + " " + file).c_str(), "r");
+        std::FILE* output = popen((folder + "/" + command).c_str(), "r");
         std::string line(256, '\0');
         REQUIRE(std::fgets(line.data(), static_cast<int>(line.size()), output) != nullptr);
         std::vector<lab::Target> addresses;
@@ -33,9 +34,13 @@ struct Example {
                     .frames = frames,
                     .playout = playout});
         card.finish();
+        std::array<char, 256> last = {};
+        if (std::fgets(last.data(), last.size(), output) != nullptr)
+            result = last.data();
         return pclose(output);
     }
 
+    std::string result; ///< the line that follows the addresses
     lab::Card card;
 };
 
@@ -45,7 +50,7 @@ TEST_CASE_METHOD(Example, "the capture examples, in C++ and C, save what the car
     const std::string name = GENERATE("capture_ring", "capture_c");
     const auto source = test::noise(frames * 1_MiB, name.size());
     card.load(source);
-    CHECK(run(name + " " + std::to_string(frames), false) == 0);
+    CHECK(run(name + " " + std::to_string(frames) + " " + file, false) == 0);
     std::vector<char> saved(source.size() + 1);
     saved.resize(std::ifstream(file).read(saved.data(), std::ssize(saved)).gcount());
     CHECK(test::same(std::as_bytes(std::span(saved)), source));
@@ -54,7 +59,22 @@ TEST_CASE_METHOD(Example, "the capture examples, in C++ and C, save what the car
 TEST_CASE_METHOD(Example, "the playout example gives the card its file") {
     auto source = test::noise(frames * 1_MiB - 1000, 20);
     std::ofstream(file).write(reinterpret_cast<const char*>(source.data()), std::ssize(source));
-    CHECK(run("playout_ring", true) == 0);
+    CHECK(run("playout_ring " + file, true) == 0);
     source.resize(frames * 1_MiB);
     CHECK(test::same(card.read(source.size()), source));
+}
+
+TEST_CASE_METHOD(Example, "a GPU example adds up what the card sent", "[.gpu-example]") {
+    const char* name = std::getenv("EXAMPLE");
+    REQUIRE(name != nullptr);
+    const auto source = test::noise(frames * 1_MiB, 21);
+    std::uint32_t sum = 0;
+    for (std::size_t at = 0; at < source.size(); at += sizeof sum) {
+        std::uint32_t word = 0;
+        std::memcpy(&word, &source[at], sizeof word);
+        sum += word;
+    }
+    card.load(source);
+    CHECK(run(name + (" " + std::to_string(frames)), false) == 0);
+    CHECK(result == "sum " + std::to_string(sum) + "\n");
 }

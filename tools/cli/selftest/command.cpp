@@ -151,6 +151,11 @@ private:
         });
         if (verified)
             report_["cache_flush"] = "proven";
+        step("gpu wait", Route::automatic, [&] {
+            if (!kernels_run)
+                throw Unavailable("it needs the kernel reads");
+            return check_gpu_wait(session.value(), subject);
+        });
     }
 
     /// Runs one check, records its result and returns whether it passed. If `route` names a backend

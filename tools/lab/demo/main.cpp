@@ -4,7 +4,7 @@
 
 #include <labcard.hpp>
 #include <openssl/evp.h>
-#include <p2p/ring.hpp>
+#include <p2p/stream_ring.hpp>
 
 #include <algorithm>
 #include <filesystem>
@@ -64,17 +64,17 @@ void show_proof(const p2p::Peer& peer, const std::string& name, p2p::BusAddress 
     throw std::runtime_error(name + " is not in VRAM");
 }
 
-void show_setup(const p2p::Peer& peer, const p2p::Gpu& gpu, const Pipeline& pipeline) {
+void show_setup(const p2p::Peer& peer, const p2p::Ring& ring, const Pipeline& pipeline) {
+    const auto gpu = p2p::Gpu::nearest(peer);
     std::cout << "Card      " << peer.name() << ", whose addresses "
               << (peer.info().translated ? "an IOMMU translates" : "are physical") << '\n'
               << "GPU       " << to_string(gpu.address) << " (" << gpu.driver << "); BAR "
               << gpu.aperture.bar << " is " << p2p::format_size(gpu.aperture.size) << " at "
               << to_string(p2p::BusAddress{gpu.aperture.start}) << '\n'
               << "OpenCL    " << pipeline.device_name() << '\n';
-    for (std::uint32_t slot = 0; slot < Pipeline::slots; ++slot)
-        show_proof(peer, "Slot " + std::to_string(slot),
-                   {pipeline.addresses(slot).surface_bus_address});
-    show_proof(peer, "Marker", {pipeline.addresses(0).marker_bus_address});
+    for (std::size_t slot = 0; slot < ring.slot_addresses().size(); ++slot)
+        show_proof(peer, "Slot " + std::to_string(slot), ring.slot_addresses()[slot]);
+    show_proof(peer, "Marker", ring.marker_address());
     std::cout << std::flush;
 }
 
@@ -90,54 +90,40 @@ void verify(std::istream& file, std::uint64_t frame, const Pipeline::Result& res
 }
 
 /// The card's disk is the file `path`. The CPU reads that file only to verify the captured data.
-void capture(Pipeline& pipeline, const std::string& path, const std::string& picture) {
+void capture(const std::string& path, const std::string& picture) {
     const std::uint64_t size = std::filesystem::file_size(path);
     const std::uint64_t frames = (size + frame_size - 1) / frame_size;
     std::ifstream file(path, std::ios::binary);
 
     const auto peer = p2p::Peer::open();
-    const auto gpu = p2p::Gpu::nearest(peer);
-    show_setup(peer, gpu, pipeline);
-
-    std::vector<p2p::Slot> slots;
-    for (std::uint32_t slot = 0; slot < Pipeline::slots; ++slot)
-        slots.push_back({{pipeline.addresses(slot).surface_bus_address}});
-    p2p::FrameRing ring(peer, p2p::Marker::vram(peer, gpu), slots);
-
-    const auto expect = [&](std::uint64_t frame) {
-        if (frame < frames)
-            pipeline.expect(frame, std::min(frame_size, size - frame * frame_size));
-    };
-    for (std::uint64_t frame = 0; frame < Pipeline::slots; ++frame)
-        expect(frame);
-    if (ring.next(100ms) || !pipeline.waiting(0))
-        throw std::runtime_error("a wait ended while the card was idle");
-    std::cout << "Waiting   the kernel is queued behind the marker; starting the card" << std::endl;
-
-    // One marker notifies the ring of each frame, and the other releases the OpenCL kernel.
+    Pipeline pipeline;
     lab::Card card;
+    p2p::StreamRing ring(peer, pipeline.queue(), {.frame_size = frame_size, .timeout = 120s});
+    show_setup(peer, ring, pipeline);
+    if (ring.next(100ms))
+        throw std::runtime_error("a wait ended while the card was idle");
+    std::cout << "Waiting   no frame comes while the card is idle; starting it" << std::endl;
+
     const lab::Stream stream = {
         .slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
         .frame_size = frame_size,
         .marker = ring.marker_address(),
         .credit = ring.credit_address(),
         .frames = frames,
-        .disk_length = size,
-        .second_marker = p2p::BusAddress{pipeline.addresses(0).marker_bus_address}};
+        .disk_length = size};
     const auto running =
         ring.start([&](const p2p::Ring&) { card.start(stream); }, [&] { card.stop(); });
 
     Sha256 hash;
     for (std::uint64_t number = 0; number < frames; ++number) {
-        const auto frame = ring.next(120s);
+        const auto frame = ring.next();
         if (!frame)
             throw std::runtime_error("the card never sent frame " + std::to_string(number));
-        const Pipeline::Result& result = pipeline.finish(frame->slot());
+        const Pipeline::Result result = pipeline.process(frame->mem(), std::min(frame_size, size - number * frame_size));
         hash.add(result.frame);
         verify(file, number, result);
         if (number == (frames - 1) / 2)
             save_picture(picture, result.frame, result.edges);
-        expect(number + Pipeline::slots);
         show_progress(number + 1, frames, std::min(size, (number + 1) * frame_size));
     }
     card.finish();
@@ -153,12 +139,11 @@ void capture(Pipeline& pipeline, const std::string& path, const std::string& pic
 int main(int argc, char** argv) {
     const std::vector<std::string> args(argv + 1, argv + argc);
     const char* frames = std::getenv("LAB_FRAMES");
-    std::optional<demo::Pipeline> pipeline;
     try {
         if (args.size() == 2 && args[0] == "generate") {
             demo::generate_video(args[1]);
         } else if (args.size() == 2 && args[0] == "capture" && frames != nullptr) {
-            demo::capture(pipeline.emplace(), frames, args[1]);
+            demo::capture(frames, args[1]);
         } else {
             std::cerr << "usage: lab-demo generate VIDEO\n"
                          "       tools/lab/run --frames VIDEO -- lab-demo capture PICTURE\n";
@@ -166,8 +151,6 @@ int main(int argc, char** argv) {
         }
     } catch (const std::exception& error) {
         std::cerr << "demo: " << error.what() << '\n';
-        // Skip destructors: queued reads may still write to the pipeline's memory, and its waits
-        // will never complete.
-        std::_Exit(1);
+        return 1;
     }
 }

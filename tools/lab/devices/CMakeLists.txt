@@ -5,7 +5,7 @@ target_include_directories(lab_qemu_glue PUBLIC .)
 target_link_libraries(lab_qemu_glue PUBLIC ${CMAKE_DL_LIBS})
 
 # The simulated KFD runs the same packets, and the same stand-ins for GPU kernels.
-add_library(lab_aql STATIC mi210/aql_packets.cpp mi210/kernels.cpp)
+add_library(lab_aql STATIC mi210/aql_packets.cpp mi210/kernels.cpp mi210/stream_kernels.cpp)
 target_include_directories(lab_aql PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/libp2p/include)
 
 add_library(lab_mi210 MODULE mi210/aql.cpp mi210/control.cpp mi210/gpu.cpp mi210/interrupts.cpp

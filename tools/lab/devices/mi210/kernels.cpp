@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "mi210/kernels.hpp"
 
+#include "mi210/launch.hpp"
+
 #include <elf.h>
 #include <p2p/mailbox_device.h>
 
@@ -39,21 +41,6 @@ std::map<Elf64_Sxword, u64> dynamic_section(const AddressSpace& memory, u64 base
     }
     return entries;
 }
-
-struct Launch {
-    const AddressSpace& memory;
-    u64 arguments;
-    u32 items;
-
-    /// The arguments, taken as 64-bit words.
-    u64 operator[](u64 index) const { return memory.get<u64>(arguments + index * sizeof(u64)); }
-
-    [[nodiscard]] std::vector<u32> words_at(u64 address, u64 count) const {
-        std::vector<u32> words(count);
-        memory.read(address, std::as_writable_bytes(std::span(words)));
-        return words;
-    }
-};
 
 /// ROCr has two copy kernels: one for addresses with the same alignment, and one for the rest.
 bool rocr_copy(const Launch& args) {
@@ -164,7 +151,10 @@ std::string kernel_name(const AddressSpace& memory, u64 descriptor) {
 }
 
 bool stand_in(const std::string& name, const AddressSpace& memory, u64 arguments, u32 items) {
-    static const auto& kernels = *new std::map<std::string, bool (*)(const Launch&)>{
+    static const auto& stream_kernels = *new StandIns(stream_stand_ins());
+    if (stream_kernels.contains(name))
+        return stream_kernels.at(name)({memory, arguments, items});
+    static const auto& kernels = *new StandIns{
         {rocr_copy_name, rocr_copy},
         {"__amd_rocclr_copyBuffer", copy_buffer},
         {"__amd_rocclr_copyBufferRect", copy_rectangle},

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "card.hpp"
+#include "support/card.hpp"
 
 #include <labcard.hpp>
 #include <p2p/software_card.hpp>

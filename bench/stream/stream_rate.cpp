@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+// Measures how many frames a second pass through a wait, an empty kernel and a credit, and what the
+// host pays for 1,000 of them.
+#include "session.hpp"
+
+#include <ctime>
+
+using namespace bench;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr unsigned slots = 8;
+constexpr unsigned in_graph = 64;
+constexpr unsigned in_sample = 32 * in_graph;
+
+/// A card that fills each slot as soon as it is free.
+template <typename Credit>
+std::jthread eager_card(volatile unsigned* marker, Credit credit) {
+    return std::jthread([=](const std::stop_token& stop) {
+        for (unsigned sent = 0; !stop.stop_requested();) {
+            if (const unsigned allowed = credit() + slots; allowed != sent)
+                *marker = sent = allowed;
+        }
+    });
+}
+
+void rates(const Session& cuda) {
+    void* const work = cuda.kernel("nothing");
+    p2p::StreamRing ring = cuda.ring({.slots = slots, .ahead = 4 * in_graph});
+    volatile unsigned* const marker = cuda.word();
+    volatile unsigned* const credit = cuda.word();
+    const auto card = eager_card(Session::marker_of(ring), [&, at = ring.credit_address()] {
+        return cuda.card.load(at);
+    });
+    const auto baseline_card = eager_card(marker, [=] { return *credit; });
+
+    const auto queue = [&](unsigned frames) {
+        for (; frames != 0; --frames) {
+            const auto frame = ring.next();
+            cuda.gpu.launch(work, 1, 1);
+        }
+    };
+    const auto graph = cuda.gpu.capture([&] { queue(in_graph); });
+    const auto rate = [&](const auto& run) {
+        const Clock::time_point start = Clock::now();
+        run();
+        cuda.gpu.finish();
+        return in_sample / seconds_since(start);
+    };
+
+    Row row{.name = "stream_frames", .unit = "frames/s", .at_least = 2, .note = "as a graph"};
+    Row launched{.name = "stream_frames_launched", .unit = "frames/s"};
+    for (unsigned value = 0; row.ours.size() < 100;) {
+        row.ours.push_back(rate([&] {
+            for (unsigned n = 0; n < in_sample && ring.replay(in_graph); n += in_graph)
+                graph();
+        }));
+        launched.ours.push_back(rate([&] { queue(in_sample); }));
+        row.baseline.push_back(rate([&] {
+            for (unsigned n = 0; n < in_sample; ++n) {
+                cuda.wait_value(marker, ++value);
+                cuda.gpu.launch(work, 1, 1);
+                cuda.gpu.call({"cuStreamWriteValue32_v2"}, cuda.gpu.stream().handle, credit, value, 0U);
+            }
+        }));
+    }
+    if (ring.completed() != 2ULL * in_sample * row.ours.size())
+        throw std::runtime_error("frames were lost");
+    launched.baseline = row.baseline;
+    row.print();
+    launched.print();
+}
+
+double cpu_seconds(clockid_t clock) {
+    timespec time = {};
+    ::clock_gettime(clock, &time);
+    return double(time.tv_sec) + double(time.tv_nsec) * 1e-9;
+}
+
+/// Counts every thread of the process except the card's.
+void cpu_time(const Session& cuda) {
+    void* const work = cuda.kernel("nothing");
+    p2p::StreamRing ring = cuda.ring({.slots = slots});
+    std::jthread card([&](const std::stop_token& stop) {
+        Clock::time_point due = Clock::now();
+        for (unsigned sent = 0; !stop.stop_requested();) {
+            std::this_thread::sleep_until(due += 1ms);
+            if (sent - cuda.card.load(ring.credit_address()) < slots)
+                cuda.card.signal(ring.marker_address(), ++sent);
+        }
+    });
+    clockid_t card_clock = {};
+    ::pthread_getcpuclockid(card.native_handle(), &card_clock);
+    const auto used = [&] { return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(card_clock); };
+
+    Row row{.name = "stream_cpu", .unit = "% of a core", .at_most = 0.03, .baseline = {100}};
+    while (row.ours.size() < 7) {
+        const double before = used();
+        const Clock::time_point start = Clock::now();
+        for (int n = 0; n < 1000; ++n) {
+            const auto frame = ring.next();
+            cuda.gpu.launch(work, 1, 1);
+        }
+        row.ours.push_back(100 * (used() - before) / seconds_since(start));
+    }
+    row.print();
+}
+
+} // namespace
+
+int main() {
+    if (!has_cuda("stream_frames"))
+        return 0;
+    const Session cuda;
+    rates(cuda);
+    cpu_time(cuda);
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* CUDA's equivalents of the HIP names that the example uses. */
+#pragma once
+
+#define hipError_t cudaError_t
+#define hipGetErrorString cudaGetErrorString
+#define hipGetLastError cudaGetLastError
+#define hipMalloc cudaMalloc
+#define hipMemcpy cudaMemcpy
+#define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
+#define hipMemcpyHostToDevice cudaMemcpyHostToDevice
+#define hipStreamCreate cudaStreamCreate
+#define hipStream_t cudaStream_t
+#define hipSuccess cudaSuccess

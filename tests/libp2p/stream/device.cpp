@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+#include "device.hpp"
+
+#include "bench/support/driver.hpp"
+
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+
+#include <map>
+
+namespace test {
+
+namespace {
+
+constexpr const char* source =
+#include "kernels.inc"
+    ;
+constexpr std::array kernel_names = {"check_frame", "fill_frame", "resident"};
+
+void check(cl_int error) {
+    if (error != CL_SUCCESS)
+        throw std::runtime_error("OpenCL error " + std::to_string(error));
+}
+
+/// Building is slow in the lab, so all tests share one context and program.
+struct Program {
+    Program() {
+        cl_platform_id platform = nullptr;
+        check(clGetPlatformIDs(1, &platform, nullptr));
+        check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, nullptr));
+        context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
+        std::array parts = {p2p::StreamRing::device_source(), source};
+        cl_program program = clCreateProgramWithSource(context, 2, parts.data(), nullptr, nullptr);
+        check(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
+        for (const char* name : kernel_names)
+            kernels[name] = clCreateKernel(program, name, nullptr);
+    }
+
+    cl_device_id device = nullptr;
+    cl_context context = nullptr;
+    std::map<std::string, cl_kernel> kernels;
+};
+
+class OpenClDevice final : public Device {
+public:
+    explicit OpenClDevice(const Program& program)
+        : program_(program), queue_(clCreateCommandQueue(program.context, program.device, 0, nullptr)),
+          tallies_(clCreateBuffer(program.context, 0, sizeof(Tallies), nullptr, nullptr)) {
+        const Tallies zeros = {};
+        check(clEnqueueWriteBuffer(queue_, tallies_, CL_TRUE, 0, sizeof zeros, zeros.data(), 0,
+                                   nullptr, nullptr));
+    }
+    OpenClDevice(const OpenClDevice&) = delete;
+    OpenClDevice& operator=(const OpenClDevice&) = delete;
+    ~OpenClDevice() override {
+        clReleaseMemObject(tallies_);
+        clReleaseCommandQueue(queue_);
+    }
+
+    [[nodiscard]] p2p::GpuStream stream() const override { return queue_; }
+
+    void run(const char* name, void* words, void* ring, unsigned number, unsigned groups) override {
+        cl_kernel kernel = program_.kernels.at(name);
+        cl_uint index = 0;
+        for (void* const buffer : {words, ring, static_cast<void*>(tallies_)})
+            check(clSetKernelArg(kernel, index++, sizeof buffer, static_cast<const void*>(&buffer)));
+        check(clSetKernelArg(kernel, index, sizeof number, &number));
+        const std::size_t group = 64;
+        const std::size_t items = groups * group;
+        check(clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &items, &group, 0, nullptr, nullptr));
+        check(clFlush(queue_));
+    }
+
+    std::function<void()> capture(const std::function<void()>& /*work*/) override {
+        throw std::runtime_error("OpenCL has no graphs");
+    }
+
+private:
+    void read(Tallies& tallies) override {
+        check(clEnqueueReadBuffer(queue_, tallies_, CL_TRUE, 0, sizeof tallies, tallies.data(), 0,
+                                  nullptr, nullptr));
+    }
+
+    const Program& program_;
+    cl_command_queue queue_;
+    cl_mem tallies_;
+};
+
+class ModuleDevice final : public Device {
+public:
+    explicit ModuleDevice(p2p::GpuApi api) : driver_(api) {
+        static void* const module = driver_.build(source);
+        for (const char* name : kernel_names)
+            kernels_[name] = driver_.kernel(module, name);
+        const Tallies zeros = {};
+        driver_.call({"cuMemAlloc_v2", "hipMalloc"}, &tallies_, sizeof zeros);
+        driver_.call({"cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"}, tallies_, zeros.data(),
+                     sizeof zeros, stream().handle);
+        driver_.finish();
+    }
+
+    [[nodiscard]] p2p::GpuStream stream() const override { return driver_.stream(); }
+
+    void run(const char* name, void* words, void* ring, unsigned number, unsigned groups) override {
+        driver_.launch(kernels_.at(name), groups, 64, words, ring, tallies_, number);
+    }
+
+    std::function<void()> capture(const std::function<void()>& work) override {
+        return driver_.capture(work);
+    }
+
+private:
+    void read(Tallies& tallies) override {
+        driver_.finish();
+        driver_.call({"cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"}, tallies.data(), tallies_,
+                     sizeof tallies, stream().handle);
+        driver_.finish();
+    }
+
+    bench::Driver driver_;
+    std::map<std::string, void*> kernels_;
+    void* tallies_ = nullptr;
+};
+
+} // namespace
+
+std::string setting(const char* name, const char* otherwise) {
+    const char* value = std::getenv(name);
+    return value != nullptr ? value : otherwise;
+}
+
+std::unique_ptr<Device> Device::open() {
+    const std::string api = setting("STREAM_API", "opencl");
+    if (api != "opencl")
+        return std::make_unique<ModuleDevice>(api == "hip" ? p2p::GpuApi::hip : p2p::GpuApi::cuda);
+    static const Program& program = *new Program;
+    return std::make_unique<OpenClDevice>(program);
+}
+
+Tally Device::tally() {
+    Tallies tallies;
+    read(tallies);
+    Tally total = tallies[0];
+    for (const Tally& each : std::span(tallies).subspan(1))
+        total.wrong += each.wrong + (each.frames != total.frames ? 1 : 0);
+    return total;
+}
+
+} // namespace test

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+// The same tests run on every runtime. The environment selects it (see device.hpp), the card
+// (GPUP2P_PEER), what waits (STREAM_WAIT: gpu or host) and the memory (STREAM_MEMORY).
+#pragma once
+
+#include "device.hpp"
+#include "support/card.hpp"
+#include "support/catch.hpp"
+#include "support/errors.hpp"
+
+#include <thread>
+
+using namespace std::chrono_literals;
+
+namespace test {
+
+inline constexpr auto patience = 120s;
+inline constexpr std::uint64_t before_wrap = 0xFFFF'FFFB;
+
+inline bool gpu_waits() { return setting("STREAM_WAIT", "gpu") == "gpu"; }
+
+inline Words pattern(std::uint64_t frame) {
+    Words words(frame_words);
+    for (std::uint32_t i = 0; i < frame_words; ++i)
+        words[i] = static_cast<std::uint32_t>(frame) * 0x9E3779B9U + i;
+    return words;
+}
+
+template <typename Condition>
+bool eventually(Condition condition) {
+    for (const auto end = std::chrono::steady_clock::now() + patience; !condition();) {
+        if (std::chrono::steady_clock::now() > end)
+            return false;
+        std::this_thread::sleep_for(1ms);
+    }
+    return true;
+}
+
+inline p2p::StreamOptions options_of(p2p::StreamOptions options) {
+    const std::string memory = setting("STREAM_MEMORY", "vram");
+    options.frame_size = frame_words * sizeof(std::uint32_t);
+    options.memory = memory == "vram"   ? p2p::StreamMemory::vram
+                     : memory == "host" ? p2p::StreamMemory::host
+                                        : p2p::StreamMemory::mirrored;
+    if (options.wait == p2p::StreamWait::automatic)
+        options.wait = gpu_waits() ? p2p::StreamWait::gpu : p2p::StreamWait::host;
+    if (options.timeout == p2p::StreamOptions().timeout)
+        options.timeout = patience;
+    return options;
+}
+
+/// A ring on a stream of its own, and the card's side of it.
+struct Rig {
+    explicit Rig(const p2p::StreamOptions& given = {}) : options(options_of(given)) { create(); }
+
+    void create() {
+        ring = std::make_unique<p2p::StreamRing>(peer, device->stream(), options);
+        // The card moves only when the test tells it to, so it is always idle.
+        running = ring->start([](const p2p::Ring&) {}, [] {});
+    }
+
+    [[nodiscard]] std::uint64_t slot() const {
+        return ring->slot_addresses()[sent % options.slots].value;
+    }
+    void signal(std::uint64_t frames) const {
+        card->signal(ring->marker_address().value, std::uint32_t(options.start + frames));
+    }
+    [[nodiscard]] std::uint32_t credit() const {
+        return card->read(ring->credit_address().value, 128)[0] - std::uint32_t(options.start);
+    }
+    [[nodiscard]] bool credit_reaches(std::uint64_t frames) const {
+        return eventually([&] { return credit() >= frames; });
+    }
+
+    /// Captures frames, each as soon as the credit allows.
+    void send(unsigned frames = 1) {
+        for (; frames != 0; --frames) {
+            REQUIRE((sent < options.slots || credit_reaches(sent + 1 - options.slots)));
+            card->write(slot(), pattern(first + sent));
+            signal(++sent);
+        }
+    }
+
+    /// Takes the next frame, and queues a kernel for it.
+    p2p::StreamFrame take(const char* kernel = "check_frame") const {
+        std::optional<p2p::StreamFrame> frame = ring->next(patience);
+        if (!frame)
+            throw std::runtime_error("the ring gave no frame");
+        device->run(kernel, frame->data(), ring->device(), frame->slot());
+        return std::move(*frame);
+    }
+
+    /// Passes frames through the ring. A GPU that waits is given each before it is sent.
+    void capture(unsigned frames) {
+        for (; frames != 0; --frames) {
+            if (gpu_waits())
+                take();
+            send();
+            if (!gpu_waits())
+                take();
+        }
+    }
+
+    /// Checks that the kernels have seen exactly these frames, and all of them right.
+    void expect(std::uint32_t frames) const {
+        const Tally tally = device->tally();
+        CHECK(tally.frames == frames);
+        CHECK(tally.wrong == 0);
+    }
+
+    p2p::StreamOptions options;
+    std::unique_ptr<Card> card = Card::open();
+    p2p::Peer peer = p2p::Peer::open();
+    std::unique_ptr<Device> device = Device::open();
+    std::unique_ptr<p2p::StreamRing> ring;
+    std::optional<p2p::StopGuard> running;
+    std::uint64_t sent = 0;
+    std::uint64_t first = 0; ///< the pattern of frame 0
+};
+
+} // namespace test

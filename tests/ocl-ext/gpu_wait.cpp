@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+// What is particular to GPUP2P_WAIT=gpu. The tests of waits.cpp run with that setting too.
+#include "rig.hpp"
+#include "support/record.hpp"
+
+#include <atomic>
+#include <regex>
+
+using namespace test;
+
+TEST_CASE_METHOD(Rig, "a kernel's wait that times out fails its event in every view",
+                 "[.gpu-timeout]") {
+    cl_mem mem = bus_buffer();
+    resident(mem);
+    cl_event first = wait(mem, 1);
+    std::atomic<cl_int> reported = CL_QUEUED;
+    const auto note = [](cl_event, cl_int status, void* to) {
+        *static_cast<std::atomic<cl_int>*>(to) = status;
+    };
+    REQUIRE_OK(clSetEventCallback(first, CL_COMPLETE, note, &reported));
+    cl_event second = wait(mem, 2);
+    CHECK(clWaitForEvents(1, &first) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    CHECK(status_of(first) == CL_OUT_OF_RESOURCES);
+    REQUIRE(eventually([&] { return reported != CL_QUEUED; }));
+    CHECK(reported == CL_OUT_OF_RESOURCES);
+    // The failure is sticky, so the second wait ends without a timeout of its own.
+    REQUIRE(finishes(second));
+    CHECK(status_of(second) == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    CHECK_THAT(messages(), contains("timed out with the marker at 0, waiting for 1"));
+}
+
+TEST_CASE_METHOD(Rig, "a marker may be lowered as soon as a kernel's wait has ended", "[.gpu-timeout]") {
+    cl_mem mem = bus_buffer();
+    const cl_bus_address_amd at = resident(mem);
+    cl_event waited = nullptr;
+    for (int round = 0; round < 50; ++round) {
+        card->signal(at.marker_bus_address, 1);
+        waited = wait(mem, 1);
+        REQUIRE_OK(clWaitForEvents(1, &waited));
+        card->signal(at.marker_bus_address, 0);
+    }
+    CHECK(stays_pending(user_event()));
+    CHECK(status_of(waited) == CL_COMPLETE);
+    CHECK_THAT(messages(), !contains("timed out"));
+}
+
+TEST_CASE_METHOD(Rig, "ROCm gets the layer's waiting kernel, a barrier and then the work",
+                 "[.gpu-packets]") {
+    cl_mem mem = bus_buffer();
+    cl_mem result = holding(pattern(0));
+    const cl_bus_address_amd at = resident(mem);
+    take_record();
+    wait(mem, 1);
+    REQUIRE_OK(add(result, mem, 1));
+    card->write(at.surface_bus_address, pattern(5));
+    card->signal(at.marker_bus_address, 1);
+    CHECK_SAME(read(result), plus(pattern(5), 1));
+    const std::string record = take_record();
+    INFO(record);
+    CHECK(std::regex_search(record, std::regex("gpup2p_signal[^]* barrier acquire system[^]* add ")));
+}

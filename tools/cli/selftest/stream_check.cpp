@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+#include "session.hpp"
+
+#include <p2p/copy.hpp>
+#include <p2p/stream_ring.hpp>
+
+namespace cli::selftest {
+
+namespace {
+
+using namespace std::chrono_literals;
+
+p2p::StreamRing open_ring(const Session& session, const Subject& subject) try {
+    cl_device_type type = 0;
+    OPENCL(clGetDeviceInfo)(session.device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
+    if ((type & CL_DEVICE_TYPE_GPU) == 0)
+        throw Unavailable("the kernels run on a CPU");
+    // The marker wraps around halfway. Each frame lands on the lines that the last kernel cached.
+    return {subject.peer,
+            session.reader.get(),
+            {.frame_size = frame_size,
+             .slots = 1,
+             .timeout = 60s,
+             .wait = p2p::StreamWait::gpu,
+             .start = (1ULL << 32U) - subject.rounds / 2}};
+} catch (const p2p::Error& error) {
+    if (error.reason() == p2p::Reason::unsupported)
+        throw Unavailable(std::string(error.cause()));
+    throw;
+}
+
+} // namespace
+
+std::string check_gpu_wait(const Session& session, const Subject& subject) {
+    const Buffer counter = session.counter();
+    p2p::StreamRing ring = open_ring(session, subject);
+    const auto running = ring.start([](const p2p::Ring&) {}, [] {});
+    for (cl_uint round = 1; round <= subject.rounds; ++round) {
+        if (const auto frame = ring.next())
+            session.count_stale(Buffer(frame->mem(), [](cl_mem) {}), round, counter);
+        const std::vector<std::uint32_t> words = frame_of(round);
+        p2p::copy_to_mapping(ring.pins()[0].map(), std::as_bytes(std::span(words)));
+        ring.advance(round);
+        ring.drain();
+    }
+    if (const cl_uint stale = session.read(counter); stale != 0)
+        throw std::runtime_error("kernels read " + std::to_string(stale) +
+                                 " stale words although the GPU passed the trial");
+    return std::to_string(subject.rounds) + " frames, none stale, with no CPU in the path";
+}
+
+} // namespace cli::selftest
