@@ -43,19 +43,19 @@ TEST_CASE_METHOD(Rig, "a physical address lies in the GPU's BAR", "[physical]") 
     CHECK_FALSE(pin.info().confined);
 }
 
-TEST_CASE_METHOD(Rig, "the card reaches only the pages asked for, or the pin says so",
+TEST_CASE_METHOD(Rig, "a write just past a pin does not land in the rest of its buffer",
                  "[translated][routes]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
     const Buffer buffer(64_KiB);
     buffer.write(filled(64_KiB, 0));
-    // Linux rounds a three-page IOVA allocation up to four, so the page after the pin is unused.
     const auto pin = Pin::vram(peer, buffer.at(16_KiB), 12_KiB, {.route = route});
+    // The exporter's own mapping of the whole buffer still exists, at other addresses.
     CHECK(pin.info().confined == (route != Route::dmabuf));
 
     const Restore faults = allow_faults();
     send(lab::Target::raw(pin.address() + 12_KiB), filled(4_KiB, 0xEE));
-    CHECK((compare(buffer.read(), filled(64_KiB, 0)) == "same") == pin.info().confined);
+    CHECK(compare(buffer.read(), filled(64_KiB, 0)) == "same");
 }
 
 TEST_CASE_METHOD(Rig, "after a release, a late write does not land", "[translated][routes]") {

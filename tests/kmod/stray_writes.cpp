@@ -14,13 +14,15 @@ TEST_CASE_METHOD(Rig, "a late write reaches none of the pins that were made sinc
     const Route route = GENERATE(from_range(routes()));
     const bool host = GENERATE(true, false);
     CAPTURE(to_string(route), host);
-    const auto make = [&] {
-        return host ? Pin::host(peer, 64_KiB) : Pin::vram(peer, gpu, 64_KiB, {.route = route});
+    const Buffer buffer(8 * 64_KiB);
+    const auto make = [&](std::uint64_t part) {
+        return host ? Pin::host(peer, 64_KiB)
+                    : Pin::vram(peer, buffer.at(part * 64_KiB), 64_KiB, {.route = route});
     };
-    const BusAddress old = make().address();
+    const BusAddress old = make(0).address();
     std::vector<Pin> next;
     for (int n = 0; n < 8; ++n)
-        std::ranges::fill(next.emplace_back(make()).map(), std::byte{0x11});
+        std::ranges::fill(next.emplace_back(make(n)).map(), std::byte{0x11});
 
     const Restore faults = allow_faults();
     send(lab::Target::raw(old), filled(64_KiB, 0xEE));
