@@ -66,6 +66,7 @@ void measure(bench::Row row, double jitter, const std::vector<int>& cpus) {
                "% of a core",
                row.at_most != 0 ? 0.25 : 0,
                0,
+               0,
                "the default wait's CPU time; the baseline is a whole core",
                {100 * busy / elapsed},
                {100}}

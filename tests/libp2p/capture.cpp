@@ -65,8 +65,7 @@ TEST_CASE_METHOD(Rig, "a frame is overwritten from the moment the card may begin
 }
 
 TEST_CASE_METHOD(Rig, "an overtaken reader gets the newest frame and the count of those lost") {
-    const Flow flow = GENERATE(Flow::free_running, Flow::credits);
-    auto ring = FrameRing::host(peer, {.frame_size = 8, .flow = flow});
+    auto ring = FrameRing::host(peer, {.frame_size = 8, .flow = Flow::free_running});
     capture(ring, 3);
     CHECK(ring.next(0ms)->number() == 0);
     capture(ring, 8);

@@ -82,6 +82,6 @@ TEST_CASE_METHOD(Playing, "the software peer names a setting that it cannot use"
 }
 
 TEST_CASE_METHOD(Playing, "the software peer leaves a ring in system RAM to the program") {
-    p2p::FrameRing frames(peer, {.frame_size = 4});
+    auto frames = p2p::FrameRing::host(peer, {.frame_size = 4});
     CHECK_FALSE(frames.next(50ms));
 }

@@ -8,7 +8,7 @@ using namespace p2p::literals;
 
 TEST_CASE_METHOD(Rig, "after a reset, a card that counts from the start again loses no frame") {
     start = GENERATE(0U, 0xFFFF'FFFEU);
-    p2p::FrameRing ring(peer, {.frame_size = 4_KiB, .slots = 4, .start = start});
+    auto ring = p2p::FrameRing::host(peer, {.frame_size = 4_KiB, .slots = 4, .start = start});
     const std::vector addresses = ring.slot_addresses();
     int stops = 0;
     for (int round = 0; round < 3; ++round) {
@@ -33,13 +33,13 @@ TEST_CASE_METHOD(Rig, "after a reset, a card that counts from the start again lo
 }
 
 TEST_CASE_METHOD(Rig, "a ring whose card did not stop is not reset") {
-    const p2p::FrameRing ring(peer, {.frame_size = 4_KiB});
+    const auto ring = p2p::FrameRing::host(peer, {.frame_size = 4_KiB});
     const auto running = ring.start([](const p2p::Ring&) {}, [] { return false; });
     CHECK_REFUSED(peer_stopped, ring.reset());
 }
 
 TEST_CASE_METHOD(Rig, "each frame has the record that the card wrote for its slot") {
-    p2p::FrameRing ring(peer, {.frame_size = 4_KiB, .slots = P2P_RECORD_SLOTS});
+    auto ring = p2p::FrameRing::host(peer, {.frame_size = 4_KiB, .slots = P2P_RECORD_SLOTS});
     while (done < 200) {
         const p2p_record sent = {3 * done, 1000 + done, unsigned(done), P2P_RECORD_ERROR, ~done};
         card.write(ring.record_address() + done % P2P_RECORD_SLOTS * sizeof sent,
@@ -48,7 +48,7 @@ TEST_CASE_METHOD(Rig, "each frame has the record that the card wrote for its slo
         const p2p_record seen = ring.next(patience).value().record();
         CHECK(std::memcmp(&seen, &sent, sizeof seen) == 0);
     }
-    const p2p::FrameRing large(peer, {.frame_size = 1, .slots = P2P_RECORD_SLOTS + 1});
+    const auto large = p2p::FrameRing::host(peer, {.frame_size = 1, .slots = P2P_RECORD_SLOTS + 1});
     CHECK_REFUSED(bad_range, large.record_address());
 }
 
@@ -66,7 +66,7 @@ TEST_CASE_METHOD(Rig, "a slot that is not pinned is refused by name") {
 }
 
 TEST_CASE_METHOD(Rig, "a marker beyond the credits is refused by name") {
-    p2p::FrameRing capturing(peer, {.frame_size = 1, .slots = 4});
+    auto capturing = p2p::FrameRing::host(peer, {.frame_size = 1, .slots = 4});
     card.signal(capturing.marker_address(), GENERATE(5U, 0x0100'0000U));
     CHECK_REFUSED(bad_marker, capturing.next(patience));
     CHECK(credit(capturing) == 0);

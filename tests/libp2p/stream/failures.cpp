@@ -92,12 +92,12 @@ TEST_CASE("a frame may outlive its stream ring") {
     Rig rig;
     rig.send();
     std::optional frame = rig.take();
+    rig.expect(1);
     rig.ring.reset();
     CHECK_FALSE(rig.peer.pins().empty());
     frame.reset();
     rig.running.reset();
     CHECK(eventually([&] { return rig.peer.pins().empty(); }));
-    rig.expect(1);
 }
 
 TEST_CASE("a marker beyond the credits fails a stream ring", "[failures]") {

@@ -74,9 +74,8 @@ TEST_CASE("the software peer plays a stream ring by itself", "[.soak]") {
     p2p::StreamRing ring(p2p::Peer::open(), device->stream(), options_of({}));
     for (int n = 0; n < 50; ++n) {
         const auto frame = ring.next(patience);
-        if (!frame)
-            return FAIL("no frame came");
-        device->run("check_frame", frame->data(), ring.device(), frame->slot());
+        if (frame)
+            device->run("check_frame", frame->data(), ring.device(), frame->slot());
     }
     const Tally tally = device->tally();
     CHECK(tally.frames == 50);

@@ -90,7 +90,7 @@ void Card::start(const Stream& stream) {
     std::transform(stream.slots.begin(), stream.slots.end(), slots.begin(), encode);
     const labcard_stream_arg arg{
         .slots = reinterpret_cast<std::uintptr_t>(slots.data()),
-        .markers = {encode(stream.marker), encode(stream.second_marker)},
+        .marker = encode(stream.marker),
         .credit = encode(stream.credit),
         .frame_size = stream.frame_size,
         .frames = stream.frames,

@@ -52,7 +52,6 @@ struct Stream {
     std::uint64_t disk_length = 0;           ///< 0 means the rest of the disk
     std::chrono::microseconds interval = {}; ///< a pause after each frame
     bool playout = false;                    ///< from the slots to the disk
-    Target second_marker = {};               ///< gets the same values as `marker`
 };
 
 struct Status {

@@ -48,7 +48,7 @@ static int ioctl_signal(struct labcard *card, void __user *user)
 {
 	struct labcard_signal_arg arg;
 	struct labcard_target target;
-	struct labcard_job job = { .markers = &target, .marker_count = 1 };
+	struct labcard_job job = { .marker = &target };
 
 	if (copy_from_user(&arg, user, sizeof(arg)))
 		return -EFAULT;

@@ -100,9 +100,8 @@ void labcard_engine_disable(struct labcard_engine *engine);
  * @disk_offset: offset of the data on the disk
  * @length: length of the data in bytes
  * @playout: transfer from @data to the disk, instead of from the disk to @data
- * @markers: the markers to write
- * @marker_count: number of entries in @markers, which may be 0
- * @value: the value to write to each marker
+ * @marker: the marker to write, or NULL
+ * @value: the value to write to it
  * @peer: the peer to wake from the interrupt that follows the marker write, or NULL
  */
 struct labcard_job {
@@ -110,8 +109,7 @@ struct labcard_job {
 	u64 disk_offset;
 	u64 length;
 	bool playout;
-	const struct labcard_target *markers;
-	u32 marker_count;
+	const struct labcard_target *marker;
 	u32 value;
 	struct gpup2p_peer *peer;
 };

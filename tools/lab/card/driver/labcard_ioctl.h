@@ -11,7 +11,6 @@
 
 #define LABCARD_BLOCK 512
 #define LABCARD_MAX_SLOTS 1024
-#define LABCARD_MARKERS 2
 
 enum labcard_target_kind {
 	LABCARD_TARGET_NONE,
@@ -48,7 +47,7 @@ struct labcard_signal_arg {
 /* tools/lab/card/labcard.hpp describes the fields. */
 struct labcard_stream_arg {
 	__aligned_u64 slots;
-	struct labcard_target_arg markers[LABCARD_MARKERS];
+	struct labcard_target_arg marker;
 	struct labcard_target_arg credit;
 	__aligned_u64 frame_size;
 	__aligned_u64 frames;

@@ -222,10 +222,9 @@ int labcard_engine_run(struct labcard_engine *engine, const struct labcard_job *
 	struct labcard_target word = { .address = dma_of(engine, engine->shared->word) };
 	u64 done = 0;
 	int err;
-	u32 i;
 
 	mutex_lock(&engine->lock);
-	if (job->marker_count) {
+	if (job->marker) {
 		engine->shared->word[0] = cpu_to_le32(job->value);
 		add_transfer(engine, SCRATCH, 0, true, &word, 0, sizeof(u32));
 	}
@@ -237,9 +236,8 @@ int labcard_engine_run(struct labcard_engine *engine, const struct labcard_job *
 	} while (!err && done < job->length);
 
 	/* Write the marker only after all of the data has been transferred. */
-	if (!err && job->marker_count) {
-		for (i = 0; i < job->marker_count; i++)
-			add_transfer(engine, SCRATCH, 0, false, &job->markers[i], 0, LABCARD_BLOCK);
+	if (!err && job->marker) {
+		add_transfer(engine, SCRATCH, 0, false, job->marker, 0, LABCARD_BLOCK);
 		err = run_batch(engine, IO_QUEUE, job->peer);
 	}
 	mutex_unlock(&engine->lock);

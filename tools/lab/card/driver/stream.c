@@ -11,7 +11,7 @@
 
 #include "labcard.h"
 
-enum { CREDIT, FIRST_MARKER, FIRST_SLOT = FIRST_MARKER + LABCARD_MARKERS };
+enum { CREDIT, MARKER, FIRST_SLOT };
 
 struct labcard_stream {
 	struct work_struct work;
@@ -23,7 +23,6 @@ struct labcard_stream {
 	bool running;
 	int error;
 	u64 frames;
-	u32 marker_count;
 	bool unchecked;
 	struct labcard_target targets[];
 };
@@ -50,11 +49,9 @@ static int get_targets(struct labcard_stream *stream, const struct labcard_targe
 		err = labcard_target_get(card, &slots[i], arg->frame_size, &targets[FIRST_SLOT + i]);
 		stream->unchecked |= slots[i].kind == LABCARD_TARGET_RAW;
 	}
-	for (i = 0; !err && i < LABCARD_MARKERS && arg->markers[i].kind; i++) {
-		err = labcard_target_get(card, &arg->markers[i], LABCARD_BLOCK,
-					 &targets[FIRST_MARKER + i]);
-		stream->unchecked |= arg->markers[i].kind == LABCARD_TARGET_RAW;
-		stream->marker_count++;
+	if (!err && arg->marker.kind) {
+		err = labcard_target_get(card, &arg->marker, LABCARD_BLOCK, &targets[MARKER]);
+		stream->unchecked |= arg->marker.kind == LABCARD_TARGET_RAW;
 	}
 	if (err || arg->credit.kind == LABCARD_TARGET_NONE)
 		return err;
@@ -93,8 +90,7 @@ static int move_frame(struct labcard_stream *stream, u64 frame)
 		.disk_offset = arg->disk_offset + position,
 		.length = min(arg->frame_size, arg->disk_length - position),
 		.playout = arg->flags & LABCARD_PLAYOUT,
-		.markers = &stream->targets[FIRST_MARKER],
-		.marker_count = stream->marker_count,
+		.marker = arg->marker.kind ? &stream->targets[MARKER] : NULL,
 		.value = arg->start + frame + 1,
 		.peer = card->wakes ? card->peer : NULL,
 	};
