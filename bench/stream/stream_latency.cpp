@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Measures the time from a marker write until the host sees the first store of the frame's kernel.
 #include "session.hpp"
+#include "stream/overlapping_launch.hpp"
 
 using namespace bench;
 
@@ -11,17 +12,7 @@ constexpr unsigned samples = 3000;
 /// Launches `kernel` so that it may start before the kernel in front of it has ended.
 void launch_dependent(const Driver& gpu, void* kernel, const volatile unsigned* reply,
                       unsigned value) {
-    // CUlaunchAttribute and CUlaunchConfig
-    const struct {
-        int programmatic_stream_serialization = 6;
-        alignas(8) std::array<int, 16> allowed = {1};
-    } attribute;
-    const struct {
-        std::array<unsigned, 7> sizes;
-        void* stream;
-        const void* attributes;
-        unsigned count;
-    } config = {{1, 1, 1, 1, 1, 1, 0}, gpu.stream().handle, &attribute, 1};
+    const p2p::detail::OverlappingLaunch config(gpu.stream().handle);
     std::array<void*, 2> arguments = {static_cast<void*>(&reply), &value};
     gpu.call({"cuLaunchKernelEx"}, &config, kernel, arguments.data(), nullptr);
 }

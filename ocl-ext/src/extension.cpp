@@ -39,7 +39,7 @@ void wait_and_flush(const Queue& queue, cl_mem mem, std::optional<cl_uint> value
     buffer.use_on(queue.device);
     follow(queue.handle, list);
     Event gate = queue.join(list);
-    auto [tail, verdict] = enqueue_wait(queue, gate, buffer, value);
+    auto [tail, verdict] = enqueue_wait(queue, gate, buffer, value, event != nullptr);
     finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event, std::move(verdict));
 }
 

@@ -26,11 +26,7 @@ struct Wait final : Step {
     /// an error. Returns false if it is still pending.
     bool settle() {
         try {
-            if (is_kernel_end) {
-                finish();
-                return true;
-            }
-            if (kernel_ended && entry().upstream() == Outcome::failed) {
+            if (kernels && entry().upstream() == Outcome::failed) {
                 finish(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
                 return true;
             }
@@ -38,7 +34,7 @@ struct Wait final : Step {
             const bool late = deadline != Clock::time_point::max() && Clock::now() >= deadline;
             seen = buffer.reading();
             // The program may have lowered the marker again since the kernel saw it.
-            if (seen >= target || (kernel_ended && *kernel_ended)) {
+            if (seen >= target || (kernels && kernels->has_passed(ticket))) {
                 buffer.storage().flush();
                 finish();
                 return true;
@@ -59,10 +55,8 @@ struct Wait final : Step {
     std::uint64_t target = 0;
     std::uint64_t seen = 0;
     Clock::time_point deadline = Clock::time_point::max();
-    /// A wait by a kernel has a second step, which starts when that kernel ends. It keeps the
-    /// marker's memory alive until then, and sets the flag that both steps share.
-    bool is_kernel_end = false;
-    std::shared_ptr<std::atomic<bool>> kernel_ended;
+    p2p::layer::SignalGate* kernels = nullptr; ///< null unless a kernel waits too
+    std::uint32_t ticket = 0;
 };
 
 class Waiter {
@@ -108,6 +102,8 @@ private:
                               .changed_from = std::uint32_t(wait->seen)});
             if (wait->deadline != Clock::time_point::max())
                 timeout = std::min<Clock::duration>(timeout, wait->deadline - Clock::now());
+            if (wait->kernels) // nothing announces that the kernel has passed
+                timeout = std::min<Clock::duration>(timeout, std::chrono::milliseconds(50));
         }
         try {
             static_cast<void>(p2p::wait_any(goals_, std::max(timeout, timeout.zero()),
@@ -151,8 +147,6 @@ private:
 };
 
 void Wait::start(std::unique_ptr<Step> self) {
-    if (is_kernel_end)
-        *kernel_ended = true;
     if (settings().timeout != p2p::forever)
         deadline = Clock::now() + settings().timeout;
     immortal<Waiter>().add(std::unique_ptr<Wait>(static_cast<Wait*>(self.release())));
@@ -166,26 +160,27 @@ bool is_near(BusBuffer& buffer, std::uint64_t target) try {
 }
 
 std::pair<Event, Verdict> wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait,
-                                      p2p::layer::SignalGate& kernels, std::uint32_t ticket) {
+                                      p2p::layer::SignalGate& kernels, std::uint32_t ticket, bool wants_event) {
     auto verdict = std::make_shared<std::atomic<cl_int>>(CL_COMPLETE);
     wait->on_finish = [&kernels, ticket, verdict](cl_int status) {
         *verdict = status;
         kernels.release(ticket);
     };
-    Event tail(static_cast<cl_event>(
-        kernels.enqueue(queue.handle, wait->gate(), std::uint32_t(wait->target), ticket)));
-    auto end = std::make_unique<Wait>(queue, tail, wait->buffer, "clEnqueueWaitSignalAMD");
-    end->is_kernel_end = true;
-    end->kernel_ended = wait->kernel_ended = std::make_shared<std::atomic<bool>>(false);
+    wait->kernels = &kernels;
+    wait->ticket = ticket;
+    // On an NVIDIA GPU, an event between two kernels delays the second by 0.8 us.
+    void* event = nullptr;
+    kernels.enqueue(queue.handle, wait->gate(), std::uint32_t(wait->target), ticket,
+                    wants_event ? &event : nullptr);
+    Event tail = wants_event ? Event(static_cast<cl_event>(event)) : retain(wait->gate());
     submit(queue, std::move(wait), tail);
-    submit(queue, std::move(end), tail);
     return {std::move(tail), std::move(verdict)};
 }
 
 } // namespace
 
 std::pair<Event, Verdict> enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
-                                       std::optional<std::uint32_t> value) {
+                                       std::optional<std::uint32_t> value, bool wants_event) {
     immortal<Waiter>(); // start the thread now, while a failure can still be returned
     auto wait = std::make_unique<Wait>(
         queue, gate, buffer, value ? "clEnqueueWaitSignalAMD" : "clEnqueueFlushBufferGPUP2P");
@@ -193,7 +188,7 @@ std::pair<Event, Verdict> enqueue_wait(const Queue& queue, const Event& gate, Bu
     auto* const kernels = value ? buffer.gate_on(queue.device) : nullptr;
     if (kernels && is_near(buffer, wait->target)) {
         if (const auto ticket = kernels->reserve())
-            return wait_on_gpu(queue, std::move(wait), *kernels, *ticket);
+            return wait_on_gpu(queue, std::move(wait), *kernels, *ticket, wants_event);
     }
     Event tail = buffer.storage().acquire(queue, wait->wait_list());
     submit(queue, std::move(wait), tail);

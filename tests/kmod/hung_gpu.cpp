@@ -51,7 +51,8 @@ TEST_CASE_METHOD(Rig, "a pin that waits for a fence blocks no other call, and ca
           [] { write_file("/sys/bus/pci/drivers/gpup2p/unbind", env("LAB_EDU")); });
     timed("list", [] { CHECK(std::system("gpup2p list >/dev/null") == 0); });
     timed("host pin", [&] { CHECK_NOTHROW(Pin::host(peer, 4_KiB)); });
-    timed("VRAM pin", [&] { CHECK_NOTHROW(Pin::vram(peer, idle.at(), 4_KiB, {.route = route})); });
+    // This uses ttm. For dmabuf, libp2p would allocate a scratch buffer, which amdgpu holds up.
+    timed("VRAM pin", [&] { CHECK_NOTHROW(Pin::vram(peer, idle.at(), 4_KiB)); });
     REQUIRE(eventually(is_stuck));
 
     // A wait that could not be killed would last for the rest of its 10 s.

@@ -59,24 +59,24 @@ typedef struct p2p_stream_state p2p_stream;
 /* An acquiring load costs less here than a fence. All of these need Volta or later. */
 P2P_DEVICE unsigned p2p_poll(unsigned long at) {
     unsigned word;
-    __asm__ __volatile__("ld.acquire.sys.global.u32 %0, [%1];" : "=r"(word) : "l"(at) : "memory");
+    asm volatile("ld.acquire.sys.global.u32 %0, [%1];" : "=r"(word) : "l"(at) : "memory");
     return word;
 }
 P2P_DEVICE unsigned long p2p_load64(unsigned long at) {
     unsigned long word;
-    __asm__ __volatile__("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(word) : "l"(at) : "memory");
+    asm volatile("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(word) : "l"(at) : "memory");
     return word;
 }
 P2P_DEVICE void p2p_store32(unsigned long at, unsigned word) {
-    __asm__ __volatile__("st.relaxed.sys.global.u32 [%0], %1;" : : "l"(at), "r"(word) : "memory");
+    asm volatile("st.relaxed.sys.global.u32 [%0], %1;" : : "l"(at), "r"(word) : "memory");
 }
 P2P_DEVICE void p2p_store64(unsigned long at, unsigned long word) {
-    __asm__ __volatile__("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(at), "l"(word) : "memory");
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(at), "l"(word) : "memory");
 }
 P2P_DEVICE void p2p_pause(void) {}
 P2P_DEVICE void p2p_acquire_fence(void) {}
 P2P_DEVICE void p2p_release_fence(void) {
-    __asm__ __volatile__("fence.acq_rel.sys;" : : : "memory");
+    asm volatile("fence.acq_rel.sys;" : : : "memory");
 }
 #else
 /* The orders are numbers, because Debian's ROCm 5.7 does not define __ATOMIC_RELAXED (0),

@@ -25,9 +25,11 @@ public:
     /// Returns a ticket for one wait, or nothing if too many are pending.
     [[nodiscard]] std::optional<std::uint32_t> reserve();
     /// Queues a kernel that runs after the event `after`, until the marker has reached `value` or
-    /// the ticket is released, and then a barrier. Returns the kernel's event.
-    [[nodiscard]] void* enqueue(_cl_command_queue* queue, void* after, std::uint32_t value,
-                                std::uint32_t ticket);
+    /// the ticket is released, and then a barrier. `event` may be null, which is faster.
+    void enqueue(_cl_command_queue* queue, void* after, std::uint32_t value, std::uint32_t ticket,
+                 void** event);
+    /// Returns whether the kernel has seen the marker reach its value.
+    [[nodiscard]] bool has_passed(std::uint32_t ticket) const;
     /// Call this once for each ticket. It calls no OpenCL function.
     void release(std::uint32_t ticket);
 

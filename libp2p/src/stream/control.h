@@ -20,6 +20,8 @@ struct p2p_control_page {
     unsigned sums[P2P_PROBE_GROUPS];
     /* The host ends one of the OpenCL layer's waits by storing its ticket here. */
     unsigned tickets[P2P_TICKETS];
+    /* A wait stores its ticket here when it has seen the marker. */
+    unsigned passed[P2P_TICKETS];
 };
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "stream/module_runtime.hpp"
+#include "stream/overlapping_launch.hpp"
 
 #include <dlfcn.h>
 
@@ -43,12 +44,25 @@ public:
             throw Error(Reason::runtime_failed, "the CUDA stream has no context",
                         "create the stream first, or call cudaSetDevice() for the default one");
         context_ = context;
+        // Graphs can contain overlapping launches since CUDA 12.3.
+        int version = 0;
+        call(find("cuDriverGetVersion"), &version);
+        overlaps_ = version >= 12030 && capability() >= 90;
     }
 
     ~CudaRuntime() override {
         if (copies_ != nullptr)
             attempt(find("cuStreamDestroy_v2"), copies_);
         unload();
+    }
+
+    /// Programmatic dependent launch hides the start of the gate and of the credit.
+    void launch(const Launch& launch) override {
+        if (!overlaps_ || (launch.kernel != Kernel::gate && launch.kernel != Kernel::credit))
+            return ModuleRuntime::launch(launch);
+        const OverlappingLaunch config(stream_);
+        std::array<const void*, 3> arguments = {&launch.state.address, &launch.first, &launch.second};
+        call(launch_ex_, &config, function_of(launch.kernel), arguments.data(), nullptr);
     }
 
     Shared<Pin> pin_slot(const Peer& /*peer*/, std::uint64_t /*size*/) override { refuse(); }
@@ -74,28 +88,35 @@ private:
                     "ask for host memory");
     }
 
-    void enter() const override {
-        if (context_ != nullptr)
-            call_symbol(push_.symbol, 0, context_);
+    [[nodiscard]] bool enter() const override {
+        void* current = nullptr;
+        call_symbol(current_.symbol, 0, &current);
+        return context_ != nullptr && context_ != current &&
+               call_symbol(push_.symbol, -1, context_) == 0;
     }
 
     void leave() const override {
         void* previous = nullptr;
-        if (context_ != nullptr)
-            call_symbol(pop_.symbol, 0, &previous);
+        call_symbol(pop_.symbol, 0, &previous);
     }
 
-    [[nodiscard]] Compiler compiler() const override {
+    /// Returns the compute capability, such as 90.
+    [[nodiscard]] int capability() const {
         constexpr int major_version = 75;
         constexpr int minor_version = 76;
         int device = 0;
+        int result = 0;
         call(find("cuCtxGetDevice"), &device);
-        std::string target = "sm_";
         for (const int attribute : {major_version, minor_version}) {
             int value = 0;
             call(find("cuDeviceGetAttribute"), &value, attribute, device);
-            target += std::to_string(value);
+            result = 10 * result + value;
         }
+        return result;
+    }
+
+    [[nodiscard]] Compiler compiler() const override {
+        const std::string target = "sm_" + std::to_string(capability());
         return {"NVRTC",
                 {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so",
                  "/usr/local/cuda/lib64/libnvrtc.so"},
@@ -105,10 +126,13 @@ private:
                 target};
     }
 
+    const Function launch_ex_ = find("cuLaunchKernelEx");
+    const Function current_ = find("cuCtxGetCurrent");
     const Function push_ = find("cuCtxPushCurrent_v2");
     const Function pop_ = find("cuCtxPopCurrent_v2");
     const Function download_ = find("cuMemcpyDtoHAsync_v2");
     void* context_ = nullptr;
+    bool overlaps_ = false;
     std::once_flag made_;
     void* copies_ = nullptr;
 };

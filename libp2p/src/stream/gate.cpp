@@ -6,12 +6,10 @@
 
 namespace p2p::detail {
 
-static_assert(sizeof(p2p_control_page) <= page_size);
-
 Gate::Gate(Runtime& runtime, const p2p_stream& layout, std::vector<std::uint64_t> slots,
            bool on_gpu)
     : runtime_(runtime), layout_(layout), slots_(std::move(slots)),
-      control_(runtime.allocate_host(page_size)) {
+      control_(runtime.allocate_host(sizeof(p2p_control_page))) {
     const std::uint64_t size = sizeof layout_ + std::span(slots_).size_bytes();
     state_ = on_gpu ? runtime.allocate_device(size) : runtime.allocate_host(size);
     layout_.control = on_gpu ? runtime.address(control_) : 0;

@@ -17,6 +17,7 @@ public:
     void rewind();
 
     [[nodiscard]] const GpuMemory& state() const { return state_; }
+    [[nodiscard]] const GpuMemory& control() const { return control_; }
     /// Returns the state's status word. The GPU must not be the one that waits.
     [[nodiscard]] std::atomic_ref<unsigned> host_status() const;
     [[nodiscard]] p2p_control_page& page() const {

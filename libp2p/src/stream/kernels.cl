@@ -19,12 +19,18 @@ __kernel void gpup2p_address(__global char* buffer, __global unsigned long* to) 
 #define PAGE(member)                                                                               \
     ((unsigned long)&((P2P_GLOBAL struct p2p_control_page*)stream->control)->member)
 
+// With programmatic dependent launch, a kernel starts before the one in front of it has ended. This
+// lets the next kernel do so, and then waits for the previous one.
+P2P_DEVICE void overlap_launches(void) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
 // Waits for the next frame, which the host expects to be in the slot `first`.
 KERNEL(gpup2p_gate) {
-#if __CUDA_ARCH__ >= 900
-    // A kernel with programmatic dependent launch may start now. It then waits for this one to end.
-    __asm__ __volatile__("griddepcontrol.launch_dependents;");
-#endif
+    overlap_launches();
     if (stream->status == 0 && stream->next_slot != first)
         p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, first);
     else
@@ -33,6 +39,7 @@ KERNEL(gpup2p_gate) {
 
 // In capture, the kernels that read the slot have ended, so no fence is needed.
 KERNEL(gpup2p_credit) {
+    overlap_launches();
     if (stream->lag != 0)
         p2p_release_fence();
     p2p_stream_credit(stream);
@@ -66,11 +73,13 @@ KERNEL(gpup2p_resident) {
 KERNEL(gpup2p_signal) {
     const unsigned long marker = stream->marker;
     const unsigned long ticket = PAGE(tickets[second % P2P_TICKETS]);
+    const unsigned long passed = PAGE(passed[second % P2P_TICKETS]);
     for (;;) {
         for (unsigned poll = 0; poll < 256; ++poll) {
             const unsigned word = p2p_poll(marker);
             if (word >= first && word - first < 0x80000000U) {
                 p2p_acquire_fence();
+                p2p_store32(passed, second);
                 return;
             }
             p2p_pause();

@@ -137,7 +137,7 @@ void ModuleRuntime::unload() const {
 
 void ModuleRuntime::launch(const Launch& launch) {
     std::array<const void*, 3> arguments = {&launch.state.address, &launch.first, &launch.second};
-    call(functions_.launch, kernels_.at(std::size_t(launch.kernel)), launch.groups, 1U, 1U, 1U, 1U,
+    call(functions_.launch, function_of(launch.kernel), launch.groups, 1U, 1U, 1U, 1U,
          1U, 0U, stream_, arguments.data(), nullptr);
 }
 

@@ -45,8 +45,8 @@ protected:
 
     ModuleRuntime(void* library, const Functions& functions, unsigned host_flags, void* stream);
 
-    /// Makes the stream's GPU current for one call, and undoes that.
-    virtual void enter() const {}
+    /// Makes the stream's GPU current for one call. If it returns true, leave() must undo that.
+    [[nodiscard]] virtual bool enter() const { return false; }
     virtual void leave() const {}
     [[nodiscard]] virtual Compiler compiler() const = 0;
 
@@ -54,9 +54,10 @@ protected:
 
     template <typename... Args>
     int attempt(const Function& function, Args... args) const {
-        enter();
+        const bool entered = enter();
         const int error = call_symbol(function.symbol, -1, args...);
-        leave();
+        if (entered)
+            leave();
         return error;
     }
 
@@ -70,6 +71,8 @@ protected:
     [[nodiscard]] std::shared_ptr<void> own(void* pointer, const Function& destroy) const;
     /// A derived class calls this in its destructor, while enter() still works.
     void unload() const;
+
+    [[nodiscard]] void* function_of(Kernel kernel) const { return kernels_.at(std::size_t(kernel)); }
 
     void* const stream_;
     Functions functions_;

@@ -35,6 +35,8 @@ public:
     /// These two work on any queue of the device. `after` and `event` may be null.
     void enqueue(void* queue, const Launch& launch, void* after, void** event);
     void barrier_on(void* queue) const;
+    /// Destroys `owner` once `buffer` has been released, and no queued kernel uses it any more.
+    static void attach(const GpuMemory& buffer, std::shared_ptr<void> owner);
 
 private:
     [[nodiscard]] std::shared_ptr<void> buffer(std::uint64_t flags, std::uint64_t size,

@@ -89,15 +89,20 @@ GpuMemory OpenClRuntime::allocate_host(std::uint64_t size) {
         finish();
         return {mem, {static_cast<std::byte*>(host), size}};
     }
-    std::unique_ptr<void, decltype(&std::free)> host(std::aligned_alloc(page_size, size), std::free);
+    const std::shared_ptr<void> host(std::aligned_alloc(page_size, size), std::free);
     if (!host)
         throw Error(Reason::no_memory, "cannot allocate " + format_size(size));
     *static_cast<std::byte*>(host.get()) = std::byte{0};
     GpuMemory memory = wrap({static_cast<std::byte*>(host.get()), size});
-    const auto on_release = +[](void* /*mem*/, void* pages) { std::free(pages); };
-    cl::call("clSetMemObjectDestructorCallback", memory.handle.get(), on_release, host.get());
-    static_cast<void>(host.release());
+    attach(memory, host);
     return memory;
+}
+
+void OpenClRuntime::attach(const GpuMemory& buffer, std::shared_ptr<void> owner) {
+    auto kept = std::make_unique<std::shared_ptr<void>>(std::move(owner));
+    const auto on_release = +[](void* /*mem*/, std::shared_ptr<void>* given) { delete given; };
+    cl::call("clSetMemObjectDestructorCallback", buffer.handle.get(), on_release, kept.get());
+    static_cast<void>(kept.release());
 }
 
 GpuMemory OpenClRuntime::share(const Pin& pin) { return holding(wrap(pin.map()), pin); }

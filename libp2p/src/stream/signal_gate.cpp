@@ -18,6 +18,9 @@ struct SignalGate::State {
           marker(StreamAllocator(peer, *runtime, memory).marker(0, true)),
           gate(*runtime, {.marker = runtime->address(marker.gpu)}, {}, true) {
         runtime->load();
+        // A kernel may still be running when this object is destroyed.
+        OpenClRuntime::attach(gate.state(), gate.control().handle);
+        OpenClRuntime::attach(gate.state(), marker.gpu.handle);
     }
 
     std::shared_ptr<OpenClRuntime> runtime;
@@ -56,14 +59,16 @@ std::optional<std::uint32_t> SignalGate::reserve() {
     return state_->last_ticket = ticket;
 }
 
-void* SignalGate::enqueue(_cl_command_queue* queue, void* after, std::uint32_t value,
-                          std::uint32_t ticket) {
+void SignalGate::enqueue(_cl_command_queue* queue, void* after, std::uint32_t value,
+                         std::uint32_t ticket, void** event) {
     const std::scoped_lock lock(state_->kernel_mutex);
-    void* event = nullptr;
     state_->runtime->enqueue(queue, {Kernel::signal, state_->gate.state(), value, ticket}, after,
-                             &event);
+                             event);
     state_->runtime->barrier_on(queue);
-    return event;
+}
+
+bool SignalGate::has_passed(std::uint32_t ticket) const {
+    return std::atomic_ref(state_->gate.page().passed[ticket % P2P_TICKETS]) == ticket;
 }
 
 void SignalGate::release(std::uint32_t ticket) {

@@ -59,7 +59,7 @@ StreamState::Clock::duration StreamState::look() {
     } catch (const Error& error) {
         fail(error);
     }
-    return failed_ ? 1h : std::clamp<Clock::duration>(timeout_ / 4, 1ms, 10ms);
+    return failed_ ? 1h : std::clamp<Clock::duration>(timeout_ / 4, 1ms, 20ms);
 }
 
 Error StreamState::timeout_error(std::uint64_t frame, std::uint32_t seen) const {

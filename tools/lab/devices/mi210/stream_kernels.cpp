@@ -77,9 +77,11 @@ bool await_signal(const Launch& args) {
     const auto value = u32(args[1]);
     const auto ticket = u32(args[1] >> 32U);
     const auto word = args.memory.get<u32>(ring.marker);
-    const u64 place = offsetof(p2p_control_page, tickets) + ticket % P2P_TICKETS * sizeof ticket;
-    return (word >= value && word - value < half) ||
-           args.memory.get<u32>(control(ring, place)) - ticket < half;
+    const u64 place = control(ring, ticket % P2P_TICKETS * sizeof ticket);
+    if (word < value || word - value >= half)
+        return args.memory.get<u32>(place + offsetof(p2p_control_page, tickets)) - ticket < half;
+    args.memory.put(place + offsetof(p2p_control_page, passed), ticket);
+    return true;
 }
 
 /// See tests/libp2p/stream/kernels.cl.
