@@ -10,7 +10,14 @@ using namespace bench;
 using namespace std::chrono_literals;
 
 int main() {
+    const char* setting = std::getenv("GPUP2P_WAIT");
+    const bool on_gpu = setting != nullptr && std::string_view(setting) == "gpu";
+    const char* name = on_gpu ? "signal_to_kernel_gpu" : "signal_to_kernel";
     const Session cl;
+    if (on_gpu && !cl.gpu) {
+        skip(name, "this machine has no OpenCL GPU");
+        return 0;
+    }
     const p2p::SoftwareCard card;
     const auto wait_signal = cl.find<clEnqueueWaitSignalAMD_fn>("clEnqueueWaitSignalAMD");
     cl_mem frame = cl.buffer(CL_MEM_BUS_ADDRESSABLE_AMD);
@@ -20,7 +27,7 @@ int main() {
     check(clSetKernelArg(cl.tiny, 0, sizeof(cl_mem), &frame));
     static_cast<void>(cl.time_user_event(Clock::now())); // compiles the kernel
 
-    Row row{.name = "signal_to_kernel", .unit = "us", .at_most = 1.2, .note = cl.device_name()};
+    Row row{.name = name, .unit = "us", .at_most = 1.2, .note = cl.device_name()};
     constexpr cl_uint warm_up = 100;
     Clock::time_point due = Clock::now();
     const auto next_turn = [&] {

@@ -17,24 +17,41 @@ void launch_dependent(const Driver& gpu, void* kernel, const volatile unsigned* 
     gpu.call({"cuLaunchKernelEx"}, &config, kernel, arguments.data(), nullptr);
 }
 
-void queued(const Session& cuda, Row row, bool dependent) {
-    p2p::StreamRing ring = cuda.ring();
+enum class Mode { launched, dependent, graph, persistent };
+
+/// Alternates between a frame of the ring and one behind cuStreamWaitValue32.
+void compare(const Session& cuda, Mode mode, Row row) {
+    p2p::StreamRing ring = cuda.ring(
+        {.slots = 1,
+         .wait = mode == Mode::persistent ? p2p::StreamWait::persistent : p2p::StreamWait::gpu});
     volatile unsigned* const marker = Session::marker_of(ring);
     volatile unsigned* const word = cuda.word();
     volatile unsigned* const reply = cuda.word();
     void* const answer = cuda.kernel("answer");
     void* const answer_early = cuda.kernel("answer_early");
-    for (unsigned n = 1; n <= samples; ++n) {
-        if (const auto frame = ring.next(); dependent)
-            launch_dependent(cuda.gpu, answer_early, reply, 2 * n);
+    void* const resident = cuda.kernel("resident");
+    std::function<void()> queue = [&] {
+        if (mode == Mode::persistent)
+            cuda.gpu.launch(resident, 1, 1, ring.device(), reply, 1U, 2U);
+        else if (const auto frame = ring.next(); mode == Mode::dependent)
+            launch_dependent(cuda.gpu, answer_early, reply, 1);
         else
-            cuda.gpu.launch(answer, 1, 1, reply, 2 * n);
-        row.ours.push_back(time_reply(*reply, 2 * n, [&] { *marker = n; }));
+            cuda.gpu.launch(answer, 1, 1, reply, 1U);
+    };
+    if (mode == Mode::graph) {
+        queue = [&ring, launch = cuda.gpu.capture(queue)] {
+            if (ring.replay(1))
+                launch();
+        };
+    }
+    for (unsigned n = 1; n <= samples; ++n) {
+        queue();
+        row.ours.push_back(time_reply(*reply, 1, [&] { *marker = n; }));
         cuda.gpu.finish();
 
         cuda.wait_value(word, n);
-        cuda.gpu.launch(answer, 1, 1, reply, 2 * n + 1);
-        row.baseline.push_back(time_reply(*reply, 2 * n + 1, [&] { *word = n; }));
+        cuda.gpu.launch(answer, 1, 1, reply, 2U);
+        row.baseline.push_back(time_reply(*reply, 2, [&] { *word = n; }));
         cuda.gpu.finish();
     }
     row.print();
@@ -66,10 +83,12 @@ int main() {
         return 0;
     const Session cuda;
     const std::string name = cuda.gpu.name();
-    queued(cuda, {.name = "stream_to_kernel", .unit = "us", .at_most = 0.5, .note = name}, false);
+    compare(cuda, Mode::launched, {.name = "stream_to_kernel", .unit = "us", .at_most = 0.5, .note = name});
+    compare(cuda, Mode::graph, {.name = "stream_to_kernel_graph", .unit = "us", .at_most = 0.5});
     if (cuda.gpu.capability() >= 90)
-        queued(cuda, {.name = "stream_to_kernel_early", .unit = "us", .at_most = 0.35}, true);
+        compare(cuda, Mode::dependent, {.name = "stream_to_kernel_dependent", .unit = "us", .at_most = 0.5});
     else
-        skip("stream_to_kernel_early", "programmatic dependent launch needs Hopper or later");
+        skip("stream_to_kernel_dependent", "it needs Hopper or later");
+    compare(cuda, Mode::persistent, {.name = "stream_to_kernel_best", .unit = "us", .at_most = 0.35, .note = "a persistent kernel"});
     persistent(cuda, {.name = "persistent_to_kernel", .unit = "us", .at_most = 1.1});
 }

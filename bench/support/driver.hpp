@@ -69,18 +69,26 @@ public:
         return version[0] * 10 + version[1];
     }
 
-    /// Compiles `source` after <p2p/stream_device.h>, and returns the module.
+    /// Compiles `source` after <p2p/stream_device.h>, and returns the module. With HIP, it builds for
+    /// the lab's GPU.
     [[nodiscard]] void* build(const std::string& source) const {
         const bool cuda = api_ == p2p::GpuApi::cuda;
         const std::string rtc = cuda ? "nvrtc" : "hiprtc";
         const std::string get = rtc + (cuda ? "GetCUBIN" : "GetCode");
         const std::string text = p2p::StreamRing::device_source() + source;
-        const std::string target = cuda ? "-arch=sm_" + std::to_string(capability()) : "-O2";
+        const std::string target = cuda ? "-arch=sm_" + std::to_string(capability()) : "--offload-arch=gfx90a";
         const char* option = target.c_str();
         void* program = nullptr;
         std::size_t size = 0;
         invoke(compiler_, rtc + "CreateProgram", &program, text.c_str(), "k", 0, nullptr, nullptr);
-        invoke(compiler_, rtc + "CompileProgram", program, 1, &option);
+        try {
+            invoke(compiler_, rtc + "CompileProgram", program, 1, &option);
+        } catch (const std::runtime_error&) {
+            invoke(compiler_, rtc + "GetProgramLogSize", program, &size);
+            std::string log(size, '\0');
+            invoke(compiler_, rtc + "GetProgramLog", program, log.data());
+            throw std::runtime_error("the kernels do not compile: " + log);
+        }
         invoke(compiler_, get + "Size", program, &size);
         auto& code = *new std::string(size, '\0');
         invoke(compiler_, get, program, code.data());

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <random>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -28,7 +29,8 @@ inline void pause_until(Clock::time_point due) {
 template <typename Signal>
 double time_reply(const volatile unsigned& word, unsigned value, Signal signal) {
     // The pause varies, so that the samples do not keep step with a polling loop.
-    pause_until(Clock::now() + std::chrono::nanoseconds(300'000 + value * 2654435761U % 50'000));
+    static std::minstd_rand random(1);
+    pause_until(Clock::now() + std::chrono::nanoseconds(300'000 + random() % 50'000));
     if (word == value)
         throw std::runtime_error("the kernel did not wait");
     const Clock::time_point start = Clock::now();

@@ -137,6 +137,7 @@ P2P_DEVICE int p2p_stream_acquire(P2P_GLOBAL p2p_stream* stream) {
          * They also precede the polls, so a frame that came in time is never missed. */
         const unsigned long orders = p2p_load64(P2P_CONTROL(&now, orders));
         unsigned ahead = 0;
+#pragma unroll 1 /* keeps the code after the loop in the instruction cache */
         for (unsigned poll = 0; poll < 256; ++poll) {
             ahead = p2p_poll(now.marker) - target;
             if (ahead < 0x80000000U)

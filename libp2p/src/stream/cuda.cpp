@@ -115,15 +115,13 @@ private:
         return result;
     }
 
-    [[nodiscard]] Compiler compiler() const override {
-        const std::string target = "sm_" + std::to_string(capability());
+    [[nodiscard]] Compiler compiler() override {
         return {"NVRTC",
                 {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so",
                  "/usr/local/cuda/lib64/libnvrtc.so"},
                 "nvrtc",
                 "CUBIN",
-                "-arch=" + target,
-                target};
+                "-arch=sm_" + std::to_string(capability())};
     }
 
     const Function launch_ex_ = find("cuLaunchKernelEx");

@@ -87,13 +87,8 @@ public:
 private:
     static constexpr unsigned coherent = 0x4000'0000;
 
-    [[nodiscard]] std::string bus_id() const {
-        int device = 0;
-        std::array<char, 32> id = {};
-        call(find("hipGetDevice"), &device);
-        call(find("hipDeviceGetPCIBusId"), id.data(), int(id.size()), device);
-        return id.data();
-    }
+    /// Returns the HSA agent of the current device.
+    hsa::Handle agent() { return hsa::owner_of(allocate_device(page_size).handle.get()); }
 
     /// HSA knows the true PCI address of a partitioned GPU, which HIP does not.
     const Gpu& gpu() {
@@ -110,14 +105,18 @@ private:
         return holding({pointer, {}, reinterpret_cast<std::uintptr_t>(pointer.get())}, pin);
     }
 
-    [[nodiscard]] Compiler compiler() const override {
+    [[nodiscard]] Compiler compiler() override {
         // hipRTC must match HIP, and lies beside it. Until ROCm 6, HIP also contained it.
         Dl_info hip = {};
         ::dladdr(functions_.launch.symbol, &hip);
         const std::filesystem::path path = hip.dli_fname;
         const std::string file = path.filename();
         const std::string name = "libhiprtc" + file.substr(std::min(file.find(".so"), file.size()));
-        return {"hipRTC", {name, path.parent_path() / name, path}, "hiprtc", "Code", "", bus_id()};
+        // hipRTC finds the architecture by itself only if HIP's development files are installed.
+        std::array<char, 65> architecture = {};
+        hsa::call("hsa_agent_get_info", agent(), hsa::AgentInfo::name, architecture.data());
+        return {"hipRTC", {name, path.parent_path() / name, path}, "hiprtc", "Code",
+                std::string("--offload-arch=") + architecture.data()};
     }
 
     const Function record_ = find("hipEventRecord");

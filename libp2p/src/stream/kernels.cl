@@ -75,6 +75,7 @@ KERNEL(gpup2p_signal) {
     const unsigned long ticket = PAGE(tickets[second % P2P_TICKETS]);
     const unsigned long passed = PAGE(passed[second % P2P_TICKETS]);
     for (;;) {
+#pragma unroll 1
         for (unsigned poll = 0; poll < 256; ++poll) {
             const unsigned word = p2p_poll(marker);
             if (word >= first && word - first < 0x80000000U) {

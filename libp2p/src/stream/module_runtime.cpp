@@ -91,7 +91,7 @@ const std::string& ModuleRuntime::compile(const Compiler& compiler) {
     static std::mutex mutex;
     static auto& binaries = *new std::map<std::string, std::string>;
     const std::scoped_lock lock(mutex);
-    if (const auto known = binaries.find(compiler.target); known != binaries.end())
+    if (const auto known = binaries.find(compiler.option); known != binaries.end())
         return known->second;
 
     void* library = nullptr;
@@ -111,7 +111,7 @@ const std::string& ModuleRuntime::compile(const Compiler& compiler) {
                     "install it, or add its folder to the library path");
 
     const char* option = compiler.option.c_str();
-    const bool built = rtc("CompileProgram", program, *option != '\0' ? 1 : 0, &option) == 0;
+    const bool built = rtc("CompileProgram", program, 1, &option) == 0;
     const std::string part = "Get" + (built ? compiler.output : "ProgramLog");
     std::size_t size = 0;
     rtc(part + "Size", program, &size);
@@ -121,7 +121,7 @@ const std::string& ModuleRuntime::compile(const Compiler& compiler) {
     if (!built)
         throw Error(Reason::unsupported, std::string(compiler.title) +
                                              " cannot compile the wait: " + result.c_str());
-    return binaries[compiler.target] = std::move(result);
+    return binaries[compiler.option] = std::move(result);
 }
 
 void ModuleRuntime::load() {

@@ -39,8 +39,7 @@ protected:
         std::vector<std::string> libraries;
         std::string prefix; ///< of its functions' names
         std::string output; ///< the word for the result in those names
-        std::string option; ///< selects the GPU, or is empty for the current one
-        std::string target; ///< identifies the GPU's kind
+        std::string option; ///< selects the GPU's architecture
     };
 
     ModuleRuntime(void* library, const Functions& functions, unsigned host_flags, void* stream);
@@ -48,7 +47,7 @@ protected:
     /// Makes the stream's GPU current for one call. If it returns true, leave() must undo that.
     [[nodiscard]] virtual bool enter() const { return false; }
     virtual void leave() const {}
-    [[nodiscard]] virtual Compiler compiler() const = 0;
+    [[nodiscard]] virtual Compiler compiler() = 0;
 
     [[nodiscard]] Function find(const char* name) const;
 

@@ -31,7 +31,11 @@ struct Program {
         context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
         std::array parts = {p2p::StreamRing::device_source(), source};
         cl_program program = clCreateProgramWithSource(context, 2, parts.data(), nullptr, nullptr);
-        check(clBuildProgram(program, 0, nullptr, "", nullptr, nullptr));
+        if (clBuildProgram(program, 0, nullptr, "", nullptr, nullptr) != CL_SUCCESS) {
+            std::vector<char> log(1U << 16U);
+            clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, log.size() - 1, log.data(), nullptr);
+            throw std::runtime_error(log.data());
+        }
         for (const char* name : kernel_names)
             kernels[name] = clCreateKernel(program, name, nullptr);
     }

@@ -7,7 +7,8 @@
 #define KERNEL(name) __kernel void name
 #define ITEM get_global_id(0)
 #define SHARED __local
-#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+// 3 fences local and global memory. Debian's ROCm 5.7 cannot expand the macros for that.
+#define BARRIER() barrier(3)
 #else
 #define KERNEL(name) extern "C" __global__ void name
 #define ITEM (blockIdx.x * 64 + threadIdx.x)
