@@ -8,6 +8,8 @@ using namespace bench;
 namespace {
 
 constexpr unsigned samples = 3000;
+/// The baseline's word is in the marker's page, so that both are equally far from the GPU.
+constexpr unsigned beside = 64;
 
 /// Launches `kernel` so that it may start before the kernel in front of it has ended.
 void launch_dependent(const Driver& gpu, void* kernel, const volatile unsigned* reply,
@@ -25,7 +27,7 @@ void compare(const Session& cuda, Mode mode, Row row) {
         {.slots = 1,
          .wait = mode == Mode::persistent ? p2p::StreamWait::persistent : p2p::StreamWait::gpu});
     volatile unsigned* const marker = Session::marker_of(ring);
-    volatile unsigned* const word = cuda.word();
+    volatile unsigned* const word = Session::marker_of(ring) + beside;
     volatile unsigned* const reply = cuda.word();
     void* const answer = cuda.kernel("answer");
     void* const answer_early = cuda.kernel("answer_early");
@@ -60,7 +62,7 @@ void compare(const Session& cuda, Mode mode, Row row) {
 void persistent(const Session& cuda, Row row) {
     constexpr unsigned batch = 100;
     const p2p::StreamRing ring = cuda.ring({.wait = p2p::StreamWait::persistent});
-    volatile unsigned* const word = cuda.word();
+    volatile unsigned* const word = Session::marker_of(ring) + beside;
     volatile unsigned* const reply = cuda.word();
     for (unsigned first = 1; first <= samples; first += batch) {
         const auto measure = [&](volatile unsigned* marker, std::vector<double>& times) {

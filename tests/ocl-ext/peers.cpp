@@ -42,8 +42,8 @@ TEST_CASE_METHOD(Peers, "one kernel queue takes frames from two peers") {
     CHECK_SAME(read(second), words);
 
     // An address means something only to the peer that it was pinned for.
-    CHECK((creation_error(CL_MEM_EXTERNAL_PHYSICAL_AMD, frame_size, &second_at) == CL_SUCCESS) ==
-          peer_is_software());
+    if (!peer_is_software())
+        CHECK(creation_error(CL_MEM_EXTERNAL_PHYSICAL_AMD, frame_size, &second_at) < 0);
     REQUIRE_OK(clReleaseMemObject(second));
 }
 

@@ -26,6 +26,7 @@ public:
     void signal(std::uint64_t marker, std::uint32_t value) override {
         card_.signal({marker}, value);
     }
+    std::uint32_t load(std::uint64_t address) override { return card_.load({address}); }
     std::uint64_t window() override { return window_.address.value; }
     Words read_window(std::uint64_t address, std::size_t count) override {
         return read(address, count);
@@ -55,6 +56,11 @@ public:
     }
     void signal(std::uint64_t marker, std::uint32_t value) override {
         card_.signal(BusAddress{marker}, value);
+    }
+    std::uint32_t load(std::uint64_t address) override {
+        // The driver would refuse a whole block from a pin of four bytes.
+        card_.play(lab::Target::raw({address}), 512);
+        return to_words(card_.read(512)).front();
     }
     std::uint64_t window() override { return card_.status().window.address.value; }
     Words read_window(std::uint64_t address, std::size_t count) override {

@@ -19,6 +19,8 @@ public:
     virtual void write(std::uint64_t address, const Words& words) = 0;
     virtual Words read(std::uint64_t address, std::size_t count) = 0;
     virtual void signal(std::uint64_t marker, std::uint32_t value) = 0;
+    /// Reads the word at the start of a page, such as a ring's index.
+    virtual std::uint32_t load(std::uint64_t address) = 0;
 
     /// Returns the address of a mappable BAR range of at least 128 KiB.
     virtual std::uint64_t window() = 0;

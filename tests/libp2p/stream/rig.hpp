@@ -66,7 +66,7 @@ struct Rig {
         card->signal(ring->marker_address().value, std::uint32_t(options.start + frames));
     }
     [[nodiscard]] std::uint32_t credit() const {
-        return card->read(ring->credit_address().value, peer_is_software() ? 1 : 128)[0] - std::uint32_t(options.start);
+        return card->load(ring->credit_address().value) - std::uint32_t(options.start);
     }
     [[nodiscard]] bool credit_reaches(std::uint64_t frames) const {
         return eventually([&] { return credit() >= frames; });
