@@ -46,7 +46,10 @@ int main() {
         return micros;
     };
 
-    Row row{.name = "gate_to_kernel", .unit = "us", .at_most = 1.15, .p99_at_most = 1.5,
+    Row row{.name = "gate_to_kernel",
+            .unit = "us",
+            .at_most = 1.15,
+            .p99_at_most = 1.5,
             .note = cl.device_name()};
     for (cl_uint value = 1; value < 6200; value += 2) {
         check(wait_signal(cl.queue, frame, value, 0, nullptr, nullptr));

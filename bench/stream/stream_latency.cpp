@@ -85,12 +85,18 @@ int main() {
         return 0;
     const Session cuda;
     const std::string name = cuda.gpu.name();
-    compare(cuda, Mode::launched, {.name = "stream_to_kernel", .unit = "us", .at_most = 0.5, .note = name});
+    compare(cuda, Mode::launched,
+            {.name = "stream_to_kernel", .unit = "us", .at_most = 0.5, .note = name});
     compare(cuda, Mode::graph, {.name = "stream_to_kernel_graph", .unit = "us", .at_most = 0.5});
     if (cuda.gpu.capability() >= 90)
-        compare(cuda, Mode::dependent, {.name = "stream_to_kernel_dependent", .unit = "us", .at_most = 0.5});
+        compare(cuda, Mode::dependent,
+                {.name = "stream_to_kernel_dependent", .unit = "us", .at_most = 0.5});
     else
         skip("stream_to_kernel_dependent", "it needs Hopper or later");
-    compare(cuda, Mode::persistent, {.name = "stream_to_kernel_best", .unit = "us", .at_most = 0.35, .note = "a persistent kernel"});
+    compare(cuda, Mode::persistent,
+            {.name = "stream_to_kernel_best",
+             .unit = "us",
+             .at_most = 0.35,
+             .note = "a persistent kernel"});
     persistent(cuda, {.name = "persistent_to_kernel", .unit = "us", .at_most = 1.1});
 }

@@ -30,9 +30,8 @@ void rates(const Session& cuda) {
     p2p::StreamRing ring = cuda.ring({.slots = slots, .ahead = 4 * in_graph});
     volatile unsigned* const marker = cuda.word();
     volatile unsigned* const credit = cuda.word();
-    const auto card = eager_card(Session::marker_of(ring), [&, at = ring.credit_address()] {
-        return cuda.card.load(at);
-    });
+    const auto card = eager_card(Session::marker_of(ring),
+                                 [&, at = ring.credit_address()] { return cuda.card.load(at); });
     const auto baseline_card = eager_card(marker, [=] { return *credit; });
 
     const auto queue = [&](unsigned frames) {
@@ -61,7 +60,8 @@ void rates(const Session& cuda) {
             for (unsigned n = 0; n < in_sample; ++n) {
                 cuda.wait_value(marker, ++value);
                 cuda.gpu.launch(work, 1, 1);
-                cuda.gpu.call({"cuStreamWriteValue32_v2"}, cuda.gpu.stream().handle, credit, value, 0U);
+                cuda.gpu.call({"cuStreamWriteValue32_v2"}, cuda.gpu.stream().handle, credit, value,
+                              0U);
             }
         }));
     }
@@ -92,7 +92,9 @@ void cpu_time(const Session& cuda) {
     });
     clockid_t card_clock = {};
     ::pthread_getcpuclockid(card.native_handle(), &card_clock);
-    const auto used = [&] { return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(card_clock); };
+    const auto used = [&] {
+        return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(card_clock);
+    };
 
     Row row{.name = "stream_cpu", .unit = "% of a core", .at_most = 0.03, .baseline = {100}};
     while (row.ours.size() < 7) {

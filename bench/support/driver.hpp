@@ -69,14 +69,15 @@ public:
         return version[0] * 10 + version[1];
     }
 
-    /// Compiles `source` after <p2p/stream_device.h>, and returns the module. With HIP, it builds for
-    /// the lab's GPU.
+    /// Compiles `source` after <p2p/stream_device.h>, and returns the module. With HIP, it builds
+    /// for the lab's GPU.
     [[nodiscard]] void* build(const std::string& source) const {
         const bool cuda = api_ == p2p::GpuApi::cuda;
         const std::string rtc = cuda ? "nvrtc" : "hiprtc";
         const std::string get = rtc + (cuda ? "GetCUBIN" : "GetCode");
         const std::string text = p2p::StreamRing::device_source() + source;
-        const std::string target = cuda ? "-arch=sm_" + std::to_string(capability()) : "--offload-arch=gfx90a";
+        const std::string target =
+            cuda ? "-arch=sm_" + std::to_string(capability()) : "--offload-arch=gfx90a";
         const char* option = target.c_str();
         void* program = nullptr;
         std::size_t size = 0;

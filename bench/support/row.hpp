@@ -43,7 +43,9 @@ double time_reply(const volatile unsigned& word, unsigned value, Signal signal) 
 }
 
 inline void skip(const char* name, const char* why) {
-    std::printf(R"({"name": "%s", "skipped": "%s"})" "\n", name, why);
+    std::printf(R"({"name": "%s", "skipped": "%s"})"
+                "\n",
+                name, why);
 }
 
 /// One line of `make bench`. Alternate the two kinds of sample, so that both see the same load.
@@ -53,7 +55,7 @@ struct Row {
     double at_most = 0; ///< the target for the ratio of the medians; set one of the two, or neither
     double at_least = 0;
     double p99_at_most = 0; ///< a further target, for the ratio of the 99th percentiles
-    std::string note = {}; ///< must not contain quotes or backslashes
+    std::string note = {};  ///< must not contain quotes or backslashes
     std::vector<double> ours = {};
     std::vector<double> baseline = {};
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Captures frames into VRAM, where a GPU kernel adds up their words. The GPU waits for each frame by
-// itself. The same file builds as CUDA.
+// Captures frames into VRAM, where a GPU kernel adds up their words. The GPU waits for each frame
+// by itself. The same file builds as CUDA.
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
 #else

@@ -51,7 +51,8 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
 
 } // namespace
 
-Buffer::Buffer(const BufferSpec& asked) : spec(asked), peer(shared_peer(asked.peer ? asked.peer : "")) {}
+Buffer::Buffer(const BufferSpec& asked)
+    : spec(asked), peer(shared_peer(asked.peer ? asked.peer : "")) {}
 
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
     check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr),

@@ -85,8 +85,8 @@ void BusBuffer::pin(cl_device_id owning_device) {
                     : ", in host memory"));
     if (peer->info().translated)
         trace("an IOMMU translates the addresses of " + peer->name() +
-               ", so they are not physical addresses: if its driver writes to them with the CPU, "
-               "boot with iommu=pt");
+              ", so they are not physical addresses: if its driver writes to them with the CPU, "
+              "boot with iommu=pt");
 }
 
 const Pinned& BusBuffer::use_on(cl_device_id device) {

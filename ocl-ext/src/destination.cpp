@@ -17,8 +17,9 @@ Destination::Destination(const p2p::Peer& peer, p2p::BusAddress address, std::si
     owner_mem_ = retain_matching([&](Buffer& buffer) {
         const auto* candidate = dynamic_cast<BusBuffer*>(&buffer);
         const Pinned* pinned = candidate ? candidate->pinned() : nullptr;
-        return pinned && buffer.peer.get() == &peer && (contains(pinned->surface, address, size) ||
-                          contains(pinned->marker.pin(), address, size));
+        return pinned && buffer.peer.get() == &peer &&
+               (contains(pinned->surface, address, size) ||
+                contains(pinned->marker.pin(), address, size));
     });
     if (!owner_mem_) {
         pin_ = &window_.emplace(p2p::Pin::window(peer, address, size, caching));

@@ -6,8 +6,8 @@
 namespace ocl {
 
 /// A CPU mapping of the bus addresses that an external buffer writes to. They are either in one of
-/// this process's bus-addressable buffers for the same card, which this object keeps alive, or in a mappable BAR
-/// range (window) of the card.
+/// this process's bus-addressable buffers for the same card, which this object keeps alive, or in a
+/// mappable BAR range (window) of the card.
 class Destination {
 public:
     /// Throws for any other address.

@@ -57,7 +57,8 @@ bool has_failed(const Verdict& verdict) { return verdict && *verdict < 0; }
 
 } // namespace
 
-void finish_enqueue(cl_command_type type, Event first, Event last, bool blocking, cl_event* to, Verdict verdict) {
+void finish_enqueue(cl_command_type type, Event first, Event last, bool blocking, cl_event* to,
+                    Verdict verdict) {
     if (blocking)
         wait_for(last);
     if (!to)

@@ -14,6 +14,7 @@ using Verdict = std::shared_ptr<std::atomic<cl_int>>;
 /// It waits for `last` if `blocking` is set. If the program asked for an event, it receives `last`,
 /// which then reports `type` as its command type and the start time of `first`, and the failure
 /// in `verdict` if there is one.
-void finish_enqueue(cl_command_type type, Event first, Event last, bool blocking, cl_event* to, Verdict verdict = nullptr);
+void finish_enqueue(cl_command_type type, Event first, Event last, bool blocking, cl_event* to,
+                    Verdict verdict = nullptr);
 
 } // namespace ocl

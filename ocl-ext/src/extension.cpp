@@ -40,7 +40,8 @@ void wait_and_flush(const Queue& queue, cl_mem mem, std::optional<cl_uint> value
     follow(queue.handle, list);
     Event gate = queue.join(list);
     auto [tail, verdict] = enqueue_wait(queue, gate, buffer, value, event != nullptr);
-    finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event, std::move(verdict));
+    finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event,
+                   std::move(verdict));
 }
 
 cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint value, cl_uint count,

@@ -9,6 +9,7 @@ namespace ocl {
 void* find_extension_function(const char* name);
 
 /// Implements clCreateBufferForPeerGPUP2P.
-cl_mem CL_API_CALL create_for_peer(cl_context context, const char* peer, cl_mem_flags flags, size_t size, void* host, cl_int* error);
+cl_mem CL_API_CALL create_for_peer(cl_context context, const char* peer, cl_mem_flags flags,
+                                   size_t size, void* host, cl_int* error);
 
 } // namespace ocl

@@ -30,7 +30,8 @@ Settings read_settings() {
                                       Settings::Log::verbose};
     result.log = logs[choose(result, "GPUP2P_LOG", {"normal", "off", "verbose"})];
     constexpr std::size_t gpu = 3;
-    const std::size_t wait = choose(result, "GPUP2P_WAIT", {"adaptive", "spin", "interrupt", "gpu"});
+    const std::size_t wait =
+        choose(result, "GPUP2P_WAIT", {"adaptive", "spin", "interrupt", "gpu"});
     result.gpu_wait = wait == gpu;
     result.policy = result.gpu_wait ? p2p::WaitPolicy::interrupt : p2p::WaitPolicy(wait);
     result.always_stage = choose(result, "GPUP2P_EXTERNAL", {"auto", "staged"}) == 1;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Implements clEnqueueWaitSignalAMD. One thread handles all waits that have reached the head of
-// their queues. With GPUP2P_WAIT=gpu, a kernel polls the marker as well, and the queue waits only for
-// that kernel. The thread then ends the kernel after a timeout or a revocation.
+// their queues. With GPUP2P_WAIT=gpu, a kernel polls the marker as well, and the queue waits only
+// for that kernel. The thread then ends the kernel after a timeout or a revocation.
 #include "waiter.hpp"
 
 #include "settings.hpp"
@@ -160,7 +160,8 @@ bool is_near(BusBuffer& buffer, std::uint64_t target) try {
 }
 
 std::pair<Event, Verdict> wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait,
-                                      p2p::layer::SignalGate& kernels, std::uint32_t ticket, bool wants_event) {
+                                      p2p::layer::SignalGate& kernels, std::uint32_t ticket,
+                                      bool wants_event) {
     auto verdict = std::make_shared<std::atomic<cl_int>>(CL_COMPLETE);
     wait->on_finish = [&kernels, ticket, verdict](cl_int status) {
         *verdict = status;

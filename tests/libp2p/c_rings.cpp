@@ -47,7 +47,8 @@ TEST_CASE_METHOD(InC, "C: a ring of the program's own buffers has records and re
     CHECK(p2p_ring_open_buffers(peer, marker, &unpinned, &options, &ring) == P2P_ERROR);
     CHECK(std::string(p2p_error_reason()) == "not_pinned");
     REQUIRE(p2p_marker_vram(peer, nullptr, 0, &marker) == P2P_OK);
-    REQUIRE(p2p_ring_open_buffers(peer, marker, &slot.segments[0].address, &options, &ring) == P2P_OK);
+    REQUIRE(p2p_ring_open_buffers(peer, marker, &slot.segments[0].address, &options, &ring) ==
+            P2P_OK);
 
     p2p_ring_info info = {};
     std::uint64_t records = 0;

@@ -77,7 +77,8 @@ TEST_CASE_METHOD(Playing, "the software peer names a setting that it cannot use"
         {"GPUP2P_SOFTWARE_FPS", "nan", "frames per second"},
     }));
     ::setenv(variable, *value != '\0' ? value : file.c_str(), 1);
-    CHECK_THAT(error_of([&] { static_cast<void>(ring(4)); }).what(), contains(variable) && contains(cause));
+    CHECK_THAT(error_of([&] { static_cast<void>(ring(4)); }).what(),
+               contains(variable) && contains(cause));
     CHECK(peer.pins().empty());
 }
 

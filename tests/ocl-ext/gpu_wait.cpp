@@ -29,7 +29,8 @@ TEST_CASE_METHOD(Rig, "a kernel's wait that times out fails its event in every v
     CHECK_THAT(messages(), contains("timed out with the marker at 0, waiting for 1"));
 }
 
-TEST_CASE_METHOD(Rig, "a marker may be lowered as soon as a kernel's wait has ended", "[.gpu-timeout]") {
+TEST_CASE_METHOD(Rig, "a marker may be lowered as soon as a kernel's wait has ended",
+                 "[.gpu-timeout]") {
     cl_mem mem = bus_buffer();
     const cl_bus_address_amd at = resident(mem);
     cl_event waited = nullptr;
@@ -57,5 +58,6 @@ TEST_CASE_METHOD(Rig, "ROCm gets the layer's waiting kernel, a barrier and then 
     CHECK_SAME(read(result), plus(pattern(5), 1));
     const std::string record = take_record();
     INFO(record);
-    CHECK(std::regex_search(record, std::regex("gpup2p_signal[^]* barrier acquire system[^]* add ")));
+    CHECK(
+        std::regex_search(record, std::regex("gpup2p_signal[^]* barrier acquire system[^]* add ")));
 }

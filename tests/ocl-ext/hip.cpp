@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Tests <p2p/rocm.hpp> with Debian's HIP and HSA runtimes, in the lab.
-#include "support/record.hpp"
 #include "rig.hpp"
 #include "support/errors.hpp"
+#include "support/record.hpp"
 
 #include <p2p/mailbox.hpp>
 #include <p2p/ring.hpp>

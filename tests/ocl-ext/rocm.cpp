@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Tests that need ROCm's OpenCL runtime.
-#include "support/record.hpp"
 #include "rig.hpp"
+#include "support/record.hpp"
 
 #include <p2p/pin.hpp>
 

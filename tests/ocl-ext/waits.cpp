@@ -115,7 +115,8 @@ TEST_CASE_METHOD(Rig, "a pending wait holds up none of seven other queues", "[in
         CHECK_SAME(read(target, frame_words, each), pattern(1));
 }
 
-TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of another queue", "[independent]") {
+TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of another queue",
+                 "[independent]") {
     enum Transfer { reading, writing, mapping };
     const Transfer transfer = GENERATE(reading, writing, mapping);
     const bool by_event = GENERATE(false, true);
@@ -161,7 +162,8 @@ TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of
     CHECK_SAME(read(mem), words);
 }
 
-TEST_CASE_METHOD(Rig, "waits in one out-of-order queue are independent", "[unordered][independent]") {
+TEST_CASE_METHOD(Rig, "waits in one out-of-order queue are independent",
+                 "[unordered][independent]") {
     cl_command_queue unordered = new_queue(nullptr, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     if (clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV"))
         SKIP_TEST("NVIDIA's runtime lets no command pass one that waits for a user event");

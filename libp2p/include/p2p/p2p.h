@@ -414,8 +414,8 @@ P2P_API p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu,
  * @param ring Receives the handle.
  */
 P2P_API p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
-                                         const uint64_t* addresses,
-                                         const p2p_ring_options* options, p2p_ring** ring);
+                                         const uint64_t* addresses, const p2p_ring_options* options,
+                                         p2p_ring** ring);
 
 /**
  * Stores in `*address` the bus address of the first slot's `p2p_record`. Those of the other slots

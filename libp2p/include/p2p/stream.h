@@ -14,7 +14,8 @@
 extern "C" {
 #endif
 
-/** The GPU runtimes, whose streams are a `hipStream_t`, a `cudaStream_t` or a `cl_command_queue`. */
+/** The GPU runtimes, whose streams are a `hipStream_t`, a `cudaStream_t` or a `cl_command_queue`.
+ */
 enum { P2P_HIP, P2P_CUDA, P2P_OPENCL };
 
 /**
@@ -67,8 +68,8 @@ typedef struct p2p_stream_info {
 
 /**
  * Creates a ring on the GPU of a stream. `P2P_RING_FREE_RUNNING` is not allowed. Besides the errors
- * of `p2p_ring_open()`, it fails with `runtime_failed`, or with `unsupported` if the GPU cannot wait
- * as `waiter` demands.
+ * of `p2p_ring_open()`, it fails with `runtime_failed`, or with `unsupported` if the GPU cannot
+ * wait as `waiter` demands.
  * @param ring Receives the handle.
  */
 P2P_API p2p_status p2p_stream_open(const p2p_peer* peer, const p2p_ring_options* options,
@@ -82,8 +83,8 @@ P2P_API p2p_status p2p_stream_check(const p2p_ring* ring);
 
 /**
  * Call this before each launch of a HIP or CUDA graph that has captured `frames` frames, which must
- * be a multiple of the number of slots. It waits as `p2p_ring_next()` does. Launch the graph only if
- * it returns `P2P_OK`.
+ * be a multiple of the number of slots. It waits as `p2p_ring_next()` does. Launch the graph only
+ * if it returns `P2P_OK`.
  */
 P2P_API p2p_status p2p_stream_replay(p2p_ring* ring, uint32_t frames, uint64_t timeout);
 

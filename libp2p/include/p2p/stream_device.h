@@ -75,9 +75,7 @@ P2P_DEVICE void p2p_store64(unsigned long at, unsigned long word) {
 }
 P2P_DEVICE void p2p_pause(void) {}
 P2P_DEVICE void p2p_acquire_fence(void) {}
-P2P_DEVICE void p2p_release_fence(void) {
-    asm volatile("fence.acq_rel.sys;" : : : "memory");
-}
+P2P_DEVICE void p2p_release_fence(void) { asm volatile("fence.acq_rel.sys;" : : : "memory"); }
 #else
 /* The orders are numbers, because Debian's ROCm 5.7 does not define __ATOMIC_RELAXED (0),
  * __ATOMIC_ACQUIRE (2) and __ATOMIC_RELEASE (3). */
@@ -204,7 +202,8 @@ P2P_DEVICE unsigned p2p_stream_slot(P2P_GLOBAL const p2p_stream* stream) {
 
 /**
  * For a persistent kernel: gives the oldest slot that it holds to the card. Call it from the
- * work-item that waits, after a barrier that the others reach when they have finished with the slot.
+ * work-item that waits, after a barrier that the others reach when they have finished with the
+ * slot.
  */
 P2P_DEVICE void p2p_stream_release(P2P_GLOBAL p2p_stream* stream) {
     p2p_release_fence();

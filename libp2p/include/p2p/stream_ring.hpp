@@ -149,8 +149,8 @@ class P2P_API StreamRing : public Ring {
 public:
     /// Creates a ring on the GPU of `stream`, and waits for the work that the stream already has.
     /// @throws Error with `bad_argument` or `bad_range` if an option is not valid, with
-    ///     `unsupported` if the GPU cannot wait as `options.wait` demands, with `runtime_failed`, or
-    ///     for the same reasons as `Pin::vram()`.
+    ///     `unsupported` if the GPU cannot wait as `options.wait` demands, with `runtime_failed`,
+    ///     or for the same reasons as `Pin::vram()`.
     StreamRing(const Peer& peer, GpuStream stream, const StreamOptions& options);
 
     /// Queues the wait for the next frame or, in playout, for the next free slot. Queue your work

@@ -32,8 +32,8 @@ p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t size, ui
 p2p_status p2p_pin_dmabuf(const p2p_peer* peer, int dmabuf, uint64_t offset, uint64_t size,
                           uint32_t flags, p2p_pin** pin) {
     const auto body = [&] {
-        *pin =
-            new p2p_pin(Pin::vram(peer->peer, VramSource{dmabuf, offset}, size, pin_options(flags)));
+        *pin = new p2p_pin(
+            Pin::vram(peer->peer, VramSource{dmabuf, offset}, size, pin_options(flags)));
     };
     return call(body, peer, pin);
 }

@@ -18,14 +18,20 @@ void p2p_software_close(p2p_software_card* card) { destroy(card); }
 
 p2p_status p2p_software_write(const p2p_software_card* card, uint64_t address, const void* data,
                               size_t size) {
-    return call([&] { card->card.write({address}, {static_cast<const std::byte*>(data), size}); },
-                card, data);
+    return call(
+        [&] {
+            card->card.write({address}, {static_cast<const std::byte*>(data), size});
+        },
+        card, data);
 }
 
 p2p_status p2p_software_read(const p2p_software_card* card, uint64_t address, void* data,
                              size_t size) {
-    return call([&] { card->card.read({address}, {static_cast<std::byte*>(data), size}); }, card,
-                data);
+    return call(
+        [&] {
+            card->card.read({address}, {static_cast<std::byte*>(data), size});
+        },
+        card, data);
 }
 
 p2p_status p2p_software_signal(const p2p_software_card* card, uint64_t marker, uint32_t value) {

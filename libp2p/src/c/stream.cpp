@@ -24,15 +24,16 @@ StreamOptions options_of(const RingRequest& request, const p2p_stream_options& g
         refuse("a ring cannot be both mirrored and in host memory");
     if (request.options.flow != Flow::credits)
         refuse("a stream ring cannot be free-running");
-    StreamOptions options = {
-        .frame_size = request.options.frame_size,
-        .slots = request.options.slots,
-        .direction = (request.flags & P2P_RING_PLAYOUT) != 0 ? Direction::playout : Direction::capture,
-        .wait = enumerator(given.waiter, StreamWait::persistent, "waiter"),
-        .memory = host ? StreamMemory::host : StreamMemory::vram,
-        .policy = request.options.policy,
-        .start = request.options.start,
-        .credit_register = request.options.credit_register};
+    StreamOptions options = {.frame_size = request.options.frame_size,
+                             .slots = request.options.slots,
+                             .direction = (request.flags & P2P_RING_PLAYOUT) != 0
+                                              ? Direction::playout
+                                              : Direction::capture,
+                             .wait = enumerator(given.waiter, StreamWait::persistent, "waiter"),
+                             .memory = host ? StreamMemory::host : StreamMemory::vram,
+                             .policy = request.options.policy,
+                             .start = request.options.start,
+                             .credit_register = request.options.credit_register};
     if (mirrored)
         options.memory = StreamMemory::mirrored;
     if (given.timeout != 0)

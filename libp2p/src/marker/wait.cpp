@@ -50,8 +50,8 @@ public:
                 return {WaitStatus::timed_out};
             if (options_.policy == WaitPolicy::adaptive && now >= start + first_spin)
                 follow_forecasts(start, now, deadline);
-            else if (options_.policy == WaitPolicy::interrupt && now == start && goals_.size() == 1 &&
- !Interruptible::is_active())
+            else if (options_.policy == WaitPolicy::interrupt && now == start &&
+                     goals_.size() == 1 && !Interruptible::is_active())
                 block_on(goals_.front(), std::min(first_block, deadline - now));
             else if (options_.policy == WaitPolicy::interrupt)
                 sleep_until(deadline);

@@ -124,9 +124,9 @@ RingState::RingState(const Peer& peer, RingMemory memory, const RingOptions& opt
     tie_together(*this);
     if (is_software(peer) && !pins.empty() &&
         (memory.plays_by_default || software::Player::is_requested())) {
-        player.emplace(software::Player::Setup{
-            addresses, options.frame_size, marker.address(), credit.address(),
-            static_cast<std::uint32_t>(start), way == Direction::playout, lead != 0});
+        player.emplace(software::Player::Setup{addresses, options.frame_size, marker.address(),
+                                               credit.address(), static_cast<std::uint32_t>(start),
+                                               way == Direction::playout, lead != 0});
         player_due = true;
     }
     claim_register();

@@ -12,7 +12,13 @@ namespace p2p::detail::hsa {
 /// An agent or a memory pool.
 using Handle = std::uint64_t;
 
-enum class AgentInfo : int { name = 0, device = 17, bdf = 0xA006, hdp_flush = 0xA00E, domain = 0xA00F };
+enum class AgentInfo : int {
+    name = 0,
+    device = 17,
+    bdf = 0xA006,
+    hdp_flush = 0xA00E,
+    domain = 0xA00F
+};
 
 inline constexpr int missing_function = -1;
 

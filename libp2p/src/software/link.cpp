@@ -76,7 +76,7 @@ public:
     std::shared_ptr<Object> pin_vram(const VramSource& /*source*/,
                                      const PinRequest& /*request*/) override {
         throw Error(Reason::unsupported, "the software peer cannot reach a GPU's own buffers",
- "let gpup2p allocate the memory, or use a real card");
+                    "let gpup2p allocate the memory, or use a real card");
     }
 
     std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& request) override {

@@ -81,7 +81,8 @@ Player::Player(Setup setup) : setup_(std::move(setup)) {
                     fix);
     if (!S_ISREG(status.st_mode) || status.st_size == 0)
         throw Error(Reason::bad_argument,
-                    subject + (S_ISREG(status.st_mode) ? "is empty" : "is not a regular file"), fix);
+                    subject + (S_ISREG(status.st_mode) ? "is empty" : "is not a regular file"),
+                    fix);
     file_size_ = std::uint64_t(status.st_size);
 }
 
@@ -136,11 +137,10 @@ void Player::capture() const {
     });
     if (setup_.slots.size() > P2P_RECORD_SLOTS)
         return;
-    const p2p_record record = {
-        .sequence = next_,
-        .timestamp = std::uint64_t(Clock::now().time_since_epoch() / 1ns),
-        .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),
-        .flags = damaged ? P2P_RECORD_ERROR : 0};
+    const p2p_record record = {.sequence = next_,
+                               .timestamp = std::uint64_t(Clock::now().time_since_epoch() / 1ns),
+                               .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),
+                               .flags = damaged ? P2P_RECORD_ERROR : 0};
     Bus::instance().write(
         {setup_.marker + P2P_RECORD_OFFSET + slot * sizeof record, sizeof record},
         [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), &record, sizeof record); });

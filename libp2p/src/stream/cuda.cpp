@@ -61,7 +61,8 @@ public:
         if (!overlaps_ || (launch.kernel != Kernel::gate && launch.kernel != Kernel::credit))
             return ModuleRuntime::launch(launch);
         const OverlappingLaunch config(stream_);
-        std::array<const void*, 3> arguments = {&launch.state.address, &launch.first, &launch.second};
+        std::array<const void*, 3> arguments = {&launch.state.address, &launch.first,
+                                                &launch.second};
         call(launch_ex_, &config, function_of(launch.kernel), arguments.data(), nullptr);
     }
 

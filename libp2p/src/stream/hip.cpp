@@ -115,7 +115,10 @@ private:
         // hipRTC finds the architecture by itself only if HIP's development files are installed.
         std::array<char, 65> architecture = {};
         hsa::call("hsa_agent_get_info", agent(), hsa::AgentInfo::name, architecture.data());
-        return {"hipRTC", {name, path.parent_path() / name, path}, "hiprtc", "Code",
+        return {"hipRTC",
+                {name, path.parent_path() / name, path},
+                "hiprtc",
+                "Code",
                 std::string("--offload-arch=") + architecture.data()};
     }
 

@@ -22,7 +22,8 @@ StreamAllocator::StreamAllocator(const Peer& peer, Runtime& runtime, StreamMemor
 Shared<Pin> StreamAllocator::in_host(std::uint64_t size, bool marker) const {
     Link& link = Access::link(peer_);
     if (!is_software(peer_)) {
-        Pin pin = Access::pin(link.allocate_host(Caching::cached, {.size = size, .marker = marker}));
+        Pin pin =
+            Access::pin(link.allocate_host(Caching::cached, {.size = size, .marker = marker}));
         GpuMemory view = runtime_.share(pin);
         return {std::move(pin), std::move(view)};
     }

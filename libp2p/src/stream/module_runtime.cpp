@@ -119,8 +119,8 @@ const std::string& ModuleRuntime::compile(const Compiler& compiler) {
     rtc(part, program, result.data());
     rtc("DestroyProgram", &program);
     if (!built)
-        throw Error(Reason::unsupported, std::string(compiler.title) +
-                                             " cannot compile the wait: " + result.c_str());
+        throw Error(Reason::unsupported,
+                    std::string(compiler.title) + " cannot compile the wait: " + result.c_str());
     return binaries[compiler.option] = std::move(result);
 }
 
@@ -137,8 +137,8 @@ void ModuleRuntime::unload() const {
 
 void ModuleRuntime::launch(const Launch& launch) {
     std::array<const void*, 3> arguments = {&launch.state.address, &launch.first, &launch.second};
-    call(functions_.launch, function_of(launch.kernel), launch.groups, 1U, 1U, 1U, 1U,
-         1U, 0U, stream_, arguments.data(), nullptr);
+    call(functions_.launch, function_of(launch.kernel), launch.groups, 1U, 1U, 1U, 1U, 1U, 0U,
+         stream_, arguments.data(), nullptr);
 }
 
 void ModuleRuntime::then(std::function<void()> function) {

@@ -71,7 +71,9 @@ protected:
     /// A derived class calls this in its destructor, while enter() still works.
     void unload() const;
 
-    [[nodiscard]] void* function_of(Kernel kernel) const { return kernels_.at(std::size_t(kernel)); }
+    [[nodiscard]] void* function_of(Kernel kernel) const {
+        return kernels_.at(std::size_t(kernel));
+    }
 
     void* const stream_;
     Functions functions_;

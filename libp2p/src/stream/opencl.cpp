@@ -52,7 +52,8 @@ OpenClRuntime::OpenClRuntime(void* queue)
         throw Error(Reason::bad_argument, "the OpenCL queue runs its commands out of order",
                     "use an in-order queue");
     void* const platform = cl::info<void*>("clGetDeviceInfo", device_, cl::device_platform);
-    is_cpu_ = (cl::info<cl::Flags>("clGetDeviceInfo", device_, cl::device_type) & cl::type_cpu) != 0;
+    is_cpu_ =
+        (cl::info<cl::Flags>("clGetDeviceInfo", device_, cl::device_type) & cl::type_cpu) != 0;
     is_rocm_ = !is_cpu_ && cl::text("clGetPlatformInfo", platform, cl::platform_name) ==
                                "AMD Accelerated Parallel Processing";
     create_buffer_nv_ = call_symbol<void*>(cl::symbol("clGetExtensionFunctionAddressForPlatform"),

@@ -29,7 +29,8 @@ inline void* symbol(const char* name) {
 inline void check(int error, const char* name) {
     constexpr int allocation_failure = -4;
     if (error != 0)
-        throw Error(error == allocation_failure ? Reason::allocation_failed : Reason::runtime_failed,
+        throw Error(error == allocation_failure ? Reason::allocation_failed
+                                                : Reason::runtime_failed,
                     std::string(name) + " failed with error " + std::to_string(error));
 }
 

@@ -14,9 +14,10 @@ using std::chrono::nanoseconds;
 namespace {
 
 nanoseconds left_of(nanoseconds timeout, StreamState::Clock::time_point start) {
-    return timeout == forever ? forever
-                              : std::max(timeout, 0ns) -
-                                    std::min(std::max(timeout, 0ns), StreamState::Clock::now() - start);
+    return timeout == forever
+               ? forever
+               : std::max(timeout, 0ns) -
+                     std::min(std::max(timeout, 0ns), StreamState::Clock::now() - start);
 }
 
 } // namespace

@@ -101,7 +101,8 @@ StreamSetup set_up(const Peer& peer, GpuStream stream, const StreamOptions& opti
                                .start = static_cast<std::uint32_t>(ring.start),
                                .slots = options.slots,
                                .lag = playout ? options.slots : 0};
-    gpu->gate = std::make_unique<Gate>(runtime, layout, std::move(addresses), gpu->waiter != StreamWait::host);
+    gpu->gate = std::make_unique<Gate>(runtime, layout, std::move(addresses),
+                                       gpu->waiter != StreamWait::host);
     if (!gpu->fallback_reason.empty())
         announce(gpu->fallback_reason);
     return {ring, std::move(memory), std::move(gpu)};

@@ -70,7 +70,7 @@ Error StreamState::timeout_error(std::uint64_t frame, std::uint32_t seen) const 
                 std::to_string(timeout_ / 1ms) + " ms; the marker is " + std::to_string(seen) +
                 ", and must reach " + std::to_string(target),
             went_back ? "reset the ring before the card counts from the start again"
-                : "check that the card is running, or raise the ring's timeout"};
+                      : "check that the card is running, or raise the ring's timeout"};
 }
 
 void StreamState::collect_status() {
@@ -84,10 +84,11 @@ void StreamState::collect_status() {
     } else if (status == P2P_STREAM_OVERRUN) {
         fail(overrun(completed + static_cast<std::uint32_t>(seen - start - completed), completed));
     } else {
-        fail({Reason::bad_argument,
-              "work for slot " + std::to_string(seen) + " was queued out of turn",
-              "capture whole rounds of the ring's slots in a graph, and launch it at the slot where "
-              "its capture began"});
+        fail(
+            {Reason::bad_argument,
+             "work for slot " + std::to_string(seen) + " was queued out of turn",
+             "capture whole rounds of the ring's slots in a graph, and launch it at the slot where "
+             "its capture began"});
     }
 }
 

@@ -60,7 +60,8 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
     if (properties && *properties != 0)
         throw Failure(CL_INVALID_PROPERTY,
                       "a bus-addressable or external buffer takes no properties");
-    const BufferSpec spec = {context, flags, access_flags(flags), size, properties != nullptr, peer};
+    const BufferSpec spec = {context, flags, access_flags(flags), size, properties != nullptr,
+                             peer};
     check_size(devices, size);
     if ((host != nullptr) != ((flags & (CL_MEM_COPY_HOST_PTR | external_flag)) != 0))
         throw Failure(CL_INVALID_HOST_PTR, "host_ptr and the flags disagree");
@@ -80,8 +81,9 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
 cl_mem create_guarded(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
                       std::size_t size, void* host, cl_int* error, const char* peer = nullptr) {
     cl_mem mem = nullptr;
-    const cl_int code = guard(context, "clCreateBuffer", CL_MEM_OBJECT_ALLOCATION_FAILURE,
-                              [&] { mem = create_ours(context, properties, flags, size, host, peer); });
+    const cl_int code = guard(context, "clCreateBuffer", CL_MEM_OBJECT_ALLOCATION_FAILURE, [&] {
+        mem = create_ours(context, properties, flags, size, host, peer);
+    });
     if (error)
         *error = code;
     return mem;
@@ -105,7 +107,8 @@ constexpr const char* no_image = "on this runtime, copy between the buffer and a
 
 } // namespace
 
-cl_mem CL_API_CALL ocl::create_for_peer(cl_context context, const char* peer, cl_mem_flags flags, size_t size, void* host, cl_int* error) {
+cl_mem CL_API_CALL ocl::create_for_peer(cl_context context, const char* peer, cl_mem_flags flags,
+                                        size_t size, void* host, cl_int* error) {
     return create_guarded(context, nullptr, flags, size, host, error, peer);
 }
 

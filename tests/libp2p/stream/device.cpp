@@ -33,7 +33,8 @@ struct Program {
         cl_program program = clCreateProgramWithSource(context, 2, parts.data(), nullptr, nullptr);
         if (clBuildProgram(program, 0, nullptr, "", nullptr, nullptr) != CL_SUCCESS) {
             std::vector<char> log(1U << 16U);
-            clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, log.size() - 1, log.data(), nullptr);
+            clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, log.size() - 1, log.data(),
+                                  nullptr);
             throw std::runtime_error(log.data());
         }
         for (const char* name : kernel_names)
@@ -48,7 +49,8 @@ struct Program {
 class OpenClDevice final : public Device {
 public:
     explicit OpenClDevice(const Program& program)
-        : program_(program), queue_(clCreateCommandQueue(program.context, program.device, 0, nullptr)),
+        : program_(program),
+          queue_(clCreateCommandQueue(program.context, program.device, 0, nullptr)),
           tallies_(clCreateBuffer(program.context, 0, sizeof(Tallies), nullptr, nullptr)) {
         const Tallies zeros = {};
         check(clEnqueueWriteBuffer(queue_, tallies_, CL_TRUE, 0, sizeof zeros, zeros.data(), 0,
@@ -67,11 +69,13 @@ public:
         cl_kernel kernel = program_.kernels.at(name);
         cl_uint index = 0;
         for (void* const buffer : {words, ring, static_cast<void*>(tallies_)})
-            check(clSetKernelArg(kernel, index++, sizeof buffer, static_cast<const void*>(&buffer)));
+            check(
+                clSetKernelArg(kernel, index++, sizeof buffer, static_cast<const void*>(&buffer)));
         check(clSetKernelArg(kernel, index, sizeof number, &number));
         const std::size_t group = 64;
         const std::size_t items = groups * group;
-        check(clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &items, &group, 0, nullptr, nullptr));
+        check(clEnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &items, &group, 0, nullptr,
+                                     nullptr));
         check(clFlush(queue_));
     }
 

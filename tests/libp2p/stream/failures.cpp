@@ -141,7 +141,8 @@ TEST_CASE("a stream ring refuses bad options, and leaks nothing") {
     CHECK_REFUSED(bad_argument, open({.frame_size = 1, .timeout = p2p::forever}));
     CHECK_REFUSED(bad_argument, open({.frame_size = 1, .timeout = 0s}));
     CHECK_REFUSED(bad_argument, open({.frame_size = 1, .ahead = 0}));
-    CHECK_REFUSED(bad_argument, p2p::StreamRing(peer, {p2p::GpuApi::opencl, nullptr}, {.frame_size = 1}));
+    CHECK_REFUSED(bad_argument,
+                  p2p::StreamRing(peer, {p2p::GpuApi::opencl, nullptr}, {.frame_size = 1}));
     if (device->stream().api != p2p::GpuApi::cuda)
         CHECK_REFUSED(unsupported, open({.frame_size = 1, .memory = p2p::StreamMemory::mirrored}));
     CHECK(peer.pins().empty());

@@ -73,7 +73,9 @@ TEST_CASE("the host and kernels read each frame's record") {
     // The lab's card writes 512 bytes at a time, which is 16 records.
     std::array<p2p_record, 16> records = {};
     for (unsigned n = 0; n < 6; ++n) {
-        records.at(n % 4) = {.sequence = 70 + n, .timestamp = 1000UL * n, .length = 1U << n,
+        records.at(n % 4) = {.sequence = 70 + n,
+                             .timestamp = 1000UL * n,
+                             .length = 1U << n,
                              .flags = P2P_RECORD_NEW_FORMAT};
         Words words(sizeof records / 4);
         std::memcpy(words.data(), records.data(), sizeof records);
@@ -146,7 +148,8 @@ TEST_CASE("a persistent kernel captures, and ends when the ring is cancelled", "
 }
 
 TEST_CASE("a persistent kernel plays out", "[.persistent]") {
-    Rig rig({.slots = 2, .direction = p2p::Direction::playout, .wait = p2p::StreamWait::persistent});
+    Rig rig(
+        {.slots = 2, .direction = p2p::Direction::playout, .wait = p2p::StreamWait::persistent});
     rig.device->run("resident", nullptr, rig.ring->device(), 2 * 7 + 1, 1);
     while (rig.sent < 7) {
         REQUIRE(rig.credit_reaches(rig.sent + 1));

@@ -27,7 +27,9 @@ void soak(p2p::StreamWait wait, const std::function<void(Rig&, unsigned, Stalls&
         const p2p::SoftwareCard bus;
         Stalls stall{std::mt19937(1)};
         for (; rig.sent < frames && !stop.stop_requested(); stall()) {
-            if (std::uint32_t(rig.options.start + rig.sent) - bus.load(rig.ring->credit_address()) == 8) {
+            if (std::uint32_t(rig.options.start + rig.sent) -
+                    bus.load(rig.ring->credit_address()) ==
+                8) {
                 std::this_thread::yield();
                 continue;
             }

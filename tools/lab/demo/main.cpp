@@ -119,7 +119,8 @@ void capture(const std::string& path, const std::string& picture) {
         const auto frame = ring.next();
         if (!frame)
             throw std::runtime_error("the card never sent frame " + std::to_string(number));
-        const Pipeline::Result result = pipeline.process(frame->mem(), std::min(frame_size, size - number * frame_size));
+        const Pipeline::Result result =
+            pipeline.process(frame->mem(), std::min(frame_size, size - number * frame_size));
         hash.add(result.frame);
         verify(file, number, result);
         if (number == (frames - 1) / 2)

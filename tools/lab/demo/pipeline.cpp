@@ -63,7 +63,8 @@ Pipeline::Result Pipeline::process(cl_mem frame, std::size_t size) {
 
     const auto read = [&](cl_mem buffer) {
         Pixels pixels(size);
-        check(clEnqueueReadBuffer(queue(), buffer, CL_TRUE, 0, size, pixels.data(), 0, nullptr, nullptr),
+        check(clEnqueueReadBuffer(queue(), buffer, CL_TRUE, 0, size, pixels.data(), 0, nullptr,
+                                  nullptr),
               "read a buffer");
         return pixels;
     };
