@@ -3,6 +3,7 @@
 // after clEnqueueWaitSignalAMD. The baseline releases the kernel with clSetUserEventStatus instead.
 // The two alternate, a millisecond apart. No PCIe device is involved.
 #include "session.hpp"
+#include "support/threads.hpp"
 
 #include <p2p/software_card.hpp>
 
@@ -37,6 +38,10 @@ int main() {
         return due;
     };
     for (cl_uint value = 1; value <= warm_up + 2000; ++value) {
+        // On a CPU device the result would depend on which threads happen to share a core. All of
+        // them exist by now.
+        if (value == warm_up / 2 && !cl.gpu)
+            run_apart_from_other_threads();
         check(wait_signal(cl.queue, frame, value, 0, nullptr, nullptr));
         const double ours = cl.time_kernel(nullptr, next_turn(),
                                            [&] { card.signal({bus.marker_bus_address}, value); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ctime>
+#include <filesystem>
 #include <sched.h>
 #include <vector>
 
@@ -18,10 +19,19 @@ inline std::vector<int> usable_cpus() {
     return cpus;
 }
 
-inline void run_on(int cpu) {
+/// Binds a thread to a CPU. Thread 0 is the calling one.
+inline void run_on(int cpu, pid_t thread = 0) {
     cpu_set_t set{};
     CPU_SET(cpu, &set);
-    sched_setaffinity(0, sizeof set, &set);
+    sched_setaffinity(thread, sizeof set, &set);
+}
+
+/// Binds the calling thread to one CPU, and the process's other threads to another.
+inline void run_apart_from_other_threads() {
+    const std::vector<int> cpus = usable_cpus();
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task"))
+        run_on(cpus.back(), std::stoi(task.path().filename()));
+    run_on(cpus.front());
 }
 
 inline double thread_cpu_seconds() {
