@@ -23,11 +23,12 @@ namespace {
 
 constexpr auto patience = 20s;
 
-/// A ring of one slot in a buffer that the test allocated, so that a trial is quick.
+/// A free-running ring in a buffer that the test allocated, so that a trial is quick.
 struct Stream {
     Stream(const Peer& peer, VramSource page, VramSource frame)
         : slot(Pin::vram(peer, frame, 4_KiB)),
-          ring(peer, Marker::vram(peer, page), {{slot.address()}}) {}
+          ring(peer, Marker::vram(peer, page), {{slot.address()}, {slot.address()}},
+               {.flow = Flow::free_running}) {}
 
     Pin slot;
     FrameRing ring;
