@@ -169,6 +169,9 @@ std::pair<Event, Verdict> wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> 
     };
     wait->kernels = &kernels;
     wait->ticket = ticket;
+    // Without direct dispatch, ROCm completes a batch of commands all at once. The gate must not
+    // share one with the kernel, because the thread that can end the kernel waits for the gate.
+    queue.flush();
     // On an NVIDIA GPU, an event between two kernels delays the second by 0.8 us.
     void* event = nullptr;
     kernels.enqueue(queue.handle, wait->gate(), std::uint32_t(wait->target), ticket,
