@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* Generated from gateware/registers.toml by `make docs`. Do not edit. */
+#ifndef P2PW_REGISTERS_H
+#define P2PW_REGISTERS_H
+
+#define P2PW_BAR_SIZE 0x2000
+
+#define P2PW_ID 0x0
+#define P2PW_ID_VALUE 0x57503250U
+
+#define P2PW_FEATURES 0x4
+#define P2PW_FEATURES_DATA_BYTES 0xffU
+#define P2PW_FEATURES_MAX_SLOTS 0xff00U
+#define P2PW_FEATURES_BURST_BYTES 0xffff0000U
+
+#define P2PW_CONTROL 0x8
+#define P2PW_CONTROL_START 0x1U
+#define P2PW_CONTROL_HALT 0x2U
+
+#define P2PW_STATUS 0xc
+#define P2PW_STATUS_HALTED 0x1U
+#define P2PW_STATUS_BUS_ERROR 0x2U
+#define P2PW_STATUS_NO_BUS_MASTER 0x4U
+#define P2PW_STATUS_BAD_SETUP 0x8U
+#define P2PW_STATUS_NO_CREDIT 0x10U
+
+#define P2PW_MODE 0x10
+#define P2PW_MODE_FLOW 0x3U
+#define P2PW_MODE_FLOW_WAIT 0x0U
+#define P2PW_MODE_FLOW_DROP 0x1U
+#define P2PW_MODE_FLOW_FREE 0x2U
+#define P2PW_MODE_PATTERN 0x4U
+#define P2PW_MODE_RECORDS 0x8U
+#define P2PW_MODE_INTERRUPT 0x10U
+
+#define P2PW_SLOT_COUNT 0x14
+
+#define P2PW_SLOT_BYTES 0x18
+
+#define P2PW_FIRST_COUNT 0x1c
+
+#define P2PW_MARKER_LOW 0x20
+
+#define P2PW_MARKER_HIGH 0x24
+
+#define P2PW_FRAME_LIMIT 0x28
+
+#define P2PW_PATTERN_BYTES 0x2c
+
+#define P2PW_PATTERN_GAP 0x30
+
+#define P2PW_FRAMES 0x40
+
+#define P2PW_DROPPED 0x44
+
+#define P2PW_TRUNCATED 0x48
+
+#define P2PW_SLOT_TABLE 0x400
+
+#define P2PW_CREDIT 0x1000
+
+#endif

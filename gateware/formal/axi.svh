@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+// AXI's handshake rules, on the master and on the register port.
+logic beat_waits, response_waits, read_data_waits, write_open, read_open;
+logic [63:0] was_awaddr, was_wdata;
+logic [31:0] was_rdata;
+logic [7:0] was_awlen, was_wstrb;
+logic [1:0] was_bresp;
+logic was_wlast;
+always_ff @(posedge clk) begin
+  beat_waits <= !rst && m_axi_wvalid && !m_axi_wready;
+  response_waits <= !rst && s_axil_bvalid && !s_axil_bready;
+  read_data_waits <= !rst && s_axil_rvalid && !s_axil_rready;
+  write_open <= !rst && ((s_axil_awvalid && s_axil_awready) || (write_open && !s_axil_bready));
+  read_open <= !rst && ((s_axil_arvalid && s_axil_arready) || (read_open && !s_axil_rready));
+  {was_awaddr, was_awlen} <= {m_axi_awaddr, m_axi_awlen};
+  {was_wdata, was_wstrb, was_wlast} <= {m_axi_wdata, m_axi_wstrb, m_axi_wlast};
+  {was_bresp, was_rdata} <= {s_axil_bresp, s_axil_rdata};
+end
+
+// The beats that follow the one on the data channel, and the length of the next burst.
+logic [1:0] current, following, open_bursts, staying;
+assign staying = open_bursts - 2'(burst_ends);
+always_ff @(posedge clk) begin
+  open_bursts <= rst ? '0 : staying + 2'(offers);
+  if (offers) following <= m_axi_awlen[1:0];
+  if (staying == '0) current <= m_axi_awlen[1:0];
+  else if (burst_ends) current <= following;
+  else if (m_axi_wvalid && m_axi_wready) current <= current - 1'b1;
+end
+
+always_comb
+  if (!rst) begin
+    if (stalled) assert (m_axi_awvalid && {was_awaddr, was_awlen} == {m_axi_awaddr, m_axi_awlen});
+    if (beat_waits)
+      assert (m_axi_wvalid &&
+              {was_wdata, was_wstrb, was_wlast} == {m_axi_wdata, m_axi_wstrb, m_axi_wlast});
+    if (m_axi_awvalid) assert (m_axi_awlen < 8'd4 && 10'(m_axi_awaddr[11:3]) + 10'(m_axi_awlen) < 10'd512);
+    assert (open_bursts != 2'd3);
+    // An offered burst's data follows without a gap, whether or not its address has been taken.
+    assert (m_axi_wvalid == (open_bursts != '0));
+    if (m_axi_wvalid) assert (m_axi_wlast == (current == '0));
+
+    assert (s_axil_bvalid == write_open && s_axil_rvalid == read_open);
+    assert (s_axil_awready == s_axil_wready && !(s_axil_awready && write_open));
+    assert (!(s_axil_arready && read_open));
+    if (response_waits) assert (was_bresp == s_axil_bresp);
+    if (read_data_waits) assert (was_rdata == s_axil_rdata);
+  end

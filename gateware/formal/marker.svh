@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: MIT
+// No marker is offered until every write before it has been answered, and none after an error.
+logic failed;
+always_ff @(posedge clk) failed <= !rst && !halted && (failed || (m_axi_bvalid && m_axi_bresp != '0));
+
+always_comb
+  if (offers && is_marker) assert (addresses == '0 && bursts == '0 && !m_axi_wvalid && !failed);
