@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
-// Captures a frame by scatter-gather DMA. This example has never been run, as it needs hardware: an
-// XDMA core in AXI memory-mapped mode, with Xilinx's stock driver, on a card that gpup2p has
-// enabled. That driver's read() accepts no bus address, so the example programs card-to-host
-// channel 0 through /dev/xdma0_control. Nothing else may use that channel.
+// Captures a frame by scatter-gather DMA with an XDMA core in AXI memory-mapped mode, on a card that
+// gpup2p has enabled. It has run only against the lab's model of that core (--card xdma).
+//
+// usage: xdma REGISTERS OUTPUT
+// REGISTERS is /dev/xdma0_control under Xilinx's driver, or the BAR's resource file in sysfs. That
+// driver's read() accepts no bus address, so the example programs card-to-host channel 0 itself.
+// Nothing else may use that channel.
 #include <p2p/p2p.hpp>
 
 #include <fcntl.h>
@@ -10,6 +13,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <fstream>
 #include <iostream>
 #include <thread>
 
@@ -28,9 +32,10 @@ struct Descriptor {
 
 constexpr std::uint32_t magic = 0xAD4B0000;
 constexpr std::uint32_t last_descriptor = 1;
-constexpr std::uint64_t longest_descriptor = 128_MiB; // the field has 28 bits
+constexpr std::uint64_t longest_descriptor = 1_MiB; // at most 2^28 - 1
 
 enum Register : std::size_t {
+    identifier = 0x1000 / 4,
     control = 0x1004 / 4,
     status = 0x1040 / 4,
     completed = 0x1048 / 4,
@@ -62,14 +67,23 @@ bool within_a_second(const std::function<bool()>& condition) {
 
 } // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+    if (argc != 3) {
+        std::cerr << "usage: xdma REGISTERS OUTPUT\n";
+        return 2;
+    }
     void* bar = mmap(nullptr, 32_KiB, PROT_READ | PROT_WRITE, MAP_SHARED,
-                     open("/dev/xdma0_control", O_RDWR | O_CLOEXEC), 0);
+                     open(argv[1], O_RDWR | O_CLOEXEC), 0);
     if (bar == MAP_FAILED) {
-        std::perror("cannot map /dev/xdma0_control");
+        std::perror("cannot map the XDMA core's registers");
         return 1;
     }
     volatile auto* registers = static_cast<std::uint32_t*>(bar);
+    // Bit 15 would mean AXI-Stream mode, in which lengths must be multiples of 64.
+    if (registers[identifier] >> 15U != 0x1FC1U << 1U) {
+        std::cerr << "this is not an XDMA core in memory-mapped mode\n";
+        return 1;
+    }
 
     const auto card = p2p::Peer::open();
     const auto gpu = p2p::Gpu::nearest(card);
@@ -96,7 +110,13 @@ int main() try {
         std::cerr << "the transfer did not finish; status " << registers[status] << '\n';
         return 1;
     }
-    std::cout << "the frame starts with " << int(frame.map()[0]) << '\n';
+    std::vector<char> bytes(frame.size());
+    p2p::copy_from_mapping(std::as_writable_bytes(std::span(bytes)), frame.map());
+    if (!std::ofstream(argv[2]).write(bytes.data(), std::ssize(bytes)).flush()) {
+        std::perror("cannot save the frame");
+        return 1;
+    }
+    std::cout << "captured " << bytes.size() << " bytes with " << list.size() << " descriptors\n";
     return 0;
 } catch (const p2p::Error& error) {
     std::cerr << error.what() << '\n';

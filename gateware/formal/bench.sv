@@ -41,6 +41,7 @@ module bench #(
       .BURST_BYTES(16),
       .BUFFER_BYTES(32),
       .PENDING_BITS(2),
+      .LENGTH_BITS(6),
       .COUNT_BITS(3)
   ) writer (
       .*
@@ -92,13 +93,7 @@ module bench #(
         default: ;
       endcase
 
-  // The host sets the marker and the upper halves of the slots' addresses before it starts.
-  logic [1:0] highs_set;
-  always_ff @(posedge clk)
-    if (rst) highs_set <= '0;
-    else if (written && halted)
-      highs_set <= highs_set | {s_axil_awaddr == SLOT_TABLE + 13'd12, s_axil_awaddr == SLOT_TABLE + 13'd4};
-  always_comb if (starts) assume (marker_set && &highs_set);
+  always_comb if (starts) assume (marker_set);
 
   // The bus answers a burst at any time after both its address and its last beat.
   logic [2:0] addresses, bursts;

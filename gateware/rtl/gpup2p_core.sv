@@ -9,7 +9,9 @@ module gpup2p_core #(
     parameter int BUFFER_BYTES = 8192, // a power of two: at least two bursts, a record and a marker
     parameter int MARKER_BYTES = 4,    // 4, or 64 to pad the marker with zeros
     parameter int PENDING_BITS = 6,    // 2**PENDING_BITS - 1 writes may await their answers
-    parameter int COUNT_BITS = 32      // only the proofs use fewer, so that the marker wraps soon
+    // Only the proofs change these two, to keep their state small.
+    parameter int LENGTH_BITS = 32,
+    parameter int COUNT_BITS = 32
 ) (
     input logic clk,
     input logic rst,  // synchronous and active high
@@ -127,12 +129,14 @@ module gpup2p_core #(
       .BURST_BYTES(BURST_BYTES),
       .MARKER_BYTES(MARKER_BYTES),
       .SIZE_BITS(SIZE_BITS),
+      .LENGTH_BITS(LENGTH_BITS),
       .COUNT_BITS(COUNT_BITS)
   ) framer (
       .waits(mode_flow == FLOW_WAIT),
       .ignores_credit(mode_flow == FLOW_FREE),
       .records(mode_records),
       .slot_count(slot_count[6:0]),
+      .slot_bytes(slot_bytes[LENGTH_BITS-1:0]),
       .first_count(first_count[COUNT_BITS-1:0]),
       .credit(credit[COUNT_BITS-1:0]),
       .room(beat_room && framed_room),
@@ -198,6 +202,7 @@ module gpup2p_core #(
       .BURST_BYTES(BURST_BYTES),
       .MAX_SLOTS(MAX_SLOTS),
       .SIZE_BITS(SIZE_BITS),
+      .LENGTH_BITS(LENGTH_BITS),
       .PENDING_BITS(PENDING_BITS)
   ) issuer (
       .slot_count(slot_count[6:0]),

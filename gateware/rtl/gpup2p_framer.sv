@@ -8,6 +8,7 @@ module gpup2p_framer #(
     parameter int BURST_BYTES = 512,
     parameter int MARKER_BYTES = 4,
     parameter int SIZE_BITS = 10,
+    parameter int LENGTH_BITS = 32,
     parameter int COUNT_BITS = 32
 ) (
     input logic        clk,
@@ -16,14 +17,14 @@ module gpup2p_framer #(
     input logic [63:0] timestamp,
 
     // These are constant unless the core is halted, except for the credit.
-    input logic                  waits,          // a frame is never dropped
-    input logic                  ignores_credit,
-    input logic                  records,
-    input logic [           6:0] slot_count,
-    input logic [          31:0] slot_bytes,
-    input logic [          31:0] frame_limit,
-    input logic [COUNT_BITS-1:0] first_count,
-    input logic [COUNT_BITS-1:0] credit,
+    input logic                   waits,           // a frame is never dropped
+    input logic                   ignores_credit,
+    input logic                   records,
+    input logic [            6:0] slot_count,
+    input logic [LENGTH_BITS-1:0] slot_bytes,
+    input logic [           31:0] frame_limit,
+    input logic [ COUNT_BITS-1:0] first_count,
+    input logic [ COUNT_BITS-1:0] credit,
 
     input  logic                         in_valid,
     output logic                         in_ready,
@@ -61,7 +62,8 @@ module gpup2p_framer #(
   state_t state;
 
   logic [COUNT_BITS-1:0] count;  // the marker's value once every admitted frame is written
-  logic [31:0] frames_left, length;
+  logic [31:0] frames_left;
+  logic [LENGTH_BITS-1:0] length;
   logic [63:0] frame_number, began_at;
   logic was_cut, was_damaged;
   logic [2:0] trailer_beat;
@@ -80,7 +82,7 @@ module gpup2p_framer #(
   logic slot_ends, cut, frame_ends, take;
   logic [LANE_BITS:0] space, taken;
   logic [BURST_BITS:0] burst_bytes;
-  assign slot_ends = length[31:LANE_BITS] == slot_bytes[31:LANE_BITS];
+  assign slot_ends = length[LENGTH_BITS-1:LANE_BITS] == slot_bytes[LENGTH_BITS-1:LANE_BITS];
   assign space = {1'b0, slot_bytes[LANE_BITS-1:0]};
   assign cut = slot_ends && in_bytes > space;
   assign taken = cut ? space : in_bytes;
@@ -94,7 +96,7 @@ module gpup2p_framer #(
   logic [255:0] record;
   logic [511:0] trailer;
   logic trailer_ends;
-  assign record = {64'b0, 30'b0, was_cut, was_damaged, length, began_at, frame_number};
+  assign record = {64'b0, 30'b0, was_cut, was_damaged, 32'(length), began_at, frame_number};
   assign trailer = write_is_record ? {record, record} : 512'(count);
   assign write_is_record = state == RECORD;
   assign write_is_marker = state == MARKER;
@@ -136,7 +138,7 @@ module gpup2p_framer #(
         end
         FRAME:
         if (take) begin
-          length <= length + 32'(taken);
+          length <= length + LENGTH_BITS'(taken);
           was_cut <= cut;
           if (in_damaged) was_damaged <= 1'b1;
           if (frame_ends) state <= records ? RECORD : MARKER;

@@ -5,6 +5,7 @@ module gpup2p_issuer #(
     parameter int BURST_BYTES = 512,
     parameter int MAX_SLOTS = 64,
     parameter int SIZE_BITS = 10,
+    parameter int LENGTH_BITS = 32,
     parameter int PENDING_BITS = 6
 ) (
     input logic         clk,
@@ -37,7 +38,8 @@ module gpup2p_issuer #(
   localparam int BURST_BITS = $clog2(BURST_BYTES);
   localparam logic [11:0] FIRST_RECORD = 12'd512;
 
-  logic loaded, is_marker, offered, frame_begins, marker_pending;
+  logic loaded, is_marker, offered, marker_pending;
+  logic [LENGTH_BITS-1:BURST_BITS] burst;  // the next one's number in its frame
   logic [PENDING_BITS-1:0] pending;
   logic accepted, is_data, load;
 
@@ -58,15 +60,14 @@ module gpup2p_issuer #(
       is_marker <= write_is_marker;
       if (write_is_marker) command_address <= {marker_page, 12'b0};
       else if (write_is_record) command_address <= {marker_page, FIRST_RECORD + 12'({slot, 5'b0})};
-      else if (frame_begins) command_address <= {slot_address, {BURST_BITS{1'b0}}};
-      else command_address <= {command_address[63:BURST_BITS] + 1'b1, {BURST_BITS{1'b0}}};
+      else command_address <= {slot_address + (64 - BURST_BITS)'(burst), {BURST_BITS{1'b0}}};
     end
 
   always_ff @(posedge clk)
     if (rst || halted) begin
       loaded <= 1'b0;
       offered <= 1'b0;
-      frame_begins <= 1'b1;
+      burst <= '0;
       marker_pending <= 1'b0;
       pending <= '0;
       slot <= '0;
@@ -76,7 +77,7 @@ module gpup2p_issuer #(
       pending <= pending + PENDING_BITS'(accepted) - PENDING_BITS'(done);
       // Nothing was pending before the marker, so the next answer is its own.
       marker_pending <= (accepted && is_marker) || (marker_pending && !done);
-      if (load) frame_begins <= !is_data;
+      if (load) burst <= is_data ? burst + 1'b1 : '0;
       if (load && write_is_marker) slot <= 7'(slot) + 1'b1 == slot_count ? '0 : slot + 1'b1;
     end
 endmodule

@@ -7,7 +7,9 @@ module gpup2p_writer #(
     parameter int BUFFER_BYTES = 8192, // a power of two: at least two bursts, a record and a marker
     parameter int MARKER_BYTES = 4,    // 4, or 64 to pad the marker with zeros
     parameter int PENDING_BITS = 6,    // 2**PENDING_BITS - 1 writes may await their answers
-    parameter int COUNT_BITS = 32      // only the proofs use fewer, so that the marker wraps soon
+    // Only the proofs change these two, to keep their state small.
+    parameter int LENGTH_BITS = 32,
+    parameter int COUNT_BITS = 32
 ) (
     input logic clk,
     input logic rst,  // synchronous and active high
@@ -72,6 +74,7 @@ module gpup2p_writer #(
       .BUFFER_BYTES(BUFFER_BYTES),
       .MARKER_BYTES(MARKER_BYTES),
       .PENDING_BITS(PENDING_BITS),
+      .LENGTH_BITS(LENGTH_BITS),
       .COUNT_BITS(COUNT_BITS)
   ) core (
       .*

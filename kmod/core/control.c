@@ -160,8 +160,12 @@ static int disable(struct pci_dev *pdev, struct gpup2p_call *call)
 	if (error)
 		return gpup2p_refuse(&call->why, error);
 
-	if (has_stub(pdev))
-		device_release_driver(&pdev->dev);
+	if (!has_stub(pdev))
+		return 0;
+	device_release_driver(&pdev->dev);
+	/* A driver that was loaded while the stub had the card has not been offered it yet. */
+	if (device_attach(&pdev->dev) < 0)
+		pci_warn(pdev, "gpup2p: cannot offer the card to other drivers\n");
 	return 0;
 }
 

@@ -222,7 +222,7 @@ struct gpup2p_pin {
 	struct address_space *mapping;	/* NULL once CPU access has been revoked */
 	struct page *dummy;
 
-	spinlock_t marker_lock;		/* keeps the marker mapped during a read */
+	spinlock_t marker_lock;		/* keeps a marker or credit mapped; IRQ-safe */
 	void __iomem *marker;
 	u32 last_value;			/* under marker_lock, like changed_at */
 	u64 changed_at;			/* when a read last found a new value, or 0 */

@@ -42,10 +42,10 @@ void gpup2p_marker_exit(struct gpup2p_pin *pin)
 {
 	void __iomem *marker;
 
-	spin_lock(&pin->marker_lock);
+	spin_lock_irq(&pin->marker_lock);
 	marker = pin->marker;
 	pin->marker = NULL;
-	spin_unlock(&pin->marker_lock);
+	spin_unlock_irq(&pin->marker_lock);
 
 	if (marker && pin->placement != GPUP2P_PLACEMENT_HOST)
 		iounmap(marker);
@@ -59,7 +59,7 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 {
 	bool wiped = false;
 
-	spin_lock(&pin->marker_lock);
+	spin_lock_irq(&pin->marker_lock);
 	if (pin->marker) {
 		*value = readl(pin->marker);
 		/* Write-combined reads can be reordered, and the canary must be read last. */
@@ -69,7 +69,7 @@ int gpup2p_marker_test(struct gpup2p_pin *pin, u32 from, u32 count, u32 *value)
 			WRITE_ONCE(pin->changed_at, ktime_get_ns());
 		pin->last_value = *value;
 	}
-	spin_unlock(&pin->marker_lock);
+	spin_unlock_irq(&pin->marker_lock);
 
 	if (wiped && !gpup2p_pin_error(pin)) {
 		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_VRAM_LOST);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The kernel API for a card's driver. <linux/gpup2p.h> documents it. */
+#include <linux/io.h>
+
 #include "core.h"
 
 static struct gpup2p_peer *register_locked(struct pci_dev *pdev, const struct gpup2p_peer_ops *ops,
@@ -150,3 +152,53 @@ const struct sg_table *gpup2p_pin_sgt(const struct gpup2p_pin *pin)
 	return &pin->sgt;
 }
 EXPORT_SYMBOL_GPL(gpup2p_pin_sgt);
+
+/*
+ * A held pin loses its memory only after it has been marked as revoked, and after
+ * gpup2p_marker_exit() has passed marker_lock. The next two functions rely on that.
+ */
+int gpup2p_pin_read_credit(struct gpup2p_pin *pin, u64 offset, u32 *credit)
+{
+	unsigned long flags;
+	int ret = -ENODEV;
+
+	if (pin->placement != GPUP2P_PLACEMENT_HOST || !IS_ALIGNED(offset, sizeof(u32)) ||
+	    pin->length < sizeof(u32) || offset > pin->length - sizeof(u32))
+		return -EINVAL;
+
+	spin_lock_irqsave(&pin->marker_lock, flags);
+	if (!READ_ONCE(pin->revoked)) {
+		u32 *word = page_address(pin->pages[offset >> PAGE_SHIFT]) + offset_in_page(offset);
+
+		*credit = READ_ONCE(*word);
+		ret = 0;
+	}
+	spin_unlock_irqrestore(&pin->marker_lock, flags);
+	/* The page may be write-combined, and reads of such memory can be reordered. */
+	rmb();
+	return ret;
+}
+EXPORT_SYMBOL_GPL(gpup2p_pin_read_credit);
+
+int gpup2p_pin_write_marker(struct gpup2p_pin *pin, u32 value)
+{
+	unsigned long flags;
+	int ret = -ENODEV;
+
+	if (!(pin->traits & GPUP2P_TRAIT_MARKER))
+		return -EINVAL;
+
+	spin_lock_irqsave(&pin->marker_lock, flags);
+	if (!READ_ONCE(pin->revoked)) {
+		/* The mapping is write-combined: keep the order, and push the value out. */
+		wmb();
+		writel(value, pin->marker);
+		wmb(); /* see above */
+		ret = 0;
+	}
+	spin_unlock_irqrestore(&pin->marker_lock, flags);
+	if (!ret)
+		gpup2p_peer_wake(pin->peer);
+	return ret;
+}
+EXPORT_SYMBOL_GPL(gpup2p_pin_write_marker);

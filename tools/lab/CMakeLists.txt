@@ -13,5 +13,5 @@ target_link_libraries(labcard_command PRIVATE labcard)
 
 find_package(OpenCL REQUIRED)
 pkg_check_modules(DEMO REQUIRED IMPORTED_TARGET libcrypto libpng)
-add_executable(lab-demo demo/main.cpp demo/pipeline.cpp demo/video.cpp)
-target_link_libraries(lab-demo PRIVATE labcard OpenCL::OpenCL PkgConfig::DEMO)
+add_executable(lab-demo demo/card.cpp demo/main.cpp demo/pipeline.cpp demo/video.cpp)
+target_link_libraries(lab-demo PRIVATE labcard gateware_host OpenCL::OpenCL PkgConfig::DEMO)

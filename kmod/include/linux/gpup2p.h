@@ -20,9 +20,9 @@ struct sg_table;
  *	or not the driver holds a reference to the pin. The pin is usually unmapped next. @data is
  *	the pointer given to gpup2p_peer_register(), and @reason says why. The callback must return
  *	only when the card no longer accesses the pin. It may stop all of the card's DMA, and must
- *	then call gpup2p_peer_stopped_all(). It may sleep. Of the rest of this API, it may only get
- *	and put pins and call gpup2p_peer_wake(). It must not access user memory, or wait for a lock
- *	under which the driver accesses user memory.
+ *	then call gpup2p_peer_stopped_all(). It may sleep. Of the rest of this API, it may call only
+ *	the gpup2p_pin_ functions and gpup2p_peer_wake(). It must not access user memory, or wait
+ *	for a lock under which the driver accesses user memory.
  * @interrupts: Set this if the driver calls gpup2p_peer_wake() after every marker write. Waits then
  *	sleep until they are woken, and poll only every 20 ms.
  */
@@ -149,5 +149,33 @@ void gpup2p_pin_put(struct gpup2p_pin *pin);
  * Return: The table, which is valid until gpup2p_pin_put().
  */
 const struct sg_table *gpup2p_pin_sgt(const struct gpup2p_pin *pin);
+
+/**
+ * gpup2p_pin_read_credit() - read a ring's index from host memory
+ * @pin: a pin of host memory to which the caller holds a reference
+ * @offset: offset of the index in the pin, a multiple of 4
+ * @credit: receives the index
+ *
+ * This is for a driver that queues each frame's descriptors itself. The read precedes the caller's
+ * later accesses to memory and to the card.
+ *
+ * Context: Any context.
+ * Return: 0 on success, -EINVAL if the pin is not host memory or @offset is not valid, or -ENODEV if
+ * the pin was revoked.
+ */
+int gpup2p_pin_read_credit(struct gpup2p_pin *pin, u64 offset, u32 *credit);
+
+/**
+ * gpup2p_pin_write_marker() - set a marker from the CPU, and wake the waits on it
+ * @pin: a marker's pin to which the caller holds a reference
+ * @value: the new value of the counter
+ *
+ * This is for a card that writes no marker. The CPU's write takes another path than the card's
+ * data, so call this only after the card has read back from the GPU behind its last write.
+ *
+ * Context: Any context, until gpup2p_peer_unregister().
+ * Return: 0 on success, -EINVAL if the pin is not a marker, or -ENODEV if it was revoked.
+ */
+int gpup2p_pin_write_marker(struct gpup2p_pin *pin, u32 value);
 
 #endif /* _LINUX_GPUP2P_H */

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <cstdlib>
 #include <iostream>
+#include <sstream>
 
 namespace {
 
@@ -12,9 +13,11 @@ constexpr const char* usage = R"(usage: labcard capture ADDRESS LENGTH [DISK_OFF
        labcard play ADDRESS LENGTH [DISK_OFFSET]
        labcard signal ADDRESS VALUE
        labcard loop ADDRESS LENGTH [MARKER]
+       labcard ring [by-driver]
        labcard stop
        labcard status
 An ADDRESS is a bus address in a pin, or raw:ADDRESS for one that is not checked.
+`ring` streams to the ring in the environment that `gpup2p verify` and `gpup2p capture` set.
 /dev/labcard is the card's disk.
 )";
 
@@ -31,6 +34,29 @@ lab::Target target(const std::string& text) {
     if (text.starts_with("raw:"))
         return lab::Target::raw({number(text.substr(4))});
     return p2p::BusAddress{number(text)};
+}
+
+std::string variable(const char* name, const char* otherwise = nullptr) {
+    const char* value = std::getenv(name);
+    if (value == nullptr && otherwise == nullptr)
+        throw std::invalid_argument(std::string(name) + " is not set");
+    return value != nullptr ? value : otherwise;
+}
+
+void stream_to_ring(bool by_driver) {
+    const std::string credit = variable("GPUP2P_CREDIT", "");
+    lab::Stream stream = {.frame_size = number(variable("GPUP2P_SIZE")),
+                          .marker = target(variable("GPUP2P_MARKER")),
+                          .credit = credit.empty() ? lab::Target() : target(credit),
+                          .start = static_cast<std::uint32_t>(number(variable("GPUP2P_START"))),
+                          .frames = number(variable("GPUP2P_FRAMES")),
+                          .by_driver = by_driver};
+    std::istringstream slots(variable("GPUP2P_SLOTS"));
+    for (std::string slot; slots >> slot;)
+        stream.slots.push_back(target(slot));
+    lab::Card card;
+    card.start(stream);
+    card.finish();
 }
 
 void print(const lab::Status& status) {
@@ -56,6 +82,8 @@ bool run(const std::string& verb, const std::vector<std::string>& args) {
                     .frame_size = number(args[1]),
                     .marker = third ? target(args[2]) : lab::Target()});
         card.detach();
+    } else if (verb == "ring" && (args.empty() || (args.size() == 1 && args[0] == "by-driver"))) {
+        stream_to_ring(!args.empty());
     } else if (verb == "stop" && args.empty()) {
         lab::Card().stop();
     } else if (verb == "status" && args.empty()) {

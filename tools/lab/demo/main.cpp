@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-// `make demo`: the card streams its disk into VRAM, and an OpenCL kernel processes each frame.
+// `make demo`: the card streams a file into VRAM, and an OpenCL kernel processes each frame.
+#include "card.hpp"
 #include "pipeline.hpp"
 
-#include <labcard.hpp>
 #include <openssl/evp.h>
 #include <p2p/stream_ring.hpp>
 
@@ -66,7 +66,7 @@ void show_proof(const p2p::Peer& peer, const std::string& name, p2p::BusAddress 
 
 void show_setup(const p2p::Peer& peer, const p2p::Ring& ring, const Pipeline& pipeline) {
     const auto gpu = p2p::Gpu::nearest(peer);
-    std::cout << "Card      " << peer.name() << ", whose addresses "
+    std::cout << "Card      " << peer.name() << " (" << peer.info().driver << "), whose addresses "
               << (peer.info().translated ? "an IOMMU translates" : "are physical") << '\n'
               << "GPU       " << to_string(gpu.address) << " (" << gpu.driver << "); BAR "
               << gpu.aperture.bar << " is " << p2p::format_size(gpu.aperture.size) << " at "
@@ -89,7 +89,7 @@ void verify(std::istream& file, std::uint64_t frame, const Pipeline::Result& res
                                  " differs from the CPU's");
 }
 
-/// The card's disk is the file `path`. The CPU reads that file only to verify the captured data.
+/// The card plays the file `path`. The CPU reads that file only to verify the captured data.
 void capture(const std::string& path, const std::string& picture) {
     const std::uint64_t size = std::filesystem::file_size(path);
     const std::uint64_t frames = (size + frame_size - 1) / frame_size;
@@ -97,22 +97,15 @@ void capture(const std::string& path, const std::string& picture) {
 
     const auto peer = p2p::Peer::open();
     Pipeline pipeline;
-    lab::Card card;
-    p2p::StreamRing ring(peer, pipeline.queue(), {.frame_size = frame_size, .timeout = 120s});
+    const std::unique_ptr<Card> card = Card::open(peer);
+    p2p::StreamRing ring(peer, pipeline.queue(), {.frame_size = frame_size, .credit_register = card->credit_register(), .timeout = 120s});
     show_setup(peer, ring, pipeline);
     if (ring.next(100ms))
         throw std::runtime_error("a wait ended while the card was idle");
     std::cout << "Waiting   no frame comes while the card is idle; starting it" << std::endl;
 
-    const lab::Stream stream = {
-        .slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
-        .frame_size = frame_size,
-        .marker = ring.marker_address(),
-        .credit = ring.credit_address(),
-        .frames = frames,
-        .disk_length = size};
-    const auto running =
-        ring.start([&](const p2p::Ring&) { card.start(stream); }, [&] { card.stop(); });
+    const auto running = ring.start([&](const p2p::Ring&) { card->start(ring, size, frames); },
+                                    [&] { card->stop(); });
 
     Sha256 hash;
     for (std::uint64_t number = 0; number < frames; ++number) {
@@ -127,7 +120,6 @@ void capture(const std::string& path, const std::string& picture) {
             save_picture(picture, result.frame, result.edges);
         show_progress(number + 1, frames, std::min(size, (number + 1) * frame_size));
     }
-    card.finish();
 
     std::cout << "SHA-256   " << hash.finish() << '\n'
               << "Checked   every byte from VRAM is the file's, and every result the CPU's\n"

@@ -11,3 +11,11 @@ target_include_directories(lab_aql PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/libp2p
 add_library(lab_mi210 MODULE mi210/aql.cpp mi210/control.cpp mi210/gpu.cpp mi210/interrupts.cpp
                              mi210/memory.cpp mi210/pm4.cpp mi210/queues.cpp mi210/sdma.cpp)
 target_link_libraries(lab_mi210 PRIVATE lab_qemu_glue lab_aql)
+
+add_library(lab_xdma MODULE xdma/xdma.cpp)
+target_link_libraries(lab_xdma PRIVATE lab_qemu_glue)
+
+# The launcher links this with the RTL that it has verilated.
+add_library(lab_rtl STATIC rtl/card.cpp $<TARGET_OBJECTS:gateware_board>)
+target_link_libraries(lab_rtl PRIVATE lab_qemu_glue gateware_board)
+set_target_properties(lab_rtl PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

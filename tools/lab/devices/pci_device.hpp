@@ -21,6 +21,7 @@ public:
     /// Performs DMA. Returns false if the IOMMU blocked it or bus mastering is disabled.
     virtual bool read(std::uint64_t address, std::span<std::byte> to) = 0;
     virtual bool write(std::uint64_t address, std::span<const std::byte> from) = 0;
+    virtual bool is_bus_master() = 0;
     /// Sends the device's one MSI, if the guest has enabled it.
     virtual void interrupt() = 0;
 

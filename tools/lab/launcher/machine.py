@@ -3,11 +3,13 @@
 
 from pathlib import Path
 
-from . import mi210, qemu
-from .host import ROOT, LabError
+from . import mi210, qemu, rtl
+from .host import BUILD, ROOT, LabError
 from .options import MIB, Options
 
 BLANK_DISK = 1024 * MIB
+# The demo's 640x480 pixels.
+RTL_FRAME_SIZE = 300 * 1024
 
 IOMMU_DEVICES = {
     "intel": ["intel-iommu,intremap=on,aw-bits=48"],
@@ -131,12 +133,26 @@ class Machine:
         self.add("-drive", drive + (",snapshot=on" if source else ""))
         self.add("-device", f"nvme-ns,drive={disk.name},nsid={number}")
 
+    def add_card(self, switch: str | None) -> None:
+        options = self.options
+        if options.card == "nvme":
+            self.plug("LAB_CARD", "nvme,serial=labcard,mdts=9,cmb_size_mb=16", switch)
+            self.add_disk(1, BLANK_DISK, options.frames)
+            self.add_disk(2, MIB)
+            return
+        if options.card == "rtl":
+            self.add_model(rtl.build(options.rtl, options.rtl_top))
+            self.model_settings["RTL_FRAME_SIZE"] = str(options.frame_size or RTL_FRAME_SIZE)
+        else:
+            self.add_model(BUILD / "lib/liblab_xdma.so")
+        if options.frames:
+            self.model_settings["CARD_FRAMES"] = str(options.frames)
+        self.plug("LAB_CARD", f"{options.card}-card", switch)
+
     def add_devices(self) -> None:
         switch = self.add_switch() if self.options.topology == "switch" else None
         self.plug("LAB_GPU", self.gpu("vram1"), switch)
-        self.plug("LAB_CARD", "nvme,serial=labcard,mdts=9,cmb_size_mb=16", switch)
-        self.add_disk(1, BLANK_DISK, self.options.frames)
-        self.add_disk(2, MIB)
+        self.add_card(switch)
         self.plug("LAB_EXPORTER", self.ivshmem("exporter", "64M"), switch)
         self.plug("LAB_EDU", f"edu,dma_mask={(1 << 64) - 1:#x}", switch)
         if self.options.gpus == 2:

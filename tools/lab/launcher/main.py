@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import initramfs, kernel_log, kernels, modules, qemu, session
+from . import initramfs, kernel_log, kernels, modules, qemu, rtl, session
 from .host import BUILD, CACHE, ENVIRONMENT, LAB, ROOT, LabError, say
 from .machine import Machine
 from .options import Options, parse
@@ -52,6 +52,7 @@ def guest_variables(
         "LAB_IOMMU": options.iommu,
         "LAB_IOMMU_VENDOR": options.iommu_vendor,
         "LAB_GPU_KIND": options.gpu,
+        "LAB_CARD_KIND": options.card,
         "LAB_OPENCL": options.opencl,
         "ROCM_VERSION": options.rocm,
         "LAB_TOPOLOGY": options.topology,
@@ -127,7 +128,11 @@ def launch(options: Options) -> int:
         prepare("make", "--silent", "programs")
     kernel = kernels.get(options.kernel)
     stock_amdgpu = options.gpu == "amdgpu"
-    kmod = modules.build(kernel, options.module, stock_amdgpu=stock_amdgpu, sparse=options.sparse)
+    extra = options.module
+    if options.card == "rtl":
+        rtl.build(options.rtl, options.rtl_top)
+        extra = list(dict.fromkeys([rtl.DRIVER, *extra]))
+    kmod = modules.build(kernel, extra, stock_amdgpu=stock_amdgpu, sparse=options.sparse)
     command = options.command or ["setsid", "--ctty", "--wait", "bash", "--norc"]
     if options.opencl == "rocm":
         prepare(ROCM_HOOK, "prepare", options.rocm)

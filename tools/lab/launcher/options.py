@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import kernels
+from . import kernels, rtl
 
 MIB = 1 << 20
 # The minimum, default and maximum size of each GPU's VRAM BAR, in MiB.
@@ -32,7 +32,11 @@ class Options:
     bar_size: int
     opencl: str
     rocm: str
+    card: str
+    rtl: Path | None
+    rtl_top: str | None
     frames: Path | None
+    frame_size: int | None
     topology: str
     cpu: str
     memory: int
@@ -53,6 +57,26 @@ def mebibytes(text: str) -> int:
     if not match:
         raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 256M or 2G")
     return int(match[1]) * (1024 if match[2] in "Gg" else 1)
+
+
+def frame_size(text: str) -> int:
+    match = re.fullmatch(r"([1-9]\d{0,9})(?:([KM])(iB)?)?", text, re.IGNORECASE)
+    size = int(match[1]) << {"": 0, "K": 10, "M": 20}[(match[2] or "").upper()] if match else 0
+    if not 0 < size <= 256 * MIB:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size from 1 to 256M, such as 300K")
+    return size
+
+
+def rtl_folder(text: str) -> Path:
+    if not Path(text).is_dir() or not rtl.files_in(Path(text)):
+        raise argparse.ArgumentTypeError(f"{text} is not a folder with .sv or .v files")
+    return Path(text).resolve()
+
+
+def identifier(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII):
+        raise argparse.ArgumentTypeError(f"'{text}' is not the name of a module")
+    return text
 
 
 def seconds(text: str) -> int:
@@ -104,6 +128,15 @@ def make_parser() -> argparse.ArgumentParser:
     choice("--rocm", os.environ.get("ROCM_VERSION", "5.7"), ROCM_VERSIONS, "ROCm's version")
     choice("--topology", "ports", ("ports", "switch"), "a root port per device, or a shared switch")
     choice("--cpu", "amd", ("amd", "intel"), "the CPU's vendor")
+    choice("--card", "nvme", ("nvme", "rtl", "xdma"), "the capture card")
+    add("--rtl", type=rtl_folder, metavar="FOLDER", help="your own RTL for --card rtl")
+    add("--rtl-top", type=identifier, metavar="MODULE", help=f"its top module (default: {rtl.TOP})")
+    add(
+        "--frame-size",
+        type=frame_size,
+        metavar="SIZE",
+        help="the size of the frames at the input of --card rtl (default: 300K)",
+    )
     add(
         "--frames",
         type=frames_file,
@@ -154,6 +187,8 @@ def parse() -> Options:
         parser.error("--opencl rocm needs --gpu sim or --gpu amdgpu")
     if options.gpu == "sim" and options.kernel == "6.1":
         parser.error("--gpu sim needs --kernel 6.12, newest or debug")
+    if options.card != "rtl" and (options.rtl or options.rtl_top or options.frame_size):
+        parser.error("--rtl, --rtl-top and --frame-size need --card rtl")
     if options.memory < 512:
         parser.error("--memory must be at least 512M")
     least, usual, most = BAR_SIZES[options.gpu]

@@ -28,6 +28,8 @@ struct labcard_target_arg {
 
 /* Transfer from memory to the disk. A partial last block is padded with zeros. */
 #define LABCARD_PLAYOUT (1U << 0)
+/* For a stream: the driver reads the credit and writes the marker, and the card moves only data. */
+#define LABCARD_BY_DRIVER (1U << 1)
 
 struct labcard_transfer_arg {
 	struct labcard_target_arg target;

@@ -74,10 +74,15 @@ static bool has_credit(const struct labcard_stream_arg *arg, u32 count, u32 cred
 
 static int read_credit(struct labcard_stream *stream, u32 *credit)
 {
-	if (!stream->credit_register)
-		return labcard_engine_fetch(stream->card->engine, &stream->targets[CREDIT], credit);
-	*credit = readl(stream->credit_register);
-	return 0;
+	const struct labcard_target *word = &stream->targets[CREDIT];
+
+	if (stream->credit_register) {
+		*credit = readl(stream->credit_register);
+		return 0;
+	}
+	if (stream->arg.flags & LABCARD_BY_DRIVER && word->pin)
+		return gpup2p_pin_read_credit(word->pin, word->address, credit);
+	return labcard_engine_fetch(stream->card->engine, word, credit);
 }
 
 static int move_frame(struct labcard_stream *stream, u64 frame)
@@ -94,8 +99,17 @@ static int move_frame(struct labcard_stream *stream, u64 frame)
 		.value = arg->start + frame + 1,
 		.peer = card->wakes ? card->peer : NULL,
 	};
+	struct gpup2p_pin *marker = stream->targets[MARKER].pin;
+	u32 unused;
 
-	return labcard_engine_run(card->engine, &job);
+	if (!(arg->flags & LABCARD_BY_DRIVER) || !marker)
+		return labcard_engine_run(card->engine, &job);
+
+	/* The card's read cannot pass its writes, so the data has arrived once that completes. */
+	job.marker = NULL;
+	return labcard_engine_run(card->engine, &job) ?:
+	       labcard_engine_fetch(card->engine, job.data, &unused) ?:
+	       gpup2p_pin_write_marker(marker, job.value);
 }
 
 static void run_stream(struct work_struct *work)
@@ -141,8 +155,8 @@ int labcard_stream_start(struct labcard *card, const struct labcard_stream_arg *
 
 	if (is_running(card->stream))
 		return -EBUSY;
-	if (arg->flags & ~LABCARD_PLAYOUT || !arg->frame_size || arg->frame_size > SZ_1T ||
-	    !IS_ALIGNED(arg->frame_size, LABCARD_BLOCK))
+	if (arg->flags & ~(LABCARD_PLAYOUT | LABCARD_BY_DRIVER) || !arg->frame_size ||
+	    arg->frame_size > SZ_1T || !IS_ALIGNED(arg->frame_size, LABCARD_BLOCK))
 		return -EINVAL;
 	if (!labcard_on_disk(card, arg->disk_offset, arg->disk_length))
 		return -ENXIO;

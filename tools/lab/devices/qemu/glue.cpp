@@ -65,6 +65,9 @@ public:
     bool write(std::uint64_t address, std::span<const std::byte> from) override {
         return dma(address, const_cast<std::byte*>(from.data()), from.size(), true);
     }
+    bool is_bus_master() override {
+        return (pci_default_read_config(pci_, PCI_COMMAND, 2) & PCI_COMMAND_MASTER) != 0;
+    }
     void interrupt() override {
         if (msi_enabled(pci_))
             msi_notify(pci_, 0);
@@ -93,7 +96,7 @@ private:
     }
 
     bool dma(std::uint64_t address, std::byte* data, std::size_t size, bool write) {
-        if ((pci_default_read_config(pci_, PCI_COMMAND, 2) & PCI_COMMAND_MASTER) == 0)
+        if (!is_bus_master())
             return false;
         void* space = pci_device_iommu_address_space(pci_);
         return address_space_rw(space, address, 0, data, size, write) == 0;

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/* The ioctls of /dev/gpup2p_writer/<PCI address>. docs/reference/registers.md explains the fields. */
+#ifndef P2PW_IOCTL_H
+#define P2PW_IOCTL_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#include "p2pw_registers.h"
+
+/* Every bus address must be in a pin of the calling user. */
+struct p2pw_start {
+	__aligned_u64 slots;	/* points to slot_count bus addresses of 64 bits */
+	__aligned_u64 marker;
+	__aligned_u64 credit;	/* host memory or credit_register; unused by a free-running core */
+	__u32 slot_count;
+	__u32 slot_bytes;
+	__u32 first_count;
+	__u32 frame_limit;
+	__u32 mode;		/* the driver adds P2PW_MODE_INTERRUPT */
+	__u32 pattern_bytes;
+	__u32 pattern_gap;
+	__u32 reserved;		/* must be 0 */
+};
+
+struct p2pw_status {
+	__aligned_u64 credit_register;
+	__u32 features;
+	__u32 status;
+	__u32 frames;
+	__u32 dropped;
+	__u32 truncated;
+	__u32 reserved;
+};
+
+/*
+ * Starts the core. The stream belongs to this open file, and ends when it is closed. Fails with
+ * EBUSY if there is a stream already, ENOENT if an address is not in a pin, ENODEV if that pin was
+ * revoked or the card is gone, EIO if the core does not halt, and otherwise EINVAL.
+ */
+#define P2PW_IOC_START _IOW(0xBF, 0, struct p2pw_start)
+/* Ends this file's stream, if it has one, and returns once the core has halted. */
+#define P2PW_IOC_STOP _IO(0xBF, 1)
+#define P2PW_IOC_STATUS _IOR(0xBF, 2, struct p2pw_status)
+
+#endif
