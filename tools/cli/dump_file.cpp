@@ -32,12 +32,21 @@ void DumpFile::fail() const {
     throw std::system_error(error, std::generic_category(), "cannot write '" + path_ + "'");
 }
 
-void DumpFile::save(std::span<const std::byte> mapping) {
+void DumpFile::truncate() const {
     struct stat status = {};
     const bool regular = ::fstat(fd_, &status) == 0 && S_ISREG(status.st_mode);
     if (regular && ::ftruncate(fd_, 0) != 0)
         fail();
+}
 
+int DumpFile::begin() {
+    truncate();
+    remove_ = false;
+    return fd_;
+}
+
+void DumpFile::save(std::span<const std::byte> mapping) {
+    truncate();
     // Copy through a buffer in RAM. Reading VRAM efficiently needs streaming loads, and some file
     // systems cannot pin a VRAM mapping for a write.
     std::vector<std::byte> chunk;

@@ -18,8 +18,11 @@ public:
     ~DumpFile();
 
     void save(std::span<const std::byte> mapping);
+    /// Empties the file and keeps it, for a caller that writes to the returned descriptor itself.
+    int begin();
 
 private:
+    void truncate() const;
     [[noreturn]] void fail() const;
 
     std::string path_;

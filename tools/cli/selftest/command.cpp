@@ -6,6 +6,7 @@
 #include "gpu_option.hpp"
 #include "routes.hpp"
 #include "session.hpp"
+#include "verify/settings.hpp"
 
 #include <sys/utsname.h>
 
@@ -52,15 +53,18 @@ std::string model_of(const p2p::PciAddress& device) {
 class Selftest final : public Command {
 public:
     void declare(Options& options) override {
-        options.text("--peer", peer_name_, "The card to pin for; it is not accessed");
+        options.text("--peer", peer_name_, "The card to pin for; only COMMAND accesses it");
         options.text("--gpu", gpu_name_,
                      "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
         options.number("--rounds", rounds_, "The number of frames to send (default 1000)", 1,
                        1'000'000);
         options.path("--report", path_, "Where to write the report (default gpup2p-selftest.json)");
+        dma_.declare_transfer(options, false);
     }
 
     int run() override {
+        if (!dma_.command.empty() || !(dma_.size + dma_.expect + dma_.pattern).empty())
+            dma_.check();
         promise_no_dma();
         DumpFile file(path_);
         utsname system = {};
@@ -96,7 +100,7 @@ private:
             skipped += (skipped.empty() ? "" : ", ") + name.get<std::string>();
         return "The cache flush is " + report_["cache_flush"].get<std::string>() + ". " +
                (skipped.empty() ? "" : "Skipped: " + skipped + ". ") +
-               "The card's own DMA was not tried.";
+               (dma_tried_ ? "The card's own DMA was tried." : "The card's own DMA was not tried.");
     }
 
     std::string open() {
@@ -133,6 +137,28 @@ private:
         const Subject subject = {peer, gpu, *first, rounds_};
         step("markers", Route::automatic, [&] { return check_markers(subject); });
         try_kernels(subject);
+        if (!dma_.command.empty())
+            try_card(subject);
+    }
+
+    void try_card(const Subject& subject) {
+        ::unsetenv("GPUP2P_NO_DMA");
+        dma_.memory.gpu = to_string(subject.gpu.address);
+        dma_.memory.route = to_string(subject.route);
+        Hold hold;
+        verify::Report result;
+        try {
+            verify::verify_transfer(subject.peer, dma_, hold, result);
+        } catch (const p2p::Error& error) {
+            result.findings = {{std::string(to_string(error.reason())), error.what()}};
+        } catch (const std::exception& error) {
+            result.findings = {{"system_error", error.what()}};
+        }
+        dma_tried_ = result.started;
+        if (result.findings.empty())
+            record("card's DMA", "pass", result.summary);
+        else
+            record("card's DMA", "fail", result.findings[0].message, result.findings[0].code);
     }
 
     void try_kernels(const Subject& subject) {
@@ -192,13 +218,15 @@ private:
     std::string gpu_name_;
     unsigned rounds_ = 1000;
     std::string path_ = "gpup2p-selftest.json";
+    verify::Settings dma_;
+    bool dma_tried_ = false;
     std::optional<p2p::Peer> peer_;
     p2p::Gpu gpu_;
     Json report_;
 };
 
 const Register<Selftest> selftest(41, "selftest",
-                                  "Test pinning, markers and GPU reads without the card's DMA");
+                                  "Test pinning, markers, GPU reads, and optionally the card's DMA");
 
 } // namespace
 

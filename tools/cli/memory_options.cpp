@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "memory_options.hpp"
+
+#include "gpu_drivers.hpp"
+#include "gpu_option.hpp"
+#include "routes.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace cli {
+
+namespace {
+
+using p2p::Caching;
+
+constexpr std::array cachings = {Caching::cached, Caching::write_combined, Caching::uncached};
+
+} // namespace
+
+void MemoryOptions::declare(Options& options) {
+    std::vector<std::string> routes;
+    routes.reserve(p2p::detail::route_choices.size());
+    for (const auto& choice : p2p::detail::route_choices)
+        routes.emplace_back(choice.name);
+    std::vector<std::string> modes;
+    modes.reserve(cachings.size());
+    for (const Caching caching : cachings)
+        modes.emplace_back(to_string(caching));
+
+    options.text("--peer", peer, "The card (default: GPUP2P_PEER, or the only enabled card)");
+    options.text("--gpu", gpu, "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
+    options.choice("--route", route, "The pinning backend to use", routes);
+    options.choice("--host", host, "Use host memory with this caching mode instead of VRAM", modes);
+}
+
+void MemoryOptions::check() const {
+    if (!host.empty() && (!gpu.empty() || route != "auto"))
+        throw UsageError("--host uses no GPU: leave out --gpu and --route");
+}
+
+p2p::Pin MemoryOptions::pin(const p2p::Peer& card, std::uint64_t size, bool contiguous) const {
+    const p2p::PinOptions options = {.contiguous = contiguous,
+                                     .route = p2p::detail::find_route(route)->route};
+    for (const Caching caching : cachings) {
+        if (to_string(caching) == host)
+            return p2p::Pin::host(card, size, caching, options);
+    }
+    const p2p::Gpu chosen = chosen_gpu(card, gpu);
+    auto buffer = p2p::Pin::vram(card, chosen, size, options);
+    // If the driver does not clear new buffers, this one may contain a previous owner's data.
+    if (!p2p::detail::gpu_driver(chosen.driver).clears_buffers)
+        std::memset(buffer.map().data(), 0, size);
+    return buffer;
+}
+
+p2p::Marker MemoryOptions::marker(const p2p::Peer& card, std::uint64_t start) const {
+    if (!host.empty())
+        return p2p::Marker::host(card, start);
+    return p2p::Marker::vram(card, chosen_gpu(card, gpu), start,
+                             p2p::detail::find_route(route)->route);
+}
+
+std::uint64_t parse_buffer_size(const std::string& text) {
+    const std::uint64_t size = parse_size(text, "--size");
+    if (size == 0)
+        throw UsageError("--size is 0: ask for at least one byte");
+    return size;
+}
+
+std::optional<p2p::BusAddress> credit_register(const p2p::Peer& card, const std::string& text) {
+    if (text.empty())
+        return std::nullopt;
+    const std::uint64_t offset = parse_size(text, "--credit-register");
+    const std::vector<p2p::Segment> windows = card.info().windows;
+    if (windows.empty() || offset >= windows[0].size)
+        throw p2p::Error(p2p::Reason::no_window,
+                         card.name() + " has no mappable range that contains offset " + text,
+                         "declare one with `gpup2p enable --window`, or in the card's driver");
+    return windows[0].address + offset;
+}
+
+} // namespace cli
