@@ -7,9 +7,10 @@ make modules    the kernel modules for the running kernel, or for KDIR, in build
 make demo       a capture in the lab; FRAMES=file streams that file, LAB="..." adds lab options
 make check      the native tests; installs nothing and boots nothing
 make test       those and the lab's; test-all adds every kernel, IOMMU mode and ROCm version
+make gateware   lints, simulates, synthesises and proves the RTL
 make bench      the benchmarks
 make lint       the checkers; PATHS="..." limits them
-make docs       regenerates docs/reference from the headers
+make docs       regenerates docs/reference, and the register map's RTL and C header
 make install    under PREFIX (/usr/local), below DESTDIR; uninstall undoes it
 make deb        Debian packages, in build/deb/
 make clean      removes build/
@@ -19,7 +20,7 @@ endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all programs modules demo check test test-all bench lint docs install uninstall deb clean help
+.PHONY: all programs modules demo check test test-all gateware bench lint docs install uninstall deb clean help
 
 PREFIX ?= /usr/local
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -71,6 +72,10 @@ test-all:
 	@tools/lab/run --kernel debug --build-only
 	@tests/run --all
 
+gateware:
+	@tools/setup/install gateware
+	@tests/support/judge tests/gateware/run
+
 bench:
 	@tools/setup/install all
 	@$(MAKE) programs TARGETS="gpup2p gpup2p_ocl benchmarks"
@@ -83,6 +88,7 @@ lint:
 docs:
 	@tools/setup/install suites
 	@tools/docs/reference
+	@gateware/tools/generate
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)

@@ -69,7 +69,7 @@ bool within_a_second(const std::function<bool()>& condition) {
 
 int main(int argc, char** argv) try {
     if (argc != 3) {
-        std::cerr << "usage: xdma REGISTERS OUTPUT\n";
+        std::cerr << "usage: xdma REGISTERS OUTPUT, where REGISTERS is such as /dev/xdma0_control\n";
         return 2;
     }
     void* bar = mmap(nullptr, 32_KiB, PROT_READ | PROT_WRITE, MAP_SHARED,

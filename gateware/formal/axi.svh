@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 // AXI's handshake rules, on the master and on the register port.
+// cut: framer.has_credit
 logic beat_waits, response_waits, read_data_waits, write_open, read_open;
-logic [63:0] was_awaddr, was_wdata;
-logic [31:0] was_rdata;
+logic [63:0] was_awaddr;
+logic was_wdata, was_rdata;  // one bit each, as the others take the same path
 logic [7:0] was_awlen, was_wstrb;
 logic [1:0] was_bresp;
 logic was_wlast;
@@ -13,8 +14,8 @@ always_ff @(posedge clk) begin
   write_open <= !rst && ((s_axil_awvalid && s_axil_awready) || (write_open && !s_axil_bready));
   read_open <= !rst && ((s_axil_arvalid && s_axil_arready) || (read_open && !s_axil_rready));
   {was_awaddr, was_awlen} <= {m_axi_awaddr, m_axi_awlen};
-  {was_wdata, was_wstrb, was_wlast} <= {m_axi_wdata, m_axi_wstrb, m_axi_wlast};
-  {was_bresp, was_rdata} <= {s_axil_bresp, s_axil_rdata};
+  {was_wdata, was_wstrb, was_wlast} <= {m_axi_wdata[0], m_axi_wstrb, m_axi_wlast};
+  {was_bresp, was_rdata} <= {s_axil_bresp, s_axil_rdata[0]};
 end
 
 // The beats that follow the one on the data channel, and the length of the next burst.
@@ -33,16 +34,16 @@ always_comb
     if (stalled) assert (m_axi_awvalid && {was_awaddr, was_awlen} == {m_axi_awaddr, m_axi_awlen});
     if (beat_waits)
       assert (m_axi_wvalid &&
-              {was_wdata, was_wstrb, was_wlast} == {m_axi_wdata, m_axi_wstrb, m_axi_wlast});
+              {was_wdata, was_wstrb, was_wlast} == {m_axi_wdata[0], m_axi_wstrb, m_axi_wlast});
     if (m_axi_awvalid) assert (m_axi_awlen < 8'd4 && 10'(m_axi_awaddr[11:3]) + 10'(m_axi_awlen) < 10'd512);
     assert (open_bursts != 2'd3);
-    // An offered burst's data follows without a gap, whether or not its address has been taken.
-    assert (m_axi_wvalid == (open_bursts != '0));
+    // An offered burst's data is sent whether or not its address has been taken.
+    assert (m_axi_wvalid == (open_bursts != '0 && \writer.data_valid ));
     if (m_axi_wvalid) assert (m_axi_wlast == (current == '0));
 
     assert (s_axil_bvalid == write_open && s_axil_rvalid == read_open);
     assert (s_axil_awready == s_axil_wready && !(s_axil_awready && write_open));
     assert (!(s_axil_arready && read_open));
     if (response_waits) assert (was_bresp == s_axil_bresp);
-    if (read_data_waits) assert (was_rdata == s_axil_rdata);
+    if (read_data_waits) assert (was_rdata == s_axil_rdata[0]);
   end

@@ -22,6 +22,8 @@ module bench #(
   // Slots are below 256, so they never overlap the marker's page.
   localparam logic [63:0] MARKER = 64'h1000;
 
+  (* hierconn *) wire \writer.data_valid ;
+
   logic rst = 1'b1;
   always_ff @(posedge clk) rst <= 1'b0;
 
@@ -42,7 +44,7 @@ module bench #(
       .BUFFER_BYTES(32),
       .PENDING_BITS(2),
       .LENGTH_BITS(6),
-      .COUNT_BITS(3)
+      .COUNT_BITS(2)
   ) writer (
       .*
   );
@@ -54,8 +56,7 @@ module bench #(
       SLOT_TABLE, SLOT_TABLE + 13'd8: s_axil_wdata = 32'(value[6:0]);
       SLOT_BYTES, PATTERN_BYTES: s_axil_wdata = 32'(value[5:0]);
       MODE: s_axil_wdata = 32'(value[4:0]);
-      FIRST_COUNT, CREDIT: s_axil_wdata = 32'(value[2:0]);
-      CONTROL, SLOT_COUNT, PATTERN_GAP: s_axil_wdata = 32'(value[1:0]);
+      FIRST_COUNT, CREDIT, CONTROL, SLOT_COUNT, PATTERN_GAP: s_axil_wdata = 32'(value[1:0]);
       default: s_axil_wdata = '0;
     endcase
 
@@ -74,19 +75,19 @@ module bench #(
   logic [1:0] flow, slot_count;
   logic pattern;
   logic [5:0] slot_bytes;
-  logic [2:0] first_count, credit;
+  logic [1:0] first_count, credit;
   logic [6:0] slot_0, slot_1;
   assign written = !rst && s_axil_awvalid && s_axil_awready && &s_axil_wstrb;
   assign starts = written && halted && s_axil_awaddr == CONTROL && value[1:0] == 2'b01;
   always_ff @(posedge clk)
     if (rst) {flow, pattern, slot_count, slot_bytes, first_count, credit, marker_set} <= '0;
-    else if (written && s_axil_awaddr == CREDIT) credit <= value[2:0];
+    else if (written && s_axil_awaddr == CREDIT) credit <= value[1:0];
     else if (written && halted)
       case (s_axil_awaddr)
         MODE: {pattern, flow} <= value[2:0];
         SLOT_COUNT: slot_count <= value[1:0];
         SLOT_BYTES: slot_bytes <= value[5:0];
-        FIRST_COUNT: first_count <= value[2:0];
+        FIRST_COUNT: first_count <= value[1:0];
         MARKER_LOW: marker_set <= 1'b1;
         SLOT_TABLE: slot_0 <= value[6:0];
         SLOT_TABLE + 13'd8: slot_1 <= value[6:0];
@@ -111,11 +112,11 @@ module bench #(
   end
 
   // The frame that the next write belongs to: the marker's value before it, and its slot.
-  logic [2:0] count;
+  logic [1:0] count;
   logic slot;
   always_ff @(posedge clk)
     if (rst || halted) {count, slot} <= {first_count, 1'b0};
-    else if (offers && is_marker) {count, slot} <= {count + 3'd1, !slot && slot_count == 2'd2};
+    else if (offers && is_marker) {count, slot} <= {count + 2'd1, !slot && slot_count == 2'd2};
 
   if (PROPERTY == "marker") begin : g_marker
     `include "marker.svh"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Every strobed byte is in the frame's slot, in that slot's record, or in the marker.
+// cut: framer.has_credit
 logic [7:0] base, room;
 logic is_record;
 assign base = 8'(slot ? slot_1 : slot_0);

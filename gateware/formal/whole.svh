@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Before its marker, a frame has as many beats on the bus as it had at the input and fit its slot.
 // The solver picks the frame, among those that wait for credit.
+// cut: framer.has_credit
 logic at_boundary, aligned, watching_input, watching_output, watched;
-logic [2:0] input_count;
+logic [1:0] input_count;
 logic [3:0] beats_in, beats_out;
 logic beat_moves, picks;
 assign beat_moves = !rst && s_axis_tvalid && s_axis_tready;

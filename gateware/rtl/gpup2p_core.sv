@@ -60,6 +60,7 @@ module gpup2p_core #(
   localparam int BYTES = DATA_BITS / 8;
   localparam int BURST_BITS = $clog2(BURST_BYTES);
   localparam int SIZE_BITS = (BURST_BITS > 6 ? BURST_BITS : 6) + 1;
+  localparam int WRITE_BITS = LENGTH_BITS - BURST_BITS + 2 + SIZE_BITS;
   localparam logic [1:0] FLOW_WAIT = 2'd0, FLOW_FREE = 2'd2;
 
   if (DATA_BITS != 64 && DATA_BITS != 128 && DATA_BITS != 256 && DATA_BITS != 512) begin : g_width
@@ -108,7 +109,7 @@ module gpup2p_core #(
   logic [DATA_BITS-1:0] in_data, beat;
   logic [$clog2(BYTES):0] in_bytes;
   logic beat_valid, beat_room, framed_valid, framed_room, frame_dropped, frame_truncated;
-  logic [SIZE_BITS+1:0] framed, queued;  // {is_marker, is_record, bytes}
+  logic [WRITE_BITS-1:0] framed, queued;  // {burst, is_marker, is_record, bytes}
 
   gpup2p_source #(
       .DATA_BITS(DATA_BITS)
@@ -141,6 +142,7 @@ module gpup2p_core #(
       .credit(credit[COUNT_BITS-1:0]),
       .room(beat_room && framed_room),
       .write_valid(framed_valid),
+      .write_burst(framed[WRITE_BITS-1:SIZE_BITS+2]),
       .write_is_marker(framed[SIZE_BITS+1]),
       .write_is_record(framed[SIZE_BITS]),
       .write_bytes(framed[SIZE_BITS-1:0]),
@@ -166,7 +168,7 @@ module gpup2p_core #(
   );
 
   gpup2p_fifo #(
-      .WIDTH(SIZE_BITS + 2),
+      .WIDTH(WRITE_BITS),
       .DEPTH_BITS($clog2(BUFFER_BYTES / BURST_BYTES))
   ) writes (
       .clk,
@@ -209,6 +211,7 @@ module gpup2p_core #(
       .marker_page({marker_high, marker_low[31:12]}),
       .write_valid(queued_valid),
       .write_ready(queued_ready),
+      .write_burst(queued[WRITE_BITS-1:SIZE_BITS+2]),
       .write_is_marker(queued[SIZE_BITS+1]),
       .write_is_record(queued[SIZE_BITS]),
       .write_bytes(queued[SIZE_BITS-1:0]),

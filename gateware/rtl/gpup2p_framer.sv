@@ -43,6 +43,8 @@ module gpup2p_framer #(
     output logic                 write_is_marker,
     output logic [SIZE_BITS-1:0] write_bytes,
 
+    output logic [LENGTH_BITS-1:$clog2(BURST_BYTES)] write_burst,  // its number in the frame
+
     output logic has_credit,
     output logic dropped,    // one pulse for each frame
     output logic truncated   // likewise
@@ -91,6 +93,7 @@ module gpup2p_framer #(
   assign take = state == FRAME && in_valid && room;
   assign in_ready = discard || (state == FRAME && room);
   assign truncated = take && cut;
+  assign write_burst = length[LENGTH_BITS-1:BURST_BITS];
 
   // A 512-bit beat has the record in both halves, because odd slots have theirs in the upper one.
   logic [255:0] record;

@@ -21,6 +21,8 @@ module gpup2p_issuer #(
     input  logic                 write_is_marker,
     input  logic [SIZE_BITS-1:0] write_bytes,
 
+    input logic [LENGTH_BITS-1:$clog2(BURST_BYTES)] write_burst,
+
     output logic [ $clog2(MAX_SLOTS)-1:0] slot,
     input  logic [63:$clog2(BURST_BYTES)] slot_address,
     input  logic                          slot_usable,
@@ -39,9 +41,8 @@ module gpup2p_issuer #(
   localparam logic [11:0] FIRST_RECORD = 12'd512;
 
   logic loaded, is_marker, offered, marker_pending;
-  logic [LENGTH_BITS-1:BURST_BITS] burst;  // the next one's number in its frame
   logic [PENDING_BITS-1:0] pending;
-  logic accepted, is_data, load;
+  logic accepted, load;
 
   // A command that has been offered cannot be taken back, even by a halt.
   assign command_valid = offered || (loaded && running && (is_marker ? pending == '0 : ~&pending));
@@ -49,7 +50,6 @@ module gpup2p_issuer #(
   assign busy = offered || pending != '0;
   assign marker_done = done && marker_pending;
 
-  assign is_data = !write_is_record && !write_is_marker;
   assign bad_slot = write_valid && !slot_usable;
   assign write_ready = (!loaded || accepted) && slot_usable;
   assign load = write_valid && write_ready;
@@ -60,14 +60,13 @@ module gpup2p_issuer #(
       is_marker <= write_is_marker;
       if (write_is_marker) command_address <= {marker_page, 12'b0};
       else if (write_is_record) command_address <= {marker_page, FIRST_RECORD + 12'({slot, 5'b0})};
-      else command_address <= {slot_address + (64 - BURST_BITS)'(burst), {BURST_BITS{1'b0}}};
+      else command_address <= {slot_address + (64 - BURST_BITS)'(write_burst), {BURST_BITS{1'b0}}};
     end
 
   always_ff @(posedge clk)
     if (rst || halted) begin
       loaded <= 1'b0;
       offered <= 1'b0;
-      burst <= '0;
       marker_pending <= 1'b0;
       pending <= '0;
       slot <= '0;
@@ -77,7 +76,6 @@ module gpup2p_issuer #(
       pending <= pending + PENDING_BITS'(accepted) - PENDING_BITS'(done);
       // Nothing was pending before the marker, so the next answer is its own.
       marker_pending <= (accepted && is_marker) || (marker_pending && !done);
-      if (load) burst <= is_data ? burst + 1'b1 : '0;
       if (load && write_is_marker) slot <= 7'(slot) + 1'b1 == slot_count ? '0 : slot + 1'b1;
     end
 endmodule

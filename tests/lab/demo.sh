@@ -30,6 +30,8 @@ if [ "${1:-}" = all ]; then
                 "$scratch/frames" FRAMES="$scratch/frames" LAB="--kernel $kernel --iommu $iommu"
         done
     done
+    check "the demo streams a file from RTL" streams \
+        "$scratch/frames" FRAMES="$scratch/frames" LAB="--card rtl"
     finish
     exit
 fi
