@@ -29,21 +29,19 @@ always_ff @(posedge clk) begin
   else if (m_axi_wvalid && m_axi_wready) current <= current - 1'b1;
 end
 
-always_comb
-  if (!rst) begin
-    if (stalled) assert (m_axi_awvalid && {was_awaddr, was_awlen} == {m_axi_awaddr, m_axi_awlen});
-    if (beat_waits)
-      assert (m_axi_wvalid &&
-              {was_wdata, was_wstrb, was_wlast} == {m_axi_wdata[0], m_axi_wstrb, m_axi_wlast});
-    if (m_axi_awvalid) assert (m_axi_awlen < 8'd4 && 10'(m_axi_awaddr[11:3]) + 10'(m_axi_awlen) < 10'd512);
-    assert (open_bursts != 2'd3);
-    // An offered burst's data is sent whether or not its address has been taken.
-    assert (m_axi_wvalid == (open_bursts != '0 && \writer.data_valid ));
-    if (m_axi_wvalid) assert (m_axi_wlast == (current == '0));
+logic address_ok, data_ok, registers_ok;
+assign address_ok =
+    (!stalled || (m_axi_awvalid && {was_awaddr, was_awlen} == {m_axi_awaddr, m_axi_awlen})) &&
+    (!m_axi_awvalid || (m_axi_awlen < 8'd4 && 10'(m_axi_awaddr[11:3]) + 10'(m_axi_awlen) < 10'd512));
 
-    assert (s_axil_bvalid == write_open && s_axil_rvalid == read_open);
-    assert (s_axil_awready == s_axil_wready && !(s_axil_awready && write_open));
-    assert (!(s_axil_arready && read_open));
-    if (response_waits) assert (was_bresp == s_axil_bresp);
-    if (read_data_waits) assert (was_rdata == s_axil_rdata[0]);
-  end
+// An offered burst's data is sent whether or not its address has been taken.
+assign data_ok = open_bursts != 2'd3 && m_axi_wvalid == (open_bursts != '0 && \writer.data_valid ) &&
+    (!m_axi_wvalid || m_axi_wlast == (current == '0)) &&
+    (!beat_waits || (m_axi_wvalid &&
+                     {was_wdata, was_wstrb, was_wlast} == {m_axi_wdata[0], m_axi_wstrb, m_axi_wlast}));
+
+assign registers_ok = s_axil_bvalid == write_open && s_axil_rvalid == read_open &&
+    s_axil_awready == s_axil_wready && !(s_axil_awready && write_open) && !(s_axil_arready && read_open) &&
+    (!response_waits || was_bresp == s_axil_bresp) && (!read_data_waits || was_rdata == s_axil_rdata[0]);
+
+assign holds = address_ok && data_ok && registers_ok;

@@ -3,9 +3,7 @@
 //
 // Every input of this module is chosen freely in each cycle. The core is small, so that the solver
 // can reach a full FIFO, the ring's last slot and the marker's wraparound.
-module bench #(
-    parameter PROPERTY = ""
-) (
+module bench (
     input logic clk,
     input logic bus_master_enable, irq_ack,
     input logic s_axis_tvalid, s_axis_tlast, s_axis_tuser,
@@ -22,7 +20,13 @@ module bench #(
   // Slots are below 256, so they never overlap the marker's page.
   localparam logic [63:0] MARKER = 64'h1000;
 
-  (* hierconn *) wire \writer.data_valid ;
+  // Yosys connects each of these to the core's signal of the same name.
+  (* hierconn *) wire \writer.data_valid , \writer.core.framed_valid ;
+  (* hierconn *) wire \writer.core.issuer.load ;
+  (* hierconn *) wire [1:0] \writer.core.framer.state , \writer.core.framer.count ;
+  (* hierconn *) wire [5:0] \writer.core.framer.length ;
+  (* hierconn *) wire [10:0] \writer.core.framed , \writer.core.queued ;
+  (* hierconn *) wire [12:0] \writer.command_bytes ;
 
   logic rst = 1'b1;
   always_ff @(posedge clk) rst <= 1'b0;
@@ -118,17 +122,25 @@ module bench #(
     if (rst || halted) {count, slot} <= {first_count, 1'b0};
     else if (offers && is_marker) {count, slot} <= {count + 2'd1, !slot && slot_count == 2'd2};
 
-  if (PROPERTY == "marker") begin : g_marker
-    `include "marker.svh"
-  end else if (PROPERTY == "whole") begin : g_whole
-    `include "whole.svh"
-  end else if (PROPERTY == "slot") begin : g_slot
-    `include "slot.svh"
-  end else if (PROPERTY == "credit") begin : g_credit
-    `include "credit.svh"
-  end else if (PROPERTY == "halt") begin : g_halt
-    `include "halt.svh"
-  end else if (PROPERTY == "axi") begin : g_axi
-    `include "axi.svh"
+  // The writes that the framer announces to the FIFO, and the length of the one on the bus.
+  logic announces, announces_marker, announces_data;
+  logic [1:0] framer_state;
+  logic [4:0] announced_bytes;
+  logic [12:0] command_bytes;
+  assign announces = !rst && !halted && \writer.core.framed_valid ;
+  assign announces_marker = \writer.core.framed [8];
+  assign announces_data = \writer.core.framed [8:7] == '0;
+  assign announced_bytes = \writer.core.framed [4:0];
+  assign framer_state = \writer.core.framer.state ;
+  assign command_bytes = \writer.command_bytes ;
+
+  // The property drives `holds`. Its first failure would follow cycles in which it held, so assuming
+  // that loses nothing, and it lets the solver use the property's lemmas.
+  logic holds, held = 1'b1;
+  `include "property.svh"
+  always_ff @(posedge clk) held <= rst || holds;
+  always_comb begin
+    assume (held);
+    assert (rst || holds);
   end
 endmodule

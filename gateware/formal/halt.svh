@@ -6,8 +6,5 @@ always_ff @(posedge clk)
   stopped <= rst || !bus_master_enable || (written && s_axil_awaddr == CONTROL && value[1]) ||
       (stopped && !starts);
 
-always_comb
-  if (!rst) begin
-    if (halted) assert (!m_axi_awvalid && !m_axi_wvalid && addresses == '0 && bursts == '0);
-    if (stopped) assert (!offers);
-  end
+assign holds = !(stopped && offers) &&
+    (!halted || (!m_axi_awvalid && !m_axi_wvalid && addresses == '0 && bursts == '0));

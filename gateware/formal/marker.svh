@@ -3,5 +3,4 @@
 logic failed;
 always_ff @(posedge clk) failed <= !rst && !halted && (failed || (m_axi_bvalid && m_axi_bresp != '0));
 
-always_comb
-  if (offers && is_marker) assert (addresses == '0 && bursts == '0 && !m_axi_wvalid && !failed);
+assign holds = !(offers && is_marker) || (addresses == '0 && bursts == '0 && !m_axi_wvalid && !failed);

@@ -1,32 +1,27 @@
 // SPDX-License-Identifier: MIT
-// Before its marker, a frame has as many beats on the bus as it had at the input and fit its slot.
-// The solver picks the frame, among those that wait for credit.
-// cut: framer.has_credit
-logic at_boundary, aligned, watching_input, watching_output, watched;
-logic [1:0] input_count;
-logic [3:0] beats_in, beats_out;
-logic beat_moves, picks;
-assign beat_moves = !rst && s_axis_tvalid && s_axis_tready;
-assign picks = !halted && aligned && !watched && at_boundary && beat_moves && s_axis_tuser;
-
-always_ff @(posedge clk) begin
-  at_boundary <= rst || (beat_moves ? s_axis_tlast : at_boundary);
-  if (rst || halted) begin
-    aligned <= !rst && at_boundary && !beat_moves && flow == 2'd0 && !pattern;
-    input_count <= first_count;
-    {watched, watching_input, beats_in, beats_out} <= '0;
-  end else begin
-    if (beat_moves && s_axis_tlast && !watched && !picks) input_count <= input_count + 1'b1;
-    if (picks) watched <= 1'b1;
-    if (beat_moves && (picks || watching_input)) begin
-      watching_input <= !s_axis_tlast;
-      if ((!s_axis_tlast || s_axis_tkeep != '0) && {beats_in, 3'b0} < 7'(slot_bytes))
-        beats_in <= beats_in + 1'b1;
-    end
-    if (offers && watching_output && is_data) beats_out <= beats_out + m_axi_awlen[3:0] + 1'b1;
-    if (offers && watching_output && is_marker) aligned <= 1'b0;
-  end
+// The framer announces a marker only after writes for as many bytes as came in and fit the slot. The
+// proof "order" shows that they are offered in that order.
+// cut: framer.has_credit framer.room source.pattern_valid source.pattern_last source.pattern_last_bytes
+logic at_boundary;
+logic [3:0] beat_bytes;
+logic [5:0] bytes_in, bytes_out;
+logic [6:0] sum;
+always_comb begin
+  beat_bytes = '0;
+  for (int i = 0; i < 8; i++) if (s_axis_tkeep[i] || !s_axis_tlast) beat_bytes = 4'(i + 1);
 end
-assign watching_output = aligned && watched && count == input_count;
+assign sum = (at_boundary ? '0 : 7'(bytes_in)) + 7'(beat_bytes);
+always_ff @(posedge clk) begin
+  if (rst) at_boundary <= 1'b1;
+  else if (s_axis_tvalid && s_axis_tready) at_boundary <= s_axis_tlast;
+  if (s_axis_tvalid && s_axis_tready) bytes_in <= sum > 7'(slot_bytes) ? slot_bytes : sum[5:0];
+  if (rst || halted || (announces && announces_marker)) bytes_out <= '0;
+  else if (announces && announces_data) bytes_out <= bytes_out + 6'(announced_bytes);
+end
 
-always_comb if (offers && is_marker && watching_output) assert (beats_out == beats_in);
+logic lemma;
+assign lemma = framer_state == 2'd0 ? bytes_out == '0 :
+    framer_state != 2'd1 ? bytes_out == bytes_in :
+    bytes_out == {\writer.core.framer.length [5:4], 4'b0} && \writer.core.framer.length [2:0] == '0 &&
+    \writer.core.framer.length <= slot_bytes && \writer.core.framer.length == (at_boundary ? '0 : bytes_in);
+assign holds = halted || pattern || (lemma && (!(announces && announces_marker) || bytes_out == bytes_in));

@@ -127,3 +127,23 @@ TEST_CASE_METHOD(Bench, "the card runs free until gpup2p stops one of its pins",
     CHECK_FALSE(card.status().running);
     CHECK(card.status().stops == stops + 2);
 }
+
+TEST_CASE_METHOD(Bench, "a driver can read a credit only in host memory, and write only a marker") {
+    const auto credit = p2p::Pin::host(peer, 8);
+    const auto stream = [&](p2p::BusAddress marker_address, p2p::BusAddress credit_address) {
+        card.start({.slots = {pin.address()},
+                    .frame_size = 4_KiB,
+                    .marker = marker_address,
+                    .credit = credit_address,
+                    .start = 0xfffffffe,
+                    .frames = 2,
+                    .by_driver = true});
+        return error_of([&] { card.finish(); });
+    };
+    CHECK(stream(pin.address(), credit.address()) == EINVAL);
+    CHECK(stream(marker.address(), pin.address()) == EINVAL);
+    CHECK(marker.word() == 0xffffffff);
+    std::memset(credit.map().data() + 4, 0xff, 4);
+    CHECK(stream(marker.address(), credit.address() + 4) == 0);
+    CHECK(marker.word() == 0);
+}
