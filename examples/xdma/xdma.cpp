@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Captures a frame by scatter-gather DMA with an XDMA core in AXI memory-mapped mode, on a card that
-// gpup2p has enabled. It has run only against the lab's model of that core (--card xdma).
+// Captures a frame by scatter-gather DMA with an XDMA core in AXI memory-mapped mode, on a card
+// that gpup2p has enabled. It has run only against the lab's model of that core (--card xdma).
 //
 // usage: xdma REGISTERS OUTPUT
 // REGISTERS is /dev/xdma0_control under Xilinx's driver, or the BAR's resource file in sysfs. That
@@ -69,7 +69,8 @@ bool within_a_second(const std::function<bool()>& condition) {
 
 int main(int argc, char** argv) try {
     if (argc != 3) {
-        std::cerr << "usage: xdma REGISTERS OUTPUT, where REGISTERS is such as /dev/xdma0_control\n";
+        std::cerr
+            << "usage: xdma REGISTERS OUTPUT, where REGISTERS is such as /dev/xdma0_control\n";
         return 2;
     }
     void* bar = mmap(nullptr, 32_KiB, PROT_READ | PROT_WRITE, MAP_SHARED,

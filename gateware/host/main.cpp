@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// gpup2p-writer: the COMMAND for `gpup2p pin`, `verify` and `capture` on a card with the ring writer.
+// gpup2p-writer: the COMMAND for `gpup2p pin`, `verify` and `capture` on a card with the ring
+// writer.
 #include "writer.hpp"
 
 #include <getopt.h>
@@ -10,7 +11,8 @@
 
 namespace {
 
-constexpr const char* usage = R"(usage: gpup2p-writer [--pattern] [--length BYTES] [--gap CYCLES] [--drop]
+constexpr const char* usage =
+    R"(usage: gpup2p-writer [--pattern] [--length BYTES] [--gap CYCLES] [--drop]
 Runs the ring writer on the buffer or ring that gpup2p pin, verify or capture has put into the
 environment, until it has written its frames or a signal arrives.
   --pattern  use the pattern source instead of the AXI-Stream input
@@ -35,7 +37,8 @@ Number variable(const char* name, std::optional<Number> otherwise = std::nullopt
     if (const char* text = std::getenv(name))
         return parse<Number>(text, name);
     if (!otherwise)
-        throw std::invalid_argument(std::string(name) + " is not set: run this under gpup2p verify");
+        throw std::invalid_argument(std::string(name) +
+                                    " is not set: run this under gpup2p verify");
     return *otherwise;
 }
 
@@ -94,12 +97,10 @@ int run(p2pw_start setup, std::optional<std::uint32_t> length) {
 } // namespace
 
 int main(int argc, char** argv) try {
-    const option options[] = {{"pattern", no_argument, nullptr, 'p'},
-                              {"length", required_argument, nullptr, 'l'},
-                              {"gap", required_argument, nullptr, 'g'},
-                              {"drop", no_argument, nullptr, 'd'},
-                              {"help", no_argument, nullptr, 'h'},
-                              {}};
+    const option options[] = {
+        {"pattern", no_argument, nullptr, 'p'},   {"length", required_argument, nullptr, 'l'},
+        {"gap", required_argument, nullptr, 'g'}, {"drop", no_argument, nullptr, 'd'},
+        {"help", no_argument, nullptr, 'h'},      {}};
     p2pw_start setup = {};
     std::optional<std::uint32_t> length;
     int letter = 0;

@@ -51,10 +51,13 @@ public:
     void declare(Options& options) override {
         options.text("--size", size_, "The size of each slot, such as 8M", true);
         options.text("--output", path_, "The file to write, or - for standard output", true);
-        options.number("--slots", slots_, "The number of slots (default 4)", 1, p2p::Ring::max_slots);
+        options.number("--slots", slots_, "The number of slots (default 4)", 1,
+                       p2p::Ring::max_slots);
         options.number("--frames", frames_, "End after this many frames", 1, UINT32_MAX);
-        options.number("--timeout", timeout_, "Fail after this many seconds without a frame "
-                                              "(default 30; 0 for never)", 0, 86400);
+        options.number("--timeout", timeout_,
+                       "Fail after this many seconds without a frame "
+                       "(default 30; 0 for never)",
+                       0, 86400);
         options.flag("--free-running", free_running_, "The card ignores the credit");
         options.text("--credit-register", credit_register_, credit_register_help);
         memory_.declare(options);
@@ -112,11 +115,13 @@ private:
         return free_running_ ? p2p::Flow::free_running : p2p::Flow::credits;
     }
 
-    p2p::FrameRing make_ring(const p2p::Peer& card, std::uint64_t size, std::vector<p2p::Pin>& pins) const {
+    p2p::FrameRing make_ring(const p2p::Peer& card, std::uint64_t size,
+                             std::vector<p2p::Pin>& pins) const {
         const p2p::RingOptions options = {.frame_size = size,
                                           .slots = slots_,
                                           .flow = flow(),
-                                          .credit_register = credit_register(card, credit_register_)};
+                                          .credit_register =
+                                              credit_register(card, credit_register_)};
         // The software peer plays only a ring that has allocated its own slots.
         if (card.info().kind == p2p::PeerKind::software)
             return {card, p2p::Gpu::nearest(card), options};
@@ -130,7 +135,8 @@ private:
 
     static void announce() {
         std::cerr << "Start the card with these addresses:\n";
-        for (const char* name : {"GPUP2P_SLOTS", "GPUP2P_MARKER", "GPUP2P_CREDIT", "GPUP2P_RECORDS"}) {
+        for (const char* name :
+             {"GPUP2P_SLOTS", "GPUP2P_MARKER", "GPUP2P_CREDIT", "GPUP2P_RECORDS"}) {
             if (const char* value = std::getenv(name))
                 std::cerr << name << "='" << value << "'\n";
         }

@@ -11,7 +11,8 @@
 
 namespace cli::capture {
 
-Output::Output(const std::string& path) : name_(path == "-" ? "standard output" : "'" + path + "'") {
+Output::Output(const std::string& path)
+    : name_(path == "-" ? "standard output" : "'" + path + "'") {
     if (path != "-")
         file_.emplace(path);
     else if (::isatty(STDOUT_FILENO) != 0)

@@ -225,8 +225,8 @@ private:
     Json report_;
 };
 
-const Register<Selftest> selftest(41, "selftest",
-                                  "Test pinning, markers, GPU reads, and optionally the card's DMA");
+const Register<Selftest>
+    selftest(41, "selftest", "Test pinning, markers, GPU reads, and optionally the card's DMA");
 
 } // namespace
 

@@ -22,7 +22,8 @@ void Buffer::prepare(std::optional<Bytes> expected, unsigned seed) {
 void Buffer::read(Bytes& image) const {
     image.resize(plan_.poison.size());
     const auto copy = [&](std::size_t at, std::size_t length) {
-        p2p::copy_from_mapping(std::span(image).subspan(at, length), pin_.map().subspan(at, length));
+        p2p::copy_from_mapping(std::span(image).subspan(at, length),
+                               pin_.map().subspan(at, length));
     };
     for (std::size_t end = guard + plan_.size, step = 256; end != 0; step *= 2) {
         const std::size_t length = std::min(step, end);

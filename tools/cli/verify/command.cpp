@@ -40,7 +40,8 @@ public:
         options.number("--ring", settings_.slots, "Test a ring with this many slots", 1,
                        p2p::Ring::max_slots);
         options.number("--frames", settings_.frames,
-                       "The number of frames in a ring's test (default: at least 64)", 1, 1U << 30U);
+                       "The number of frames in a ring's test (default: at least 64)", 1,
+                       1U << 30U);
         options.text("--start", settings_.start,
                      "The marker's first value (default: 0, or for a ring one just below 2^32)");
         options.text("--credit-register", settings_.credit_register, credit_register_help);

@@ -91,7 +91,8 @@ std::optional<Finding> find_swap(const Data& data) {
         const size_t group = std::bit_ceil(mask + 1);
         const std::string units = unit == 1 ? "bytes" : to_string(8 * unit) + "-bit words";
         return Finding{.code = unit == 1 ? "bytes_swapped" : "words_swapped",
-                       .message = "the " + units + " in each " + to_string(8 * group) + " bits are " +
+                       .message = "the " + units + " in each " + to_string(8 * group) +
+                                  " bits are " +
                                   (mask == group - unit ? "in reverse order" : "swapped") +
                                   ": the byte for offset 0 is at offset " + to_string(mask) +
                                   ". The lowest byte lane must carry the lowest address.",
@@ -166,8 +167,8 @@ std::optional<Finding> find_wrong_data(const Data& data) {
                    .bytes = count};
 }
 
-/// Reports runs of poison. Unless the data is known to be right, a few bytes may equal the poison by
-/// chance, and so a run must have some length to count.
+/// Reports runs of poison. Unless the data is known to be right, a few bytes may equal the poison
+/// by chance, and so a run must have some length to count.
 void find_unwritten(const Data& data, bool exact, Findings& findings) {
     const size_t size = data.got.size();
     const size_t end = extent(data.got, data.poison);

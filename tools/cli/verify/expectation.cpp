@@ -17,8 +17,8 @@ Expectation::Expectation(const std::string& path, std::string pattern, std::uint
     const std::string option = "--expect '" + path + "' ";
     std::error_code error;
     if (!std::filesystem::is_regular_file(path, error))
-        throw UsageError(option + (error ? "cannot be read: " + error.message()
-                                         : "is not a regular file"));
+        throw UsageError(option +
+                         (error ? "cannot be read: " + error.message() : "is not a regular file"));
     file_size_ = std::filesystem::file_size(path);
     file_.open(path, std::ios::binary);
     if (!file_)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Reads the faults that Intel's and AMD's IOMMU drivers log, and relates them to the card's buffers.
+// Reads the faults that Intel's and AMD's IOMMU drivers log, and relates them to the card's
+// buffers.
 #include "diagnosis.hpp"
 
 #include <cstring>

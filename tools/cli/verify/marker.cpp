@@ -46,8 +46,9 @@ Finding diagnose_missing_marker(const Plan& plan, View image, View page, std::ui
 Finding diagnose_marker_value(std::uint32_t before, std::uint32_t word, std::uint32_t limit) {
     const auto is_due = [&](std::uint32_t value) { return value - before - 1 < limit - before; };
     if (is_due(__builtin_bswap32(word)))
-        return {"marker_swapped", "the marker is byte-swapped: it is " + hex(word) + " in place of " +
-                                      hex(__builtin_bswap32(word)) + ". Write it little-endian."};
+        return {"marker_swapped", "the marker is byte-swapped: it is " + hex(word) +
+                                      " in place of " + hex(__builtin_bswap32(word)) +
+                                      ". Write it little-endian."};
     for (const unsigned offset : {1, 2}) {
         if (before == 0 && word % (1U << 8 * offset) == 0 && is_due(word >> 8 * offset))
             return misplaced(offset, "the marker's page");

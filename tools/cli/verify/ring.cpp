@@ -41,7 +41,8 @@ public:
     /// Withholds the credit for a slot that has been poisoned again, and checks that it stays so.
     bool stall(const Buffer& slot) {
         const auto end = Trial::Clock::now() + 500ms;
-        trial_.await([&] { return !follow_marker() || counted_ == limit() || Trial::Clock::now() > end; });
+        trial_.await(
+            [&] { return !follow_marker() || counted_ == limit() || Trial::Clock::now() > end; });
         std::this_thread::sleep_for(100ms);
         Bytes image;
         trial_.look(slot, image);

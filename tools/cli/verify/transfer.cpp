@@ -25,11 +25,12 @@ void judge_reads(const Buffer& source, View expected, View copy, Findings& findi
     const bool blank = copy[0] == std::byte{0} || copy[0] == std::byte{0xFF};
     if (blank && std::ranges::count(copy, copy[0]) == std::ssize(copy) &&
         !std::ranges::equal(copy, expected))
-        findings.insert(findings.begin(),
-                        {"read_failed",
-                         std::string("the copy is all ") + (copy[0] == std::byte{0} ? "zeros" : "ones") +
-                             ", so the card's reads probably failed. Some platforms forward "
-                             "writes between devices, but not reads."});
+        findings.insert(
+            findings.begin(),
+            {"read_failed", std::string("the copy is all ") +
+                                (copy[0] == std::byte{0} ? "zeros" : "ones") +
+                                ", so the card's reads probably failed. Some platforms forward "
+                                "writes between devices, but not reads."});
 }
 
 /// Waits for the marker and the command, and adds the findings.
@@ -107,9 +108,11 @@ void verify_transfer(const p2p::Peer& card, const Settings& settings, Hold& hold
     }
     if (!guard.stop()) {
         if (report.findings.empty())
-            report.findings.push_back({"still_writing", "the card did not stop after one transfer."});
-        report.notes.push_back("gpup2p has stopped the card, because " +
-                               std::string(killed ? "the command was killed." : "it kept writing."));
+            report.findings.push_back(
+                {"still_writing", "the card did not stop after one transfer."});
+        report.notes.push_back(
+            "gpup2p has stopped the card, because " +
+            std::string(killed ? "the command was killed." : "it kept writing."));
     }
 
     report.summary = std::string("the card ") + (settings.read ? "read and wrote " : "wrote ") +

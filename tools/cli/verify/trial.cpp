@@ -146,8 +146,8 @@ void Trial::conclude() {
     if (hold_.interrupted())
         causes.push_back({"interrupted", "a signal ended the test."});
     else if (outcome && outcome->status != 0)
-        causes.push_back({"command_failed",
-                          "the command ended with status " + std::to_string(outcome->status) + "."});
+        causes.push_back({"command_failed", "the command ended with status " +
+                                                std::to_string(outcome->status) + "."});
     if (canary_hit())
         causes.push_back({"canary_overwritten",
                           "the last 8 bytes of the marker's page were overwritten. The card may "

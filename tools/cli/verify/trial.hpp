@@ -33,7 +33,8 @@ public:
     /// still changing then.
     bool settle(const Buffer& buffer, Bytes& image);
 
-    /// Adds what is wrong with the buffer. `at_marker` is empty if the marker never became `wanted`.
+    /// Adds what is wrong with the buffer. `at_marker` is empty if the marker never became
+    /// `wanted`.
     void judge(const Buffer& buffer, View at_marker, View image, std::uint32_t wanted);
     /// Ends the command, and adds the causes that do not show in the buffer.
     void conclude();

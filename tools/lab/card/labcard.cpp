@@ -100,7 +100,8 @@ void Card::start(const Stream& stream) {
         .slot_count = static_cast<std::uint32_t>(slots.size()),
         .start = stream.start,
         .interval_us = static_cast<std::uint32_t>(stream.interval.count()),
-        .flags = (stream.playout ? LABCARD_PLAYOUT : 0) | (stream.by_driver ? LABCARD_BY_DRIVER : 0),
+        .flags =
+            (stream.playout ? LABCARD_PLAYOUT : 0) | (stream.by_driver ? LABCARD_BY_DRIVER : 0),
     };
     checked(ioctl(fd_, LABCARD_IOC_START, &arg), "the card refused the stream");
     started_ = true;

@@ -52,7 +52,7 @@ struct Stream {
     std::uint64_t disk_length = 0;           ///< 0 means the rest of the disk
     std::chrono::microseconds interval = {}; ///< a pause after each frame
     bool playout = false;                    ///< from the slots to the disk
-    bool by_driver = false; ///< the driver reads the credit and writes the marker
+    bool by_driver = false;                  ///< the driver reads the credit and writes the marker
 };
 
 struct Status {

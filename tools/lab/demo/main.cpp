@@ -98,7 +98,9 @@ void capture(const std::string& path, const std::string& picture) {
     const auto peer = p2p::Peer::open();
     Pipeline pipeline;
     const std::unique_ptr<Card> card = Card::open(peer);
-    p2p::StreamRing ring(peer, pipeline.queue(), {.frame_size = frame_size, .credit_register = card->credit_register(), .timeout = 120s});
+    p2p::StreamRing ring(
+        peer, pipeline.queue(),
+        {.frame_size = frame_size, .credit_register = card->credit_register(), .timeout = 120s});
     show_setup(peer, ring, pipeline);
     if (ring.next(100ms))
         throw std::runtime_error("a wait ended while the card was idle");

@@ -116,5 +116,8 @@ std::unique_ptr<lab::pci::Device> create(lab::pci::Host& host) {
 
 } // namespace
 
-constinit const lab::pci::Model lab::pci::model = {
-    .name = "xdma-card", .vendor = 0x10EE, .device = 0x9038, .device_class = 0x0580, .create = create};
+constinit const lab::pci::Model lab::pci::model = {.name = "xdma-card",
+                                                   .vendor = 0x10EE,
+                                                   .device = 0x9038,
+                                                   .device_class = 0x0580,
+                                                   .create = create};
