@@ -100,7 +100,7 @@ void capture(const std::string& path, const std::string& picture) {
     const std::unique_ptr<Card> card = Card::open(peer);
     p2p::StreamRing ring(
         peer, pipeline.queue(),
-        {.frame_size = frame_size, .credit_register = card->credit_register(), .timeout = 120s});
+        {.frame_size = frame_size, .timeout = 120s, .credit_register = card->credit_register()});
     show_setup(peer, ring, pipeline);
     if (ring.next(100ms))
         throw std::runtime_error("a wait ended while the card was idle");
