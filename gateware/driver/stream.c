@@ -27,7 +27,7 @@ static void put_pins(struct writer *writer)
 		gpup2p_pin_put(writer->pins[--writer->pin_count]);
 }
 
-static int halt(struct writer *writer)
+static int halt_core(struct writer *writer)
 {
 	u32 status;
 
@@ -87,7 +87,7 @@ int writer_start(struct writer *writer, const struct p2pw_start *arg, const u64 
 		return -EBUSY;
 	if (!is_valid(writer, arg, slots))
 		return -EINVAL;
-	if (halt(writer))
+	if (halt_core(writer))
 		return -EIO;
 
 	ret = hold(writer, arg->marker, GPUP2P_CANARY_OFFSET, NULL);
@@ -128,7 +128,7 @@ void writer_stop(struct writer *writer)
 {
 	if (!writer->owner)
 		return;
-	if (halt(writer)) {
+	if (halt_core(writer)) {
 		pci_err(writer->pdev, "the core does not halt, so its bus mastering is disabled\n");
 		pci_clear_master(writer->pdev);
 		pci_wait_for_pending_transaction(writer->pdev);

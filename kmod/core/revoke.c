@@ -118,9 +118,10 @@ static void sweep_end(struct sweep *sweep)
 		u32 reason = READ_ONCE(pin->revoked);
 		struct gpup2p_pin *marker;
 
-		stop_dma(sweep, pin, reason);
+		/* Its markers get this reason first, in case the whole card has to stop. */
 		while ((marker = gpup2p_take_dependent(pin)))
 			sweep_add(sweep, marker, reason);
+		stop_dma(sweep, pin, reason);
 		if (pin->state == GPUP2P_PIN_LIVE) {
 			sweep->event.revoked++;
 			trace_gpup2p_revoke(pin, reason);

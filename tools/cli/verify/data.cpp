@@ -76,10 +76,11 @@ struct Data {
         return std::nullopt;
     }
 
-    /// Returns whether the `length` bytes at `at` are those that were due just before them.
+    /// Returns whether the `length` bytes at `at` are a copy of right ones just before them.
     [[nodiscard]] bool repeats(size_t at, size_t length) const {
         return length <= at && length <= got.size() - at &&
-               std::equal(&got[at], &got[at] + length, &expected[at - length]);
+               std::equal(&got[at], &got[at] + length, &expected[at - length]) &&
+               std::equal(&got[at], &got[at] + length, &got[at - length]);
     }
 };
 
@@ -154,6 +155,9 @@ std::optional<Finding> find_wrong_data(const Data& data) {
     }
     if (count == 0)
         return std::nullopt;
+    // The first wrong byte may equal the poison by chance.
+    if (const size_t earlier = first_difference(data.got, data.expected); earlier + 4 >= first && earlier != 0)
+        first = earlier;
     if (auto finding = find_swap(data))
         return finding;
     if (auto finding = find_slip(data, first))
