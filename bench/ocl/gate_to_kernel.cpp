@@ -40,8 +40,10 @@ int main() {
     const auto measure = [&](cl_ulong word, cl_uint value) {
         launch(work, mailbox, value);
         check(clFlush(cl.queue));
+        // Unlike signal(), write() wakes no thread, which would delay the one that keeps the time.
+        const auto bytes = std::as_bytes(std::span(&value, 1));
         const double micros = time_reply(static_cast<p2p_mailbox*>(page)->from_kernel, value,
-                                         [&] { card.signal({word}, value); });
+                                         [&] { card.write({word}, bytes); });
         check(clFinish(cl.queue));
         return micros;
     };

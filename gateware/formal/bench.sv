@@ -21,8 +21,10 @@ module bench (
   localparam logic [63:0] MARKER = 64'h1000;
 
   // Yosys connects each of these to the core's signal of the same name.
-  (* hierconn *) wire \writer.data_valid , \writer.core.framed_valid ;
-  (* hierconn *) wire \writer.core.issuer.load ;
+  (* hierconn *) wire \writer.data_valid , \writer.core.framed_valid , \writer.core.queued_valid ;
+  (* hierconn *) wire \writer.core.issuer.load , \writer.core.issuer.loaded , \writer.core.issuer.offered ;
+  (* hierconn *) wire [1:0] \writer.core.writes.head , \writer.core.writes.tail ;
+  (* hierconn *) wire [10:0] \writer.core.writes.memory[0] , \writer.core.writes.memory[1] ;
   (* hierconn *) wire [1:0] \writer.core.framer.state , \writer.core.framer.count ;
   (* hierconn *) wire [5:0] \writer.core.framer.length ;
   (* hierconn *) wire [10:0] \writer.core.framed , \writer.core.queued ;

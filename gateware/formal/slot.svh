@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: MIT
-// Every write is within the frame's slot, that slot's record, or the marker. The proof "strobes"
-// shows that a burst writes only the bytes of its write.
+// The framer announces only writes that fit a slot, a record or a marker. Each write on the bus has
+// the address and length that it had at the FIFO's output, in the right slot.
 // cut: framer.has_credit framer.room source.valid source.first
-logic [7:0] base;
-logic is_record, in_slot;
-assign base = 8'(slot ? slot_1 : slot_0);
-assign is_record = m_axi_awaddr == MARKER + 64'd512 + 64'({slot, 5'b0});
-logic [1:0] burst;
-always_ff @(posedge clk) if (\writer.core.issuer.load ) burst <= \writer.core.queued [10:9];
-assign in_slot = m_axi_awaddr == 64'(base) + 64'({burst, 4'b0}) &&
-    13'({burst, 4'b0}) + command_bytes <= 13'(slot_bytes);
+logic fits;
+assign fits = announces_marker ? \writer.core.framed [6:0] == 7'd4 :
+    !announces_data ? \writer.core.framed [6:0] <= 7'd32 :
+    8'({\writer.core.framed [10:9], 4'b0}) + 8'(\writer.core.framed [6:0]) <= 8'(slot_bytes);
 
-assign holds = !m_axi_awvalid ||
-    (is_marker ? command_bytes == 13'd4 : is_record ? command_bytes <= 13'd32 : in_slot);
+logic [10:0] loaded;
+logic [63:0] address;
+always_ff @(posedge clk) if (\writer.core.issuer.load ) loaded <= \writer.core.queued ;
+assign address = loaded[8] ? MARKER : loaded[7] ? MARKER + 64'd512 + 64'({slot, 5'b0}) :
+    64'(slot ? slot_1 : slot_0) + 64'({loaded[10:9], 4'b0});
+
+assign holds = (!announces || fits) &&
+    (!offers || (m_axi_awaddr == address && command_bytes == 13'(loaded[6:0])));

@@ -60,16 +60,16 @@ bool StreamState::wait_for_room(nanoseconds timeout) {
     if (status != WaitStatus::timed_out || timeout <= 0ns)
         return status == WaitStatus::reached;
 
-    // The GPU has work for some frames, so sleep through half of them, and then queue a batch.
+    // The GPU has work for some frames, so sleep through most of them, and then queue a batch.
     const Clock::time_point now = Clock::now();
     if (goal > paced_frames_ && paced_frames_ != 0)
         period_ = (now - paced_at_) / (goal - paced_frames_);
     paced_frames_ = goal;
     paced_at_ = now;
-    const nanoseconds slack = period_ * (ahead_ / 2);
+    const nanoseconds slack = period_ * (ahead_ * std::uint64_t{3} / 4);
     const bool sleeps = slack > 200us;
     if (sleeps)
-        nap(std::min<nanoseconds>({slack, 8ms, timeout}));
+        nap(std::min<nanoseconds>({slack, 12ms, timeout}));
     const WaitOptions options = {sleeps ? WaitPolicy::interrupt : WaitPolicy::adaptive,
                                  wait_options.stop};
     return wait_for_card(goal, left_of(timeout, now), options) == WaitStatus::reached;

@@ -156,7 +156,8 @@ std::optional<Finding> find_wrong_data(const Data& data) {
     if (count == 0)
         return std::nullopt;
     // The first wrong byte may equal the poison by chance.
-    if (const size_t earlier = first_difference(data.got, data.expected); earlier + 4 >= first && earlier != 0)
+    if (const size_t earlier = first_difference(data.got, data.expected);
+        earlier + 4 >= first && earlier != 0)
         first = earlier;
     if (auto finding = find_swap(data))
         return finding;

@@ -131,7 +131,7 @@ void verify_ring(const p2p::Peer& card, const Settings& settings, Hold& hold, Re
         targets.push_back({"the credit", {ring.credit_address(), sizeof(std::uint32_t)}});
     export_ring(card, ring, p2p::Flow::credits, size, frames);
 
-    Trial trial(card, settings, ring.marker(), targets, hold, report);
+    Trial trial(card, settings, ring.marker(), buffers[0].pin(), targets, hold, report);
     RingTest test(trial, ring, buffers, report, start);
     unsigned stalls = 0;
     unsigned number = 0;

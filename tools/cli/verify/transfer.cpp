@@ -99,7 +99,7 @@ void verify_transfer(const p2p::Peer& card, const Settings& settings, Hold& hold
         return !killed && !p2p::detail::CardActivity().continues(marker, std::array{buffer.map()});
     });
     {
-        Trial trial(card, settings, marker, targets, hold, report);
+        Trial trial(card, settings, marker, buffer.pin(), targets, hold, report);
         observe(trial, buffer, start, hold, report);
         if (settings.read && expected)
             judge_reads(source, *expected, View(report.dump).first(size), report.findings);

@@ -31,8 +31,8 @@ const Target* first_above_4_gib(const std::vector<Target>& targets) {
 } // namespace
 
 Trial::Trial(const p2p::Peer& card, const Settings& settings, const p2p::Marker& marker,
-             std::vector<Target> targets, Hold& hold, Report& report)
-    : card_(card.info()), timeout_(settings.timeout), marker_(marker), page_(marker.pin().map()),
+             const p2p::Pin& witness, std::vector<Target> targets, Hold& hold, Report& report)
+    : card_(card.info()), timeout_(settings.timeout), witness_(witness), page_(marker.pin().map()),
       word_(reinterpret_cast<std::uint32_t*>(page_.data())), canary_(canary_of(page_)),
       targets_(std::move(targets)), hold_(hold), report_(report) {
     targets_.push_back({"the marker's page", {marker.address(), p2p::Marker::page_size}});
@@ -63,7 +63,7 @@ bool Trial::await(const std::function<bool()>& done) {
                 return true;
         }
         hold_.poll();
-        marker_.pin().check();
+        witness_.check();
         if (hold_.interrupted())
             break;
         if (hold_.outcome())

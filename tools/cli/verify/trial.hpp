@@ -14,9 +14,10 @@ class Trial {
 public:
     using Clock = std::chrono::steady_clock;
 
-    /// Starts the command. `targets` is everything that the card may access.
+    /// Starts the command. `witness` is asked about revocations in the marker's place, and
+    /// `targets` is everything that the card may access.
     Trial(const p2p::Peer& card, const Settings& settings, const p2p::Marker& marker,
-          std::vector<Target> targets, Hold& hold, Report& report);
+          const p2p::Pin& witness, std::vector<Target> targets, Hold& hold, Report& report);
     Trial(const Trial&) = delete;
     Trial& operator=(const Trial&) = delete;
     /// Ends the command, and repairs the canary.
@@ -45,7 +46,7 @@ private:
 
     p2p::PeerInfo card_;
     std::chrono::seconds timeout_;
-    const p2p::Marker& marker_;
+    const p2p::Pin& witness_;
     std::span<std::byte> page_;
     const std::uint32_t* word_;
     std::uint64_t canary_;

@@ -3,6 +3,7 @@
 #include "labcard.hpp"
 
 #include <cctype>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <sstream>
@@ -54,8 +55,17 @@ void stream_to_ring(bool by_driver) {
     std::istringstream slots(variable("GPUP2P_SLOTS"));
     for (std::string slot; slots >> slot;)
         stream.slots.push_back(target(slot));
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    sigprocmask(SIG_BLOCK, &endings, nullptr);
     lab::Card card;
     card.start(stream);
+    const timespec period = {0, 10'000'000};
+    while (card.status().running && sigtimedwait(&endings, nullptr, &period) < 0) {
+    }
+    card.stop();
     card.finish();
 }
 
