@@ -27,6 +27,10 @@ KERNEL(resident)(p2p_stream* ring, volatile unsigned* reply, unsigned value, uns
         p2p_stream_release(ring);
     }
 }
+KERNEL(take)(p2p_stream* ring, unsigned frames) {
+    for (; frames != 0 && p2p_stream_wait(ring); --frames)
+        p2p_stream_release(ring);
+}
 KERNEL(spin)(volatile unsigned* word, volatile unsigned* reply, unsigned value, unsigned end) {
     for (; value != end; ++value) {
         while (*word != value) {}

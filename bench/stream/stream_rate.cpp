@@ -32,6 +32,12 @@ void rates(const Session& cuda) {
     volatile unsigned* const credit = cuda.word();
     const auto card = eager_card(Session::marker_of(ring),
                                  [&, at = ring.credit_address()] { return cuda.card.load(at); });
+    void* const take = cuda.kernel("take");
+    const p2p::StreamRing resident =
+        cuda.ring({.slots = slots, .wait = p2p::StreamWait::persistent});
+    const auto resident_card =
+        eager_card(Session::marker_of(resident),
+                   [&, at = resident.credit_address()] { return cuda.card.load(at); });
     const auto baseline_card = eager_card(marker, [=] { return *credit; });
 
     const auto queue = [&](unsigned frames) {
@@ -41,6 +47,10 @@ void rates(const Session& cuda) {
         }
     };
     const auto graph = cuda.gpu.capture([&] { queue(in_graph); });
+    const auto empty_graph = cuda.gpu.capture([&] {
+        for (unsigned kernels = 0; kernels < 3 * in_graph; ++kernels)
+            cuda.gpu.launch(work, 1, 1);
+    });
     const auto rate = [&](const auto& run) {
         const Clock::time_point start = Clock::now();
         run();
@@ -50,12 +60,20 @@ void rates(const Session& cuda) {
 
     Row row{.name = "stream_frames", .unit = "frames/s", .at_least = 2, .note = "as a graph"};
     Row launched{.name = "stream_frames_launched", .unit = "frames/s"};
+    Row floor{.name = "stream_frames_floor", .unit = "frames/s", .note = "three empty kernels"};
+    Row persistent{.name = "stream_frames_persistent", .unit = "frames/s", .at_least = 2};
     for (unsigned value = 0; row.ours.size() < 100;) {
         row.ours.push_back(rate([&] {
             for (unsigned n = 0; n < in_sample && ring.replay(in_graph); n += in_graph)
                 graph();
         }));
         launched.ours.push_back(rate([&] { queue(in_sample); }));
+        floor.ours.push_back(rate([&] {
+            for (unsigned n = 0; n < in_sample; n += in_graph)
+                empty_graph();
+        }));
+        persistent.ours.push_back(
+            rate([&] { cuda.gpu.launch(take, 1, 1, resident.device(), in_sample); }));
         row.baseline.push_back(rate([&] {
             for (unsigned n = 0; n < in_sample; ++n) {
                 cuda.wait_value(marker, ++value);
@@ -65,11 +83,14 @@ void rates(const Session& cuda) {
             }
         }));
     }
-    if (ring.completed() != 2ULL * in_sample * row.ours.size())
+    if (const std::uint64_t frames = in_sample * row.ours.size();
+        ring.completed() != 2 * frames || resident.completed() != frames)
         throw std::runtime_error("frames were lost");
-    launched.baseline = row.baseline;
     row.print();
-    launched.print();
+    for (Row* other : {&launched, &floor, &persistent}) {
+        other->baseline = row.baseline;
+        other->print();
+    }
 }
 
 double cpu_seconds(clockid_t clock) {

@@ -142,13 +142,13 @@ private:
     }
 
     void try_card(const Subject& subject) {
-        ::unsetenv("GPUP2P_NO_DMA");
+        ::unsetenv("GPUP2P_NO_DMA"); // it takes effect when the card is opened again
         dma_.memory.gpu = to_string(subject.gpu.address);
         dma_.memory.route = to_string(subject.route);
         Hold hold;
         verify::Report result;
         try {
-            verify::verify_transfer(subject.peer, dma_, hold, result);
+            verify::verify_transfer(p2p::Peer::open(peer_name_), dma_, hold, result);
         } catch (const p2p::Error& error) {
             result.findings = {{std::string(to_string(error.reason())), error.what()}};
         } catch (const std::exception& error) {
