@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# host(TIER NAME COMMAND) runs here, and lab(NAME COMMAND TIER OPTIONS...) in a guest for each OPTIONS.
+# lab(NAME COMMAND TIER OPTIONS...) runs in a guest for each OPTIONS, and host(TIER NAME COMMAND...) here.
 # The tier is the first of `make check`, `make test` and `make test-all` that runs the suite.
 set(amd "--gpu amdgpu")
 set(small "--gpu amdgpu --bar-size 256M")
@@ -18,23 +18,10 @@ lab(kernel-huge-physical "tests/kmod/run [huge]" all "${amd} --iommu off --bar-s
 lab(kernel-stress "tests/kmod/run [stress]" all "--kernel debug --gpu sim --bar-size 64M --timeout 3400")
 lab(kernel-losses "tests/kmod/run [losses]" all "--gpu sim --kernel newest --timeout 3400")
 lab(endings build/tests/endings test "${amd} --iommu off" all ${amd})
-host(check libp2p tests/libp2p/run)
 lab(ring-lab tests/libp2p/lab/run test ${amd} all "--gpu qxl")
 lab(ring-polled "tests/libp2p/lab/run polled" all "${amd} --kernel 6.1 --iommu off")
 lab(ring-page-tables "build/tests/ring_lab [ptdump]" all "--kernel debug")
-host(check stream tests/libp2p/stream/native)
-host(test stream-assembly tests/libp2p/stream/assembly)
-host(test stream-rocm "tests/libp2p/stream/rocm 5.7")
-host(all stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2")
 lab(stream-lab tests/libp2p/stream/rocm test ${rocm} all "${rocm} --rocm 7.2 --kernel newest --iommu off")
-host(all asan-ubsan "tests/support/sanitizers/run address,undefined")
-host(all tsan "tests/support/sanitizers/run thread")
-host(check ocl tests/ocl-ext/native)
-host(test ocl-rocm "tests/ocl-ext/rocm-native 5.7")
-host(test ocl-rocm-direct "env AMD_DIRECT_DISPATCH=1 tests/ocl-ext/rocm-native 7.2")
-host(all ocl-rocm-6.4 "tests/ocl-ext/rocm-native 6.4")
-host(all ocl-rocm-7.2 "tests/ocl-ext/rocm-native 7.2")
-host(all ocl-piglit tests/ocl-ext/piglit)
 lab(ocl-lab tests/ocl-ext/pocl-lab test "${amd} --bar-size 64M")
 lab(ocl-lab-all "tests/ocl-ext/pocl-lab all" all "--bar-size 64M --kernel 6.1 --iommu pt")
 lab(ocl-rocm-lab "${parts} suite gpu-wait directgma hip_pointer hip_import hip" test "${rocm} --gpus 2 --iommu off")
@@ -46,45 +33,37 @@ lab(ocl-rocm-versions "${parts} suite directgma dmabuf hip selftest" all
 lab(ocl-rocm-direct-lab "AMD_DIRECT_DISPATCH=1 ${parts} suite directgma selftest apart" all "${rocm} --rocm 7.2")
 lab(ocl-rocm-simulated "${parts} apu hip-sim-kfd rdma" test "--gpu sim --opencl rocm"
     all "--gpu sim --opencl rocm --rocm 6.4 --kernel newest --iommu pt --gpus 2")
-host(check cli tests/cli/native)
 lab(cli-lab tests/cli/lab test "${small} --module examples/vendor_driver" all "--module examples/vendor_driver")
 lab(first-transfer tests/cli/first-transfer test "${amd} --no-modules --iommu off" all "--no-modules --kernel 6.1")
 lab(selftest tests/cli/selftest test ${amd} "--gpu sim" all ${new})
-host(check capture tests/cli/capture)
-host(check verify build/tests/verify_test)
 lab(verify-lab tests/cli/verify/lab all "${amd} --append iommu.forcedac=1")
 set(rtl "--card rtl --frames README.md --frame-size 1000")
-host(all gateware tests/gateware/run)
 lab(gateware-lab tests/gateware/lab test ${rtl} all "${rtl} --kernel debug" "${rtl} --kernel 6.1 --iommu off")
 lab(gateware-repeated "tests/gateware/lab all" all "${rtl} ${new}")
-host(all gateware-tutorial "tests/docs/check rtl")
-host(all gateware-own-rtl tests/gateware/own-rtl)
 lab(xdma tests/lab/xdma all "--card xdma ${amd} --frames build/tests/kernel")
-host(check doctor build/tests/doctor_test)
-host(check doctor-cli tests/cli/doctor/cli)
-host(all doctor-fuzz tests/cli/doctor/fuzz/run)
 lab(doctor-lab tests/cli/doctor/lab test "${new} --cpu intel --iommu lazy" all "${new} --bar-size 64M"
     "${new} --cpu intel --topology switch --iommu off" "${new} --cpu intel --topology switch"
     "--kernel newest --topology switch --iommu pt" "${amd} --kernel 6.1 --topology switch --iommu lazy --bar-size 64M")
 lab(doctor-faults "tests/cli/doctor/lab faults" all "--iommu pt")
 lab(doctor-dkms "tests/cli/doctor/lab dkms" all "--gpu sim --opencl rocm")
-host(check bench tests/bench/run)
 lab(bench-lab tests/bench/run all "--gpu qxl")
 lab(lab-devices build/tests/lab_tests test ${amd} all "--kernel debug")
-host(test conformance "tests/lab/conformance.sh 6.12")
-host(all conformance-newest "tests/lab/conformance.sh newest")
-host(test launcher tests/lab/launcher.sh)
-host(all launcher-failures "tests/lab/launcher.sh all")
-host(test demo tests/lab/demo.sh)
-host(all demo-matrix "tests/lab/demo.sh all")
-host(check abi tests/abi/run)
-host(test abi-programs tests/abi/programs)
-host(check harness tests/harness/run)
-host(test harness-abi tests/harness/abi)
-host(test harness-lint tests/harness/lint)
-host(check docs tests/docs/check)
-host(all docs-boot "flock build/demo.lock tests/docs/check boot")
-host(test install tests/package/prefix.sh)
-host(all install-fetch tests/package/fetch.sh)
-host(all install-dkms tests/package/dkms.sh)
-host(all install-packages tests/package/packages.sh RUN_SERIAL ON)
+host(all stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2"
+    asan-ubsan "tests/support/sanitizers/run address,undefined"  tsan "tests/support/sanitizers/run thread"
+    ocl-rocm-6.4 "tests/ocl-ext/rocm-native 6.4"  ocl-rocm-7.2 "tests/ocl-ext/rocm-native 7.2"
+    ocl-piglit tests/ocl-ext/piglit  gateware tests/gateware/run  gateware-tutorial "tests/docs/check rtl"
+    gateware-own-rtl tests/gateware/own-rtl  doctor-fuzz tests/cli/doctor/fuzz/run
+    conformance-newest "tests/lab/conformance.sh newest"  launcher-failures "tests/lab/launcher.sh all"
+    demo-matrix "tests/lab/demo.sh all"  docs-boot "flock build/demo.lock tests/docs/check boot"
+    install-fetch tests/package/fetch.sh  install-dkms tests/package/dkms.sh
+    install-packages tests/package/packages.sh)
+host(test stream-assembly tests/libp2p/stream/assembly  stream-rocm "tests/libp2p/stream/rocm 5.7"
+    ocl-rocm "tests/ocl-ext/rocm-native 5.7"  ocl-rocm-direct "env AMD_DIRECT_DISPATCH=1 tests/ocl-ext/rocm-native 7.2"
+    conformance "tests/lab/conformance.sh 6.12"  launcher tests/lab/launcher.sh  demo tests/lab/demo.sh
+    abi-programs tests/abi/programs  harness-abi tests/harness/abi  harness-lint tests/harness/lint
+    install tests/package/prefix.sh)
+host(check libp2p tests/libp2p/run  stream tests/libp2p/stream/native  ocl tests/ocl-ext/native  cli tests/cli/native
+    capture tests/cli/capture  verify build/tests/verify_test  doctor build/tests/doctor_test
+    doctor-cli tests/cli/doctor/cli  bench tests/bench/run  abi tests/abi/run  harness tests/harness/run
+    docs tests/docs/check)
+set_tests_properties(install-packages PROPERTIES RUN_SERIAL ON)
