@@ -84,7 +84,8 @@ int run(p2pw_start setup, std::optional<std::uint32_t> length) {
     sigaddset(&endings, SIGTERM);
     sigprocmask(SIG_BLOCK, &endings, nullptr);
 
-    const gateware::Writer writer(p2p::Peer::open());
+    const char* card = std::getenv("GPUP2P_CARD");
+    const gateware::Writer writer(p2p::Peer::open(card != nullptr ? card : ""));
     writer.start(setup, slots());
     const timespec period = {0, 10'000'000};
     while (sigtimedwait(&endings, nullptr, &period) < 0 &&

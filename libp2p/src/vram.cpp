@@ -190,7 +190,7 @@ Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request) {
         source.gpu_address != 0 && std::ranges::count(link.info().routes, Route::amd_rdma) != 0) {
         try {
             return pin_existing(link, {source.dmabuf, source.offset}, request);
-        } catch (const Error&) { // the next attempt reports these errors again, and amd_rdma's too
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): the next attempt reports it again
         }
     }
     return pin_existing(link, source, request);

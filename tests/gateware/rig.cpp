@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "rig.hpp"
 
+#include "rtl/top.hpp"
+
 #include <Vunusual.h>
 #include <Vwriter128.h>
-#include <Vwriter256.h>
 #include <Vwriter512.h>
 #include <Vwriter64.h>
 
@@ -20,7 +21,7 @@ std::unique_ptr<gateware::Rtl> make_rtl(unsigned model, unsigned seed) {
     case 1:
         return std::make_unique<VerilatedRtl<Vwriter128>>();
     case 2:
-        return std::make_unique<VerilatedRtl<Vwriter256>>();
+        return lab::make_rtl();
     case 3:
         return std::make_unique<VerilatedRtl<Vwriter512>>();
     default:

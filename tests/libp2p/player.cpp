@@ -67,7 +67,7 @@ TEST_CASE_METHOD(Playing, "the software peer sends no faster than its frame rate
 }
 
 TEST_CASE_METHOD(Playing, "the software peer names a setting that it cannot use") {
-    std::ofstream{file};
+    std::ofstream(file).close();
     const auto [variable, value, cause] = GENERATE(table<const char*, const char*, const char*>({
         {"GPUP2P_SOFTWARE_FILE", "", "is empty"},
         {"GPUP2P_SOFTWARE_FILE", "/tmp", "is not a regular file"},

@@ -195,6 +195,7 @@ TEST_CASE_METHOD(Rig, "two markers, one odd and one even, keep waiting across th
     const cl_ulong markers[] = {resident(mems[0]).marker_bus_address,
                                 resident(mems[1]).marker_bus_address};
     std::vector<cl_event> events;
+    events.reserve(8);
     constexpr cl_uint first = 0xFFFF'FFFC;
     for (cl_uint i = 0; i < 8; ++i)
         events.push_back(wait(mems[i % 2], first + i));

@@ -7,7 +7,7 @@ namespace test {
 
 /// Returns the Error that `action` throws, or one with Reason::none if it does not throw.
 template <typename Action>
-p2p::Error error_of(Action action) {
+p2p::Error error_of(Action&& action) {
     try {
         action();
     } catch (const p2p::Error& error) {

@@ -13,7 +13,7 @@ void export_common(const p2p::Peer& card, std::uint64_t size, const p2p::Marker&
     for (const char* name : {"GPUP2P_SURFACE", "GPUP2P_SEGMENTS", "GPUP2P_SOURCE", "GPUP2P_SLOTS",
                              "GPUP2P_CREDIT", "GPUP2P_RECORDS", "GPUP2P_FRAMES"})
         ::unsetenv(name);
-    set("GPUP2P_PEER", card.name());
+    set("GPUP2P_CARD", card.name());
     set("GPUP2P_SIZE", std::to_string(size));
     set("GPUP2P_MARKER", to_string(marker.address()));
     set("GPUP2P_START", std::to_string(marker.word()));

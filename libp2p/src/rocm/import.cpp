@@ -85,11 +85,11 @@ std::shared_ptr<void> share(std::span<std::byte> memory) {
     // Registered memory is fine-grained unless a flag says otherwise.
     constexpr unsigned portable_and_mapped = 3;
     hip::call("hipHostRegister", memory.data(), memory.size(), portable_and_mapped);
-    const std::shared_ptr<void> registration(
-        memory.data(), [](void* host) { hip::attempt("hipHostUnregister", host); });
+    std::shared_ptr<void> registration(memory.data(),
+                                       [](void* host) { hip::attempt("hipHostUnregister", host); });
     void* device = nullptr;
     hip::call("hipHostGetDevicePointer", &device, memory.data(), 0U);
-    return {registration, device};
+    return {std::move(registration), device};
 }
 
 } // namespace p2p::rocm

@@ -51,6 +51,7 @@ StreamSetup set_up(const Peer& peer, GpuStream stream, const StreamOptions& opti
 
     const StreamAllocator allocate(peer, runtime, options.memory);
     std::vector<Shared<Pin>> slots;
+    slots.reserve(options.slots);
     for (std::uint32_t i = 0; i < options.slots; ++i)
         slots.push_back(allocate.slot(options.frame_size));
 

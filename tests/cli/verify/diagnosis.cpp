@@ -42,7 +42,7 @@ struct Transfer {
 
 /// Runs `test` on each pattern, and on random data, with 30 seeds.
 template <typename Test>
-void for_each_transfer(Test test) {
+void for_each_transfer(const Test& test) {
     for (const char* pattern : {"", "counter", "bytes"}) {
         for (unsigned seed = 1; seed <= 30; ++seed) {
             CAPTURE(pattern, seed);
@@ -126,7 +126,7 @@ TEST_CASE("a wrong start address, or a lost first beat, is a shift") {
 
 TEST_CASE("a beat that is lost or sent twice is found where it happened") {
     for_each_transfer([](Transfer& t) {
-        const auto beat = std::ptrdiff_t(4U << t.pick(5));
+        const auto beat = std::ptrdiff_t{4} << t.pick(5);
         const auto at = beat * std::ptrdiff_t(2 + t.pick(8));
         Bytes sent = t.data;
         sent.erase(sent.begin() + at, sent.begin() + at + beat);

@@ -2,6 +2,7 @@
 """Verilates the RTL of `--card rtl`, and links it into a device model for QEMU."""
 
 import hashlib
+import re
 import shutil
 from pathlib import Path
 
@@ -31,6 +32,10 @@ def build(own_folder: Path | None, own_top: str | None) -> Path:
     units = sorted(
         (name for name in sources if name.endswith(UNITS)), key=lambda name: "pkg" not in name
     )
+    # Verilator searches its library for every module but the top one.
+    declaration = re.compile(rb"^\s*module\s+%s\b" % TOP.encode(), re.MULTILINE)
+    if top == TOP and not any(declaration.search(sources[name].read_bytes()) for name in units):
+        units.append(f"core/{TOP}.sv")
     sources |= {f"core/{path.name}": path for path in files_in(CORE)}
     sources |= {path.name: path for path in (*GLUE, CARD)}
     argv = [
