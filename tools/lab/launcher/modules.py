@@ -77,7 +77,12 @@ class Builder:
             link(tree / "updates" / path.name, path)
         if dependencies.exists():
             indexed = dependencies.stat().st_mtime_ns
-            if all(path.stat().st_mtime_ns < indexed for path in modules):
+            # A module that was built for the other GPU may be old, and yet new to this index.
+            names = dependencies.read_text()
+            if all(
+                path.stat().st_mtime_ns < indexed and f"updates/{path.name}:" in names
+                for path in modules
+            ):
                 return
         for path in self.kernel.modules.iterdir():
             link(tree / path.name, path)
