@@ -10,7 +10,7 @@
 namespace {
 
 constexpr std::size_t page = 4096;
-constexpr std::size_t room = 3 * page;
+constexpr std::size_t room = 10 * page;
 
 /// A buffer of random bytes between two guard pages.
 class Guarded {
