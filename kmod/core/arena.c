@@ -125,7 +125,9 @@ static bool place_in_spare(const struct request *request, u64 block_size)
 		return false;
 	placed = place_in_new(request, block_size);
 	gpup2p_iova_free(request->pdev, &headroom);
-	if (gpup2p_flush_lazy_iotlb(request->pdev) && !placed)
+	/* A narrow card has no room for a second headroom while the first waits to be freed. */
+	if (gpup2p_flush_lazy_iotlb(request->pdev) &&
+	    (!placed || gpup2p_dma_limit(request->pdev) <= U32_MAX))
 		msleep(LAZY_FREE_MS);
 	return placed;
 }
