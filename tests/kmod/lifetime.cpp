@@ -175,11 +175,20 @@ TEST_CASE_METHOD(Rig, "a file that is passed on and never received releases its 
 TEST_CASE_METHOD(Rig, "a pin keeps its GPU awake", "[pm_usage][routes]") {
     const std::string path = "/sys/bus/pci/devices/" + env("LAB_GPU") + "/power/runtime_usage";
     const Buffer buffer(4_KiB);
-    const int before = std::stoi(read_file(path));
+    // amdgpu holds a reference while a job runs, such as the clearing of a new buffer.
+    const auto settled = [&] {
+        int least = std::stoi(read_file(path));
+        for (int n = 0; n < 50; ++n) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(10));
+            least = std::min(least, std::stoi(read_file(path)));
+        }
+        return least;
+    };
+    const int before = settled();
     for (const Route route : routes()) {
         const auto pin = Pin::vram(peer, buffer.at(), 4_KiB, {.route = route});
         // amdgpu takes a reference of its own for an attachment.
         CHECK(std::stoi(read_file(path)) > before);
     }
-    CHECK(std::stoi(read_file(path)) == before);
+    CHECK(settled() == before);
 }

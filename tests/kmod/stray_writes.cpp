@@ -46,7 +46,8 @@ TEST_CASE_METHOD(Rig, "a write just before or after a pin reaches no other pin",
         CHECK(compare(pin.map(), filled(4_KiB, 0x11)) == "same");
 }
 
-TEST_CASE("addresses are reused only when a narrow card has run out of others", "[translated]") {
+TEST_CASE("addresses are reused only when a narrow card has run out of others",
+          "[translated][exhausts]") {
     const Restore enabled = enable_edu({.dma_bits = 24});
     const auto peer = Peer::open(env("LAB_EDU"));
     std::set<std::uint64_t> seen;
