@@ -73,7 +73,7 @@ TEST_CASE_METHOD(Rig,
     CHECK(in_time > 0);
 }
 
-TEST_CASE("pthread_cancel ends a C wait, and leaves the ring usable") {
+TEST_CASE("pthread_cancel ends a C wait, and leaves the ring usable", "[pthread_cancel]") {
     const CWait wait(GENERATE(0U, 1U, 2U));
     const auto body = [](void* ring) -> void* {
         p2p_frame frame;
