@@ -188,12 +188,13 @@ TEST_CASE_METHOD(Rig, "a GPU in another context streams frames to ours, from ano
     });
     for (cl_uint i = 0; i < frames; ++i) {
         wait(owner, first + i);
+        // A wait for 0 on a new marker completes immediately, so that frame may not be there yet.
+        if (first == 0 && i == 0)
+            continue;
         Words seen(frame_words);
         REQUIRE_OK(clEnqueueReadBuffer(queue, owner, CL_TRUE, i * frame_size, frame_size,
                                        seen.data(), 0, nullptr, nullptr));
-        // A wait for 0 on a new marker completes immediately.
-        if (first != 0 || i != 0)
-            CHECK_SAME(seen, pattern(i));
+        CHECK_SAME(seen, pattern(i));
     }
     thread.join();
     CHECK(errors == 0);
