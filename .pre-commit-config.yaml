@@ -3,12 +3,12 @@ repos:
   - repo: local
     hooks:
       - {id: spdx, name: SPDX line, language: pygrep, entry: SPDX-License-Identifier, args: [--negate],
-         types: [text], exclude: 'LICENSE|^debian/|\.(md|json|gitignore)$|(?<!CMakeLists)\.txt$'}
+         types: [text], exclude: 'LICENSE|^debian/|\.(md|json|gitignore|typed)$|(?<!CMakeLists)\.txt$'}
       - {id: shellcheck, name: shellcheck, language: system, entry: shellcheck -x dkms.conf, types: [shell]}
       - {id: ruff, name: ruff, language: system, entry: ruff check, types: [python]}
       - {id: ruff-format, name: ruff format, language: system, entry: ruff format --diff, types: [python]}
-      - {id: mypy, name: mypy, language: system, types: [python], exclude: launcher/, require_serial: true,
-         entry: sh -c 'printf "%s\0" "$@" | MYPYPATH=tools/lab xargs -0n1 mypy --strict' --}
+      - {id: mypy, name: mypy, language: system, types: [python], exclude: launcher/|^tests/python/, require_serial: true,
+         entry: sh -c 'printf "%s\0" "$@" | MYPYPATH=tools/lab:python xargs -0n1 mypy --strict' --}
       - {id: checkpatch, name: checkpatch, language: system, entry: checkpatch.pl --no-tree --terse -f,
          files: &kernel '^(kmod|examples/vendor_driver|gateware/driver|tools/lab/(card/driver|guest|sim/amdgpu))/.*\.[ch]$'}
       - {id: sparse, name: sparse, language: system, files: *kernel, pass_filenames: false,

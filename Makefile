@@ -2,7 +2,7 @@
 # The entry point for every task. CMake builds user space, and Kbuild the modules.
 
 define HELP
-make            the library, the OpenCL layer and the CLI, in build/
+make            the library, the OpenCL layer, the CLI and the GStreamer plugin, in build/
 make modules    the kernel modules for the running kernel, or for KDIR, in build/kmod/host/
 make demo       a capture in the lab; FRAMES=file streams that file, LAB="..." adds lab options
 make check      the native tests; installs nothing and boots nothing
@@ -13,6 +13,8 @@ make lint       the checkers; PATHS="..." limits them
 make docs       regenerates docs/reference, and the register map's RTL and C header
 make install    under PREFIX (/usr/local), below DESTDIR; uninstall undoes it
 make deb        Debian packages, in build/deb/
+make rpm        RPM packages, in build/rpm/
+make wheel      the Python package, in build/wheel/
 make clean      removes build/
 
 Missing packages are installed with apt. With GPUP2P_NO_APT=1 they are only listed.
@@ -20,7 +22,7 @@ endef
 
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all programs modules demo check test test-all gateware bench lint docs install uninstall deb clean help
+.PHONY: all programs modules demo check test test-all gateware bench lint docs install uninstall deb rpm wheel clean help
 
 PREFIX ?= /usr/local
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -32,12 +34,12 @@ compile = flock build/.lock cmake --build build --parallel $(JOBS) $(if $(1),--t
 all:
 	@tools/setup/install build
 	@$(call configure)
-	@$(call compile,gpup2p gpup2p_ocl man)
+	@$(call compile,gpup2p gpup2p_ocl gstgpup2p man)
 
 # Builds everything that the tests and the lab run, or only TARGETS if it is set.
 programs:
 	@tools/setup/install test
-	@$(call configure,-DGPUP2P_TESTS=ON)
+	@$(call configure,-DGPUP2P_TESTS=ON -DPython_EXECUTABLE=/usr/bin/python3)
 	@$(call compile,$(TARGETS))
 
 modules:
@@ -102,6 +104,15 @@ uninstall:
 deb:
 	@tools/setup/install deb
 	@packaging/make-deb
+
+rpm:
+	@tools/setup/install rpm
+	@packaging/make-rpm
+
+# This builds with Debian's Python and its packages, so it needs no access to PyPI.
+wheel:
+	@tools/setup/install wheel
+	@/usr/bin/python3 -m pip wheel --no-build-isolation --no-deps --wheel-dir build/wheel .
 
 clean:
 	rm -rf build

@@ -10,6 +10,7 @@ lab(kernel tests/kmod/run test "${small} --kernel newest --iommu off" "${small} 
     "--gpu sim --gpus 2 --kernel newest --iommu lazy" all "${amd} --iommu pt" "${amd} --iommu-vendor amd"
     "${small} --kernel 6.1" "${small} --kernel 6.1 --iommu off" "${small} --kernel newest"
     "${small} --kernel debug" "--gpu sim --iommu pt" "--gpu sim --kernel debug"
+    "--kernel 5.10" "--kernel 5.10 --iommu lazy" "--kernel 5.10 --iommu off"
     "--kernel 6.1 --iommu lazy" "--iommu off" "--kernel newest")
 lab(kernel-untrusted "tests/kmod/run [untrusted]" all "${new} --cpu intel")
 lab(kernel-switch "tests/kmod/run [switch]" all "${small} --kernel newest --topology switch")
@@ -46,6 +47,8 @@ lab(doctor-lab tests/cli/doctor/lab test "${new} --cpu intel --iommu lazy" all "
     "--kernel newest --topology switch --iommu pt" "${amd} --kernel 6.1 --topology switch --iommu lazy --bar-size 64M")
 lab(doctor-faults "tests/cli/doctor/lab faults" all "--iommu pt")
 lab(doctor-dkms "tests/cli/doctor/lab dkms" all "--gpu sim --opencl rocm")
+lab(gst-lab tests/gst/run all ${amd} "${new} --iommu off")
+lab(python-lab tests/python/run all ${rocm} "${rocm} --rocm 7.2 --kernel newest")
 lab(bench-lab tests/bench/run all "--gpu qxl")
 lab(lab-devices build/tests/lab_tests test ${amd} all "--kernel debug")
 host(all stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2"
@@ -56,7 +59,8 @@ host(all stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2
     conformance-newest "tests/lab/conformance.sh newest"  launcher-failures "tests/lab/launcher.sh all"
     demo-matrix "tests/lab/demo.sh all"  docs-boot "flock build/demo.lock tests/docs/check boot"
     install-fetch tests/package/fetch.sh  install-dkms tests/package/dkms.sh
-    install-packages tests/package/packages.sh)
+    install-packages tests/package/packages.sh  install-rpms tests/package/rpms.sh
+    install-wheel tests/package/wheel.sh)
 host(test stream-assembly tests/libp2p/stream/assembly  stream-rocm "tests/libp2p/stream/rocm 5.7"
     ocl-rocm "tests/ocl-ext/rocm-native 5.7"  ocl-rocm-direct "env AMD_DIRECT_DISPATCH=1 tests/ocl-ext/rocm-native 7.2"
     conformance "tests/lab/conformance.sh 6.12"  launcher tests/lab/launcher.sh  demo tests/lab/demo.sh
@@ -65,5 +69,5 @@ host(test stream-assembly tests/libp2p/stream/assembly  stream-rocm "tests/libp2
 host(check libp2p tests/libp2p/run  stream tests/libp2p/stream/native  ocl tests/ocl-ext/native  cli tests/cli/native
     capture tests/cli/capture  verify build/tests/verify_test  doctor build/tests/doctor_test
     doctor-cli tests/cli/doctor/cli  bench tests/bench/run  abi tests/abi/run  harness tests/harness/run
-    docs tests/docs/check)
+    docs tests/docs/check  python tests/python/run  gst tests/gst/run)
 set_tests_properties(install-packages PROPERTIES RUN_SERIAL ON)

@@ -42,6 +42,26 @@ PROBE(iommu_map(NULL, 0, 0, 0, 0, GFP_KERNEL))
 PROBE(offsetof(struct pci_dev, driver_override))
 #endif
 
+#ifdef PROBE_DRIVER_SET_OVERRIDE
+#include <linux/device.h>
+PROBE(driver_set_override)
+#endif
+
+#ifdef PROBE_DRIVER_MANAGED_DMA
+#include <linux/pci.h>
+PROBE(offsetof(struct pci_driver, driver_managed_dma))
+#endif
+
+#ifdef PROBE_IOMMU_DOMAIN_DMA_FQ
+#include <linux/iommu.h>
+PROBE(IOMMU_DOMAIN_DMA_FQ)
+#endif
+
+#ifdef PROBE_SG_PAGES_SEGMENT
+#include <linux/scatterlist.h>
+PROBE(sg_alloc_table_from_pages_segment)
+#endif
+
 #ifdef PROBE_TTM_BO_H
 #include <drm/ttm/ttm_bo.h>
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Sets the memory type of RAM pages in the kernel's direct map. */
+#include <linux/mm.h>
 #include <linux/set_memory.h>
 
 #include "core.h"

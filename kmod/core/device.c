@@ -36,13 +36,16 @@ bool gpup2p_is_bus_master(struct pci_dev *pdev)
 
 /*
  * In lazy mode the DMA API only queues the flush that follows an unmap, so a late write would still
- * succeed. Returns whether the IOMMU is in that mode.
+ * succeed. Returns whether the IOMMU may be in that mode.
+ *
+ * Intel's driver in Linux 5.10 cannot flush a whole domain. That is safe, because only the dmabuf
+ * backend, which is absent there, has the DMA API map a pin. iommu_unmap() always flushes.
  */
 bool gpup2p_flush_lazy_iotlb(struct pci_dev *pdev)
 {
 	struct iommu_domain *domain = gpup2p_dma_domain(pdev);
 
-	if (!domain || domain->type != IOMMU_DOMAIN_DMA_FQ)
+	if (!domain || !gpup2p_domain_may_be_lazy(domain))
 		return false;
 	iommu_flush_iotlb_all(domain);
 	return true;

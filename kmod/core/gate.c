@@ -35,10 +35,8 @@ static struct unbind *find_unbind(const struct pci_dev *pdev)
  */
 const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev)
 {
-	struct device_driver *driver = READ_ONCE(pdev->dev.driver);
-
 	lockdep_assert_held(&gpup2p_gate);
-	return find_unbind(pdev) ? NULL : to_pci_driver(driver);
+	return find_unbind(pdev) ? NULL : gpup2p_pci_driver(pdev);
 }
 
 void gpup2p_unbind_begin(const struct pci_dev *pdev)

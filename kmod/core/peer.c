@@ -23,13 +23,13 @@ static u64 last_serial;
 int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why)
 {
 	struct iommu_domain *domain = iommu_get_domain_for_dev(&pdev->dev);
-	const struct pci_driver *driver = to_pci_driver(pdev->dev.driver);
+	const struct pci_driver *driver = gpup2p_pci_driver(pdev);
 
 	if (driver && strstr(driver->name, "vfio"))
 		return gpup2p_refuse(why, GPUP2P_REASON_PEER_VFIO);
 	if (pdev->hdr_type != PCI_HEADER_TYPE_NORMAL ||
 	    pdev->class >> 16 == PCI_BASE_CLASS_BRIDGE ||
-	    (driver && driver->driver_managed_dma) ||
+	    (driver && gpup2p_driver_manages_dma(driver)) ||
 	    (domain && !iommu_is_dma_domain(domain) && domain->type != IOMMU_DOMAIN_IDENTITY))
 		return gpup2p_refuse(why, GPUP2P_REASON_PEER_UNSUITABLE);
 	return 0;

@@ -17,7 +17,9 @@ static_assert(GPUP2P_ROUTE_COUNT < GPUP2P_ROUTE_SLOTS);
 
 /* Indexed by ID. Protected by gpup2p_gate. */
 static const struct gpup2p_route *routes[GPUP2P_ROUTE_COUNT + 1] = {
+#ifdef GPUP2P_DMABUF_BACKEND
 	[GPUP2P_ROUTE_DMABUF] = &gpup2p_dmabuf_route,
+#endif
 };
 
 int gpup2p_route_register(const struct gpup2p_route *route)

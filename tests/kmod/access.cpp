@@ -87,8 +87,8 @@ TEST_CASE_METHOD(Rig, "host memory and the number of pins are limited for each u
     const Restore pins = set_parameter("gpup2p", "max_pins", "2");
     const auto all = Pin::host(peer, 1_MiB);
     CHECK_REFUSED(host_limit, Pin::host(peer, 1));
-    const auto second = Pin::vram(peer, gpu, 1);
-    CHECK_REFUSED(object_limit, Pin::vram(peer, gpu, 1));
+    const auto second = vram(1);
+    CHECK_REFUSED(object_limit, vram(1));
     CHECK(as_nobody([&] { Pin::host(peer, 1_MiB); }) == Reason::none);
 }
 

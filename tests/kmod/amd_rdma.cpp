@@ -23,7 +23,7 @@ TEST_CASE_METHOD(Rig, "amd_rdma's success on a buffer in system RAM is refused",
 }
 
 TEST_CASE_METHOD(Rig, "ttm leaves AMD's DKMS driver alone, and the error gives each route's reason",
-                 "[sim]") {
+                 "[sim][ttm]") {
     const Restore dkms = simulate("dkms", "1");
     const Restore old_amdgpu = simulate("export_vram", "0");
     const Buffer buffer(64_KiB);
@@ -45,7 +45,7 @@ TEST_CASE_METHOD(Rig, "amd_rdma's silence on an unknown address is a refusal", "
                   Pin::vram(peer, VramSource{-1, 0, buffer.at().gpu_address}, 12_KiB, rdma));
 }
 
-TEST_CASE_METHOD(Rig, "amd_rdma is taken only where no other route serves", "[sim]") {
+TEST_CASE_METHOD(Rig, "amd_rdma is taken only where no other route serves", "[sim][ttm]") {
     const Buffer buffer(64_KiB);
     const auto route_of = [&](VramSource source) {
         return Pin::vram(peer, source, 1).info().route;

@@ -37,7 +37,7 @@ TEST_CASE_METHOD(Rig, "DMA is exact in both directions on each route, with its g
 }
 
 TEST_CASE_METHOD(Rig, "a physical address lies in the GPU's BAR", "[physical]") {
-    const auto pin = Pin::vram(peer, gpu, 1_MiB);
+    const auto pin = vram(1_MiB);
     CHECK(pin.address().value >= gpu.aperture.start);
     CHECK(pin.address().value + 1_MiB <= gpu.aperture.start + gpu.aperture.size);
     CHECK_FALSE(pin.info().confined);
@@ -91,7 +91,8 @@ TEST_CASE_METHOD(Rig, "two pins in one page have lifetimes of their own") {
     CHECK(compare(buffer.read(), overlay(filled(4_KiB, 0), 2_KiB, data)) == "same");
 }
 
-TEST_CASE_METHOD(Rig, "a pin keeps its address and bytes while others fill and free all VRAM") {
+TEST_CASE_METHOD(Rig, "a pin keeps its address and bytes while others fill and free all VRAM",
+ "[ttm]") {
     const Buffer buffer(4_MiB);
     const auto pin = Pin::vram(peer, buffer.at(), 4_MiB);
     const Bytes before = random_bytes(4_MiB, 3);

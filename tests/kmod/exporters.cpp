@@ -100,7 +100,7 @@ TEST_CASE_METHOD(Rig, "a dma-buf of system RAM is refused", "[udmabuf]") {
         CHECK_REFUSED(system_ram, Pin::vram(peer, source, 8_KiB));
 }
 
-TEST_CASE_METHOD(Rig, "ttm never takes a GEM object of another driver for its own", "[vgem]") {
+TEST_CASE_METHOD(Rig, "ttm never takes a GEM object of another driver for its own", "[vgem][ttm]") {
     REQUIRE(std::system("modprobe vgem") == 0);
     const Descriptor node(drmOpen("vgem", nullptr), "open vgem");
     drm_mode_create_dumb request = {.height = 1, .width = 1024, .bpp = 32};

@@ -35,8 +35,8 @@ TEST_CASE_METHOD(Rig, "kill -9 stops a free-running card before its memory is us
     card.load(filled(1_MiB, 0xEE));
     Child owner([] {
         Rig own;
-        const auto pin = Pin::vram(own.peer, own.gpu, 1_MiB);
-        const auto marker = Marker::vram(own.peer, own.gpu);
+        const auto pin = own.vram(1_MiB);
+        const auto marker = own.vram_marker();
         own.card.start({.slots = {pin.address()},
                         .frame_size = 1_MiB,
                         .marker = marker.address(),
@@ -49,7 +49,7 @@ TEST_CASE_METHOD(Rig, "kill -9 stops a free-running card before its memory is us
     CHECK_FALSE(card.status().running);
     CHECK(card.status().stop_reason == Reason::abandoned);
 
-    const auto next = Pin::vram(peer, gpu, 4_MiB);
+    const auto next = vram(4_MiB);
     std::memset(next.map().data(), 0x11, 4_MiB);
     std::this_thread::sleep_for(200ms);
     CHECK(compare(next.map(), filled(4_MiB, 0x11)) == "same");
@@ -57,9 +57,9 @@ TEST_CASE_METHOD(Rig, "kill -9 stops a free-running card before its memory is us
 
 TEST_CASE_METHOD(Rig, "an orderly release does not stop the card, unless it asks to") {
     const std::uint32_t before = card.status().stops;
-    (void)Pin::vram(peer, gpu, 4_KiB);
+    (void)vram(4_KiB);
     CHECK(card.status().stops == before);
-    Pin::vram(peer, gpu, 4_KiB).stop_card_on_release();
+    vram(4_KiB).stop_card_on_release();
     CHECK(card.status().stops == before + 1);
 }
 
@@ -68,18 +68,18 @@ TEST_CASE_METHOD(Rig, "a pin that the card's driver holds outlasts its release")
     const Bytes data = random_bytes(64_KiB, 1);
     card.load(data);
     {
-        const auto pin = Pin::vram(peer, buffer.dmabuf(), 64_KiB);
+        const auto pin = Pin::vram(peer, buffer.at(), 64_KiB);
         card.start({.slots = {pin}, .frame_size = 64_KiB, .disk_length = 64_KiB, .interval = 1ms});
     }
     buffer.write(filled(64_KiB, 0));
     CHECK(eventually([&] { return compare(buffer.read(), data) == "same"; }));
-    CHECK(read_file("/sys/module/gpup2p_ttm/refcnt") == "1\n");
+    CHECK(backend_users() == 1);
     card.stop();
     CHECK(nothing_is_pinned());
 }
 
 TEST_CASE_METHOD(Rig, "the card's driver finds no range that is not wholly in a live pin") {
-    auto pin = std::make_optional(Pin::vram(peer, gpu, 8_KiB));
+    auto pin = std::make_optional(vram(8_KiB));
     const BusAddress address = pin->address();
     const std::uint32_t handle = pin->info().handle;
     CHECK_NOTHROW(card.capture(address + 4_KiB, 4_KiB));
@@ -131,7 +131,7 @@ TEST_CASE_METHOD(Rig, "after a fork, the last close releases the pins") {
 }
 
 TEST_CASE_METHOD(Rig, "a forked child's copy of a Pin ends without ending the parent's") {
-    auto pin = std::make_optional(Pin::vram(peer, gpu, 4_KiB));
+    auto pin = std::make_optional(vram(4_KiB));
     Child copy([&] {
         pin.reset();
         return 0;
@@ -141,7 +141,7 @@ TEST_CASE_METHOD(Rig, "a forked child's copy of a Pin ends without ending the pa
 }
 
 TEST_CASE_METHOD(Rig, "a forked child neither returns its parent's slot nor stops its card") {
-    auto ring = std::make_optional<FrameRing>(peer, gpu, RingOptions{.frame_size = 4_KiB});
+    auto ring = std::make_optional(make_ring({.frame_size = 4_KiB}));
     bool stopped = false;
     auto running = std::make_optional(ring->start([](const Ring&) {}, [&] { stopped = true; }));
     card.signal(ring->marker_address(), 1);

@@ -27,10 +27,10 @@ struct Capture {
         CHECK(to_string(error_of([&] { surface.check(); }).reason()) == to_string(reason));
         CHECK(compare(surface.map(), filled(64_KiB, 0)) == "same");
         std::memset(surface.map().data(), 0x44, 64_KiB);
-        CHECK(eventually([&] { return read_file("/sys/module/gpup2p_ttm/refcnt") == ttm_pins; }));
+        CHECK(eventually([&] { return backend_users() == earlier_pins; }));
     }
 
-    std::string ttm_pins = read_file("/sys/module/gpup2p_ttm/refcnt");
+    int earlier_pins = backend_users();
     Peer peer = Peer::open(env("LAB_CARD"));
     Buffer buffer{64_KiB};
     Buffer page{4_KiB};
@@ -113,7 +113,7 @@ TEST_CASE_METHOD(Rig, "a suspend ends every pin") {
     capture.check_ended_by(Reason::suspended);
     CHECK(card.status().stop_reason == Reason::suspended);
     CHECK_REFUSED(suspended, host.check());
-    CHECK_NOTHROW(Pin::vram(peer, gpu, 4_KiB));
+    CHECK_NOTHROW(vram(4_KiB));
 }
 
 TEST_CASE_METHOD(Rig, "a GPU reset fails the wait, and stops the card", "[amdgpu][reset]") {
@@ -125,7 +125,7 @@ TEST_CASE_METHOD(Rig, "a GPU reset fails the wait, and stops the card", "[amdgpu
 
 TEST_CASE_METHOD(Rig, "a pin with no marker learns of a GPU reset, and a new one works",
                  "[amdgpu][reset][counts_resets]") {
-    const auto old = Pin::vram(peer, gpu, 64_KiB);
+    const auto old = vram(64_KiB);
     CHECK_NOTHROW(old.check());
     reset_gpu();
     CHECK_REFUSED(vram_lost, old.check());
@@ -139,7 +139,7 @@ TEST_CASE_METHOD(Rig, "a pin with no marker learns of a GPU reset, and a new one
 }
 
 TEST_CASE_METHOD(Rig, "a program that overwrites its canary loses only its own pins") {
-    const auto bystander = Pin::vram(peer, gpu, 4_KiB);
+    const auto bystander = vram(4_KiB);
     Capture capture;
     capture.marker.pin().map().back() ^= std::byte{1};
     capture.check_ended_by(Reason::vram_lost);

@@ -19,7 +19,7 @@ TEST_CASE_METHOD(Rig, "a ring of 1,024 slots captures with a limit of 1,024 open
 
     const Bytes data = random_bytes(Ring::max_slots * lab::block_size, 1);
     card.load(data);
-    FrameRing ring(peer, gpu, {.frame_size = lab::block_size, .slots = Ring::max_slots});
+    FrameRing ring = make_ring({.frame_size = lab::block_size, .slots = Ring::max_slots});
     const lab::Stream stream = {
         .slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
         .frame_size = lab::block_size,
@@ -35,7 +35,7 @@ TEST_CASE_METHOD(Rig, "a ring of 1,024 slots captures with a limit of 1,024 open
 }
 
 TEST_CASE_METHOD(Rig, "100 threads can sleep on one marker") {
-    const auto marker = Marker::vram(peer, gpu);
+    const auto marker = vram_marker();
     std::vector<std::future<WaitStatus>> waits(100);
     for (auto& wait : waits)
         wait = std::async(std::launch::async,

@@ -35,7 +35,7 @@ TEST_CASE_METHOD(Rig, "an integrated GPU is chosen last, and its refusal names i
     CHECK_THAT(error.what(), contains("is an integrated GPU") && contains("host memory"));
 }
 
-TEST_CASE_METHOD(Rig, "ttm moves no buffer of a GPU whose memory is partitioned", "[sim]") {
+TEST_CASE_METHOD(Rig, "ttm moves no buffer of a GPU whose memory is partitioned", "[sim][ttm]") {
     std::optional<Buffer> buffer;
     {
         const Restore no_room = simulate("misplace", "ram");

@@ -53,12 +53,15 @@ TEST_CASE_METHOD(Rig, "a program that stops its channel and then releases distur
     card.load(data);
 
     // The other channel of the driver's card is a raw stream, which any stop would halt.
-    FrameRing other(own, gpu, {.frame_size = 4_KiB, .slots = 4, .flow = Flow::free_running});
+    const auto own_ring = [&](const RingOptions& options) {
+        return pins_dmabufs() ? FrameRing(own, gpu, options) : FrameRing::host(own, options);
+    };
+    FrameRing other = own_ring({.frame_size = 4_KiB, .slots = 4, .flow = Flow::free_running});
     if (!stub)
         card.start(raw_stream(other, 4_KiB));
     const Restore halt([&] { card.stop(); });
     {
-        FrameRing ring(own, gpu, small);
+        FrameRing ring = own_ring(small);
         std::optional<StopGuard> running;
         if (with_function)
             running = ring.start([](const Ring&) {}, [] {});
@@ -82,7 +85,7 @@ TEST_CASE_METHOD(Rig,
                  "a card that waits for credit is starved by a closing ring, and not stopped") {
     const std::uint64_t stops = peer.status().stops;
     {
-        FrameRing ring(peer, gpu, small);
+        FrameRing ring = make_ring(small);
         lab::Stream stream = raw_stream(ring, 4_KiB);
         stream.credit = lab::Target::raw(ring.credit_address());
         card.start(stream);
@@ -105,7 +108,7 @@ TEST_CASE_METHOD(Rig,
 TEST_CASE_METHOD(Rig, "a failed stop function makes gpup2p stop the card, and keeps the data") {
     const Bytes data = random_bytes(4_KiB, 2);
     card.load(data);
-    FrameRing ring(peer, gpu, small);
+    FrameRing ring = make_ring(small);
     const auto running =
         ring.start([&](const Ring&) { card.start(raw_stream(ring, 4_KiB)); }, [] { return false; });
     const auto frame = ring.next(30s);
@@ -117,7 +120,7 @@ TEST_CASE_METHOD(Rig, "a failed stop function makes gpup2p stop the card, and ke
 }
 
 TEST_CASE_METHOD(Rig, "a neighbour's crash spares a stream whose pins the driver knows") {
-    FrameRing ring(peer, gpu, small);
+    FrameRing ring = make_ring(small);
     card.start({.slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
                 .frame_size = 4_KiB,
                 .marker = ring.marker_address(),
@@ -183,6 +186,6 @@ TEST_CASE_METHOD(Rig, "a GPU cannot be the card for its own VRAM", "[amd]") {
     const std::string name = env("LAB_GPU");
     Peer::enable(name);
     const Restore disable([&] { Peer::disable(name, true); });
-    CHECK_REFUSED(peer_is_gpu, Pin::vram(Peer::open(name), gpu, 4_KiB));
+    CHECK_REFUSED(peer_is_gpu, Pin::vram(Peer::open(name), Buffer(4_KiB).at(), 4_KiB));
     CHECK(is_bus_master(name));
 }

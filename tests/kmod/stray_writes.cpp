@@ -33,7 +33,7 @@ TEST_CASE_METHOD(Rig, "a late write reaches none of the pins that were made sinc
 TEST_CASE_METHOD(Rig, "a write just before or after a pin reaches no other pin", "[translated]") {
     std::vector<Pin> pins;
     for (int n = 0; n < 8; ++n) {
-        pins.push_back(n < 4 ? Pin::host(peer, 4_KiB) : Pin::vram(peer, gpu, 4_KiB));
+        pins.push_back(n < 4 ? Pin::host(peer, 4_KiB) : vram(4_KiB));
         std::ranges::fill(pins.back().map(), std::byte{0x11});
     }
     const Restore faults = allow_faults();

@@ -44,7 +44,7 @@ TEST_CASE_METHOD(EduRig, "a card without a driver gets the stub, with the mask t
 
 TEST_CASE_METHOD(EduRig, "a card that has no interrupts is polled for") {
     const Restore enabled = enable_edu({.dma_bits = 64});
-    const auto marker = Marker::vram(Peer::open(name), gpu);
+    const auto marker = Marker::vram(Peer::open(name), Buffer(4_KiB).at());
     const Edu edu;
     edu.load(filled(4, 1));
     Child card([&] {
@@ -105,7 +105,7 @@ TEST_CASE_METHOD(EduRig, "a card under a driver that knows nothing of us keeps i
     write_file("/sys/bus/pci/drivers/uio_pci_generic/unbind", name);
     CHECK_REFUSED(peer_gone, pin.check());
     CHECK_FALSE(is_bus_master(name));
-    CHECK(read_file("/sys/module/gpup2p_ttm/refcnt") == "0\n");
+    CHECK(backend_users() == 0);
 }
 
 TEST_CASE("a vendor's mask is never changed") {
@@ -132,8 +132,9 @@ TEST_CASE_METHOD(EduRig, "an IOMMU brings VRAM within a narrow mask, while there
                  "[translated]") {
     const Restore enabled = enable_edu({.dma_bits = 24});
     const auto peer = Peer::open(name);
-    CHECK(Pin::vram(peer, gpu, 1_MiB).address().value < 16_MiB);
-    CHECK_REFUSED(map_failed, Pin::vram(peer, gpu, 32_MiB, {.route = Route::ttm}));
+    const Buffer buffer(32_MiB);
+    CHECK(Pin::vram(peer, buffer.at(), 1_MiB).address().value < 16_MiB);
+    CHECK_REFUSED(map_failed, Pin::vram(peer, buffer.at(), 32_MiB, {.route = routes().front()}));
 }
 
 TEST_CASE_METHOD(EduRig, "root declares windows, which go when the peer is disabled") {

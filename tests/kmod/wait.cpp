@@ -126,7 +126,7 @@ TEST_CASE_METHOD(Rig, "a fresh marker page is zeroed up to its canary") {
 TEST_CASE_METHOD(Rig, "the library's markers count the card's writes under each policy") {
     const bool in_vram = GENERATE(true, false);
     const std::uint64_t start = GENERATE(0ULL, 0xFFFFFFFFULL);
-    const auto marker = in_vram ? Marker::vram(peer, gpu, start) : Marker::host(peer, start);
+    const auto marker = in_vram ? vram_marker(start) : Marker::host(peer, start);
     std::uint64_t count = start;
     for (const auto policy : {WaitPolicy::spin, WaitPolicy::adaptive, WaitPolicy::interrupt}) {
         CHECK(marker.wait(++count, 10ms, {policy}) == WaitStatus::timed_out);
@@ -136,7 +136,7 @@ TEST_CASE_METHOD(Rig, "the library's markers count the card's writes under each 
 }
 
 TEST_CASE_METHOD(Rig, "the host can advance a marker for a card that writes none") {
-    const auto marker = Marker::vram(peer, gpu);
+    const auto marker = vram_marker();
     auto waiter = std::async(std::launch::async,
                              [&] { return marker.wait(1, 30s, {WaitPolicy::interrupt}); });
     CHECK(waiter.wait_for(50ms) == std::future_status::timeout);

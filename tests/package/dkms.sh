@@ -1,44 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # A live `make install`, and DKMS with amdgpu-dkms coming and going, which the simulator stands in
-# for. It runs on the host for speed, as root of a user namespace: that has its own copies of the
-# folders that change, and cannot load a module.
+# for.
 . tests/support/check.sh
-PATH=$PATH:/usr/sbin
-if [ $# = 0 ]; then
-    scratch=$(mktemp -d)
-    trap 'rm -rf "$scratch"' EXIT
-    tools/lab/run --no-build --build-only || exit
-    unshare --map-root-user --mount "$0" "$scratch"
-    exit
-fi
-# Outside a user namespace, the mounts below would cover the host's own folders.
-grep -q ' 1$' /proc/self/uid_map || exit 2
-scratch=$1
-kernel=$(ls build/kmod/6.12/lib/modules)
-installed=/lib/modules/$kernel/updates/dkms
+. tests/package/namespace.sh
 refresh=/usr/src/gpup2p-$(sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)/packaging/dkms/refresh
-# BTF needs pahole, which only installed headers bring along.
-export MAKEFLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-g0"
-
-# Make the lab's kernel look like the running one.
-mkdir -p "$scratch"/{bin,usr/lib/modules}
-printf '#!/bin/sh\n/bin/uname "$@" | sed s/%s/%s/\n' "$(uname -r)" "$kernel" >"$scratch/bin/uname"
-chmod +x "$scratch/bin/uname"
-PATH=$scratch/bin:$PATH
-cp -a "build/kmod/6.12/lib/modules/$kernel" "$scratch/usr/lib/modules/"
-rm -r "$scratch/usr/lib/modules/$kernel/updates"
-cp -R /etc "$scratch/" 2>/dev/null
-mount -t overlay -o "lowerdir=$scratch/usr:/usr" overlay /usr &&
-    mount --bind "$scratch/usr/lib/modules" /lib/modules &&
-    mount --bind "$scratch/etc" /etc || exit
-for folder in /usr/local /usr/src /var/lib/dkms /var/cache /run; do
-    mount -t tmpfs empty $folder || exit
-done
-
-modules() {
-    find "$1" -name 'gpup2p*.ko*' ! -name '.*' -printf '%f\n' | sed 's/\.ko.*//' | sort | xargs
-}
 
 builds_in_place() {
     rm -rf build/kmod/host
@@ -74,6 +40,18 @@ follows_amdgpu() {
     [ -z "$($refresh)" ]
 }
 
+# As if the kernel's headers were those of Linux 5.4.
+refuses_an_old_kernel() {
+    local tree=$scratch/old sentence='gpup2p needs Linux 5.10 or later, but this is'
+    cp -a --symbolic-link "$(realpath "/lib/modules/$kernel/build")" "$tree"
+    rm "$tree/include/generated/uapi/linux/version.h"
+    echo '#define LINUX_VERSION_CODE 328704' >"$tree/include/generated/uapi/linux/version.h"
+    refuses "$sentence" make modules KDIR="$tree"
+    mkdir /lib/modules/5.4.0
+    ln -s "$tree" /lib/modules/5.4.0/build
+    refuses "$sentence 5.4.0" dkms build "$(dkms status gpup2p | cut -d, -f1)" -k 5.4.0
+}
+
 uninstalls() {
     rm -r /usr/src/amdgpu-1 "$installed/amdgpu.ko"
     make uninstall
@@ -88,5 +66,6 @@ check "make modules builds for the running kernel" builds_in_place
 check "make install has DKMS build, without the amd_rdma route" installs
 check "a vendor's module builds from installed files alone" builds_a_vendors_module
 check "the amd_rdma route is added when amdgpu-dkms comes later" follows_amdgpu
+check "the build and DKMS refuse a kernel before 5.10 in one sentence" refuses_an_old_kernel
 check "make uninstall leaves nothing, also once amdgpu-dkms is gone" uninstalls
 finish

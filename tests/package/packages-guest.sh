@@ -3,7 +3,7 @@
 # Installs, uses and removes the packages in a guest, with the checkout hidden.
 . tests/support/check.sh
 [ -n "${LAB_CHECKOUT:-}" ] || exit 2
-packages=(gpup2p-dkms libp2p0 libgpup2p-dev gpup2p-opencl gpup2p-tools)
+packages=(gpup2p-dkms libp2p0 libgpup2p-dev gpup2p-opencl gpup2p-tools python3-gpup2p gstreamer1.0-gpup2p)
 kernel=/lib/modules/$(uname -r)
 
 # Besides the packages, copy only what a vendor would supply: the card's tool and driver.
@@ -54,6 +54,15 @@ captures_as_a_user() {
     cmp frames captured
 }
 
+captures_by_the_bindings() {
+    local source=(gpup2psrc num-buffers=3 "start-command=$PWD/labcard ring")
+    GST_PLUGIN_LOADING_WHITELIST=gstreamer:gpup2p gst-launch-1.0 --no-fault "${source[@]}" \
+        ! video/x-raw,width=1024,height=1024 ! filesink location=piped
+    cmp frames piped
+    says '^2 frames on cpu' env GPUP2P_PEER=software \
+        /usr/bin/python3 /usr/share/doc/libgpup2p-dev/examples/python/capture.py 2
+}
+
 enables_listed_peers() {
     printf '# a comment\n\n0000:7f:00.0\n%s --dma-bits 64\r\n%s --window 0:0:4K # edu' \
         "$LAB_EDU" "$LAB_EDU" >/etc/gpup2p/peers
@@ -82,6 +91,7 @@ leaves_nothing() {
 check "the packages install, and DKMS builds modules that load" installs
 check "a peer's node belongs to the group, and the control node to root" needs_the_group
 check "a user in the group builds an example by pkg-config and captures frames" captures_as_a_user
+check "the packages of the GStreamer plugin and of Python capture frames" captures_by_the_bindings
 check "the boot service enables the listed peers, past a bad line" enables_listed_peers
 check "purging the packages leaves nothing behind" leaves_nothing
 finish

@@ -4,13 +4,13 @@
 . tests/support/check.sh
 unset MAKEFLAGS
 
-builds_five_packages() {
+builds_seven_packages() {
     make deb
     packages=(build/deb/*.deb)
-    [ ${#packages[@]} = 5 ]
+    [ ${#packages[@]} = 7 ]
 }
 
-check "make deb builds five packages" builds_five_packages
+check "make deb builds seven packages" builds_seven_packages
 check "lintian finds no error" lintian --fail-on error build/deb/*.changes
 # Emulated, the compiler is slow, and this kernel's headers are the smallest.
 include "" tools/lab/run --kernel 6.1 --no-modules --timeout 3000 -- tests/package/packages-guest.sh

@@ -21,6 +21,7 @@ installs() {
 
 versions_agree() {
     says "^gpup2p \($version\)" head -1 debian/changelog
+    says "^Version: +$version\$" cat packaging/gpup2p.spec
     tools/lab/run --no-build --build-only
     for module in build/kmod/6.12/gpup2p{,_ttm,_amd_rdma}.ko; do
         says "^$version\$" /sbin/modinfo -F version "$module"

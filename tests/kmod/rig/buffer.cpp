@@ -40,7 +40,7 @@ Buffer::Buffer(std::uint64_t size, const BufferKind& kind) : size_(size), node_(
         must(drmPrimeHandleToFD(node_, handle_, DRM_CLOEXEC | DRM_RDWR, &dmabuf_) == 0, "export");
         if (!on_simulator())
             return;
-        gpu_address_ = next_address.fetch_add(size + 1_MiB);
+        gpu_address_ = next_address.fetch_add(std::bit_ceil(std::max(size, 1_MiB)) * 2);
         sim_amdgpu_address request = {.dmabuf = dmabuf_, .gpu_address = gpu_address_};
         must(drmIoctl(node_, DRM_IOCTL_SIM_AMDGPU_ADDRESS, &request) == 0, "give an address");
     } catch (...) {
@@ -102,6 +102,21 @@ Where Buffer::where() const {
     sim_amdgpu_where request = {.dmabuf = dmabuf_};
     must(drmIoctl(node_, DRM_IOCTL_SIM_AMDGPU_WHERE, &request) == 0, "locate the buffer");
     return {request.in_vram != 0, request.pin_count};
+}
+
+p2p::Pin Rig::vram(std::uint64_t size) const {
+    return pins_dmabufs() ? p2p::Pin::vram(peer, gpu, size)
+                          : p2p::Pin::vram(peer, Buffer(size).at(), size);
+}
+
+p2p::Marker Rig::vram_marker(std::uint64_t start) const {
+    return pins_dmabufs() ? p2p::Marker::vram(peer, gpu, start)
+                          : p2p::Marker::vram(peer, Buffer(4_KiB).at(), start);
+}
+
+p2p::FrameRing Rig::make_ring(const p2p::RingOptions& options) const {
+    return pins_dmabufs() ? p2p::FrameRing(peer, gpu, options)
+                          : p2p::FrameRing::host(peer, options);
 }
 
 int read_only_dmabuf() {

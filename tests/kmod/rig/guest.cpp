@@ -176,6 +176,7 @@ Node::Node(const std::string& name)
 gpup2p_pin_info Node::pin(p2p::VramSource source, std::uint64_t length, std::uint32_t flags) const {
     gpup2p_pin_vram request = {
         .flags = flags, .dmabuf = source.dmabuf, .offset = source.offset, .length = length};
+    request.gpu_address = source.gpu_address;
     must(call(GPUP2P_IOC_PIN_VRAM, request) == 0, "pin");
     return info(request.handle);
 }
@@ -253,7 +254,16 @@ bool on_simulator() { return env("LAB_GPU_KIND") == "sim"; }
 
 bool on_qxl() { return env("LAB_GPU_KIND") == "qxl"; }
 
+bool pins_dmabufs() { return env("LAB_KERNEL") != "5.10"; }
+
+int backend_users() {
+    const std::string module = env("LAB_BACKEND");
+    return module.empty() ? 0 : std::stoi(read_file("/sys/module/" + module + "/refcnt"));
+}
+
 std::vector<p2p::Route> routes() {
+    if (!pins_dmabufs())
+        return {p2p::Route::amd_rdma};
     std::vector all = {p2p::Route::ttm};
     // The debug kernel has P2PDMA, but its amdgpu pins a dma-buf in RAM.
     if (!on_qxl() &&
@@ -273,7 +283,7 @@ bool nothing_is_pinned() {
         } catch (const p2p::Error&) {
             return false;
         }
-        return peer.pins().empty() && read_file("/sys/module/gpup2p_ttm/refcnt") == "0\n";
+        return peer.pins().empty() && backend_users() == 0;
     });
 }
 

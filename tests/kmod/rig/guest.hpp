@@ -114,6 +114,12 @@ struct Rig {
     p2p::Gpu gpu = p2p::Gpu::find(env("LAB_GPU"));
     lab::Card card;
 
+    // These let libp2p allocate the VRAM. On Linux 5.10 that would need ROCm, so there the first
+    // two pin a Buffer, and the ring is in system RAM.
+    [[nodiscard]] p2p::Pin vram(std::uint64_t size) const;
+    [[nodiscard]] p2p::Marker vram_marker(std::uint64_t start = 0) const;
+    [[nodiscard]] p2p::FrameRing make_ring(const p2p::RingOptions& options) const;
+
     /// Makes the card write `data` to `target`.
     void send(lab::Target target, std::span<const std::byte> data) const;
     /// Makes the card read from `source`.
@@ -140,6 +146,10 @@ private:
 
 bool on_simulator();
 bool on_qxl();
+/// Returns false on Linux 5.10, where amd_rdma is the only pinning backend.
+bool pins_dmabufs();
+/// Returns how many pins use the guest's usual pinning backend.
+int backend_users();
 /// Returns the pinning backends that must work with this guest's GPU.
 std::vector<p2p::Route> routes();
 /// Returns whether every pin has been released and no longer counts against the user's limits.

@@ -14,7 +14,14 @@ from . import debug_kernel
 from .debian import archive
 from .host import LabError, cached, call, say
 
-NAMES = ("6.1", "6.12", "newest", "debug")
+# The Debian suites that have each kernel.
+SUITES = {
+    "5.10": ("bullseye", "bullseye-security"),
+    "6.1": ("bookworm", "bookworm-security"),
+    "6.12": ("bookworm", "bookworm-security"),
+    "newest": ("trixie", "trixie-backports"),
+}
+NAMES = (*SUITES, "debug")
 
 # The modules that the guest needs to mount the host's files.
 BOOT_MODULES = ("virtio_pci", "virtio_console", "9pnet_virtio", "9p", "overlay")
@@ -61,6 +68,8 @@ class Kernel:
         return (self.folder / "release").read_text()
 
     def make(self, *arguments: str) -> str:
+        if self.name == "5.10":  # Debian 12 and 13 have no gcc-10
+            return call("make", "-C", self.headers, "CC=gcc-12", *arguments)
         if self.name != "newest":
             return call("make", "-C", self.headers, *arguments)
         command = ["make", "-C", f"/usr/src/{self.headers.name}", *arguments]
@@ -118,9 +127,8 @@ def uncompress(vmlinuz: Path, target: Path) -> None:
 
 def unpack_debian(name: str, folder: Path) -> None:
     newest = name == "newest"
-    suites = ("trixie", "trixie-backports") if newest else ("bookworm", "bookworm-security")
     series = r"\d+\.\d+" if newest else name.replace(".", r"\.")
-    with archive(*suites) as debian, tempfile.TemporaryDirectory(dir=folder) as scratch:
+    with archive(*SUITES[name]) as debian, tempfile.TemporaryDirectory(dir=folder) as scratch:
         release = debian.newest(rf"linux-headers-({series}\.[\d.-]+(?:\+deb\d+)?-amd64)")
         say(f"downloading Linux {release} into {folder}")
         headers = f"linux-headers-{release}"

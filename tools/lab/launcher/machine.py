@@ -177,6 +177,8 @@ class Machine:
 
     def boot(self, image: Path, initramfs: Path, log: Path) -> None:
         line = [*KERNEL_ARGUMENTS, IOMMU_ARGUMENTS[self.options.iommu]]
+        if self.options.kernel == "5.10" and self.options.iommu == "strict":
+            line.append("intel_iommu=strict")  # it ignores iommu.strict
         if self.options.gpu == "sim":
             line.append(f"amdgpu.bar_mb={self.options.bar_size}")
         if self.options.gpu == "amdgpu":

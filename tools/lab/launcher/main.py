@@ -32,6 +32,12 @@ def prepare(*argv: str | Path) -> None:
         raise LabError(f"`{' '.join(map(str, argv))}` failed")
 
 
+def backend_module(options: Options) -> str:
+    if options.kernel != "5.10":
+        return "gpup2p_ttm"
+    return "gpup2p_amd_rdma" if options.gpu == "sim" else ""
+
+
 def guest_variables(
     options: Options, machine: Machine, kernel: kernels.Kernel, kmod: Path
 ) -> dict[str, str]:
@@ -48,6 +54,7 @@ def guest_variables(
         "LAB_MODULES": str(modules.folder_of(kernel)),
         "LAB_MODULE_ROOT": str(kmod),
         "LAB_LOAD_MODULES": "0" if options.no_modules else "1",
+        "LAB_BACKEND": backend_module(options),
         "LAB_KERNEL": options.kernel,
         "LAB_IOMMU": options.iommu,
         "LAB_IOMMU_VENDOR": options.iommu_vendor,

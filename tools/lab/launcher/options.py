@@ -123,7 +123,11 @@ def make_parser() -> argparse.ArgumentParser:
     choice("--kernel", "6.12", kernels.NAMES, "the guest's kernel")
     choice("--iommu", "strict", ("off", "pt", "lazy", "strict"), "the IOMMU's mode")
     choice("--iommu-vendor", "intel", ("intel", "amd"), "the IOMMU's vendor; amd uses a newer QEMU")
-    choice("--gpu", "qxl", tuple(BAR_SIZES), "qxl, a simulated amdgpu, or the stock amdgpu")
+    add(
+        "--gpu",
+        choices=tuple(BAR_SIZES),
+        help="qxl, a simulated amdgpu, or the stock amdgpu (default: qxl, or sim on Linux 5.10)",
+    )
     choice("--opencl", "pocl", ("pocl", "rocm"), "the OpenCL runtime; rocm needs an AMD GPU")
     choice("--rocm", os.environ.get("ROCM_VERSION", "5.7"), ROCM_VERSIONS, "ROCm's version")
     choice("--topology", "ports", ("ports", "switch"), "a root port per device, or a shared switch")
@@ -183,10 +187,14 @@ def parse() -> Options:
         del options.command[0]
     if not options.command and not options.build_only and not os.isatty(0):
         parser.error("no COMMAND, and no terminal for a shell")
+    # Linux 5.10 can pin only the VRAM of amdgpu-dkms, which the simulator imitates.
+    options.gpu = options.gpu or ("sim" if options.kernel == "5.10" else "qxl")
+    if options.gpu == "amdgpu" and options.kernel == "5.10":
+        parser.error("the amdgpu of Linux 5.10 is older than the lab's MI210: use --gpu sim")
     if options.opencl == "rocm" and options.gpu == "qxl":
         parser.error("--opencl rocm needs --gpu sim or --gpu amdgpu")
     if options.gpu == "sim" and options.kernel == "6.1":
-        parser.error("--gpu sim needs --kernel 6.12, newest or debug")
+        parser.error("--gpu sim needs --kernel 5.10, 6.12, newest or debug")
     if options.card != "rtl" and (options.rtl or options.rtl_top or options.frame_size):
         parser.error("--rtl, --rtl-top and --frame-size need --card rtl")
     if options.memory < 512:

@@ -167,7 +167,9 @@ static int labcard_resume(struct device *dev)
 	return labcard_engine_enable(card->engine);
 }
 
-static DEFINE_SIMPLE_DEV_PM_OPS(labcard_pm_ops, labcard_suspend, labcard_resume);
+static const struct dev_pm_ops labcard_pm_ops = {
+	SYSTEM_SLEEP_PM_OPS(labcard_suspend, labcard_resume)
+};
 
 /* QEMU's NVMe controller. There is no module alias, so the driver is never loaded automatically. */
 static const struct pci_device_id labcard_ids[] = {

@@ -156,7 +156,7 @@ int labcard_stream_start(struct labcard *card, const struct labcard_stream_arg *
 	if (is_running(card->stream))
 		return -EBUSY;
 	if (arg->flags & ~(LABCARD_PLAYOUT | LABCARD_BY_DRIVER) || !arg->frame_size ||
-	    arg->frame_size > SZ_1T || !IS_ALIGNED(arg->frame_size, LABCARD_BLOCK))
+	    arg->frame_size > BIT_ULL(40) || !IS_ALIGNED(arg->frame_size, LABCARD_BLOCK))
 		return -EINVAL;
 	if (!labcard_on_disk(card, arg->disk_offset, arg->disk_length))
 		return -ENXIO;

@@ -89,6 +89,7 @@ static int sim_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		return PTR_ERR(sim);
 	pci_set_drvdata(pdev, &sim->drm);
 
+	pci_set_master(pdev);
 	err = pcim_enable_device(pdev) ?: disguise(sim, pdev) ?: sim_memory_init(sim) ?:
 	      drm_dev_register(&sim->drm, 0);
 	/* Allow runtime suspend when idle, once power/control is set to "auto". */
@@ -140,7 +141,11 @@ static struct pci_driver sim_pci_driver = {
 	.id_table = no_ids,
 	.probe = sim_probe,
 	.remove = sim_remove,
+#if SIM_OLD_KERNEL
+	.driver.dev_groups = sim_groups,
+#else
 	.dev_groups = sim_groups,
+#endif
 	.driver.pm = pm_ptr(&sim_pm_ops),
 };
 

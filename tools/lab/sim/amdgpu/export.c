@@ -5,7 +5,6 @@
 #include <linux/pm_runtime.h>
 
 #include <drm/drm_prime.h>
-#include <drm/ttm/ttm_tt.h>
 
 #include "sim.h"
 

@@ -3,7 +3,7 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
-#include <drm/drm_gem_ttm_helper.h>
+#include <drm/drm_prime.h>
 #include <sim_amdgpu.h>
 
 #include "sim.h"
@@ -59,7 +59,7 @@ static int mmap_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	union drm_amdgpu_gem_mmap *arg = data;
 
-	return drm_gem_ttm_dumb_map_offset(file, drm, arg->in.handle, &arg->out.addr_ptr);
+	return drm_gem_dumb_map_offset(file, drm, arg->in.handle, &arg->out.addr_ptr);
 }
 
 static int op_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
@@ -146,7 +146,7 @@ static int access_page(struct sim_buffer *buffer, u64 offset, void *page, size_t
 	int err = 0;
 
 	dma_resv_lock(resv, NULL);
-	dma_resv_wait_timeout(resv, DMA_RESV_USAGE_KERNEL, false, MAX_SCHEDULE_TIMEOUT);
+	sim_wait_for_moves(resv);
 	if (buffer->tbo.resource->mem_type == TTM_PL_SYSTEM) {
 		sim_place(buffer, AMDGPU_GEM_DOMAIN_GTT);
 		err = sim_validate(buffer);
@@ -197,10 +197,16 @@ static const struct drm_ioctl_desc ioctls[] = {
 
 DEFINE_DRM_GEM_FOPS(fops);
 
-const struct drm_driver sim_drm_driver = {
+struct drm_driver sim_drm_driver = {
 	.driver_features = DRIVER_GEM | DRIVER_RENDER,
 	.postclose = sim_forget_addresses,
 	.gem_prime_import = sim_import,
+#if SIM_OLD_KERNEL
+	.prime_handle_to_fd = drm_gem_prime_handle_to_fd,
+	.prime_fd_to_handle = drm_gem_prime_fd_to_handle,
+	.gem_prime_mmap = drm_gem_prime_mmap,
+	.date = "0",
+#endif
 	.ioctls = ioctls,
 	.num_ioctls = ARRAY_SIZE(ioctls),
 	.fops = &fops,

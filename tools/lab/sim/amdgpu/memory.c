@@ -4,7 +4,6 @@
 
 #include <drm/drm_managed.h>
 #include <drm/ttm/ttm_range_manager.h>
-#include <drm/ttm/ttm_tt.h>
 
 #include "sim.h"
 
@@ -55,25 +54,6 @@ int sim_pin(struct sim_buffer *buffer, u32 domains)
 	}
 	ttm_bo_pin(&buffer->tbo);
 	return 0;
-}
-
-/* Copies to or from a range within one page of a buffer that is in VRAM or GTT. */
-void sim_copy(struct sim_buffer *buffer, struct ttm_resource *resource, u64 offset, void *data,
-	      size_t length, bool write)
-{
-	struct sim_device *sim = to_sim(buffer->tbo.base.dev);
-	void *memory;
-	int cookie;
-
-	if (!drm_dev_enter(&sim->drm, &cookie))
-		return;
-	if (resource->mem_type == TTM_PL_VRAM)
-		memory = (void __force *)sim_vram_pointer(sim, sim_vram_locate(resource, offset, NULL));
-	else
-		memory = page_address(buffer->tbo.ttm->pages[offset >> PAGE_SHIFT]) +
-			 offset_in_page(offset);
-	memcpy(write ? memory : data, write ? data : memory, length);
-	drm_dev_exit(cookie);
 }
 
 static int copy_buffer(struct sim_buffer *buffer, struct ttm_resource *target)

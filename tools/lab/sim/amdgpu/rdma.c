@@ -113,7 +113,7 @@ static struct sg_table *pin_and_map(struct sim_buffer *buffer, u64 start, u64 en
 	if (err) {
 		table = ERR_PTR(err);
 	} else {
-		dma_resv_wait_timeout(resv, DMA_RESV_USAGE_KERNEL, false, MAX_SCHEDULE_TIMEOUT);
+		sim_wait_for_moves(resv);
 		table = sim_map(buffer, start, end - start, dev, DMA_BIDIRECTIONAL);
 		if (IS_ERR(table))
 			ttm_bo_unpin(&buffer->tbo);

@@ -20,11 +20,23 @@
 #include <drm/drm_gem.h>
 #include <drm/drm_ioctl.h>
 #include <drm/drm_mm.h>
+
+/* The lab runs this on 5.10, on 6.12 and on the newest kernel, and on nothing between. */
+#define SIM_OLD_KERNEL (LINUX_VERSION_CODE < KERNEL_VERSION(6, 0, 0))
+#define SIM_NEW_KERNEL (LINUX_VERSION_CODE >= KERNEL_VERSION(7, 0, 0))
+
+#if SIM_OLD_KERNEL
+#include "old_kernel.h"
+#else
 #include <drm/ttm/ttm_bo.h>
 #include <drm/ttm/ttm_placement.h>
+#include <drm/ttm/ttm_tt.h>
 
-/* The lab runs this on 6.12 and on the newest kernel, and on nothing between. */
-#define SIM_NEW_KERNEL (LINUX_VERSION_MAJOR > 6)
+static inline void sim_wait_for_moves(struct dma_resv *resv)
+{
+	dma_resv_wait_timeout(resv, DMA_RESV_USAGE_KERNEL, false, MAX_SCHEDULE_TIMEOUT);
+}
+#endif
 
 #define SIM_VRAM_BAR 0
 #define SIM_DOORBELL_BAR 2
@@ -95,15 +107,17 @@ phys_addr_t sim_vram_reported_address(struct sim_device *sim, u64 vram_offset);
 void __iomem *sim_vram_pointer(struct sim_device *sim, u64 vram_offset);
 void sim_vram_clear(struct sim_device *sim, struct ttm_resource *resource);
 
-/* memory.c; a buffer's reservation lock must be held */
+/* memory.c or fixed_buffer.c; a buffer's reservation lock must be held */
 int sim_memory_init(struct sim_device *sim);
 void sim_place(struct sim_buffer *buffer, u32 domains);
 int sim_validate(struct sim_buffer *buffer);
 int sim_pin(struct sim_buffer *buffer, u32 domains);
+
+/* copy.c */
 void sim_copy(struct sim_buffer *buffer, struct ttm_resource *resource, u64 offset, void *data,
 	      size_t length, bool write);
 
-/* buffer.c */
+/* buffer.c or fixed_buffer.c */
 struct sim_buffer *sim_buffer_create(struct sim_device *sim, u64 size, u32 alignment, u32 domains,
 				     u64 flags);
 
@@ -121,6 +135,6 @@ int sim_address_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 void sim_forget_addresses(struct drm_device *drm, struct drm_file *file);
 
 /* ioctl.c */
-extern const struct drm_driver sim_drm_driver;
+extern struct drm_driver sim_drm_driver;
 
 #endif /* _SIM_H */

@@ -45,7 +45,7 @@ static int get_misplace(char *text, const struct kernel_param *param)
 module_param_call(misplace, set_misplace, get_misplace, NULL, 0644);
 MODULE_PARM_DESC(misplace, "Misplace buffers: none, ram, doorbell (BAR) or beyond (all BARs)");
 
-static bool dkms;
+static bool dkms = SIM_OLD_KERNEL;
 
 /* The out-of-tree taint is all that distinguishes AMD's DKMS module from the in-tree one. */
 void sim_apply_taint(void)

@@ -77,7 +77,7 @@ static int insert_aligned(struct sim_device *sim, struct sim_resource *resource,
 static int vram_alloc(struct ttm_resource_manager *manager, struct ttm_buffer_object *tbo,
 		      const struct ttm_place *place, struct ttm_resource **result)
 {
-	u64 limit = (u64)READ_ONCE(sim_switches.max_block_kb) * SZ_1K ?: SZ_1T;
+	u64 limit = (u64)READ_ONCE(sim_switches.max_block_kb) * SZ_1K ?: BIT_ULL(40);
 	u64 alignment = PFN_PHYS(tbo->page_alignment);
 	struct sim_device *sim = manager_to_sim(manager);
 	u64 end = min_not_zero((u64)place->lpfn << PAGE_SHIFT, sim->vram_size);

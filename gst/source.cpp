@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+#include "source.hpp"
+
+namespace gst {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+void Source::start(Settings settings) {
+    settings_ = std::move(settings);
+    peer_ = p2p::Peer::open(settings_.peer);
+    exports_ = can_export(*peer_, settings_);
+    last_time_ = GST_CLOCK_TIME_NONE;
+    offset_ = 0;
+}
+
+void Source::stop() {
+    stop_card();
+    peer_.reset();
+    caps_.reset();
+    exports_ = true;
+}
+
+void Source::stop_card() {
+    try {
+        if (capture_)
+            capture_->stop();
+    } catch (const p2p::Error& error) {
+        g_message("gpup2psrc: %s", error.what()); // few programs read the bus while they shut down
+        gst_element_message_full(GST_ELEMENT(element_), GST_MESSAGE_WARNING, GST_RESOURCE_ERROR,
+                                 GST_RESOURCE_ERROR_CLOSE, g_utf8_make_valid(error.what(), -1),
+                                 nullptr, __FILE__, GST_FUNCTION, __LINE__);
+    }
+    capture_.reset();
+    last_sequence_.reset();
+}
+
+bool Source::set_caps(GstCaps* caps) {
+    const std::optional<Format> format = parse_caps(*caps);
+    if (!format)
+        return false;
+    if (capture_ && gst_video_info_is_equal(&format->video, &format_.video) == FALSE)
+        stop_card();
+    format_ = *format;
+    caps_.reset(gst_caps_ref(caps));
+    return true;
+}
+
+void Source::decide_allocation(GstQuery* query) {
+    guint least = 0;
+    while (gst_query_get_n_allocation_pools(query) != 0) {
+        guint needed = 0;
+        gst_query_parse_nth_allocation_pool(query, 0, nullptr, nullptr, &needed, nullptr);
+        least = std::max(least, needed);
+        // The buffers come from the ring, so no pool should allocate any.
+        gst_query_remove_nth_allocation_pool(query, 0);
+    }
+    // Beside the buffers that the next element keeps, one is on its way and the card fills one.
+    slots_wanted_ = format_.dmabuf ? least + 2 : 0;
+}
+
+std::optional<p2p::Frame> Source::wait() {
+    for (const Clock::time_point began = Clock::now(); !flushing;) {
+        if (std::optional<p2p::Frame> frame = capture_->next())
+            return frame;
+        if (settings_.timeout_ms != 0 && Clock::now() - began > settings_.timeout_ms * 1ms)
+            throw p2p::Error(p2p::Reason::timed_out,
+                             "no frame came for " + std::to_string(settings_.timeout_ms) + " ms",
+                             format_.dmabuf ? "check that the card is running, and that the "
+                                              "pipeline keeps fewer buffers than there are slots"
+                                            : "check that the card is running");
+    }
+    return std::nullopt;
+}
+
+Owned<GstBuffer> Source::wrap(p2p::Frame frame) {
+    GstMemory* const memory =
+        format_.dmabuf ? capture_->share(std::move(frame)) : capture_->copy(std::move(frame));
+    if (memory == nullptr)
+        return nullptr;
+    Owned<GstBuffer> buffer(gst_buffer_new());
+    gst_buffer_append_memory(buffer.get(), memory);
+    GstVideoInfo& video = format_.video;
+    gst_buffer_add_video_meta_full(buffer.get(), GST_VIDEO_FRAME_FLAG_NONE,
+                                   GST_VIDEO_INFO_FORMAT(&video), video.width, video.height,
+                                   GST_VIDEO_INFO_N_PLANES(&video), video.offset, video.stride);
+    return buffer;
+}
+
+void Source::stamp(GstBuffer& buffer, Clock::time_point arrival) {
+    const GstVideoInfo& video = format_.video;
+    if (video.fps_n > 0)
+        buffer.duration = gst_util_uint64_scale_int(GST_SECOND, video.fps_d, video.fps_n);
+    const Owned<GstClock> clock(gst_element_get_clock(GST_ELEMENT(element_)));
+    if (!clock)
+        return;
+    const GstClockTime now = gst_clock_get_time(clock.get());
+    const GstClockTime origin =
+        gst_element_get_base_time(GST_ELEMENT(element_)) + (Clock::now() - arrival) / 1ns;
+    buffer.pts = now - std::min(now, origin);
+    // Frames that were first seen together, or before a pause, must still come in order.
+    if (GST_CLOCK_TIME_IS_VALID(last_time_))
+        buffer.pts = std::max(buffer.pts, last_time_ + 1);
+}
+
+void Source::label(GstBuffer& buffer, std::uint64_t number, const p2p_record& record) {
+    // A card's own count includes the frames that it dropped for lack of credit.
+    const bool has_record = record.length != 0 || record.sequence != 0;
+    const std::uint64_t sequence = has_record ? record.sequence : number;
+    const std::uint64_t lost =
+        last_sequence_ && sequence > *last_sequence_ ? sequence - *last_sequence_ - 1 : 0;
+    if (lost != 0 || !last_sequence_)
+        GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_DISCONT);
+    if ((record.flags & (P2P_RECORD_ERROR | P2P_RECORD_TRUNCATED)) != 0)
+        GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_CORRUPTED);
+    if (record.timestamp != 0)
+        gst_buffer_add_reference_timestamp_meta(&buffer, card_clock_.get(), record.timestamp,
+                                                GST_CLOCK_TIME_NONE);
+    if (lost != 0 && GST_CLOCK_TIME_IS_VALID(last_time_) && GST_BUFFER_PTS_IS_VALID(&buffer)) {
+        const GstClockTime from = last_time_ + (buffer.pts - last_time_) / (lost + 1);
+        gst_pad_push_event(GST_BASE_SRC_PAD(element_), gst_event_new_gap(from, buffer.pts - from));
+    }
+    buffer.offset = offset_ + lost;
+    offset_ = buffer.offset_end = buffer.offset + 1;
+    last_sequence_ = sequence;
+    last_time_ = buffer.pts;
+}
+
+GstFlowReturn Source::create(GstBuffer** result, const std::function<Handlers()>& handlers) {
+    if (!capture_) {
+        Settings settings = settings_;
+        settings.slots = std::min<guint>(std::max(settings.slots, slots_wanted_), P2P_RECORD_SLOTS);
+        capture_.emplace(*peer_, settings, *caps_, format_.video.size, handlers());
+    }
+    for (;;) {
+        std::optional<p2p::Frame> frame = wait();
+        if (!frame)
+            return GST_FLOW_FLUSHING;
+        const std::uint64_t number = frame->number();
+        const Clock::time_point arrival = frame->time();
+        const p2p_record record = frame->record();
+        if (Owned<GstBuffer> buffer = wrap(std::move(*frame))) {
+            stamp(*buffer, arrival);
+            label(*buffer, number, record);
+            *result = buffer.release();
+            return GST_FLOW_OK;
+        }
+    }
+}
+
+} // namespace gst

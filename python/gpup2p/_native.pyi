@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+from typing import Any, ClassVar
+
+from ._types import Record
+
+class Frame:
+    """A frame. Its slot returns to the card when it, and every array made from it, is gone."""
+
+    @property
+    def number(self) -> int:
+        """The frame's position in the stream, counted from 0."""
+    @property
+    def slot(self) -> int: ...
+    @property
+    def dropped_before(self) -> int:
+        """How many frames of a free-running card were lost just before this one."""
+    @property
+    def pointer(self) -> int:
+        """The slot's address on the ring's device."""
+    @property
+    def data(self) -> memoryview:
+        """The slot itself, if the ring's device is the CPU."""
+    def numpy(self) -> Any:
+        """Returns the same as a NumPy array."""
+    def copy(self) -> Any:
+        """Returns a NumPy array that is a copy. This is the fast way for a CPU to read VRAM."""
+    def record(self) -> Record | None:
+        """Waits until the frame has arrived. Returns None if the ring is cancelled first."""
+    def overwritten(self) -> bool:
+        """Returns whether a free-running card may have begun to reuse the slot."""
+    def release(self) -> None:
+        """Lets go of the slot now. Arrays that were made from the frame still hold it."""
+    def __enter__(self) -> Frame: ...
+    def __exit__(self, *exception: object) -> None: ...
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any: ...
+
+class Memory:
+    __members__: ClassVar[dict[str, Memory]]
+
+class Wait:
+    __members__: ClassVar[dict[str, Wait]]
+
+class Card:
+    unknown: ClassVar[Card]
+    stopped: ClassVar[Card]
+    running: ClassVar[Card]
+
+class Layout:
+    def __init__(
+        self, shape: list[int], type_code: int, bits: int, format: str, size: int, /
+    ) -> None: ...
+
+class Description:
+    card: str
+    placement: str
+    gpu_waits: bool
+    slot_addresses: list[int]
+    marker_address: int
+    credit_address: int
+    record_address: int | None
+
+class Ring:
+    description: Description
+    def __init__(
+        self,
+        peer: str,
+        layout: Layout,
+        slots: int,
+        gpu: int | None,
+        stream: int,
+        memory: Memory,
+        wait: Wait,
+        timeout_ns: int,
+        free_running: bool,
+        credit_register: int | None,
+        /,
+    ) -> None: ...
+    def device(self) -> tuple[int, int]: ...
+    def expect_stop(self) -> None: ...
+    def next(self) -> Frame: ...
+    def drain(self) -> None: ...
+    def cancel(self) -> None: ...
+    def completed(self) -> int: ...
+    def close(self, card: Card, /) -> None: ...
+
+def has_gpu() -> bool: ...
+def version() -> str: ...

@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: MIT
+"""The ring, and the order in which it starts and stops the card."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from . import _arguments, _native
+from ._native import Card, Frame
+from ._types import Error
+
+DLPACK_DEVICES = {1: "cpu", 2: "cuda:{}", 10: "hip:{}"}
+
+
+def _shut_down(ring: _native.Ring, stop: Callable[[], object] | None, process: int) -> None:
+    if os.getpid() != process:  # the card belongs to the parent
+        return
+    card = Card.unknown
+    try:
+        ring.cancel()
+        if stop:
+            card = Card.running
+            if stop() is False:
+                cause = "the stop function returned False, so gpup2p stopped the card"
+                raise Error("peer_stopped", cause, "restart the card before you use it again")
+            card = Card.stopped
+    finally:
+        ring.close(card)
+
+
+class Ring:
+    """An iterator of the frames that a card captures. Use it in a `with` statement.
+
+    Args:
+        shape: The shape of a frame as a dense array.
+        dtype: Its element type, by name or as a type of NumPy or PyTorch.
+        start: Is called with the new ring. It gives the card the ring's addresses, and starts it.
+        stop: Is called before the memory is freed, however the ring ends. It returns when the card
+            is idle. If it raises or returns False, gpup2p stops the card.
+        peer: The card. The default is GPUP2P_PEER, or else the only enabled one.
+        slots: How many frames the ring has room for.
+        device: What reads the frames: "cpu", "gpu" or "gpu:N", where "cuda" and "hip" mean the
+            same. The default is the current GPU if the process has loaded HIP or CUDA.
+        stream: The stream on which the GPU waits, if not the default one.
+        memory: Where the slots are. The default is "host" if `device` is "cpu", and else "vram".
+        wait: What waits for the card if the device is a GPU.
+        timeout: How many seconds a frame may take. None means for ever, or a day on a GPU.
+        free_running: The card ignores credits. This needs the CPU as the device.
+        credit_register: The bus address of a register that is to receive the credit.
+    """
+
+    def __init__(
+        self,
+        shape: int | Sequence[int],
+        dtype: object = "uint8",
+        *,
+        start: Callable[[Ring], object] | None = None,
+        stop: Callable[[], object] | None = None,
+        peer: str | None = None,
+        slots: int = 4,
+        device: object = None,
+        stream: object = None,
+        memory: Literal["vram", "host", "mirrored"] | None = None,
+        wait: Literal["auto", "gpu", "host"] = "auto",
+        timeout: float | None = 10.0,
+        free_running: bool = False,
+        credit_register: int | None = None,
+    ) -> None:
+        layout, self.frame_size = _arguments.layout(shape, dtype)
+        wants_gpu = stream is not None or wait == "gpu" or memory == "mirrored"
+        if device is None and (wants_gpu or free_running):
+            gpu = -1 if wants_gpu else None
+        else:
+            gpu = _arguments.gpu_index(device)
+        if gpu is None and wants_gpu:
+            raise _arguments.refuse("device", device, "a stream, wait or mirror needs a GPU")
+        if gpu is not None and free_running:
+            raise _arguments.refuse("free_running", True, 'a GPU needs credits; use device="cpu"')
+        if credit_register is not None:
+            credit_register = _arguments.integer("credit_register", credit_register, 0, 2**64 - 1)
+        memory = memory or ("host" if str(device) == "cpu" else "vram")
+
+        self._ring = _native.Ring(
+            peer or "",
+            layout,
+            _arguments.integer("slots", slots, 1, 1024),
+            gpu,
+            _arguments.stream_handle(stream),
+            _arguments.choose("memory", memory, _native.Memory.__members__),
+            _arguments.choose("wait", wait, _native.Wait.__members__),
+            _arguments.nanoseconds(timeout),
+            free_running,
+            credit_register,
+        )
+        self._stream = stream  # it must outlive the ring
+        self._has_stop = stop is not None
+        if stop:
+            self._ring.expect_stop()
+        # This also runs if the ring is dropped, or is still open when the interpreter exits.
+        self._shut_down = weakref.finalize(self, _shut_down, self._ring, stop, os.getpid())
+
+        description = self._ring.description
+        kind, index = self._ring.device()
+        self.card: str = description.card
+        self.device: str = DLPACK_DEVICES[kind].format(index)
+        self.placement: str = description.placement
+        self.waiter: str = "gpu" if description.gpu_waits else "host"
+        self.slot_addresses: tuple[int, ...] = tuple(description.slot_addresses)
+        self.marker_address: int = description.marker_address
+        self.credit_address: int = description.credit_address
+        self.record_address: int | None = description.record_address
+        try:
+            if start:
+                start(self)
+        except BaseException:
+            self._abort()
+            raise
+
+    def __iter__(self) -> Ring:
+        return self
+
+    def __next__(self) -> Frame:
+        return self._ring.next()
+
+    def __enter__(self) -> Ring:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
+        if kind:
+            self._abort()
+        else:
+            self.close()
+
+    @property
+    def completed(self) -> int:
+        """How many frames the device has had. After a failure, these are the good ones."""
+        return self._ring.completed()
+
+    def cancel(self) -> None:
+        """Ends the iteration, and the waits that the GPU has queued. Any thread may call it."""
+        self._ring.cancel()
+
+    def close(self) -> None:
+        """Waits for the frames that the GPU has been promised, and then stops the card."""
+        try:
+            self._ring.drain()
+        except BaseException:
+            self._abort()
+            raise
+        self._shut_down()
+
+    def _abort(self) -> None:
+        if not self._has_stop:  # the exception has probably skipped the code that stops the card
+            self._ring.close(Card.running)
+        self._shut_down()

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+"""A consumer of DLPack that uses HIP directly, on the stock amdgpu with the lab card's DMA."""
+
+import ctypes
+import json
+import os
+import random
+import subprocess
+from ctypes import byref, c_size_t, c_void_p
+from itertools import islice
+
+import gpup2p
+import pytest
+from support import tensor_in
+
+hip = ctypes.CDLL(f"libamdhip64.so.{os.environ['ROCM_VERSION'][0]}")
+SIZE = 64 * 128 * 2
+FRAMES = 12
+DEVICE_TO_HOST = 2
+
+
+class Card:
+    def __init__(self):
+        self.data = random.Random(1).randbytes(FRAMES * SIZE)
+        with open("/dev/labcard", "wb") as disk:
+            disk.write(self.data)
+
+    def start(self, ring):
+        variables = {
+            "GPUP2P_SLOTS": " ".join(map(hex, ring.slot_addresses)),
+            "GPUP2P_MARKER": hex(ring.marker_address),
+            "GPUP2P_CREDIT": hex(ring.credit_address),
+            "GPUP2P_SIZE": str(ring.frame_size),
+            "GPUP2P_START": "0",
+            "GPUP2P_FRAMES": "0",
+        }
+        self.process = subprocess.Popen(["labcard", "ring"], env=os.environ | variables)
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def ring(self, **options):
+        shape = (64, 128)
+        return gpup2p.Ring(shape, "uint16", start=self.start, stop=self.stop, timeout=90, **options)
+
+
+def download(pointer, stream):
+    data = ctypes.create_string_buffer(SIZE)
+    assert hip.hipMemcpyAsync(data, c_void_p(pointer), c_size_t(SIZE), DEVICE_TO_HOST, stream) == 0
+    assert hip.hipStreamSynchronize(stream) == 0
+    return data.raw
+
+
+@pytest.mark.parametrize("wait", ["host", "gpu"])
+@pytest.mark.parametrize("own_stream", [False, True])
+def test_a_capsule_is_a_rocm_tensor_in_the_vram_that_the_card_wrote(wait, own_stream):
+    card, stream, received = Card(), c_void_p(), b""
+    assert not own_stream or hip.hipStreamCreateWithFlags(byref(stream), 1) == 0
+    with card.ring(wait=wait) as ring:
+        assert (ring.device, ring.placement, ring.waiter) == ("hip:0", "vram", wait)
+        for frame in islice(ring, FRAMES):
+            assert frame.__dlpack_device__() == (10, 0)
+            capsule = frame.__dlpack__(stream=stream.value)
+            tensor = tensor_in(capsule)
+            assert (tensor.data, tensor.device[:]) == (frame.pointer, [10, 0])
+            assert (tensor.code, tensor.bits, tensor.shape[: tensor.ndim]) == (1, 16, [64, 128])
+            assert tensor.data % 256 == 0
+            received += download(tensor.data, stream)
+        for refused in (1, 2):
+            with pytest.raises(ValueError, match="not a stream"):
+                frame.__dlpack__(stream=refused)
+        with pytest.raises(TypeError, match="belongs to a GPU"):
+            frame.numpy()
+    assert received == card.data
+
+    del ring, frame
+    assert download(tensor.data, stream) == card.data[-SIZE:]
+    del capsule
+    assert json.loads(subprocess.check_output(["gpup2p", "list", "--json"]))["peers"][0]["pins"] == []
+
+
+@pytest.mark.parametrize("memory", ["vram", "host"])
+def test_the_cpu_reads_what_the_card_wrote(memory):
+    card = Card()
+    with card.ring(device="cpu", memory=memory) as ring:
+        assert ring.placement == memory
+        assert b"".join(frame.copy().tobytes() for frame in islice(ring, FRAMES)) == card.data
+
+
+def test_a_card_that_cannot_be_stopped_is_stopped_by_gpup2p():
+    card = Card()
+    with pytest.raises(gpup2p.Error, match="gpup2p stopped the card"):  # noqa: SIM117
+        with gpup2p.Ring(SIZE, device="cpu", start=card.start, stop=lambda: False) as ring:
+            assert bytes(next(ring).data) == card.data[:SIZE]
+    card.process.wait(60)  # the command ends with the card's stream
