@@ -4,6 +4,7 @@
 %global python_abi %(%{python} -c 'import sys; print("{}.{}".format(*sys.version_info))')
 %global python_packages %{_libdir}/python%{python_abi}/site-packages
 %global dkms_source %{_usrsrc}/%{name}-%{version}
+%global system_files %{_exec_prefix}/lib
 %global debug_package %{nil}
 %global about gpup2p lets a PCIe card write straight into a GPU's VRAM.
 
@@ -13,6 +14,8 @@ Release:        1%{?dist}
 Summary:        Peer-to-peer DMA to GPU memory
 # The command links libpci.
 License:        MIT AND GPL-2.0-or-later
+Group:          System Environment/Base
+Packager:       The gpup2p project <gpup2p@packages.invalid>
 Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64
 
@@ -27,7 +30,7 @@ BuildRequires:  opencl-headers
 BuildRequires:  pciutils-devel
 BuildRequires:  pybind11-devel
 BuildRequires:  python3-devel
-Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
+Requires:       %{name}-libs%{?_isa} = %{version}
 Recommends:     %{name}-dkms
 Recommends:     %{name}-opencl
 
@@ -38,6 +41,7 @@ machine, the service that enables cards at boot, and the manual.
 
 %package dkms
 Summary:        Kernel modules of gpup2p
+Group:          System Environment/Base
 License:        GPL-2.0-only AND MIT
 BuildArch:      noarch
 Requires:       dkms
@@ -52,6 +56,7 @@ a card's driver needs, and the udev rule for the group gpup2p.
 
 %package libs
 Summary:        Library of gpup2p
+Group:          System Environment/Base
 License:        MIT
 
 %description libs
@@ -60,8 +65,9 @@ This package holds the library that pins memory and waits for frames.
 
 %package devel
 Summary:        Development files of gpup2p
+Group:          System Environment/Base
 License:        MIT
-Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
+Requires:       %{name}-libs%{?_isa} = %{version}
 
 %description devel
 %{about}
@@ -70,8 +76,9 @@ packages, and examples.
 
 %package opencl
 Summary:        OpenCL layer of gpup2p
+Group:          System Environment/Base
 License:        MIT
-Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
+Requires:       %{name}-libs%{?_isa} = %{version}
 
 %description opencl
 %{about}
@@ -80,8 +87,9 @@ cl_amd_bus_addressable_memory, known as DirectGMA.
 
 %package -n python3-%{name}
 Summary:        Python package of gpup2p
+Group:          System Environment/Base
 License:        MIT
-Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
+Requires:       %{name}-libs%{?_isa} = %{version}
 Requires:       python(abi) = %{python_abi}
 Recommends:     python3-numpy
 
@@ -91,8 +99,9 @@ This package passes a card's frames to PyTorch, CuPy, JAX and NumPy.
 
 %package -n gstreamer1-plugin-%{name}
 Summary:        GStreamer plugin of gpup2p
+Group:          System Environment/Base
 License:        MIT
-Requires:       %{name}-libs%{?_isa} = %{version}-%{release}
+Requires:       %{name}-libs%{?_isa} = %{version}
 
 %description -n gstreamer1-plugin-%{name}
 %{about}
@@ -100,10 +109,13 @@ This package holds gpup2psrc, a live source of a card's frames.
 
 %prep
 %autosetup
+sed -i 1d examples/python/*.py && chmod -x examples/python/*.py
 
 %build
+export LDFLAGS="${LDFLAGS-} -Wl,--hash-style=both"
 cmake -S . -B build -DCMAKE_INSTALL_PREFIX=%{_prefix} -DCMAKE_INSTALL_LIBDIR=%{_lib} \
-    -DGPUP2P_PYTHON=ON -DPython_EXECUTABLE=%{python} \
+    -DCMAKE_INSTALL_SO_NO_EXE=OFF -DGPUP2P_PYTHON=ON \
+    -DPython_EXECUTABLE=%{python} \
     -DGPUP2P_PYTHON_DESTINATION=%{python_packages}
 cmake --build build %{?_smp_mflags}
 
@@ -148,7 +160,7 @@ dkms install %{name}/%{version} ||
 %dir %{_sysconfdir}/%{name}
 %{_bindir}/%{name}
 %{_prefix}/libexec/%{name}
-%{_prefix}/lib/systemd/system/*
+%{system_files}/systemd/system/*
 %{_datadir}/bash-completion/completions/%{name}
 %{_mandir}/man1/*
 %{_mandir}/man5/*
@@ -158,12 +170,11 @@ dkms install %{name}/%{version} ||
 %doc docs/modules.md
 %{dkms_source}
 %{_datadir}/%{name}
-%{_prefix}/lib/udev/rules.d/*
-%{_prefix}/lib/modules-load.d/*
+%{system_files}/udev/rules.d/*
+%{system_files}/modules-load.d/*
 
 %files libs
-%license LICENSE
-%doc docs/library.md
+%doc LICENSE docs/library.md
 %{_libdir}/libp2p.so.*
 
 %files devel

@@ -32,6 +32,7 @@ set(destination DESTINATION ${GPUP2P_PYTHON_DESTINATION}/gpup2p COMPONENT python
 install(TARGETS gpup2p_python ${destination})
 install(FILES ${files} ${destination})
 if(GPUP2P_WHEEL) # a wheel brings its own libp2p
-  set_target_properties(gpup2p_python PROPERTIES INSTALL_RPATH $ORIGIN)
+  # A conda environment's lib folder has a newer libstdc++, which a later import may need.
+  set_target_properties(gpup2p_python PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../..")
   install(FILES $<TARGET_FILE:p2p> RENAME libp2p.so.0 ${destination})
 endif()

@@ -5,11 +5,14 @@
 #include <p2p/ring.hpp>
 #include <p2p/software_card.hpp>
 
+#include <atomic>
+
 using namespace bench;
 
 namespace {
 
 const p2p::SoftwareCard card;
+std::atomic<std::uint32_t> signalled = 0;
 
 } // namespace
 
@@ -28,6 +31,12 @@ double frame_cost(std::uint32_t frames) {
     return seconds_since(start) * 1e6 / frames;
 }
 
+/// Spins until time_replies() has signalled the frame that expects `reply`, or for up to 10 s.
+void spin_for(std::uint32_t reply) {
+    for (const auto start = Clock::now(); signalled != reply && seconds_since(start) < 10;) {
+    }
+}
+
 /// Signals each frame, and times it until the first word of its slot is `first_reply` plus its
 /// number. A frame that gets no reply ends the run, with a time of -1.
 void time_replies(std::uint64_t marker, const std::uint64_t* slots, std::uint32_t slot_count,
@@ -37,6 +46,7 @@ void time_replies(std::uint64_t marker, const std::uint64_t* slots, std::uint32_
         pause_until(Clock::now() + std::chrono::nanoseconds(500'000 + random() % 50'000));
         const Clock::time_point start = Clock::now();
         signal_marker(marker, n + 1);
+        signalled = first_reply + n;
         while (card.load({slots[n % slot_count]}) != first_reply + n) {
             if (seconds_since(start) > 10) {
                 times[n] = -1;

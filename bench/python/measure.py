@@ -10,7 +10,7 @@ from ctypes import CDLL, c_double, c_uint64
 from importlib import import_module, util
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 Times = list[float]
 
@@ -47,26 +47,31 @@ def frame_cost(name: str, use: Callable[[Any], object] | None, note: str) -> Non
     report(name, ours, baseline, excess_at_most=5, note=note)
 
 
-def torch_latency(wait: Literal["gpu", "host"], *, imports_once: bool = False) -> Times:
+def torch_latency(way: str) -> Times:
     """Times each marker write until the host sees the store of a PyTorch operation."""
     import gpup2p
 
     card, torch = load_card(), import_module("torch")
     frames, first_reply = 500, 1 << 30
     times = (c_double * frames)()
+    wait: Any = "gpu" if way == "gpu" else "host"
     with gpup2p.Ring(1, "int32", peer="software", device="gpu", wait=wait) as ring:
         slots = (c_uint64 * len(ring.slot_addresses))(*ring.slot_addresses)
         arguments = (c_uint64(ring.marker_address), slots, len(slots), first_reply, times, frames)
         player = threading.Thread(target=card.time_replies, args=arguments)
         player.start()
         aliases: dict[int, Any] = {}
-        for frame in islice(ring, frames):
-            if not imports_once:
-                torch.from_dlpack(frame).fill_(first_reply + frame.number)
-                continue
-            if frame.slot not in aliases:
-                aliases[frame.slot] = torch.as_tensor(Alias(frame.pointer), device="cuda")
-            aliases[frame.slot].fill_(first_reply + frame.number)
+        for reply in range(first_reply, first_reply + frames):
+            if way in ("spinning", "kept"):
+                card.spin_for(reply)
+            frame = next(ring)
+            if way != "kept":
+                torch.from_dlpack(frame).fill_(reply)
+            else:
+                if frame.slot not in aliases:
+                    aliases[frame.slot] = torch.as_tensor(Alias(frame.pointer), device="cuda")
+                aliases[frame.slot].fill_(reply)
+            frame.release()
         player.join()
     if min(times) <= 0:
         sys.exit("an operation did not answer")
@@ -87,16 +92,14 @@ def to_torch() -> None:
         return
     torch = import_module("torch")
     torch.zeros(1, dtype=torch.int32, device="cuda").fill_(1).item()
-    ours, waiting = [], []
-    for _ in range(4):
-        ours += torch_latency("gpu")
-        waiting += torch_latency("host")
-    report("python_to_torch", ours, waiting, at_most=0.3, note=torch.cuda.get_device_name())
-    ours, waiting = [], []
-    for _ in range(4):
-        ours += torch_latency("gpu")
-        waiting += torch_latency("host", imports_once=True)
-    report("python_to_torch_kept", ours, waiting, note="the baseline reuses each slot's tensor")
+    times: dict[str, Times] = {way: [] for way in ("gpu", "default", "spinning", "kept")}
+    for _ in range(3):
+        for way in times:
+            times[way] += torch_latency(way)
+    ours, gpu = times["gpu"], torch.cuda.get_device_name()
+    report("python_to_torch", ours, times["default"], at_most=0.3, note=gpu)
+    report("python_to_torch_spinning", ours, times["spinning"], at_most=0.3)
+    report("python_to_torch_kept", ours, times["kept"])
 
 
 if __name__ == "__main__":

@@ -29,11 +29,16 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 	((void)(gfp), iommu_map(domain, iova, phys, size, prot))
 #endif
 
-/* Names a symbol namespace. Linux 6.13 changed these from bare words to strings. */
+/*
+ * Linux 6.13 changed symbol namespaces from bare words to strings. A macro cannot stand for the
+ * name, because Linux 5.15 would not expand it.
+ */
 #ifdef HAVE_BARE_NAMESPACES
-#define GPUP2P_NS(name) name
+#define EXPORT_SYMBOL_GPUP2P(symbol) EXPORT_SYMBOL_NS_GPL(symbol, GPUP2P_INTERNAL)
+#define GPUP2P_IMPORT_NS(name) MODULE_IMPORT_NS(name)
 #else
-#define GPUP2P_NS(name) #name
+#define EXPORT_SYMBOL_GPUP2P(symbol) EXPORT_SYMBOL_NS_GPL(symbol, "GPUP2P_INTERNAL")
+#define GPUP2P_IMPORT_NS(name) MODULE_IMPORT_NS(#name)
 #endif
 
 #ifndef HAVE_IOMMU_DOMAIN_DMA_FQ

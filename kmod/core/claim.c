@@ -31,7 +31,7 @@ int gpup2p_claim_wait_moves(const struct gpup2p_claim *claim, struct gpup2p_refu
 	}
 	return gpup2p_refuse_with(why, GPUP2P_REASON_GPU_HUNG, 0, MOVE_TIMEOUT_SECONDS);
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_claim_wait_moves, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_claim_wait_moves);
 
 void gpup2p_claim_invalidate(struct gpup2p_claim *claim)
 {

@@ -28,7 +28,7 @@ const struct gpup2p_gpu_driver *gpup2p_gpu_driver_find(const char *name)
 	}
 	return NULL;
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_gpu_driver_find, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_gpu_driver_find);
 
 /*
  * Returns whether dma_buf_pin() may move a buffer that module @exporter exports to system RAM.

@@ -103,7 +103,7 @@ int gpup2p_claim_gem_gpu(struct gpup2p_claim *claim, struct gpup2p_refusal *why)
 	up_read(&gpup2p_gate);
 	return ret ?: resume_gpu(claim, why);
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_claim_gem_gpu, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_claim_gem_gpu);
 
 /*
  * Checks, before pinning, that the card can address the buffer. If an exporter maps an address

@@ -35,7 +35,7 @@ int gpup2p_ranges_add(struct gpup2p_ranges *ranges, u64 address, u64 length)
 	ranges->at[ranges->count++] = (struct gpup2p_segment){ address, length };
 	return 0;
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_ranges_add, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_ranges_add);
 
 int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u64 offset,
 			   u64 length)
@@ -58,7 +58,7 @@ int gpup2p_ranges_from_sgt(struct gpup2p_ranges *ranges, struct sg_table *sgt, u
 	}
 	return -ERANGE;
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_ranges_from_sgt, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_ranges_from_sgt);
 
 int gpup2p_ranges_to_sgt(const struct gpup2p_ranges *ranges, struct sg_table *sgt, u32 longest)
 {

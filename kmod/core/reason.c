@@ -57,7 +57,7 @@ int gpup2p_refuse_with(struct gpup2p_refusal *why, enum gpup2p_reason reason, u6
 	why->limit = limit;
 	return errno_of(reason);
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_refuse_with, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_refuse_with);
 
 int gpup2p_refuse_errno(struct gpup2p_refusal *why, int error, enum gpup2p_reason otherwise)
 {
@@ -67,4 +67,4 @@ int gpup2p_refuse_errno(struct gpup2p_refusal *why, int error, enum gpup2p_reaso
 		return gpup2p_refuse(why, GPUP2P_REASON_INTERRUPTED);
 	return gpup2p_refuse_with(why, otherwise, -error, 0);
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_refuse_errno, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_refuse_errno);

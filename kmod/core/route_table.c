@@ -34,7 +34,7 @@ int gpup2p_route_register(const struct gpup2p_route *route)
 	up_write(&gpup2p_gate);
 	return ret;
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_route_register, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_route_register);
 
 void gpup2p_route_unregister(const struct gpup2p_route *route)
 {
@@ -42,7 +42,7 @@ void gpup2p_route_unregister(const struct gpup2p_route *route)
 	routes[route->id] = NULL;
 	up_write(&gpup2p_gate);
 }
-EXPORT_SYMBOL_NS_GPL(gpup2p_route_unregister, GPUP2P_NS(GPUP2P_INTERNAL));
+EXPORT_SYMBOL_GPUP2P(gpup2p_route_unregister);
 
 /* Returns the backend with a reference to its module, or NULL if that is not loaded. */
 const struct gpup2p_route *gpup2p_route_get(enum gpup2p_route_id id)

@@ -29,7 +29,7 @@ rm -r "$scratch/usr/lib/modules/$kernel/updates"
 cp -R /etc "$scratch/" 2>/dev/null
 mkdir "$scratch"/{changes,work}
 mount -t overlay -o "lowerdir=/usr,upperdir=$scratch/changes,workdir=$scratch/work" overlay /usr &&
-    mount --bind "$scratch/usr/lib/modules" /lib/modules &&
+    mkdir -p /lib/modules && mount --bind "$scratch/usr/lib/modules" /lib/modules &&
     mount --bind "$scratch/etc" /etc || exit
 for folder in /usr/local /usr/src /var/lib/dkms /var/cache /run; do
     mount -t tmpfs empty $folder || exit

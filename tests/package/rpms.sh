@@ -22,5 +22,5 @@ check "rpmlint finds nothing" says ' 0 errors, 0 warnings' \
     rpmlint --rpmlintrc packaging/gpup2p.rpmlintrc build/rpm/*.rpm build/rpm/source/*.rpm
 unpack
 include "" tests/package/rpms-install.sh
-include "" tools/lab/run --gpu amdgpu --no-modules -- tests/package/rpms-guest.sh
+include "" tools/lab/run --no-build --gpu amdgpu --no-modules -- tests/package/rpms-guest.sh
 finish
