@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+# mypy: ignore-missing-imports, allow-subclassing-any
 """Has CMake build the Python package, with its own copy of libp2p, for pip."""
 
 import os
@@ -8,15 +9,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pybind11  # type: ignore[import]
-from setuptools import Extension, setup  # type: ignore[import]
-from setuptools.command.build_ext import build_ext  # type: ignore[import]
+import pybind11
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
 HEADER = (ROOT / "libp2p/include/p2p/version.h").read_text()
 
 
-class Build(build_ext):  # type: ignore[misc]
+class Build(build_ext):
     def run(self) -> None:
         tree = self.build_temp
         options = [

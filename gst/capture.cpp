@@ -139,9 +139,9 @@ GstMemory* Capture::share(p2p::Frame frame) {
             exported->fds.push_back(pin.export_dmabuf());
         dmabufs_ = std::move(exported);
     }
-    GstMemory* memory =
-        gst_dmabuf_allocator_alloc_with_flags(dmabufs_->allocator.get(), dmabufs_->fds[frame.slot()],
-                                              frame_size_, GST_FD_MEMORY_FLAG_DONT_CLOSE);
+    GstMemory* memory = gst_dmabuf_allocator_alloc_with_flags(
+        dmabufs_->allocator.get(), dmabufs_->fds[frame.slot()], frame_size_,
+        GST_FD_MEMORY_FLAG_DONT_CLOSE);
     // A copy of a buffer shares its memory, so the slot belongs to the memory.
     using Lease = std::pair<p2p::Frame, std::shared_ptr<Dmabufs>>;
     gst_mini_object_set_qdata(GST_MINI_OBJECT(memory), g_quark_from_static_string("gpup2p-slot"),

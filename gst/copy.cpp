@@ -19,7 +19,7 @@ Memory& cast(GstMemory* memory) { return *reinterpret_cast<Memory*>(memory); }
 GstMemory* create(GstAllocator* allocator, std::shared_ptr<Copy> copy, GstMemory* parent,
                   gsize offset, gsize size) {
     auto* memory = new Memory{{}, new std::shared_ptr(std::move(copy))};
-    const auto flags = parent != nullptr ? GST_MEMORY_FLAG_READONLY : GstMemoryFlags{};
+    const auto flags = GstMemoryFlags(parent != nullptr ? int(GST_MEMORY_FLAG_READONLY) : 0);
     gst_memory_init(&memory->base, flags, allocator, parent, (*memory->copy)->size, alignment - 1,
                     offset, size);
     return &memory->base;

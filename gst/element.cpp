@@ -49,7 +49,7 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* /*
     case peer:
         settings.peer = text();
         break;
-    case slots:
+case slots:
         settings.slots = g_value_get_uint(value);
         break;
     case host_memory:
@@ -86,7 +86,7 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* /*spec*/
     switch (Property(id)) {
     case peer:
         return g_value_set_string(value, settings.peer.c_str());
-    case slots:
+case slots:
         return g_value_set_uint(value, settings.slots);
     case host_memory:
         return g_value_set_boolean(value, gboolean(settings.host_memory));
@@ -111,7 +111,8 @@ bool reporting(gpointer element, GstResourceError kind, Work work) {
         return true;
     } catch (const std::exception& error) {
         const auto* ours = dynamic_cast<const p2p::Error*>(&error);
-        const std::string code(to_string(ours != nullptr ? ours->reason() : p2p::Reason::no_memory));
+        const std::string code(
+            to_string(ours != nullptr ? ours->reason() : p2p::Reason::no_memory));
         gst_element_message_full_with_details(
             GST_ELEMENT(element), GST_MESSAGE_ERROR, GST_RESOURCE_ERROR, kind,
             g_utf8_make_valid(error.what(), -1), nullptr, __FILE__, GST_FUNCTION, __LINE__,
@@ -150,10 +151,10 @@ void install_properties(GObjectClass* type) {
     text(stop_command, "stop-command", "A shell command that stops the card");
     flag(host_memory, "host-memory", "Put the slots in system RAM instead of VRAM");
     flag(free_running, "free-running", "The card ignores the credit, so frames can be lost");
-    g_object_class_install_property(type, slots,
-                                    g_param_spec_uint("slots", "slots",
-                                                      "The least number of frames in the ring", 2,
-                                                      P2P_RECORD_SLOTS, gst::Settings().slots, flags));
+    g_object_class_install_property(
+        type, slots,
+        g_param_spec_uint("slots", "slots", "The least number of frames in the ring", 2,
+                          P2P_RECORD_SLOTS, gst::Settings().slots, flags));
     g_object_class_install_property(
         type, timeout,
         g_param_spec_uint("timeout", "timeout",

@@ -34,6 +34,7 @@ lab(ocl-rocm-versions "${parts} suite directgma dmabuf hip selftest" all
 lab(ocl-rocm-direct-lab "AMD_DIRECT_DISPATCH=1 ${parts} suite directgma selftest apart" all "${rocm} --rocm 7.2")
 lab(ocl-rocm-simulated "${parts} apu hip-sim-kfd rdma" test "--gpu sim --opencl rocm"
     all "--gpu sim --opencl rocm --rocm 6.4 --kernel newest --iommu pt --gpus 2")
+lab(ocl-rocm-old-kernel "${parts} rdma" all "--kernel 5.10 --opencl rocm")
 lab(cli-lab tests/cli/lab test "${small} --module examples/vendor_driver" all "--module examples/vendor_driver")
 lab(first-transfer tests/cli/first-transfer test "${amd} --no-modules --iommu off" all "--no-modules --kernel 6.1")
 lab(selftest tests/cli/selftest test ${amd} "--gpu sim" all ${new})

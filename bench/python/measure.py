@@ -22,7 +22,7 @@ def load_card() -> CDLL:
 
 
 def report(name: str, ours: Times, baseline: Times, **fields: object) -> None:
-    row = {"name": name, "unit": "us", **fields}
+    row: dict[str, object] = {"name": name, "unit": "us", **fields}
     for side, times in (("ours", sorted(ours)), ("baseline", sorted(baseline))):
         low, median, high, tail = (times[len(times) * share // 100] for share in (25, 50, 75, 99))
         row |= {side: median, f"{side}_p99": tail, f"{side}_iqr": high - low}

@@ -36,13 +36,14 @@ struct Buffer {
 };
 
 struct Frame {
-    [[nodiscard]] const std::shared_ptr<Lease>& get() const {
+    /// Returns a share of the lease, because another thread may release the frame.
+    [[nodiscard]] std::shared_ptr<Lease> get() const {
         if (!lease)
             throw py::value_error("the frame has been released");
         return lease;
     }
 
-    [[nodiscard]] const std::shared_ptr<Lease>& on_cpu() const {
+    [[nodiscard]] std::shared_ptr<Lease> on_cpu() const {
         if (!get()->on_cpu)
             throw py::type_error("the frame belongs to a GPU: use your framework's from_dlpack(), "
                                  "or create the ring with device=\"cpu\"");
@@ -58,10 +59,10 @@ struct Frame {
 py::object type_of(const char* name) { return py::module_::import("gpup2p._types").attr(name); }
 
 py::object record_of(const Frame& frame) {
-    const std::shared_ptr<Lease> lease = frame.get(); // another thread may release the frame
-    const auto record = lease->on_cpu
-                            ? lease->on_cpu->record()
-                            : wait(lease->common->cancelled, [&] { return lease->on_gpu->record(slice); });
+    const std::shared_ptr<Lease> lease = frame.get();
+    const auto record = lease->on_cpu ? lease->on_cpu->record()
+                                      : wait(lease->common->cancelled,
+                                             [&] { return lease->on_gpu->record(slice); });
     if (!record)
         return py::none();
     return type_of("Record")(record->sequence, record->timestamp, record->length, record->flags,
@@ -73,9 +74,9 @@ py::object array_of(const Frame& frame) {
 }
 
 py::object copy_of(const Frame& frame) {
-    const std::shared_ptr<Lease> lease = frame.on_cpu(); // another thread may release the frame
-    const py::buffer copy = py::module_::import("numpy").attr("empty_like")(array_of(frame));
-    const py::buffer_info target = copy.request(true);
+    const std::shared_ptr<Lease> lease = frame.on_cpu();
+    py::object copy = py::module_::import("numpy").attr("empty_like")(array_of(frame));
+    const py::buffer_info target = py::buffer(copy).request(true);
     const std::size_t size = lease->common->layout.size;
     {
         const py::gil_scoped_release unlocked;
@@ -87,7 +88,7 @@ py::object copy_of(const Frame& frame) {
 py::capsule capsule_of(const Frame& frame, std::optional<std::intptr_t> stream,
                        std::optional<std::pair<int, int>> max_version,
                        std::optional<std::pair<int, int>> device, std::optional<bool> copy) {
-    const std::shared_ptr<Lease>& lease = frame.get();
+    const std::shared_ptr<Lease> lease = frame.get();
     if (copy == true || (device && *device != dlpack_device(*lease->common)))
         throw py::buffer_error("a frame is only shared in place: import it first, then copy it");
     dlpack_order(*lease, stream);
@@ -163,7 +164,8 @@ std::unique_ptr<Ring> open_ring(std::string peer, Layout layout, std::uint32_t s
 
 Frame next_frame(Ring& ring) {
     const Ring::Clock::time_point began = Ring::Clock::now();
-    std::shared_ptr<Lease> lease = wait(ring.common->ended, [&] { return ring.next(slice, began); });
+    std::shared_ptr<Lease> lease =
+        wait(ring.common->ended, [&] { return ring.next(slice, began); });
     if (!lease)
         throw py::stop_iteration();
     return {std::move(lease)};
@@ -190,7 +192,8 @@ void define_ring(py::module_& module) {
         .def("device", [](const Ring& ring) { return dlpack_device(*ring.common); })
         .def("expect_stop", &Ring::expect_stop)
         .def("next", next_frame)
-        .def("drain", [](Ring& ring) { wait(ring.common->cancelled, [&] { return ring.drain(slice); }); })
+        .def("drain",
+             [](Ring& ring) { wait(ring.common->cancelled, [&] { return ring.drain(slice); }); })
         .def("cancel", &Ring::cancel, unlocked)
         .def("completed", &Ring::completed, unlocked)
         .def("close", &Ring::close, unlocked);
@@ -202,10 +205,9 @@ py::object text(std::string_view bytes) {
         PyUnicode_DecodeUTF8(bytes.data(), py::ssize_t(bytes.size()), "backslashreplace"));
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature
 void translate(std::exception_ptr thrown) {
     try {
-        std::rethrow_exception(thrown);
+        std::rethrow_exception(std::move(thrown));
     } catch (const p2p::Error& error) {
         const py::object type = type_of("Error");
         const py::object value =

@@ -44,11 +44,11 @@ Ring::Ring(const Options& options) : options_(options) {
                                            .memory = options.memory,
                                            .credit_register = credit});
     } else {
-        const p2p::RingOptions ring = {
-            .frame_size = options.layout.size,
-            .slots = options.slots,
-            .flow = options.free_running ? p2p::Flow::free_running : p2p::Flow::credits,
-            .credit_register = credit};
+        const p2p::RingOptions ring = {.frame_size = options.layout.size,
+                                       .slots = options.slots,
+                                       .flow = options.free_running ? p2p::Flow::free_running
+                                                                    : p2p::Flow::credits,
+                                       .credit_register = credit};
         // The software peer plays only a ring that asked for VRAM, and puts it in system RAM.
         if (options.memory == p2p::StreamMemory::host &&
             peer.info().kind != p2p::PeerKind::software)

@@ -58,8 +58,8 @@ struct Stream {
     void check(const Sample& sample, std::size_t number, std::size_t size = frame_size) {
         GstBuffer& buffer = buffer_of(sample);
         CAPTURE(dmabuf, number);
-        REQUIRE(compare(bytes_of(sample), std::span(file).subspan(number * size % file_size,
-                                                                  size)) == "same");
+        REQUIRE(compare(bytes_of(sample),
+                        std::span(file).subspan(number * size % file_size, size)) == "same");
         CHECK(gst_is_dmabuf_memory(gst_buffer_peek_memory(&buffer, 0)) == gboolean(dmabuf));
         CHECK(GST_BUFFER_FLAG_IS_SET(&buffer, GST_BUFFER_FLAG_DISCONT) == (number == 0));
         CHECK(buffer.duration == 40 * GST_MSECOND);

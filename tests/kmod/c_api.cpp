@@ -9,7 +9,7 @@ using namespace test;
 using p2p::BusAddress;
 
 TEST_CASE_METHOD(Rig, "a C program pins VRAM and a dma-buf, and waits on a marker in VRAM",
- "[ttm]") {
+                 "[ttm]") {
     const Buffer buffer(8_KiB);
     p2p_peer* own = nullptr;
     p2p_pin* fresh = nullptr;
@@ -44,8 +44,7 @@ TEST_CASE_METHOD(Rig, "a C program pins VRAM and a dma-buf, and waits on a marke
     CHECK(nothing_is_pinned());
 }
 
-TEST_CASE_METHOD(Rig, "a C program's abort stops a running card, and its close does not",
- "[ttm]") {
+TEST_CASE_METHOD(Rig, "a C program's abort stops a running card, and its close does not", "[ttm]") {
     p2p_peer* own = nullptr;
     REQUIRE(p2p_peer_open(nullptr, &own) == P2P_OK);
     const auto stops_a_stream = [&](const lab::Stream& stream, auto end, auto* handle) {

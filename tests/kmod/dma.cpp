@@ -92,7 +92,7 @@ TEST_CASE_METHOD(Rig, "two pins in one page have lifetimes of their own") {
 }
 
 TEST_CASE_METHOD(Rig, "a pin keeps its address and bytes while others fill and free all VRAM",
- "[ttm]") {
+                 "[ttm]") {
     const Buffer buffer(4_MiB);
     const auto pin = Pin::vram(peer, buffer.at(), 4_MiB);
     const Bytes before = random_bytes(4_MiB, 3);

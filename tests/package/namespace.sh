@@ -21,15 +21,16 @@ export MAKEFLAGS="CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS=-g0"
 
 # Make the lab's kernel look like the running one.
 mkdir -p "$scratch"/{bin,usr/lib/modules}
-printf '#!/bin/sh\n/bin/uname "$@" | sed s/%s/%s/\n' "$(uname -r)" "$kernel" >"$scratch/bin/uname"
+cp /usr/bin/uname "$scratch/bin/real"
+printf '#!/bin/sh\n%s "$@" | sed s/%s/%s/\n' "$scratch/bin/real" "$(uname -r)" "$kernel" >"$scratch/bin/uname"
 chmod +x "$scratch/bin/uname"
-PATH=$scratch/bin:$PATH
 cp -a "build/kmod/6.12/lib/modules/$kernel" "$scratch/usr/lib/modules/"
 rm -r "$scratch/usr/lib/modules/$kernel/updates"
 cp -R /etc "$scratch/" 2>/dev/null
 mkdir "$scratch"/{changes,work}
 mount -t overlay -o "lowerdir=/usr,upperdir=$scratch/changes,workdir=$scratch/work" overlay /usr &&
     mkdir -p /lib/modules && mount --bind "$scratch/usr/lib/modules" /lib/modules &&
+    mount --bind "$scratch/bin/uname" /usr/bin/uname &&
     mount --bind "$scratch/etc" /etc || exit
 for folder in /usr/local /usr/src /var/lib/dkms /var/cache /run; do
     mount -t tmpfs empty $folder || exit

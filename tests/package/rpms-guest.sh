@@ -4,7 +4,7 @@
 . tests/support/check.sh
 [ -n "${LAB_CHECKOUT:-}" ] || exit 2
 cd "$(mktemp -d)" &&
-    cp -R "$LAB_CHECKOUT"/build/{rpm/{root/usr,modules},bin/labcard} "$LAB_MODULES/labcard.ko" . &&
+    cp -R "$LAB_CHECKOUT"/build/{rpm/{root/usr,modules},bin/labcard} . && cp "$LAB_MODULES/labcard.ko" . &&
     mount -t tmpfs hidden "$LAB_CHECKOUT" || exit
 export PATH=$PWD/usr/bin:$PWD:$PATH LD_LIBRARY_PATH=$PWD/usr/lib64
 unset OPENCL_LAYERS

@@ -77,7 +77,8 @@ def test_a_capsule_is_a_rocm_tensor_in_the_vram_that_the_card_wrote(wait, own_st
     del ring, frame
     assert download(tensor.data, stream) == card.data[-SIZE:]
     del capsule
-    assert json.loads(subprocess.check_output(["gpup2p", "list", "--json"]))["peers"][0]["pins"] == []
+    listing = json.loads(subprocess.check_output(["gpup2p", "list", "--json"]))
+    assert listing["peers"][0]["pins"] == []
 
 
 @pytest.mark.parametrize("memory", ["vram", "host"])

@@ -87,7 +87,7 @@ static inline void ttm_bo_unpin(struct ttm_buffer_object *tbo)
 #define ttm_resource_manager_set_used(...) ((void)0)
 #define ttm_resource_manager_cleanup(...) ((void)0)
 #define ttm_set_driver_manager(...) ((void)0)
-#define sim_wait_for_moves(resv) ((void)0)
+#define sim_wait_for_moves(...) ((void)0)
 
 /* Mapping the range as write-combined reserves its memory type as well. */
 #define devm_arch_io_reserve_memtype_wc(...) 0

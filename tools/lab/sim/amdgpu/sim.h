@@ -22,8 +22,9 @@
 #include <drm/drm_mm.h>
 
 /* The lab runs this on 5.10, on 6.12 and on the newest kernel, and on nothing between. */
-#define SIM_OLD_KERNEL (LINUX_VERSION_CODE < KERNEL_VERSION(6, 0, 0))
-#define SIM_NEW_KERNEL (LINUX_VERSION_CODE >= KERNEL_VERSION(7, 0, 0))
+#define SIM_LINUX_MAJOR (LINUX_VERSION_CODE >> 16)
+#define SIM_OLD_KERNEL (SIM_LINUX_MAJOR < 6)
+#define SIM_NEW_KERNEL (SIM_LINUX_MAJOR > 6)
 
 #if SIM_OLD_KERNEL
 #include "old_kernel.h"
