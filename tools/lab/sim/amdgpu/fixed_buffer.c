@@ -122,7 +122,7 @@ struct sim_buffer *sim_buffer_create(struct sim_device *sim, u64 size, u32 align
 	buffer->tbo.page_alignment = PFN_UP(alignment);
 	buffer->domains = domains;
 	buffer->flags = flags;
-	err = allocate(sim, fixed);
+	err = drm_gem_create_mmap_offset(&buffer->tbo.base) ?: allocate(sim, fixed);
 	if (err)
 		drm_gem_object_put(&buffer->tbo.base);
 	return err ? ERR_PTR(err) : buffer;
