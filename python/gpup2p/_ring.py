@@ -15,9 +15,7 @@ from ._types import Error
 DLPACK_DEVICES = {1: "cpu", 2: "cuda:{}", 10: "hip:{}"}
 
 
-def _shut_down(ring: _native.Ring, stop: Callable[[], object] | None, process: int) -> None:
-    if os.getpid() != process:  # the card belongs to the parent
-        return
+def _stop(ring: _native.Ring, stop: Callable[[], object] | None) -> None:
     card = Card.unknown
     try:
         ring.cancel()
@@ -29,6 +27,15 @@ def _shut_down(ring: _native.Ring, stop: Callable[[], object] | None, process: i
             card = Card.stopped
     finally:
         ring.close(card)
+
+
+def _shut_down(ring: _native.Ring, stop: Callable[[], object] | None, process: int) -> None:
+    if os.getpid() != process:  # the card belongs to the parent
+        return
+    try:
+        ring.drain()
+    finally:
+        _stop(ring, stop)
 
 
 class Ring:
@@ -129,7 +136,7 @@ class Ring:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind:
+        if kind and kind is not GeneratorExit:  # a generator that is left early has not failed
             self._abort()
         else:
             self.close()
@@ -145,14 +152,10 @@ class Ring:
 
     def close(self) -> None:
         """Waits for the frames that the GPU has been promised, and then stops the card."""
-        try:
-            self._ring.drain()
-        except BaseException:
-            self._abort()
-            raise
         self._shut_down()
 
     def _abort(self) -> None:
+        self._ring.cancel()
         if not self._has_stop:  # the exception has probably skipped the code that stops the card
             self._ring.close(Card.running)
         self._shut_down()

@@ -131,6 +131,20 @@ def test_closing_waits_for_the_frames_that_were_taken(framework, monkeypatch):
     check(framework, 12)
 
 
+@pytest.mark.parametrize("through_generator", [False, True])
+def test_dropping_a_ring_waits_for_them_too(framework, monkeypatch, through_generator):
+    def frames():
+        with gpup2p.Ring(WORDS, "int32") as ring:
+            for frame in ring:  # noqa: UP028
+                yield frame
+
+    monkeypatch.setenv("GPUP2P_SOFTWARE_FPS", "100")
+    warm_up(framework)
+    for frame in islice(frames() if through_generator else gpup2p.Ring(WORDS, "int32"), 12):
+        count_good(framework, framework.take(frame), frame.number)
+    assert framework.good.tolist() == [12] * WORDS
+
+
 def test_a_tensor_outlives_its_ring(framework):
     with gpup2p.Ring(WORDS, "int32", memory="mirrored") as ring:
         words = framework.take(next(ring))
