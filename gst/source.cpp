@@ -111,7 +111,8 @@ void Source::label(GstBuffer& buffer, std::uint64_t number, const p2p_record& re
         last_sequence_ && sequence > *last_sequence_ ? sequence - *last_sequence_ - 1 : 0;
     if (lost != 0 || !last_sequence_)
         GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_DISCONT);
-    if ((record.flags & (P2P_RECORD_ERROR | P2P_RECORD_TRUNCATED)) != 0)
+    const bool is_short = record.length != 0 && record.length < format_.video.size;
+    if (is_short || (record.flags & (P2P_RECORD_ERROR | P2P_RECORD_TRUNCATED)) != 0)
         GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_CORRUPTED);
     if (record.timestamp != 0)
         gst_buffer_add_reference_timestamp_meta(&buffer, card_clock_.get(), record.timestamp,

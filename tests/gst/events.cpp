@@ -79,6 +79,7 @@ TEST_CASE_METHOD(Played, "a card's records give gaps, flags and its own timestam
     CHECK(has(late, GST_BUFFER_FLAG_CORRUPTED));
     CHECK(buffer_of(late).offset == 5);
     CHECK(gaps == 1);
+    CHECK(has(send(3, {.sequence = 76, .length = 4000}), GST_BUFFER_FLAG_CORRUPTED));
 }
 
 TEST_CASE("frames that a free-running card overwrote are a gap", "[software]") {
