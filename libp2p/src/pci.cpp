@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "pci.hpp"
 
+#include "common/device_files.hpp"
 #include "text.hpp"
 
 #include <algorithm>
@@ -22,8 +23,7 @@ std::uint64_t read_id(const PciAddress& device, const char* file) {
     return value;
 }
 
-} // namespace
-
+/// Returns the sorted names in a directory, or an empty list if it cannot be read.
 std::vector<std::string> entries(const std::string& folder) {
     std::vector<std::string> names;
     std::error_code error;
@@ -31,6 +31,13 @@ std::vector<std::string> entries(const std::string& folder) {
         names.push_back(at->path().filename());
     std::sort(names.begin(), names.end());
     return names;
+}
+
+} // namespace
+
+void require_sysfs() {
+    if (!has_sysfs())
+        throw Error(Reason::system_error, no_sysfs_cause, no_sysfs_cure);
 }
 
 std::string sysfs_path(const PciAddress& device) { return root + to_string(device); }
@@ -53,6 +60,7 @@ std::vector<PciAddress> match(std::string_view selector) {
         throw Error(Reason::bad_argument, quote(selector) + " does not name a PCI device",
                     "give an address such as 0000:03:00.0, or vendor:device such as 10ee:7038");
 
+    require_sysfs();
     std::vector<PciAddress> found = devices();
     std::erase_if(found, [&](const PciAddress& device) {
         return address ? device != *address

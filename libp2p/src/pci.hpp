@@ -8,8 +8,8 @@
 
 namespace p2p::detail::pci {
 
-/// Returns the sorted names in a directory, or an empty list if it cannot be read.
-std::vector<std::string> entries(const std::string& folder);
+/// Throws if /sys is not mounted.
+void require_sysfs();
 
 std::string sysfs_path(const PciAddress& device);
 std::vector<PciAddress> devices();

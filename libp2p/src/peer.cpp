@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/peer.hpp>
 
+#include "common/device_files.hpp"
 #include "kernel/kernel.hpp"
 #include "pci.hpp"
 #include "software/bus.hpp"
@@ -31,6 +32,11 @@ PciAddress find_peer(std::string_view selector) {
 PciAddress only_peer() {
     kernel::require_module();
     const std::vector<PciAddress> peers = Peer::list();
+    if (const std::vector<PciAddress> enabled = enabled_cards(); peers.empty() && !enabled.empty())
+        throw Error(Reason::no_peer,
+                    to_string(enabled.front()) + " is enabled, but " +
+                        device_file_of(enabled.front()) + " is missing here",
+                    pass_device_cure);
     if (peers.empty())
         throw Error(Reason::no_peer, "no peer is enabled");
     return pci::only(peers, "peers (enabled cards), and GPUP2P_PEER does not select one");

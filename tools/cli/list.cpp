@@ -2,6 +2,7 @@
 // gpup2p list: shows the GPUs, and the enabled cards with their pins and recent incidents.
 #include "command.hpp"
 #include "describe.hpp"
+#include "device_files.hpp"
 
 #include <fstream>
 
@@ -24,7 +25,7 @@ struct PeerEntry {
 
 std::vector<PeerEntry> read_peers() {
     std::vector<PeerEntry> entries;
-    for (const p2p::PciAddress& address : p2p::Peer::list()) {
+    for (const p2p::PciAddress& address : p2p::detail::enabled_cards()) {
         try {
             const auto peer = p2p::Peer::open(to_string(address));
             entries.push_back({address, peer.info(), peer.pins(), peer.status()});
@@ -56,6 +57,13 @@ cli::Json peer_json(const PeerEntry& entry) {
     for (const p2p::Incident& incident : status.incidents)
         peer["incidents"].push_back(cli::to_json(incident));
     return peer;
+}
+
+void print_gpu(const p2p::Gpu& gpu) {
+    std::cout << "  " << cli::describe(gpu);
+    if (!std::filesystem::exists(gpu.node))
+        std::cout << "; " << gpu.node << " is missing here";
+    std::cout << '\n';
 }
 
 void print_pin(const p2p::PinInfo& pin) {
@@ -105,6 +113,9 @@ struct List final : cli::Command {
     void declare(cli::Options& /*options*/) override {}
 
     int run() override {
+        if (!p2p::detail::has_sysfs())
+            throw p2p::Error(p2p::Reason::system_error, p2p::detail::no_sysfs_cause,
+                             p2p::detail::no_sysfs_cure);
         const std::vector<p2p::Gpu> gpus = p2p::Gpu::list();
         const std::vector<PeerEntry> peers = read_peers();
         if (json) {
@@ -121,7 +132,7 @@ struct List final : cli::Command {
 
         std::cout << "GPUs\n" << (gpus.empty() ? "  none with a DRM driver\n" : "");
         for (const p2p::Gpu& gpu : gpus)
-            std::cout << "  " << cli::describe(gpu) << '\n';
+            print_gpu(gpu);
         std::cout << "Peers\n";
         if (peers.empty())
             std::cout << (module_loaded()

@@ -3,9 +3,11 @@
 // closed after the export.
 #include "gpu/buffer.hpp"
 
+#include "common/device_files.hpp"
 #include "common/gpu_drivers.hpp"
 #include "fd.hpp"
 #include "link.hpp"
+#include "pci.hpp"
 #include "text.hpp"
 
 #include <amdgpu_drm.h>
@@ -38,6 +40,14 @@ Fd open_node(const Gpu& gpu) {
     if (!node && error == EACCES)
         throw Error(Reason::permission, "you may not open " + gpu.node,
                     "join the group that owns it (render or video)");
+    if (!node && error == EPERM)
+        throw Error(Reason::permission, "a device rule of this process's cgroup blocks " + gpu.node,
+                    pass_device_cure);
+    if (!node && error == ENOENT && pci::driver(gpu.address) == gpu.driver)
+        throw Error(Reason::no_gpu,
+                    gpu.node + ", the device file of GPU " + to_string(gpu.address) +
+                        ", is missing here",
+                    pass_device_cure);
     if (!node)
         throw_errno("open " + gpu.node, error);
     return node;

@@ -5,6 +5,8 @@
 #include "gpu/amdgpu.hpp"
 #include "pci.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
@@ -57,12 +59,14 @@ Gpu Gpu::nearest(const Peer& peer) {
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");
     if (gpus.size() == 1)
         return gpus.front();
+    // A container may have the device files of only some GPUs.
     // Distance is the last criterion. An integrated GPU is often fewer bridges away than a discrete
     // one, because a Radeon card contains a PCIe switch of its own.
-    std::vector<std::tuple<bool, bool, std::size_t>> ranks;
+    std::vector<std::tuple<bool, bool, bool, std::size_t>> ranks;
     ranks.reserve(gpus.size());
     for (const Gpu& gpu : gpus)
-        ranks.emplace_back(!gpu_driver(gpu.driver).supports_rocm, gpu.integrated(),
+        ranks.emplace_back(::access(gpu.node.c_str(), F_OK) != 0,
+                           !gpu_driver(gpu.driver).supports_rocm, gpu.integrated(),
                            pci::distance(*card, gpu.address));
     return gpus.at(std::min_element(ranks.begin(), ranks.end()) - ranks.begin());
 }

@@ -1,46 +1,86 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/device_file.hpp"
 
+#include "common/device_files.hpp"
 #include "kernel/kernel.hpp"
 #include "pci.hpp"
 #include "text.hpp"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <fstream>
 
 namespace p2p::detail::kernel {
 
 namespace {
-constexpr const char* folder = "/dev/gpup2p/";
+
+[[noreturn]] void throw_disabled(const std::string& card) {
+    throw Error(Reason::peer_disabled, card + " is not enabled for gpup2p",
+                "run `gpup2p enable " + card + "` as root");
 }
 
+/// A container keeps the device number that the card had when the container started. Once the card
+/// has been disabled, Linux may give that number to any other device.
+void check_number(const PciAddress& card, const std::string& path) {
+    struct stat file = {};
+    if (::stat(path.c_str(), &file) != 0)
+        return;
+    std::string current;
+    std::ifstream(sysfs_folder_of_peer(card) + "/dev") >> current;
+    if (current == std::to_string(major(file.st_rdev)) + ":" + std::to_string(minor(file.st_rdev)))
+        return;
+    if (current.empty()) {
+        require_module();
+        throw_disabled(to_string(card));
+    }
+    throw Error(Reason::peer_disabled,
+                path + " is out of date, because the card was disabled after that file was made",
+                "start the container again");
+}
+
+} // namespace
+
 void require_module() {
+    pci::require_sysfs();
     if (::access("/sys/module/gpup2p", F_OK) != 0)
         throw Error(Reason::module_missing, "the gpup2p kernel module is not loaded");
 }
 
 std::vector<PciAddress> peers() {
-    std::vector<PciAddress> all;
-    for (const std::string& name : pci::entries(folder)) {
-        if (const auto address = PciAddress::parse(name))
-            all.push_back(*address);
-    }
+    std::vector<PciAddress> all = enabled_cards();
+    std::erase_if(all, [](const PciAddress& card) {
+        return ::access(device_file_of(card).c_str(), F_OK) != 0;
+    });
     return all;
 }
 
 DeviceFile::DeviceFile(std::string name) : name_(std::move(name)) {
-    const std::string path = folder + name_;
+    const std::optional<PciAddress> card = PciAddress::parse(name_);
+    const std::string path = card ? device_file_of(*card) : device_folder + name_;
+    if (card)
+        check_number(*card, path);
     const int fd = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
     const int error = errno;
     fd_ = Fd(fd);
     if (fd_)
         return;
-    if (error == EACCES || error == EPERM)
+    if (error == EACCES)
         throw Error(Reason::permission, "you may not open " + path);
+    if (error == EPERM)
+        throw Error(Reason::permission, "a device rule of this process's cgroup blocks " + path,
+                    pass_device_cure);
     require_module();
-    if ((error == ENOENT || error == ENODEV) && PciAddress::parse(name_))
-        throw Error(Reason::peer_disabled, name_ + " is not enabled for gpup2p",
-                    "run `gpup2p enable " + name_ + "` as root");
+    if (error == ENOENT && !card)
+        throw Error(Reason::permission, path + " is missing here",
+                    "if this is a container, enable and disable cards on the host");
+    if (error == ENOENT && is_enabled(*card))
+        throw Error(Reason::peer_disabled, name_ + " is enabled, but " + path + " is missing here",
+                    pass_device_cure);
+    if ((error == ENOENT || error == ENODEV) && card)
+        throw_disabled(name_);
     throw_errno("open " + path, error);
 }
 

@@ -9,6 +9,7 @@ namespace p2p::detail::kernel {
 /// Throws module_missing unless gpup2p.ko is loaded.
 void require_module();
 
+/// Returns the enabled cards whose device files this process can see.
 std::vector<PciAddress> peers();
 std::shared_ptr<Link> open(const PciAddress& peer);
 

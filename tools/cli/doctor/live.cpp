@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Reads this machine's PCI functions from libpci and sysfs.
+#include "device_files.hpp"
 #include "files.hpp"
 #include "gpu_drivers.hpp"
 #include "machine.hpp"
+
+#include <p2p/error.hpp>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -69,14 +72,14 @@ void read_sysfs(Function& function) {
                                       {"aer_dev_fatal", "TOTAL_ERR_FATAL "}})
         function.logged_errors += to_number(after(contents(folder / file), total));
 
-    if (const fs::path node = "/dev/gpup2p/" + to_string(function.address); present(node))
-        function.peer_node = node;
+    if (p2p::detail::is_enabled(function.address))
+        function.peer_node = p2p::detail::device_file_of(function.address);
     const char* kind = p2p::detail::gpu_driver(function.driver).node_prefix();
     for (const std::string& name : entries(folder / "drm", kind))
         function.gpu_node = "/dev/dri/" + name;
     for (const std::string& node : {function.peer_node, function.gpu_node})
         if (!node.empty() && ::faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) != 0)
-            function.forbidden_node = node;
+            (errno == EACCES ? function.forbidden_node : function.missing_node) = node;
 }
 
 Function read_function(pci_dev* device) {
@@ -108,6 +111,9 @@ Function read_function(pci_dev* device) {
 } // namespace
 
 Machine read_live() {
+    if (!p2p::detail::has_sysfs())
+        throw p2p::Error(p2p::Reason::system_error, p2p::detail::no_sysfs_cause,
+                         p2p::detail::no_sysfs_cure);
     Machine machine{.system = read_system()};
     if (!present(devices_folder)) // libpci would exit the process
         return machine;

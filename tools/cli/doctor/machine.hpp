@@ -74,6 +74,7 @@ struct Function {
     std::string peer_node;           ///< the card's device file, if it is enabled
     std::string gpu_node;
     std::string forbidden_node; ///< either of those two files, if this user cannot open it
+    std::string missing_node;   ///< either of them, if this container was not given it
 
     [[nodiscard]] bool is_gpu() const;
     [[nodiscard]] bool is_amd() const;
@@ -102,7 +103,8 @@ struct System {
     bool in_dkms = false;
     bool needs_signature = false;
     std::map<std::pair<int, int>, unsigned> numa_distance;
-    std::string rocm; ///< its version; empty if absent
+    std::string rocm;         ///< its version; empty if absent
+    bool kfd_missing = false; ///< Linux has /dev/kfd, but the file does not exist here
     bool kfd_usable = false;
     bool kfd_exports = true; ///< false only if KFD is known to be unable to export dma-bufs
     std::string loader;      ///< the OpenCL loader's file; empty if absent

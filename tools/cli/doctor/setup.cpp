@@ -6,6 +6,12 @@
 namespace doctor {
 namespace {
 
+void report_missing(Pair& pair, const char* topic, Level level, const std::string& file) {
+    pair.add(topic, level, file + " exists on the host, but is missing or blocked here.",
+             "If this is a container, start it with that device. On the host, `gpup2p cdi` lists "
+             "all that a card needs.");
+}
+
 void report_module(const System& system, Pair& pair) {
     const Module core = system.module("gpup2p");
     if (core.loaded)
@@ -54,7 +60,9 @@ void report_peer(const Function& peer, Pair& pair) {
 }
 
 void report_opencl(const System& system, Pair& pair) {
-    if (!system.rocm.empty() && !system.kfd_usable && pair.gpu && pair.gpu->is_amd())
+    if (system.kfd_missing && pair.gpu && pair.gpu->is_amd())
+        report_missing(pair, "rocm", Level::advice, "/dev/kfd");
+    else if (!system.rocm.empty() && !system.kfd_usable && pair.gpu && pair.gpu->is_amd())
         pair.add("rocm", Level::advice, "ROCm " + system.rocm + " cannot open /dev/kfd.",
                  "Load amdgpu, and join the group that owns /dev/kfd.");
     else if (!system.rocm.empty() && !system.kfd_exports &&
@@ -87,10 +95,13 @@ void examine_setup(const System& system, Pair& pair) {
     report_module(system, pair);
     if (pair.peer)
         report_peer(*pair.peer, pair);
-    for (const Function* end : {pair.peer, pair.gpu})
+    for (const Function* end : {pair.peer, pair.gpu}) {
+        if (end && !end->missing_node.empty())
+            report_missing(pair, "permission", Level::fatal, end->missing_node);
         if (end && !end->forbidden_node.empty())
             pair.add("permission", Level::fatal, "You may not open " + end->forbidden_node + ".",
                      "Join the group that owns it, and log in again.");
+    }
     if (system.encrypts_memory && pair.peer && pair.peer->translated())
         pair.add("iommu", Level::advice,
                  "Memory encryption is on. Some kernels then have AMD's IOMMU mark a BAR's pages "

@@ -105,6 +105,7 @@ void read_kfd(System& system) {
     // header under a different path.
     if (kfd >= 0 && ::ioctl(kfd, _IOR('K', 1, Version), &version) == 0)
         system.kfd_exports = std::pair(version.major, version.minor) >= std::pair(1U, 12U);
+    system.kfd_missing = present("/sys/class/kfd/kfd") && !present("/dev/kfd");
     system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
 }
 

@@ -66,7 +66,8 @@ public:
         if (!dma_.command.empty() || !(dma_.size + dma_.expect + dma_.pattern).empty())
             dma_.check();
         promise_no_dma();
-        DumpFile file(path_);
+        std::optional<DumpFile> file;
+        const std::string whereabouts = open_report(file);
         utsname system = {};
         ::uname(&system);
         report_ = {{"passed", true},
@@ -82,17 +83,32 @@ public:
             try_routes(peer_.value(), gpu_);
 
         const std::string text = report_.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-        file.save(std::as_bytes(std::span(text)));
+        if (file)
+            file->save(std::as_bytes(std::span(text)));
         const bool passed = report_["passed"];
         if (json)
             print(report_);
         else
-            std::cout << (passed ? "PASSED" : "FAILED") << ". " << limits() << " The report is in "
-                      << printable(path_) << '\n';
+            std::cout << (passed ? "PASSED" : "FAILED") << ". " << limits() << ' '
+                      << printable(whereabouts) << '\n';
         return passed ? 0 : 1;
     }
 
 private:
+    /// Returns a sentence about where the report will be. The test runs even in a read-only folder,
+    /// unless --report asks for a file that cannot be written.
+    std::string open_report(std::optional<DumpFile>& file) const {
+        const std::string path = path_.empty() ? "gpup2p-selftest.json" : path_;
+        try {
+            file.emplace(path);
+            return "The report is in " + path;
+        } catch (const std::system_error& error) {
+            if (!path_.empty())
+                throw;
+            return "No report was saved (" + error.code().message() + "): use --report or --json.";
+        }
+    }
+
     /// Describes what the run did not verify.
     [[nodiscard]] std::string limits() const {
         std::string skipped;
@@ -217,7 +233,7 @@ private:
     std::string peer_name_;
     std::string gpu_name_;
     unsigned rounds_ = 1000;
-    std::string path_ = "gpup2p-selftest.json";
+    std::string path_;
     verify::Settings dma_;
     bool dma_tried_ = false;
     std::optional<p2p::Peer> peer_;
