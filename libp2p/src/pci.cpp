@@ -17,12 +17,6 @@ namespace {
 constexpr const char* root = "/sys/bus/pci/devices/";
 constexpr std::uint64_t resource_is_memory = 0x200;
 
-std::uint64_t read_id(const PciAddress& device, const char* file) {
-    std::uint64_t value = 0;
-    std::ifstream(sysfs_path(device) + "/" + file) >> std::hex >> value;
-    return value;
-}
-
 /// Returns the sorted names in a directory, or an empty list if it cannot be read.
 std::vector<std::string> entries(const std::string& folder) {
     std::vector<std::string> names;
@@ -41,6 +35,18 @@ void require_sysfs() {
 }
 
 std::string sysfs_path(const PciAddress& device) { return root + to_string(device); }
+
+std::uint16_t read_id(const PciAddress& device, const char* file) {
+    std::uint16_t value = 0;
+    std::ifstream(sysfs_path(device) + "/" + file) >> std::hex >> value;
+    return value;
+}
+
+int numa_node(const PciAddress& device) {
+    int node = -1;
+    std::ifstream(sysfs_path(device) + "/numa_node") >> node;
+    return node;
+}
 
 std::vector<PciAddress> devices() {
     std::vector<PciAddress> all;

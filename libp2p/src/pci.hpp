@@ -12,6 +12,10 @@ namespace p2p::detail::pci {
 void require_sysfs();
 
 std::string sysfs_path(const PciAddress& device);
+/// `file` is "vendor" or "device".
+std::uint16_t read_id(const PciAddress& device, const char* file);
+/// Returns -1 if the node is unknown.
+int numa_node(const PciAddress& device);
 std::vector<PciAddress> devices();
 
 /// Returns the devices that match a PCI address or "vendor:device". Throws if there are none.

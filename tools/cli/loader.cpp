@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "loader.hpp"
 
+#include "child.hpp"
+
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -30,27 +29,11 @@ std::string find_program(const std::string& name) {
 
 /// Returns the output of ldd for `program`. For a script, it lists no libraries.
 std::string libraries_of(const std::string& program) {
-    int ends[2];
-    if (::pipe2(ends, O_CLOEXEC) != 0)
+    try {
+        return output_of({"ldd", "--", program}, std::chrono::minutes(1), true);
+    } catch (const std::runtime_error&) {
         return {};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-    const char* argv[] = {"ldd", "--", program.c_str(), nullptr};
-    pid_t child = 0;
-    const int error =
-        ::posix_spawnp(&child, "ldd", &actions, nullptr, const_cast<char**>(argv), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    ::close(ends[1]);
-    std::string text;
-    char part[4096];
-    for (ssize_t size = 0; (size = ::read(ends[0], part, sizeof part)) > 0;)
-        text.append(part, size);
-    ::close(ends[0]);
-    if (error == 0)
-        ::waitpid(child, nullptr, 0);
-    return text;
+    }
 }
 
 } // namespace

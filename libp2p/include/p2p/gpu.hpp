@@ -64,9 +64,10 @@ struct P2P_API Gpu {
     static Gpu find(std::string_view selector);
 
     /// Returns the GPU that `GPUP2P_GPU` names, or otherwise the best one for the card. It prefers
-    /// amdgpu to other drivers, then a discrete GPU to an integrated one, and then the fewest PCIe
-    /// bridges between card and GPU. For the software peer, it returns a stand-in whose driver is
-    /// `software`.
+    /// a discrete GPU with amdgpu, then another discrete one, then an integrated one, and then a
+    /// management or emulated display. Among equals it prefers the card's NUMA node, and then the
+    /// fewest PCIe bridges. A GPU whose device file is missing comes last. For the software peer,
+    /// it returns a stand-in whose driver is `software`.
     /// @throws Error with `no_gpu` if there is none.
     static Gpu nearest(const Peer& peer);
 

@@ -33,8 +33,8 @@ struct GpuDriver {
     std::string_view name;
     /// The name of its kernel module.
     std::string_view module;
-    /// A PCI vendor whose GPUs normally use this driver. An lspci dump does not tell doctor which
-    /// driver is bound, so doctor also looks drivers up by vendor.
+    /// A PCI vendor whose GPUs normally use this driver. doctor looks a driver up by vendor if
+    /// a dump does not say which one is bound.
     std::optional<std::uint16_t> vendor;
     /// The BAR that maps VRAM. If this is empty, the largest BAR is used.
     std::optional<unsigned> vram_bar;

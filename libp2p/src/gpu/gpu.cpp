@@ -2,6 +2,7 @@
 #include <p2p/gpu.hpp>
 
 #include "common/gpu_drivers.hpp"
+#include "common/gpu_ranking.hpp"
 #include "gpu/amdgpu.hpp"
 #include "pci.hpp"
 
@@ -9,7 +10,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <tuple>
 
 namespace p2p {
 
@@ -26,6 +26,17 @@ std::optional<Gpu> probe(const PciAddress& device) {
     const std::vector<Aperture> bars = pci::bars(device);
     return Gpu{device, name, node,
                *find_vram_bar(bars, driver.vram_bar, &Aperture::bar, &Aperture::size)};
+}
+
+GpuRank rank(const PciAddress& card, const Gpu& gpu) {
+    return {.lacks_device_file = ::access(gpu.node.c_str(), F_OK) != 0,
+            .kind = kind_of({.address = gpu.address,
+                             .vendor = pci::read_id(gpu.address, "vendor"),
+                             .device = pci::read_id(gpu.address, "device"),
+                             .runs_rocm = gpu_driver(gpu.driver).supports_rocm,
+                             .is_apu = gpu.integrated()}),
+            .on_another_node = different_nodes(pci::numa_node(card), pci::numa_node(gpu.address)),
+            .distance = pci::distance(card, gpu.address)};
 }
 
 } // namespace
@@ -59,15 +70,10 @@ Gpu Gpu::nearest(const Peer& peer) {
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");
     if (gpus.size() == 1)
         return gpus.front();
-    // A container may have the device files of only some GPUs.
-    // Distance is the last criterion. An integrated GPU is often fewer bridges away than a discrete
-    // one, because a Radeon card contains a PCIe switch of its own.
-    std::vector<std::tuple<bool, bool, bool, std::size_t>> ranks;
+    std::vector<GpuRank> ranks;
     ranks.reserve(gpus.size());
     for (const Gpu& gpu : gpus)
-        ranks.emplace_back(::access(gpu.node.c_str(), F_OK) != 0,
-                           !gpu_driver(gpu.driver).supports_rocm, gpu.integrated(),
-                           pci::distance(*card, gpu.address));
+        ranks.push_back(rank(*card, gpu));
     return gpus.at(std::min_element(ranks.begin(), ranks.end()) - ranks.begin());
 }
 

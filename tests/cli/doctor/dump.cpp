@@ -62,6 +62,13 @@ TEST_CASE("doctor: a dump cut short at any byte never works, and names the comma
     }
 }
 
+TEST_CASE("doctor: a warning at any byte of a dump changes nothing") {
+    const std::string clean = Board(Board::Layout::ports).dump(64);
+    const std::string expected = answer(clean);
+    for (std::size_t at = 0; at < clean.size(); ++at)
+        REQUIRE(answer(std::string(clean).insert(at, "pcilib: read failed\n")) == expected);
+}
+
 TEST_CASE("doctor: any register values give an answer within the output's rules") {
     std::mt19937 random(8);
     int judged = 0;

@@ -18,11 +18,11 @@ TEST_CASE("doctor: one switch works under any host bridge, at its links' ceiling
     CHECK(std::lround(judged.pair.ceiling.value() * 100) == 720); // 7.877 * 256 / 280
     CHECK_THAT(judged.about["bar"], contains("256 MiB, and can grow to 8 GiB"));
     CHECK_THAT(judged.about["dma_mask"], contains("needs 39-bit addresses"));
-    CHECK_THAT(judged.text, contains("     `- 0000:01:00.0 [2.5 GT/s x1] 10b5:8747\n"
-                                     "        |- 0000:02:00.0 10b5:8747\n"
-                                     "        |  `- 0000:03:00.0 card [8 GT/s x8] 10ee:9038\n"
-                                     "        `- 0000:02:01.0 10b5:8747\n"
-                                     "           `- 0000:04:00.0 GPU"));
+    for (const char* line :
+         {"\n     `- 0000:01:00.0 [2.5 GT/s x1] PEX", "\n        |- 0000:02:00.0 PEX",
+          "\n        |  `- 0000:03:00.0 card [8 GT/s x8] ", "\n        `- 0000:02:01.0 PEX",
+          "\n           `- 0000:04:00.0 GPU"})
+        CHECK_THAT(judged.text, contains(line));
 }
 
 TEST_CASE("doctor: separate ports work only under a host bridge that Linux trusts") {
@@ -103,14 +103,39 @@ TEST_CASE("doctor: a dump without root, extended space or a bridge is never a gu
     CHECK(Judged(board).verdict == "cannot tell");
 }
 
-TEST_CASE("a dump with an impossibly long chain of bridges is refused") {
-    test::Board board(test::Board::Layout::ports);
-    const auto address = [](unsigned bus) {
-        return to_string(p2p::PciAddress{0, std::uint8_t(bus)});
-    };
+TEST_CASE("doctor: says when programs would choose another GPU than the best") {
+    Board board(Layout::ports);
+    board.host().identity(0x8086, 0x2020, 0x0600);
     board.functions["00:03.0"].bridge(test::Config::root_port, 5);
-    for (unsigned bus = 5; bus < 40; ++bus)
-        board.functions[address(bus)].bridge(test::Config::downstream, bus + 1);
-    board.functions[address(40)] = board.card();
-    CHECK_THROWS_WITH(test::Judged(board), test::contains("behind more than 32 bridges"));
+    board.functions["05:00.0"] = board.gpu();
+    CHECK(name_of(*Judged(board).pair.gpu) == "0000:04:00.0");
+    CHECK_FALSE(Judged(board).about.contains("gpu"));
+    board.gpu().link(1, 1);
+    CHECK_THAT(Judged(board).about["gpu"], contains("Set GPUP2P_GPU=0000:05:00.0"));
+}
+
+TEST_CASE("doctor: says that a dump of two sockets lacks the NUMA nodes") {
+    Board board(Layout::ports);
+    board.functions.erase("00:02.0");
+    board.functions["02:01.0"].bridge(test::Config::root_port, 4);
+    CHECK_FALSE(Judged(board).about.contains("numa"));
+    board.functions["00:19.3"].identity(0x1022, 0x1443, 0x0600);
+    CHECK_THAT(Judged(board).about["numa"], contains("no NUMA node lines"));
+}
+
+TEST_CASE("doctor: with very many cards and GPUs, each card gets its nearest") {
+    std::string dump;
+    for (unsigned domain = 0; domain < 40; ++domain) {
+        Board board(Layout::one_switch);
+        std::map<std::string, test::Config> moved;
+        for (const auto& [address, config] : board.functions)
+            moved[std::to_string(1000 + domain) + ":" + address] = config;
+        board.functions = moved;
+        dump += board.dump();
+    }
+    const doctor::Machine machine = doctor::read_dump(dump);
+    const doctor::Report report = doctor::analyse(machine, "", "");
+    REQUIRE(report.pairs.size() == 40);
+    for (const doctor::Pair& pair : report.pairs)
+        CHECK(pair.peer->address.domain == pair.gpu->address.domain);
 }

@@ -177,6 +177,7 @@ TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driv
         return gpu.aperture()->index;
     };
     CHECK(vram_bar(0x1002, "") == 0);
+    CHECK(vram_bar(0x1002, "vfio-pci") == 2);
     CHECK(vram_bar(0x1b36, "qxl") == 0);
     CHECK(vram_bar(0x1b36, "") == 2);
     CHECK(vram_bar(0x10de, "nouveau") == 2);

@@ -4,74 +4,56 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <pci/header.h>
+#include <tuple>
 
 namespace doctor {
 namespace {
 
-constexpr std::size_t max_pairs = 1024;
-/// The longest real path, a chain of six Thunderbolt devices, has about half as many bridges.
-constexpr unsigned max_depth = 32;
+/// With more pairs than this, each card is examined with only its best GPUs.
+constexpr std::size_t many_pairs = 64;
+/// Limits on the work. A machine with 100 cards and 100 GPUs, all in switches, is well within them.
+constexpr std::size_t max_ranking_steps = std::size_t{1} << 24U;
+constexpr std::size_t max_examined_functions = std::size_t{1} << 16U;
 
-template <typename Test>
-Chain functions_that(const Machine& machine, Test test) {
-    Chain found;
-    for (const Function& function : machine.functions)
-        if (test(function))
-            found.push_back(&function);
-    return found;
+/// If there is no function, the result is one empty chain.
+std::vector<Chain> chains_of(const Machine& machine, const Chain& functions) {
+    std::vector<Chain> chains(std::max<std::size_t>(functions.size(), 1));
+    for (std::size_t i = 0; i < functions.size(); ++i)
+        for (const Function* at = functions[i]; at; at = machine.parent(*at))
+            chains[i].push_back(at);
+    return chains;
 }
 
-Chain select(const Machine& machine, std::string_view selector, const std::string& option) {
-    std::string id(selector);
-    for (char& each : id)
-        each = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
-    const auto address = p2p::PciAddress::parse(selector);
-    if (!address && (id.size() != 9 || id[4] != ':' ||
-                     id.find_first_not_of("0123456789abcdef:") != std::string::npos))
-        throw BadInput(option + " names no PCI device: give an address such as 03:00.0, or " +
-                       "vendor:device such as 10ee:9038");
-    Chain found = functions_that(machine, [&](const Function& each) {
-        return address ? each.address == *address : id_of(each) == id;
-    });
-    if (found.empty() && machine.system)
-        throw BadInput("this machine has no " + id + ": `lspci -nn` lists its devices");
-    if (found.empty())
-        throw BadInput("the dump has no " + id + ": check " + option +
-                       ", or if the dump is cut short, run `" + dump_command + "`");
-    if (found.front()->secondary_bus)
-        throw BadInput(id + " is a bridge: give " + option + " the card behind it");
-    return found;
+void spend(std::size_t& budget, std::size_t steps) {
+    if (steps > budget)
+        throw BadInput("there are too many cards and GPUs to check: choose with --peer and --gpu");
+    budget -= steps;
 }
 
-/// Returns the enabled cards. If there are none, returns every device that looks like an add-in
-/// card.
-Chain likely_peers(const Machine& machine, const Chain& gpus) {
-    const auto part_of_gpu = [&](const Function& each) {
-        return each.is_gpu() || std::any_of(gpus.begin(), gpus.end(), [&](const Function* gpu) {
-                   p2p::PciAddress sibling = each.address;
-                   sibling.function = gpu->address.function;
-                   return sibling == gpu->address;
-               });
-    };
-    Chain enabled =
-        functions_that(machine, [&](const Function& each) { return !each.peer_node.empty(); });
-    if (!enabled.empty())
-        return enabled;
-    return functions_that(machine, [&](const Function& each) {
-        const unsigned base = each.device_class >> 8U;
-        const bool plumbing = each.secondary_bus || base == PCI_BASE_CLASS_BRIDGE || base == 0x13;
-        return !plumbing && !part_of_gpu(each) && (has_uplink(each) || machine.parent(each));
-    });
-}
-
-void check_depth(const Machine& machine, const Function* device) {
-    unsigned depth = 0;
-    for (const Function* at = device; at != nullptr; at = machine.parent(*at)) {
-        if (depth++ > max_depth)
-            throw BadInput(name_of(*device) + " is behind more than " + std::to_string(max_depth) +
-                           " bridges: check that the dump is of a real machine");
+/// Returns the pairs to examine, card by card, with each card's GPUs in order of rank.
+std::vector<Pair> pair_up(const std::vector<Chain>& peers, const std::vector<Chain>& gpus) {
+    std::size_t ranking = max_ranking_steps;
+    std::size_t examining = max_examined_functions;
+    const std::size_t most = std::max<std::size_t>(many_pairs / peers.size(), 1);
+    std::vector<Pair> pairs;
+    std::vector<std::pair<p2p::detail::GpuRank, const Chain*>> ranked;
+    for (const Chain& peer : peers) {
+        spend(ranking, gpus.size() * peer.size());
+        ranked.clear();
+        for (const Chain& gpu : gpus)
+            if (peer.empty() || peer != gpu)
+                ranked.emplace_back(rank(peer, gpu), &gpu);
+        const auto kept = std::span(ranked).first(std::min(most, ranked.size()));
+        std::ranges::partial_sort(ranked, ranked.begin() + std::ssize(kept));
+        for (const auto& [its_rank, gpu] : kept) {
+            spend(examining, peer.size() + gpu->size());
+            pairs.push_back({.peer = peer.empty() ? nullptr : peer.front(),
+                             .gpu = gpu->empty() ? nullptr : gpu->front(),
+                             .path = {peer, *gpu},
+                             .rank = its_rank});
+        }
     }
+    return pairs;
 }
 
 void note_absence(const Machine& machine, Pair& pair, const std::string& what,
@@ -90,15 +72,14 @@ void put_worst_first(Pair& pair) {
                      [](const Finding& a, const Finding& b) { return a.level > b.level; });
 }
 
-Pair examine(const Machine& machine, const Function* peer, const Function* gpu,
-             const Trial& trial) {
-    Pair pair{.peer = peer, .gpu = gpu};
-    if (!gpu)
+void examine(const Machine& machine, Pair& pair, const Trial& trial) {
+    if (!pair.gpu)
         note_absence(machine, pair, "GPU", "--gpu");
-    if (!peer)
+    if (!pair.peer)
         note_absence(machine, pair, "card", "--peer");
     examine_path(machine, pair);
-    examine_links(pair);
+    examine_platform(machine, pair);
+    examine_links(machine, pair);
     examine_devices(machine, pair);
     put_worst_first(pair);
     pair.hardware = pair.verdict();
@@ -106,42 +87,61 @@ Pair examine(const Machine& machine, const Function* peer, const Function* gpu,
         examine_setup(*machine.system, pair);
         examine_routes(*machine.system, pair, trial);
     } else {
-        pair.add("setup", Level::advice, "A dump shows no kernel, driver or IOMMU mode.",
-                 "Run `sudo gpup2p doctor` on that machine to check those too.");
+        examine_drivers(pair);
     }
     put_worst_first(pair);
-    return pair;
+}
+
+/// Advice does not count, so that among pairs that work the GPU's rank decides.
+auto merit(const Pair& pair) {
+    return std::tuple(pair.rank.kind >= p2p::detail::GpuKind::integrated,
+                      std::max(pair.verdict(), Level::advice),
+                      std::max(pair.hardware, Level::advice), pair.rank);
+}
+
+/// Says so if the best pair is not what a program would get by default.
+void report_choice(Report& report) {
+    Pair& best = report.pairs.front();
+    const Pair* usual = &best;
+    for (const Pair& pair : report.pairs)
+        if (pair.peer == best.peer && (!report.machine->system || !pair.gpu->gpu_node.empty()) &&
+            std::tie(pair.rank, pair.gpu) < std::tie(usual->rank, usual->gpu))
+            usual = &pair;
+    if (usual == &best)
+        return;
+    best.add("gpu", Level::advice,
+             "Programs choose GPU " + name_of(*usual->gpu) + " for this card, and not this one.",
+             "Set GPUP2P_GPU=" + name_of(*best.gpu) + " for them.");
+    put_worst_first(best);
 }
 
 } // namespace
 
 Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu,
                const Trial& trial) {
-    Chain gpus = gpu.empty() ? functions_that(machine, [](const auto& f) { return f.is_gpu(); })
-                             : select(machine, gpu, "--gpu");
-    Chain peers = peer.empty() ? likely_peers(machine, gpus) : select(machine, peer, "--peer");
+    Chain gpus = gpu.empty() ? likely_gpus(machine) : select(machine, gpu, "--gpu");
+    Chain peers = peer.empty() ? likely_peers(machine) : select(machine, peer, "--peer");
     if (gpu.empty() && peers.size() == 1)
         std::erase(gpus, peers.front());
-    for (Chain* chain : {&gpus, &peers})
-        if (chain->empty())
-            chain->push_back(nullptr);
-    if (gpus.size() * peers.size() > max_pairs)
-        throw BadInput("there are more than " + std::to_string(max_pairs) +
-                       " pairs to check: choose with --peer and --gpu");
-    for (const Chain* chain : {&gpus, &peers})
-        for (const Function* device : *chain)
-            check_depth(machine, device);
+    if (peer.empty() && gpus.size() == 1)
+        std::erase(peers, gpus.front());
 
-    Report report{.machine = &machine};
-    for (const Function* each_peer : peers)
-        for (const Function* each_gpu : gpus)
-            if (each_peer != each_gpu || !each_peer)
-                report.pairs.push_back(examine(machine, each_peer, each_gpu, trial));
+    Report report{&machine, pair_up(chains_of(machine, peers), chains_of(machine, gpus))};
     if (report.pairs.empty())
         throw BadInput("--peer and --gpu name the same device: name the card and the GPU");
-    std::stable_sort(report.pairs.begin(), report.pairs.end(), [](const Pair& a, const Pair& b) {
-        return std::pair(a.verdict(), a.hardware) < std::pair(b.verdict(), b.hardware);
-    });
+    for (Pair& pair : report.pairs) {
+        if (peer.empty() && pair.peer && pair.peer->peer_node.empty() &&
+            likeness(machine, *pair.peer) == Likeness::common_device)
+            pair.add("peer", Level::advice,
+                     "Nothing looks like a capture card or an FPGA, so this storage, network or "
+                     "system device stands in.",
+                     "Name your card with --peer. If lspci does not list it, check its power and "
+                     "that its bitstream loads before the machine starts.");
+        examine(machine, pair, trial);
+    }
+    std::ranges::stable_sort(report.pairs, {}, merit);
+    if (!gpus.empty())
+        report_choice(report);
     return report;
 }
 
@@ -156,7 +156,11 @@ std::string name_of(const Function& function) { return to_string(function.addres
 std::string id_of(const Function& function) {
     std::array<char, 16> text{};
     std::snprintf(text.data(), text.size(), "%04x:%04x", function.vendor, function.device);
-    return text.data();
+    return function.device_known ? text.data() : std::string(text.data(), 5) + "????";
+}
+
+bool same_bus(const Function& a, const Function& b) {
+    return a.address.domain == b.address.domain && a.address.bus == b.address.bus;
 }
 
 } // namespace doctor

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: MIT
-// gpup2p doctor: reports whether a card can reach a GPU, on this machine or in a saved lspci dump.
+// gpup2p doctor: reports whether a card can reach a GPU, on this machine or in a saved dump or
+// report.
 #include "command.hpp"
 #include "report.hpp"
+
+#ifdef GPUP2P_HAS_REPORT
+#include "report/archive.hpp"
+#include "report/saved.hpp"
+#endif
 
 #include <unistd.h>
 
@@ -37,7 +43,8 @@ public:
         options.text("--peer", peer_, "The card, by PCI address or vendor:device");
         options.text("--gpu", gpu_, "The GPU, by PCI address or vendor:device");
         options.text("--from", from_,
-                     "Analyse a file saved from `lspci -vvvxxxx`; use - for standard input");
+                     "Analyse the output of `lspci -vvvxxxx` or of `gpup2p report`; use - for "
+                     "standard input");
     }
 
     int run() override {
@@ -51,14 +58,27 @@ public:
 
 private:
     int judge() {
-        const bool live = from_ == this_machine;
-        doctor::Machine machine = live ? doctor::read_live() : doctor::read_dump(read_input(from_));
-        doctor::add_names(machine);
-        if (live && peer_.empty() && environment("GPUP2P_PEER") != "software")
-            peer_ = environment("GPUP2P_PEER");
-        if (live && gpu_.empty())
-            gpu_ = environment("GPUP2P_GPU");
-        const doctor::Report report = doctor::analyse(machine, peer_, gpu_, doctor::try_pin);
+        if (from_ == this_machine) {
+            doctor::take_defaults(peer_, gpu_);
+            return show(doctor::analyse(doctor::read_live(), peer_, gpu_, doctor::try_pin));
+        }
+        std::string bytes = read_input(from_);
+#ifdef GPUP2P_HAS_REPORT
+        if (bytes.size() <= doctor::max_dump_size) {
+            report::Unpacked unpacked = report::unpack(bytes, report::saved_name);
+            if (unpacked.is_archive) {
+                const report::Saved saved = report::read_saved(unpacked.bytes);
+                doctor::Report result = saved.analyse(peer_, gpu_);
+                result.saved = true;
+                return show(result);
+            }
+            bytes = std::move(unpacked.bytes);
+        }
+#endif
+        return show(doctor::analyse(doctor::read_dump(bytes), peer_, gpu_));
+    }
+
+    [[nodiscard]] int show(const doctor::Report& report) const {
         const bool colour = ::isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() &&
                             environment("TERM") != "dumb";
         std::fputs((json ? to_json(report) : to_text(report, colour)).c_str(), stdout);
@@ -73,6 +93,17 @@ private:
     std::string gpu_;
     std::string from_{this_machine};
 };
+
+} // namespace
+
+void doctor::take_defaults(std::string& peer, std::string& gpu) {
+    if (peer.empty() && environment("GPUP2P_PEER") != "software")
+        peer = environment("GPUP2P_PEER");
+    if (gpu.empty())
+        gpu = environment("GPUP2P_GPU");
+}
+
+namespace {
 
 const cli::Register<Doctor> registered(5, "doctor",
                                        "Check whether a card can reach a GPU, and suggest fixes");

@@ -24,17 +24,26 @@ public:
     Function run() {
         out_.vendor = word(PCI_VENDOR_ID);
         out_.device = word(PCI_DEVICE_ID);
-        if (dword(PCI_COMMAND) == ~0U) // the device is powered down or has been removed
+        out_.silent = dword(PCI_COMMAND) == ~0U;
+        if (out_.silent)
             return out_;
+        out_.is_virtual = dword(PCI_VENDOR_ID) == ~0U;
+        out_.command_known = true;
         out_.device_class = word(PCI_CLASS_DEVICE);
         out_.decodes_memory = (word(PCI_COMMAND) & PCI_COMMAND_MEMORY) != 0;
         out_.bus_master = (word(PCI_COMMAND) & PCI_COMMAND_MASTER) != 0;
         const unsigned header = byte(PCI_HEADER_TYPE) & 0x7FU;
         if (header == PCI_HEADER_TYPE_BRIDGE)
             out_.secondary_bus = byte(PCI_SECONDARY_BUS);
-        if (header == PCI_HEADER_TYPE_NORMAL)
+        if (header == PCI_HEADER_TYPE_NORMAL) {
+            constexpr std::uint32_t qemu = 0x1100'1af4;
+            out_.emulated = dword(PCI_SUBSYSTEM_VENDOR_ID) == qemu;
             bars();
+        }
         out_.complete = header == PCI_HEADER_TYPE_CARDBUS || capabilities();
+        if (!out_.complete)
+            out_.why_incomplete = config_.size() < basic_size ? "was taken without root, or with -x"
+                                                              : "was taken with -xxx, not -xxxx";
         return out_;
     }
 
@@ -86,7 +95,7 @@ private:
         if (!out_.express)
             return true;
         // Some devices repeat the first 256 bytes in place of an extended space.
-        if (dword(basic_size) == dword(0))
+        if (dword(basic_size) == dword(0) && config_.size() > basic_size)
             return true;
         if (config_.size() < extended_size)
             return false;
@@ -126,6 +135,11 @@ private:
             break;
         case PCI_EXT_CAP_ID_REBAR:
             resizable_bars(at);
+            break;
+        case PCI_EXT_CAP_ID_SRIOV:
+            if ((word(at + PCI_IOV_CTRL) & PCI_IOV_CTRL_VFE) != 0)
+                out_.virtual_functions = {word(at + PCI_IOV_NUMVF), word(at + PCI_IOV_OFFSET),
+                                          word(at + PCI_IOV_STRIDE), word(at + PCI_IOV_DID)};
             break;
         default:
             break;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Checks the two endpoints: the GPU's BAR, and whether the card can address it.
+// Checks the two endpoints: that they answer, the GPU's kind and BAR, and whether the card can
+// address it.
 #include "report.hpp"
 
 #include <bit>
@@ -8,6 +9,79 @@ namespace doctor {
 namespace {
 
 using p2p::format_size;
+
+std::string rescan_cure(const Pair& pair, const Function& device) {
+    if (&device == pair.gpu)
+        return "Reboot. If it happens again, check the GPU's power and the kernel log.";
+    return "Remove it and rescan the bus with `sudo gpup2p rescan " +
+           to_string(device.physical.value_or(device.address)) + "`, or reboot.";
+}
+
+/// Returns whether the card looks as it would after a reset, in a dump that cannot prove it.
+bool may_have_lost_bars(const Machine& machine, const Function& card) {
+    if (card.bars_confirmed || !card.command_known)
+        return false;
+    // Linux gives a device the payload size of its port, and a reset sets 128 bytes.
+    const Function* port = machine.parent(card);
+    return !card.decodes_memory ||
+           (!card.bars.empty() && card.express && card.express->payload == 128 &&
+            card.express->best_payload > 128 && port && port->express &&
+            port->express->payload > 128);
+}
+
+/// Returns whether the device's other registers mean anything.
+bool report_health(const Machine& machine, Pair& pair, const Function& device) {
+    const std::string who = &device == pair.gpu ? "The GPU" : "The card";
+    const std::string cure = rescan_cure(pair, device);
+    const auto unassigned = std::ranges::find(device.bars, 0U, &Bar::address);
+    if (device.silent)
+        pair.add("device", Level::fatal,
+                 who + " does not answer: its registers read as all ones, as after loading a " +
+                     "bitstream or losing the link.",
+                 cure);
+    else if (device.lost_bars)
+        pair.add("device", Level::fatal,
+                 who + " has lost its BARs: their registers no longer hold the addresses that " +
+                     "Linux assigned. It was reset behind Linux's back, as by a new bitstream.",
+                 cure);
+    else if (&device == pair.peer && unassigned != device.bars.end())
+        pair.add("device", Level::fatal,
+                 "BAR " + std::to_string(unassigned->index) +
+                     " of the card has no address. It lost it in a reset, or Linux found no room.",
+                 cure + " If it still has none, enable Above 4G Decoding, or boot with " +
+                     "pci=realloc.");
+    else if (&device == pair.peer && may_have_lost_bars(machine, device))
+        pair.add("device", Level::unknown,
+                 "The card looks as it does after a reset, and may have lost its BARs. Only a "
+                 "dump with both Region lines and hex bytes shows that.",
+                 "Send the output of `" + dump_command + "`.");
+    return !device.silent && !device.lost_bars;
+}
+
+/// Returns whether a card could use the GPU's memory.
+bool report_kind(const Machine& machine, Pair& pair) {
+    using p2p::detail::GpuKind;
+    const GpuKind kind = pair.gpu->gpu_kind();
+    const std::string cure = "Use a discrete AMD GPU, and if there is one, name it with --gpu.";
+    if (kind == GpuKind::integrated) {
+        pair.add(
+            "gpu", Level::fatal,
+            std::string(pair.gpu->is_apu ? "The GPU is part of an APU" : "The GPU is integrated") +
+                ". Its memory is system RAM, so pins of its VRAM are refused.",
+            "Ask for host memory (`--host cached`, or Pin::host), which needs no "
+            "peer-to-peer path, or use a discrete GPU.");
+        return false;
+    }
+    if (kind == GpuKind::display_only && machine.hypervisor.empty()) {
+        pair.add("gpu", Level::fatal,
+                 "This is the display of a management controller (BMC), and runs no GPU code.",
+                 cure);
+        return false;
+    }
+    if (kind == GpuKind::display_only)
+        pair.add("gpu", Level::advice, "This is an emulated display, and runs no GPU code.", cure);
+    return true;
+}
 
 void report_aperture(const Machine& machine, Pair& pair) {
     const Function& gpu = *pair.gpu;
@@ -19,7 +93,7 @@ void report_aperture(const Machine& machine, Pair& pair) {
                  "If it should have one, enable Above 4G Decoding, or boot with pci=realloc.");
         return;
     }
-    if (!gpu.decodes_memory)
+    if (gpu.command_known && !gpu.decodes_memory)
         pair.add("bar", machine.system ? Level::fatal : Level::unknown,
                  "The GPU's memory decoding is off.", "Load the GPU's driver.");
     std::string text = "BAR " + std::to_string(bar->index) + " of the GPU";
@@ -71,17 +145,24 @@ void report_reach(const Machine& machine, Pair& pair) {
 } // namespace
 
 void examine_devices(const Machine& machine, Pair& pair) {
-    if (pair.gpu)
+    const bool card = pair.peer && report_health(machine, pair, *pair.peer);
+    const bool gpu =
+        pair.gpu && report_health(machine, pair, *pair.gpu) && report_kind(machine, pair);
+    if (gpu)
         report_aperture(machine, pair);
-    if (pair.gpu && !machine.system && !pair.gpu->is_amd())
+    if (gpu && !machine.system && !pair.gpu->is_amd())
         pair.add("route", Level::unknown,
-                 "The GPU is not AMD's, and a dump does not show whether its driver can be pinned.",
-                 "Use an AMD GPU, or run `sudo gpup2p doctor` on that machine.");
-    if (pair.peer && pair.gpu)
+                 (pair.gpu->driver.empty() ? "The GPU is not AMD's"
+                                           : "The GPU's driver is " + pair.gpu->driver) +
+                     ", and a dump does not show whether its buffers can be pinned.",
+                 "Use an AMD GPU with amdgpu, or run `sudo gpup2p doctor` on that machine.");
+    if (card && gpu)
         report_reach(machine, pair);
-    if (pair.peer && pair.peer->bus_master)
+    if (!card || !pair.peer->command_known)
+        return;
+    if (pair.peer->bus_master)
         pair.add("bus_master", Level::fine, "The card's bus mastering is on.");
-    else if (pair.peer)
+    else
         pair.add("bus_master", Level::advice, "The card's bus mastering is off: it cannot write.",
                  "Its driver turns it on, as does `sudo gpup2p enable " + name_of(*pair.peer) +
                      "` for a card without one.");

@@ -1,70 +1,71 @@
 // SPDX-License-Identifier: MIT
-// Parses saved lspci output. libpci's own parser is not used, because it requires undamaged text
+// Divides saved lspci output into functions, and joins what the text and the hex bytes say about
+// each. libpci's own parser is not used, because it reads only hex bytes, requires undamaged text
 // and fills missing bytes with all ones.
-#include "machine.hpp"
-
-#include <algorithm>
-#include <charconv>
+#include "description.hpp"
+#include "lines.hpp"
+#include "names.hpp"
+#include "words.hpp"
 
 namespace doctor {
 namespace {
 
-constexpr std::size_t max_functions = 4096;
 constexpr std::size_t row_size = 16;
 
-/// Everything relevant in a dump is ASCII, so dropping other bytes handles both a byte order mark
-/// and UTF-16.
-std::string ascii_of(std::string_view bytes) {
-    std::string text;
-    for (const char each : bytes) {
-        const auto code = static_cast<unsigned char>(each);
-        if (code == '\t' || code == 0xA0) // email can turn spaces into no-break spaces
-            text += ' ';
-        else if (code == '\n' && text.ends_with('\r'))
-            text.back() = '\n';
-        else if (code == '\n' || code == '\r' || (code >= ' ' && code <= '~'))
-            text += each;
+/// One function's part of the dump.
+struct Entry {
+    p2p::PciAddress address;
+    std::string heading;
+    std::string text; ///< in the form that read_description() takes
+    std::vector<std::uint8_t> config;
+};
+
+/// Takes the registers from the hex bytes, unless the text shows more of them.
+Function join(const Entry& entry) {
+    const Description description = read_description(entry.text);
+    const Function& described = description.function;
+    Function function = described;
+    if (entry.config.empty()) {
+        take_regions_alone(description.regions, function);
+    } else {
+        const Function decoded = decode(entry.address, entry.config);
+        if (decoded.complete || decoded.silent || !described.complete) {
+            function = decoded;
+            function.driver = described.driver;
+            function.numa_node = described.numa_node;
+        }
+        function.vendor = decoded.vendor;
+        function.device = decoded.device;
+        function.device_class = decoded.device_class;
+        function.is_virtual = decoded.is_virtual;
+        function.bars = decoded.bars;
+        function.bars_confirmed = std::ranges::any_of(decoded.bars, &Bar::address);
+        if (!description.regions.empty())
+            take_regions(description.regions, function);
     }
-    return text;
-}
-
-std::string_view next_word(std::string_view& line) {
-    line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ')));
-    const std::string_view word = line.substr(0, line.find(' '));
-    line.remove_prefix(word.size());
-    return word;
-}
-
-std::optional<unsigned> number(std::string_view text, int base) {
-    unsigned value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
-    return error == std::errc{} && end == text.data() + text.size() ? std::optional(value)
-                                                                    : std::nullopt;
+    function.address = entry.address;
+    function.heading = lower_case(entry.heading);
+    return function;
 }
 
 class Reader {
 public:
-    void read(std::string_view line) {
-        ++line_number_;
-        line.remove_prefix(std::min(line.size(), line.find_first_not_of(" >|")));
-        const std::string_view first = next_word(line);
-        if (first.size() <= 4 && first.size() >= 3 && first.ends_with("0:")) {
-            if (const auto offset = number(first.substr(0, first.size() - 1), 16))
-                row(*offset, line);
-        } else if (const auto address = p2p::PciAddress::parse(first)) {
-            begin(*address);
-        } else if (first == "Region") {
-            region(line);
-        }
-    }
+    explicit Reader(std::string_view bytes) : lines_(bytes) {}
 
-    Machine finish() {
-        end_function();
+    Machine read() {
+        while (const auto line = lines_.next(quote_))
+            read_line(*line);
+        end_entry();
         if (functions_.empty())
-            reject(bare_ ? "the dump has no hex bytes" : "this is not the output of lspci");
-        if (bare_)
-            reject("the dump has no hex bytes for " + to_string(*bare_) + ", so it is cut short");
+            reject(tree_ ? "this is the tree of `lspci -t`, which shows no links, ACS or BARs"
+                   : addresses_
+                       ? "the dump has no hex bytes, and is in no text form that doctor reads"
+                       : "this is not the output of lspci");
+        if (cut_before_)
+            reject("the dump has no hex bytes for " + to_string(*cut_before_) +
+                   ", so it is cut short");
         Machine machine;
+        machine.functions.reserve(functions_.size());
         for (auto& [address, function] : functions_)
             machine.functions.push_back(std::move(function));
         return machine;
@@ -75,77 +76,123 @@ private:
         throw BadInput(cause + ": run `" + dump_command + "` and send that file whole");
     }
     [[noreturn]] void reject_line(const std::string& cause) const {
-        reject("line " + std::to_string(line_number_) + " " + cause);
+        reject("line " + std::to_string(lines_.number()) + " " + cause);
     }
 
-    void begin(const p2p::PciAddress& address) {
-        end_function();
+    void read_line(std::string_view line) {
+        const std::string_view quote = line.substr(0, line.find_first_not_of(" >|"));
+        std::string_view rest = line.substr(quote.size());
+        const std::string_view first = next_word(rest);
+        const bool is_row = first.size() <= 4 && first.size() >= 3 && first.ends_with("0:");
+        if (const auto offset = is_row ? hex_number(before(first, ":")) : std::nullopt) {
+            row(*offset, rest);
+        } else if (p2p::PciAddress::parse(before(first, "/"))) {
+            end_entry();
+            begin_entry(first, rest);
+            quote_ = quote;
+        } else if (entry_ && entry_->config.empty()) {
+            for (std::string_view word = first; !word.empty(); word = next_word(rest))
+                entry_->text.append(" ").append(lower_case(word));
+        } else {
+            tree_ = tree_ || contains(line, "[0000:");
+        }
+    }
+
+    /// Follows a path of bridges, which is 40:03.1/44:00.0 with -PP and 40:03.1/00.0 with -P.
+    [[nodiscard]] p2p::PciAddress follow(std::string_view path) const {
+        p2p::PciAddress address = p2p::PciAddress::parse(before(path, "/")).value();
+        while (!(path = behind(path, "/")).empty()) {
+            const std::string step(before(path, "/"));
+            auto next = p2p::PciAddress::parse(contains(step, ":") ? step : "0:" + step);
+            if (!next)
+                reject_line("has a damaged path of bridges");
+            if (!contains(step, ":")) {
+                const auto bridge = functions_.find(address);
+                if (bridge == functions_.end() || !bridge->second.secondary_bus)
+                    reject_line("is from `lspci -P`, and the dump does not show the bus behind " +
+                                to_string(address));
+                next->bus = bridge->second.secondary_bus.value();
+            }
+            next->domain = address.domain;
+            address = *next;
+        }
+        return address;
+    }
+
+    void begin_entry(std::string_view path, std::string_view rest) {
         if (functions_.size() == max_functions)
             throw BadInput("the dump has more than " + std::to_string(max_functions) +
                            " functions: send one PCI domain, with `lspci -s DOMAIN:: -vvvxxxx`");
-        address_ = address;
+        rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(' ')));
+        entry_ = Entry{follow(path), std::string(rest)};
+        addresses_ = true;
     }
 
     void row(unsigned offset, std::string_view line) {
-        if (!address_)
+        if (!entry_)
             reject_line("has bytes of no device, so the dump's start is missing");
-        if (offset != config_.size())
+        if (offset != entry_->config.size())
             reject_line("does not follow the row before it, so lines are missing or repeated");
         for (std::size_t i = 0; i < row_size; ++i) {
             const std::string_view word = next_word(line);
-            const auto value = number(word, 16);
+            const auto value = hex_number(word);
             if (!value || word.size() != 2)
                 reject_line("is not 16 hex bytes, so the dump is cut short or damaged");
-            config_.push_back(static_cast<std::uint8_t>(*value));
+            entry_->config.push_back(static_cast<std::uint8_t>(*value));
         }
         if (!next_word(line).empty())
             reject_line("goes on after its 16 hex bytes");
     }
 
-    /// Parses a line such as "0: Memory at e0000000 (64-bit, prefetchable) [size=256M]". The size
-    /// of a BAR is not in the hex bytes, so it has to come from this text.
-    void region(std::string_view line) {
-        const std::string_view label = next_word(line);
-        const auto index = number(label.substr(0, 1), 10);
-        constexpr std::string_view key = "[size=";
-        const std::size_t start = line.find(key);
-        if (!index || *index >= sizes_.size() || start == std::string_view::npos)
+    void end_entry() {
+        if (!entry_)
             return;
-        line.remove_prefix(start + key.size());
-        const std::size_t unit_at = line.find_first_of("KMGTkmgt");
-        const auto count = number(line.substr(0, unit_at), 10);
-        if (count && unit_at != std::string_view::npos) {
-            const std::size_t unit = std::string_view("KMGTkmgt").find(line[unit_at]) % 4;
-            sizes_.at(*index) = std::uint64_t{*count} << (10 * (unit + 1));
-        }
+        Entry& entry = *entry_;
+        const std::size_t size = entry.config.size();
+        if (size != 0 && size != 64 && size != 128 && size != 256 && size != 4096)
+            reject("the dump of " + to_string(entry.address) + " is cut short after " +
+                   std::to_string(size) + " bytes");
+        unwrap_heading(entry);
+        Function function = join(entry);
+        // The registers of a virtual function, or of one that does not answer, hold no IDs.
+        const bool identified = (size != 0 && function.vendor != UINT16_MAX) ||
+                                identifier_.identify(entry.heading, function);
+        const bool detailed = size != 0 || function.command_known || function.silent;
+        const bool seen = detailed_.contains(entry.address);
+        if (detailed && seen)
+            reject("the dump contains " + to_string(entry.address) + " twice");
+        cut_before_ = had_hex_ && size == 0 && !seen ? std::optional(entry.address) : std::nullopt;
+        had_hex_ = size != 0;
+        if (detailed)
+            detailed_.insert(entry.address);
+        // Any other line that starts with an address is part of the sender's message.
+        if (detailed || (identified && !seen))
+            functions_[entry.address] = std::move(function);
+        entry_.reset();
     }
 
-    void end_function() {
-        const std::size_t size = config_.size();
-        if (address_ && size != 0) {
-            if (size != 64 && size != 128 && size != 256 && size != 4096)
-                reject("the dump of " + to_string(*address_) + " is cut short after " +
-                       std::to_string(size) + " bytes");
-            Function function = decode(*address_, config_);
-            for (Bar& bar : function.bars)
-                bar.size = bar.size != 0 ? bar.size : sizes_.at(bar.index);
-            if (!functions_.emplace(*address_, std::move(function)).second)
-                reject("the dump contains " + to_string(*address_) + " twice");
-        }
-        // An address without hex bytes is assumed to be part of the sender's message. If it is the
-        // last one in the dump, it means that the dump is truncated.
-        if (address_)
-            bare_ = size == 0 && !functions_.contains(*address_) ? address_ : std::nullopt;
-        config_.clear();
-        sizes_ = {};
+    /// Gives the heading the words that a mail program has moved to the next line.
+    static void unwrap_heading(Entry& entry) {
+        std::size_t end = std::string::npos;
+        for (const char* label : {" devicename:", " subsystem:", " physical slot:", " control:",
+                                  " flags:", " device tree node:", " !!!"})
+            end = std::min(end, entry.text.find(label));
+        if (end == std::string::npos)
+            return;
+        entry.heading.erase(entry.heading.find_last_not_of(' ') + 1);
+        entry.heading += entry.text.substr(0, end);
     }
 
-    std::size_t line_number_ = 0;
-    std::optional<p2p::PciAddress> address_;
-    std::optional<p2p::PciAddress> bare_;
-    std::vector<std::uint8_t> config_;
-    std::array<std::uint64_t, 6> sizes_{};
+    Lines lines_;
+    std::string quote_;
+    Identifier identifier_;
+    std::optional<Entry> entry_;
     std::map<p2p::PciAddress, Function> functions_;
+    std::set<p2p::PciAddress> detailed_;
+    std::optional<p2p::PciAddress> cut_before_;
+    bool had_hex_ = false;
+    bool addresses_ = false;
+    bool tree_ = false;
 };
 
 } // namespace
@@ -154,14 +201,9 @@ Machine read_dump(std::string_view bytes) {
     if (bytes.size() > max_dump_size)
         throw BadInput("the dump is larger than " + p2p::format_size(max_dump_size) +
                        ": send only the output of `" + dump_command + "`");
-    const std::string text = ascii_of(bytes);
-    Reader reader;
-    for (auto start = text.begin(); start != text.end();) {
-        const auto end = std::find_if(start, text.end(), [](char each) { return each < ' '; });
-        reader.read({start, end});
-        start = end == text.end() ? end : end + 1;
-    }
-    return reader.finish();
+    Machine machine = Reader(bytes).read();
+    recognise(machine);
+    return machine;
 }
 
 } // namespace doctor

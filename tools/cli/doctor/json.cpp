@@ -24,13 +24,17 @@ Json link_json(const LinkRate& rate) {
     return rate.known() ? Json{{"gt_per_s", rate.gigatransfers()}, {"width", rate.width}} : Json();
 }
 
+Json id_json(const Function* function) {
+    return function && function->device_known ? Json(id_of(*function)) : Json();
+}
+
 Json chain_json(const Chain& chain) {
     Json list = Json::array();
     for (const Function* each : chain) {
         const Express express = each->express.value_or(Express{});
         list.push_back(
             {{"address", name_of(*each)},
-             {"id", id_of(*each)},
+             {"id", id_json(each)},
              {"name", unless_empty(each->name)},
              {"driver", unless_empty(each->driver)},
              {"link", link_json(express.link)},
@@ -43,7 +47,7 @@ Json chain_json(const Chain& chain) {
 Json path_json(const Path& path) {
     return {{"meets_at", !path.known ? Json() : Json(path.shared ? "switch" : "host bridge")},
             {"shared_bridge", path.shared ? Json(name_of(*path.shared)) : Json()},
-            {"host_bridge", path.host_bridge ? Json(id_of(*path.host_bridge)) : Json()},
+            {"host_bridge", id_json(path.host_bridge)},
             {"host_bridge_trusted", or_null(path.host_trusted)},
             {"accepted_by_linux", or_null(path.accepted)},
             {"from_peer", chain_json(path.peer)},
@@ -98,7 +102,9 @@ std::string to_json(const Report& report) {
     for (const Pair& pair : report.pairs)
         pairs.push_back(pair_json(pair));
     const Json whole{{"verdict", verdict_name(report.pairs.front().verdict())},
-                     {"source", report.machine->system ? "live" : "dump"},
+                     {"source", report.saved             ? "report"
+                                : report.machine->system ? "live"
+                                                         : "dump"},
                      {"functions", report.machine->functions.size()},
                      {"pairs", pairs}};
     return whole.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';

@@ -1,61 +1,77 @@
 // SPDX-License-Identifier: MIT
-// Reads this machine's PCI functions from libpci and sysfs.
+// Reads this machine's PCI functions from sysfs.
 #include "device_files.hpp"
 #include "files.hpp"
 #include "gpu_drivers.hpp"
 #include "machine.hpp"
 
-#include <p2p/error.hpp>
+#include <p2p/gpu.hpp>
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <memory>
-
-extern "C" {
-#include <pci/pci.h>
-}
+#include <pci/header.h>
 
 namespace doctor {
 namespace {
 
 const fs::path devices_folder = "/sys/bus/pci/devices";
 
-using Library = std::unique_ptr<pci_access, decltype(&pci_cleanup)>;
-
-void ignore_warning(char* /*format*/, ...) {}
-
-Library open_library() {
-    Library library(pci_alloc(), pci_cleanup);
-    library->warning = ignore_warning;
-    return library;
+unsigned hex_in(const fs::path& file) {
+    return static_cast<unsigned>(std::strtoul(contents(file).c_str(), nullptr, 16));
 }
 
-std::vector<std::uint8_t> read_config(pci_dev* device) {
-    std::vector<std::uint8_t> config(4096);
-    // Without root, Linux shows only the first 64 bytes.
-    for (const int size : {4096, 256, 64})
-        if (pci_read_block(device, 0, config.data(), size) != 0) {
-            config.resize(size);
-            return config;
-        }
-    return std::vector<std::uint8_t>(64, 0xFF);
+std::vector<Region> read_regions(const fs::path& folder) {
+    // These are Linux's IORESOURCE_* flags.
+    constexpr std::uint64_t enhanced = 0x20;
+    constexpr std::uint64_t memory = 0x200;
+    constexpr std::uint64_t prefetchable = 0x2000;
+    constexpr std::uint64_t wide = 0x10'0000;
+    constexpr std::uint64_t unassigned = 0x2000'0000;
+    std::istringstream file(contents(folder / "resource"));
+    std::vector<Region> regions;
+    std::uint64_t start = 0;
+    std::uint64_t last = 0;
+    std::uint64_t flags = 0;
+    for (unsigned index = 0; index < 6 && file >> std::hex >> start >> last >> flags; ++index)
+        if ((flags & memory) != 0)
+            regions.push_back({.bar = {.index = index,
+                                       .address = (flags & unassigned) != 0 ? 0 : start,
+                                       .size = last - start + 1,
+                                       .prefetchable = (flags & prefetchable) != 0},
+                               .wide = (flags & wide) != 0,
+                               .enhanced = (flags & enhanced) != 0});
+    return regions;
 }
 
-/// Takes the BARs from Linux, which knows their sizes and their addresses as the CPU sees them.
-void take_bars(const pci_dev& device, Function& function) {
-    std::vector<Bar> bars;
-    for (unsigned index = 0; index < 6; ++index) {
-        const pciaddr_t base = device.base_addr[index];
-        if (device.size[index] == 0 || (base & PCI_BASE_ADDRESS_SPACE_IO) != 0)
-            continue;
-        Bar bar{index, base & PCI_ADDR_MEM_MASK, device.size[index]};
-        for (const Bar& decoded : function.bars)
-            bar.largest = decoded.index == index ? decoded.largest : bar.largest;
-        bars.push_back(bar);
-    }
-    function.bars = bars;
+LinkRate read_rate(const fs::path& folder, const std::string& which) {
+    const double speed = std::strtod(contents(folder / (which + "_link_speed")).c_str(), nullptr);
+    LinkRate rate{7, static_cast<unsigned>(to_number(contents(folder / (which + "_link_width"))))};
+    while (rate.generation != 0 && rate.gigatransfers() > speed)
+        --rate.generation;
+    return rate;
+}
+
+/// Linux shows every user a PCIe function's link. Its type follows from its depth, because a root
+/// port is followed by upstream and downstream ports in turn.
+void read_link(const fs::path& folder, Function& function) {
+    if (!present(folder / "current_link_speed"))
+        return;
+    unsigned depth = 0;
+    std::error_code ignored;
+    for (fs::path above = fs::canonical(folder, ignored).parent_path();
+         p2p::PciAddress::parse(above.filename().string()); above = above.parent_path())
+        ++depth;
+    Express& express = function.express.emplace();
+    if (!function.secondary_bus)
+        express.type = depth == 0 ? PCI_EXP_TYPE_ROOT_INT_EP : PCI_EXP_TYPE_ENDPOINT;
+    else if (depth == 0)
+        express.type = PCI_EXP_TYPE_ROOT_PORT;
+    else
+        express.type = depth % 2 == 1 ? PCI_EXP_TYPE_UPSTREAM : PCI_EXP_TYPE_DOWNSTREAM;
+    express.link = read_rate(folder, "current");
+    express.best_link = read_rate(folder, "max");
 }
 
 void read_sysfs(Function& function) {
@@ -82,69 +98,63 @@ void read_sysfs(Function& function) {
             (errno == EACCES ? function.forbidden_node : function.missing_node) = node;
 }
 
-Function read_function(pci_dev* device) {
-    pci_fill_info(device, PCI_FILL_IDENT | PCI_FILL_CLASS | PCI_FILL_BASES | PCI_FILL_SIZES |
-                              PCI_FILL_NUMA_NODE);
-    const p2p::PciAddress address{static_cast<std::uint32_t>(device->domain), device->bus,
-                                  device->dev, device->func};
-    const std::vector<std::uint8_t> config = read_config(device);
-    Function function;
+Function read_function(const p2p::PciAddress& address) {
+    const fs::path folder = devices_folder / to_string(address);
+    const std::vector<std::uint8_t> config = read_config(address);
+    Function function{.address = address};
     try {
-        function = decode(address, config);
+        if (!config.empty())
+            function = decode(address, config);
     } catch (const BadInput&) { // one faulty device must not hide the others
         function = decode(address, std::span(config).first(64));
     }
     // If Linux cannot access the extended configuration space, it cannot have enabled ACS there.
     std::error_code ignored;
-    if (config.size() == 256 &&
-        fs::file_size(devices_folder / to_string(address) / "config", ignored) == 256)
-        function.complete = true;
-    function.vendor = device->vendor_id; // a virtual function's registers do not contain its ID
-    function.device = device->device_id;
-    function.device_class = device->device_class;
-    function.numa_node = device->numa_node;
-    take_bars(*device, function);
+    if (config.size() == 256 && fs::file_size(folder / "config", ignored) == 256)
+        function.complete = !function.silent;
+    if (!function.complete && !function.express && function.command_known)
+        read_link(folder, function);
+    // The registers of a virtual function, or of one that does not answer, hold no IDs.
+    function.vendor = static_cast<std::uint16_t>(hex_in(folder / "vendor"));
+    function.device = static_cast<std::uint16_t>(hex_in(folder / "device"));
+    function.device_class = static_cast<std::uint16_t>(hex_in(folder / "class") >> 8U);
+    std::ifstream(folder / "numa_node") >> function.numa_node;
+    take_regions(read_regions(folder), function);
     read_sysfs(function);
     return function;
 }
 
 } // namespace
 
-Machine read_live() {
+std::vector<std::uint8_t> read_config(const p2p::PciAddress& address) {
+    const std::string bytes = contents(devices_folder / to_string(address) / "config");
+    // Without root, Linux shows only the first 64 bytes.
+    for (const long size : {4096, 256, 64})
+        if (std::ssize(bytes) >= size)
+            return {bytes.begin(), bytes.begin() + size};
+    return {};
+}
+
+Machine read_bus() {
     if (!p2p::detail::has_sysfs())
         throw p2p::Error(p2p::Reason::system_error, p2p::detail::no_sysfs_cause,
                          p2p::detail::no_sysfs_cure);
-    Machine machine{.system = read_system()};
-    if (!present(devices_folder)) // libpci would exit the process
-        return machine;
-    const Library library = open_library();
-    library->method = PCI_ACCESS_SYS_BUS_PCI;
-    pci_init(library.get());
-    pci_scan_bus(library.get());
-    for (pci_dev* device = library->devices; device; device = device->next)
-        machine.functions.push_back(read_function(device));
-    std::sort(machine.functions.begin(), machine.functions.end(),
-              [](const Function& a, const Function& b) { return a.address < b.address; });
+    Machine machine;
+    for (const std::string& name : entries(devices_folder, ""))
+        if (const auto address = p2p::PciAddress::parse(name))
+            machine.functions.push_back(read_function(*address));
+    std::ranges::sort(machine.functions, {}, &Function::address);
+    recognise(machine);
     return machine;
 }
 
-void add_names(Machine& machine) {
-    // Looking up names needs no bus access, but pci_init() requires an access method. An empty dump
-    // is one that always works.
-    const Library library = open_library();
-    std::string parameter = "dump.name";
-    std::string empty = "/dev/null";
-    library->method = PCI_ACCESS_DUMP;
-    pci_set_param(library.get(), parameter.data(), empty.data());
-    pci_init(library.get());
-    for (Function& function : machine.functions) {
-        std::array<char, 256> buffer{};
-        const char* name = pci_lookup_name(library.get(), buffer.data(), buffer.size(),
-                                           PCI_LOOKUP_DEVICE | PCI_LOOKUP_NO_NUMBERS,
-                                           function.vendor, function.device);
-        function.name = name ? name : "";
-        std::erase_if(function.name, [](char each) { return each < ' ' || each > '~'; });
-    }
+Machine read_live() {
+    Machine machine = read_bus();
+    machine.system = read_system();
+    for (Function& function : machine.functions)
+        if (!function.gpu_node.empty() && p2p::Gpu{function.address}.integrated())
+            function.is_apu = true;
+    return machine;
 }
 
 } // namespace doctor

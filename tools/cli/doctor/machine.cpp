@@ -2,14 +2,23 @@
 #include "machine.hpp"
 
 #include "gpu_drivers.hpp"
+#include "ids.hpp"
+#include "words.hpp"
 
 #include <algorithm>
 #include <pci/header.h>
 
 namespace doctor {
 
-using p2p::detail::gpu_driver;
-using p2p::detail::gpu_driver_of_vendor;
+namespace {
+
+/// If no driver is known, this is the one that the vendor's GPUs normally use.
+p2p::detail::GpuDriver driver_of(const Function& gpu) {
+    return gpu.driver.empty() ? p2p::detail::gpu_driver_of_vendor(gpu.vendor)
+                              : p2p::detail::gpu_driver(gpu.driver);
+}
+
+} // namespace
 
 double LinkRate::gigatransfers() const {
     return generation <= 2 ? 2.5 * generation : static_cast<double>(1U << generation);
@@ -24,22 +33,28 @@ double LinkRate::ceiling(unsigned payload) const {
 
 bool Function::is_gpu() const {
     // AMD's Instinct cards have no display, and use the PCI class for processing accelerators.
-    return device_class >> 8U == PCI_BASE_CLASS_DISPLAY || (is_amd() && device_class == 0x1200) ||
-           !gpu_node.empty();
+    return device_class >> 8U == PCI_BASE_CLASS_DISPLAY ||
+           (vendor == ati && device_class == 0x1200) || !gpu_node.empty();
 }
 
-bool Function::is_amd() const {
-    return gpu_driver(driver).supports_rocm || gpu_driver_of_vendor(vendor).supports_rocm;
+bool Function::is_amd() const { return driver_of(*this).supports_rocm; }
+
+p2p::detail::GpuKind Function::gpu_kind() const {
+    return p2p::detail::kind_of({address, vendor, device, is_amd(), is_apu});
+}
+
+bool Function::is(std::uint16_t maker, std::initializer_list<int> devices) const {
+    return vendor == maker && device_known && has(devices, device);
+}
+
+bool Function::mentions(std::string_view words) const {
+    return contains(heading, words) || contains(lower_case(name), words);
 }
 
 const Bar* Function::aperture() const {
-    // A dump names no driver, so fall back on the driver that this vendor's GPUs normally use.
-    std::optional<unsigned> vram_bar = gpu_driver(driver).vram_bar;
-    if (!vram_bar)
-        vram_bar = gpu_driver_of_vendor(vendor).vram_bar;
     // A dump may not show the sizes. In that case a prefetchable BAR is the best guess.
     const auto size_of = [](const Bar& bar) { return std::pair(bar.size, bar.prefetchable); };
-    return p2p::detail::find_vram_bar(bars, vram_bar, &Bar::index, size_of);
+    return p2p::detail::find_vram_bar(bars, driver_of(*this).vram_bar, &Bar::index, size_of);
 }
 
 Module System::module(std::string_view name) const {
@@ -48,19 +63,12 @@ Module System::module(std::string_view name) const {
 }
 
 const Function* Machine::find(const p2p::PciAddress& address) const {
-    const auto found = std::find_if(functions.begin(), functions.end(),
-                                    [&](const Function& each) { return each.address == address; });
-    return found == functions.end() ? nullptr : &*found;
+    const auto found = std::ranges::lower_bound(functions, address, {}, &Function::address);
+    return found == functions.end() || found->address != address ? nullptr : &*found;
 }
 
 const Function* Machine::parent(const Function& function) const {
-    const p2p::PciAddress& child = function.address;
-    // A parent is on a lower bus, so no input can make a chain of parents loop.
-    for (const Function& bridge : functions)
-        if (bridge.secondary_bus == child.bus && bridge.address.domain == child.domain &&
-            bridge.address.bus < child.bus)
-            return &bridge;
-    return nullptr;
+    return function.above ? find(*function.above) : nullptr;
 }
 
 } // namespace doctor

@@ -3,6 +3,8 @@
 // analysis uses nothing else.
 #pragma once
 
+#include "gpu_ranking.hpp"
+
 #include <p2p/pin_info.hpp>
 
 #include <array>
@@ -33,7 +35,7 @@ struct Express {
     unsigned type = 0; ///< PCI_EXP_TYPE_*
     LinkRate link;
     LinkRate best_link;
-    unsigned payload = 0;
+    unsigned payload = 0; ///< 0 if unknown
     unsigned best_payload = 0;
 };
 
@@ -42,32 +44,67 @@ struct Bar {
     std::uint64_t address = 0;
     std::uint64_t size = 0;    ///< 0 if unknown
     std::uint64_t largest = 0; ///< the largest size that Resizable BAR offers, or 0
-    bool prefetchable = false; ///< set only for a dump, where sizes may be missing
+    bool prefetchable = false;
+};
+
+/// A BAR as Linux has assigned it, which is what lspci's Region lines show.
+struct Region {
+    Bar bar;
+    bool wide = false;            ///< it has 64 bits
+    bool enhanced = false;        ///< its address is fixed, and is in no register
+    bool not_in_register = false; ///< lspci saw that the register is 0
+};
+
+/// The virtual functions that a physical function has enabled.
+struct VirtualFunctions {
+    std::uint16_t count = 0;
+    std::uint16_t offset = 0; ///< from the physical function's routing ID to that of the first
+    std::uint16_t stride = 0;
+    std::uint16_t device = 0;
 };
 
 struct Function {
     p2p::PciAddress address;
     std::string name;
+    std::string heading; ///< its first line in a dump, in lower case
     std::uint16_t vendor = 0;
     std::uint16_t device = 0;
+    bool device_known = true; ///< false if a dump has only a name that stands for no single ID
     std::uint16_t device_class = 0;
+    bool emulated = false;                     ///< it has QEMU's subsystem ID
+    bool is_virtual = false;                   ///< it is a virtual function
+    bool silent = false;                       ///< its registers read as all ones
     std::optional<std::uint8_t> secondary_bus; ///< set only for a bridge
+    bool command_known = false;                ///< the next two members could be read
     bool decodes_memory = false;
     bool bus_master = false;
-    std::vector<Bar> bars; ///< memory BARs
+    std::vector<Bar> bars;      ///< memory BARs
+    bool lost_bars = false;     ///< Linux assigned an address that the register no longer holds
+    bool bars_confirmed = true; ///< false if the dump's form would not show that
 
-    /// False if some capabilities could not be read, in which case the next four members may be
+    /// False if some capabilities could not be read, in which case the next five members may be
     /// incomplete.
     bool complete = false;
     std::optional<Express> express;
     std::uint16_t acs_redirects = 0; ///< the PCI_ACS_CTRL_* bits that send peer traffic upstream
     std::uint32_t uncorrected_errors = 0;
     std::uint32_t corrected_errors = 0;
+    VirtualFunctions virtual_functions;
+    std::string why_incomplete; ///< continues "The dump ..."
+
+    // recognise() sets these.
+    std::optional<p2p::PciAddress> above;    ///< the bridge that leads to it
+    std::optional<p2p::PciAddress> physical; ///< of a virtual function
+    bool on_die = false;                     ///< it is part of the CPU
+    bool is_apu = false;
+    bool behind_gpu_switch = false; ///< its link is inside the GPU's chip
+    bool tunnelled = false;         ///< its link is a tunnel through Thunderbolt or USB4
+
+    std::string driver;
+    int numa_node = -1;
 
     // The remaining members are known only for the running system, not for a dump.
-    std::string driver;
     std::string iommu; ///< "off", or the type of its IOMMU group
-    int numa_node = -1;
     unsigned dma_bits = 0;
     std::uint64_t vram = 0;
     std::uint64_t logged_errors = 0; ///< AER errors that Linux has counted and cleared
@@ -77,7 +114,15 @@ struct Function {
     std::string missing_node;   ///< either of them, if this container was not given it
 
     [[nodiscard]] bool is_gpu() const;
+    /// Returns whether ROCm runs on its driver or, if none is known, on its vendor's usual one.
     [[nodiscard]] bool is_amd() const;
+    [[nodiscard]] p2p::detail::GpuKind gpu_kind() const;
+    [[nodiscard]] bool is(std::uint16_t maker, std::initializer_list<int> devices) const;
+    /// Returns whether its name contains `words`, which are in lower case.
+    [[nodiscard]] bool mentions(std::string_view words) const;
+    [[nodiscard]] bool is_type(unsigned type) const { return express && express->type == type; }
+    /// Linux numbers VMD's domains above those that firmware can use.
+    [[nodiscard]] bool behind_vmd() const { return address.domain > UINT16_MAX; }
     [[nodiscard]] bool translated() const { return iommu.starts_with("DMA"); }
     /// Returns the BAR that maps the GPU's VRAM, or null if it has no memory BAR.
     [[nodiscard]] const Bar* aperture() const;
@@ -116,6 +161,7 @@ struct System {
 struct Machine {
     std::vector<Function> functions; ///< by address
     std::optional<System> system;    ///< empty for a dump
+    std::string hypervisor;          ///< empty unless it is a virtual machine
 
     [[nodiscard]] const Function* find(const p2p::PciAddress& address) const;
     [[nodiscard]] const Function* parent(const Function& function) const;
@@ -125,13 +171,24 @@ struct Machine {
 /// loop.
 Function decode(const p2p::PciAddress& address, std::span<const std::uint8_t> config);
 
+/// Replaces the BARs that were decoded from the registers with Linux's, and compares the two.
+void take_regions(const std::vector<Region>& regions, Function& function);
+/// The same for a dump that does not show the registers.
+void take_regions_alone(const std::vector<Region>& regions, Function& function);
+
+/// Completes a machine whose functions are in order of address.
+void recognise(Machine& machine);
+
 inline constexpr std::size_t max_dump_size = std::size_t{32} << 20U;
-/// Parses the saved output of `lspci -xxxx`. Throws BadInput if it is not valid.
+inline constexpr std::size_t max_functions = 4096;
+/// Parses the saved output of lspci, with or without hex bytes. Throws BadInput if it is not valid.
 Machine read_dump(std::string_view bytes);
 
+/// Reads the running machine's PCI functions, and leaves its System empty.
+Machine read_bus();
+/// Returns as much of a function's configuration space as this user may read.
+std::vector<std::uint8_t> read_config(const p2p::PciAddress& address);
 Machine read_live();
 System read_system();
-/// Fills in each function's name from the PCI ID database.
-void add_names(Machine& machine);
 
 } // namespace doctor

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Traces the PCIe path from the card to the GPU, and applies the rules of Linux's
 // drivers/pci/p2pdma.c to it.
+#include "ids.hpp"
 #include "report.hpp"
 
 #include <algorithm>
@@ -8,9 +9,6 @@
 
 namespace doctor {
 namespace {
-
-constexpr std::uint16_t intel = 0x8086;
-constexpr std::uint16_t amd = 0x1022;
 
 // The Intel host bridges for which Linux 6.12 allows P2PDMA. The first list applies only if both
 // devices are under the same host bridge. The second also applies between two host bridges.
@@ -25,48 +23,33 @@ constexpr std::array trusted_lately{0x0b25, 0x0cfe, 0x11fb, 0x1212, 0x1216,
 constexpr std::array before_zen{0x1103, 0x1203, 0x1303, 0x1703, 0x1603, 0x1403,
                                 0x141d, 0x1573, 0x15b3, 0x1533, 0x1583};
 
-template <typename List, typename Item>
-bool has(const List& list, const Item& item) {
-    return std::find(list.begin(), list.end(), item) != list.end();
-}
-
-bool is_type(const Function& function, unsigned type) {
-    return function.express && function.express->type == type;
-}
-
-bool same_bus(const Function& a, const Function& b) {
-    return a.address.domain == b.address.domain && a.address.bus == b.address.bus;
-}
-
-Chain chain_of(const Machine& machine, const Function* function) {
-    Chain chain;
-    for (; function; function = machine.parent(*function))
-        chain.push_back(function);
-    return chain;
-}
-
 /// A partial dump may be missing the bridges above `top`.
 bool on_root_bus(const Machine& machine, const Function& top) {
-    return machine.system || top.address.bus == 0 || is_type(top, PCI_EXP_TYPE_ROOT_PORT) ||
-           is_type(top, PCI_EXP_TYPE_ROOT_INT_EP);
+    return machine.system || top.address.bus == 0 || top.is_type(PCI_EXP_TYPE_ROOT_PORT) ||
+           top.is_type(PCI_EXP_TYPE_ROOT_INT_EP);
 }
 
 /// Linux takes a root bus's first function as its host bridge, if that is 00.0 or a root port.
 const Function* host_bridge_of(const Machine& machine, const Function& top) {
-    const Function& first = *std::find_if(machine.functions.begin(), machine.functions.end(),
-                                          [&](const auto& each) { return same_bus(each, top); });
+    const Function& first = *std::ranges::lower_bound(
+        machine.functions, p2p::PciAddress{top.address.domain, top.address.bus}, {},
+        &Function::address);
     const bool at_zero = first.address.device == 0 && first.address.function == 0;
     // Bus 0 always has a 00.0, so a dump without one has left it out.
-    return at_zero || (first.address.bus != 0 && is_type(first, PCI_EXP_TYPE_ROOT_PORT)) ? &first
-                                                                                         : nullptr;
+    return at_zero || (first.address.bus != 0 && first.is_type(PCI_EXP_TYPE_ROOT_PORT)) ? &first
+                                                                                        : nullptr;
 }
 
 std::optional<bool> cpu_forwards(const Machine& machine, const Function* host_bridge) {
     if (machine.system)
         return machine.system->cpu_forwards;
-    if (const Function* fabric = machine.find({0, 0, 0x18, 3}); fabric && fabric->vendor == amd)
-        return !has(before_zen, fabric->device);
-    if (!host_bridge || host_bridge->vendor == amd)
+    if (const Function* fabric = machine.find({0, 0, 0x18, 3}); fabric && fabric->vendor == amd) {
+        if (fabric->device_known)
+            return !has(before_zen, fabric->device);
+        if (fabric->mentions("data fabric") || fabric->mentions("device 24"))
+            return true;
+    }
+    if (!host_bridge || host_bridge->vendor == amd || !host_bridge->device_known)
         return std::nullopt;
     return false;
 }
@@ -103,28 +86,27 @@ void judge_host_bridge(const Machine& machine, Path& path) {
 /// Returns the functions of both chains, up to `shared` or, if that is null, up to the root.
 Chain way(const Path& path, const Function* shared) {
     Chain all;
-    for (const Chain* chain : {&path.peer, &path.gpu})
-        for (const Function* function : *chain) {
-            if (!has(all, function))
-                all.push_back(function);
-            if (function == shared)
-                break;
-        }
+    for (const Function* function : path.peer) {
+        all.push_back(function);
+        if (function == shared)
+            break;
+    }
+    all.insert(all.end(), path.gpu.begin(), std::ranges::find(path.gpu, path.shared));
     return all;
 }
 
 Path trace(const Machine& machine, const Pair& pair) {
-    Path path{.peer = chain_of(machine, pair.peer), .gpu = chain_of(machine, pair.gpu)};
-    const auto shared =
-        std::find_first_of(path.peer.begin(), path.peer.end(), path.gpu.begin(), path.gpu.end());
-    path.shared = shared == path.peer.end() ? nullptr : *shared;
+    Path path = pair.path;
+    const auto parting =
+        std::mismatch(path.peer.rbegin(), path.peer.rend(), path.gpu.rbegin(), path.gpu.rend());
+    path.shared = parting.first == path.peer.rbegin() ? nullptr : parting.first[-1];
     path.crossed = way(path, path.shared);
     for (const Function* function : path.crossed)
         if (function->acs_redirects != 0)
             path.redirects.push_back(function);
     path.known = pair.peer && pair.gpu && on_root_bus(machine, *path.peer.back()) &&
                  on_root_bus(machine, *path.gpu.back());
-    if (!path.known)
+    if (!path.known || hides_path(machine))
         return path;
 
     judge_host_bridge(machine, path);
@@ -137,22 +119,42 @@ Path trace(const Machine& machine, const Pair& pair) {
     path.through_host = !direct || pair.peer->translated();
     if (path.through_host)
         path.crossed = way(path, nullptr);
+    path.through_vmd = path.through_host && (pair.peer->behind_vmd() || pair.gpu->behind_vmd());
+    if (path.through_vmd) { // what Linux takes for the host bridge there is only a root port
+        path.host_bridge = nullptr;
+        path.host_trusted.reset();
+    }
     return path;
 }
 
 /// Returns whether every function on the way could be read.
 bool report_unread(const Machine& machine, Pair& pair) {
     std::string unread;
-    for (const Function* function : pair.path.crossed)
-        if (!function->complete)
-            unread += (unread.empty() ? "" : ", ") + name_of(*function);
+    std::string why;
+    bool all_read = true;
+    bool links_known = true;
+    for (const Function* function : pair.path.crossed) {
+        all_read = all_read && function->complete;
+        if (function->complete || function->silent)
+            continue;
+        unread += (unread.empty() ? "" : ", ") + name_of(*function);
+        why = why.empty() ? function->why_incomplete : why;
+        links_known = links_known && function->command_known;
+    }
     if (unread.empty())
-        return true;
-    pair.add("input", Level::unknown,
-             "Could not read all of " + unread + ", so ACS, links, errors and Resizable BAR may " +
-                 "be unknown there.",
-             machine.system ? "Run `sudo gpup2p doctor`, with the devices powered up."
-                            : "Take the dump as root, and send it whole: `" + dump_command + "`.");
+        return all_read;
+    const std::string text = "Could not read all of " + unread + ", so ";
+    if (!machine.system) {
+        pair.add("input", Level::unknown,
+                 (why.empty() ? "" : "The dump " + why + ". ") + text +
+                     "ACS, links, errors and Resizable BAR may be unknown there.",
+                 "Take the dump as root, and send it whole: `" + dump_command + "`.");
+        return false;
+    }
+    // Linux shows every user the links, and ACS matters only below a shared bridge.
+    pair.add("input", links_known && !pair.path.shared ? Level::advice : Level::unknown,
+             text + "ACS, payload sizes, errors and Resizable BAR may be unknown there.",
+             "Run `sudo gpup2p doctor`, with the devices powered up.");
     return false;
 }
 
@@ -160,25 +162,30 @@ void report_meeting(Pair& pair) {
     const Path& path = pair.path;
     if (path.shared)
         pair.add("path", Level::fine, "They share the bridge " + name_of(*path.shared) + ".");
-    if (!path.through_host)
+    if (!path.through_host || path.through_vmd)
         return;
     const std::string passes =
         (path.shared ? "Traffic must pass the host bridge" : "They meet only in the host bridge") +
         (path.host_bridge ? " (" + id_of(*path.host_bridge) + ")" : "");
+    // The host bridge of a Xeon for servers is named after its DMI link.
+    const std::string reads =
+        path.host_bridge && path.host_bridge->vendor == intel && !path.host_bridge->mentions("dmi")
+            ? " Intel's desktop CPUs are reported to pass peer writes and fail peer reads."
+            : "";
     if (!path.host_trusted)
-        pair.add("path", Level::unknown, passes + ", and the dump does not show which CPU it is.",
+        pair.add("path", Level::unknown,
+                 passes + ", and the dump does not show which CPU it is, or only by name." + reads,
                  "Send the whole output of `" + dump_command + "`.");
     else if (*path.host_trusted)
         pair.add("path", Level::fine, passes + ", which Linux trusts with peer traffic.");
     else
-        pair.add(
-            "path", Level::unknown,
-            passes +
-                ", which Linux does not list as supporting peer-to-peer traffic. It may drop " +
-                "writes or slow them.",
-            "Put both under one PCIe switch, with ACS redirect off and iommu=pt, or use an "
-            "AMD Zen or listed Xeon CPU. To try it as it is, have the card "
-            "write to `gpup2p pin --size 1M --dump FILE`, and compare the bytes.");
+        pair.add("path", Level::unknown,
+                 passes + ", which Linux does not list as supporting peer-to-peer traffic. It " +
+                     "may drop or slow writes, and fail reads." + reads,
+                 "Put both under one PCIe switch, with ACS redirect off and iommu=pt, or use an "
+                 "AMD Zen or listed Xeon CPU. To try it as it is, have the card write to `gpup2p "
+                 "pin --size 1M --dump FILE`, and compare the bytes. That can pass where playout "
+                 "fails, so also have the card read them back.");
 }
 
 std::string redirect_kinds(const Function& function) {
@@ -191,6 +198,18 @@ std::string redirect_kinds(const Function& function) {
     return kinds;
 }
 
+std::string acs_argument(const Chain& ports) {
+    std::string argument = "pci=disable_acs_redir=";
+    for (const Function* port : ports) {
+        // The domain is left out of a long list, so that it fits on one line.
+        const bool brief = ports.size() > 3 && port->address.domain == 0;
+        argument += (port == ports.front() ? "" : ";") + name_of(*port).substr(brief ? 5 : 0);
+    }
+    // GRUB ends the kernel's line at a bare semicolon. Single quotes also survive the double ones
+    // in /etc/default/grub.
+    return ports.size() > 1 ? "'" + argument + "'" : argument;
+}
+
 void report_acs(Pair& pair, bool all_read) {
     const Path& path = pair.path;
     if (path.redirects.empty() && all_read && path.known)
@@ -198,14 +217,13 @@ void report_acs(Pair& pair, bool all_read) {
     if (path.redirects.empty())
         return;
     std::string text;
-    std::string parameter;
-    for (const Function* port : path.redirects) {
+    for (const Function* port : path.redirects)
         text += "ACS " + redirect_kinds(*port) + " redirect is on at " + name_of(*port) + ". ";
-        parameter += (parameter.empty() ? "" : ";") + name_of(*port);
-    }
     const std::string cure =
-        "Turn ACS off in firmware, or boot with pci=disable_acs_redir=" + parameter +
-        " (this weakens isolation between those devices).";
+        "Turn ACS off in firmware, or boot with " + acs_argument(path.redirects) +
+        " (this weakens isolation between those devices)." +
+        (path.redirects.size() > 1 ? " GRUB needs the quotes; other boot loaders do not take them."
+                                   : "");
     if (path.shared)
         pair.add("acs", Level::slow, text + "Traffic detours through the host bridge.", cure);
     else if (path.known)
@@ -237,31 +255,16 @@ void report_iommu(const Machine& machine, Pair& pair) {
         pair.add("iommu", Level::fine, text);
 }
 
-void report_numa(const Machine& machine, Pair& pair) {
-    const int from = pair.peer->numa_node;
-    const int to = pair.gpu->numa_node;
-    if (!machine.system || !machine.system->numa_distance.contains({from, to}))
-        return;
-    pair.numa_distance = machine.system->numa_distance.at({from, to});
-    const std::string distance = " (distance " + std::to_string(*pair.numa_distance) + ").";
-    if (from == to)
-        pair.add("numa", Level::fine, "Both are on NUMA node " + std::to_string(to) + distance);
-    else // firmware reports 10 within a node, and 20 or more between sockets
-        pair.add("numa", pair.numa_distance >= 20U ? Level::slow : Level::advice,
-                 "The card is on NUMA node " + std::to_string(from) + " and the GPU on node " +
-                     std::to_string(to) + distance,
-                 "Move the card to a slot of the GPU's node.");
-}
-
 } // namespace
 
 void examine_path(const Machine& machine, Pair& pair) {
     pair.path = trace(machine, pair);
     const bool all_read = report_unread(machine, pair);
+    if (hides_path(machine))
+        return;
     if (pair.path.known) {
         report_meeting(pair);
         report_iommu(machine, pair);
-        report_numa(machine, pair);
     } else if (pair.peer && pair.gpu) {
         pair.add("path", Level::unknown,
                  "The dump is missing bridges above the card or the GPU, so the path is unknown.",

@@ -28,6 +28,7 @@ struct Path {
     const Function* shared = nullptr; ///< the lowest bridge above both
     Chain redirects;                  ///< the functions on the path that have ACS redirect on
     bool through_host = false;        ///< traffic must pass the host bridge
+    bool through_vmd = false;         ///< and, on its way there, Intel VMD
     const Function* host_bridge = nullptr;
     std::optional<bool> host_trusted; ///< Linux allows P2PDMA through this host bridge
     std::optional<bool> accepted;     ///< what pci_p2pdma_distance() would say
@@ -43,8 +44,9 @@ struct RoutePrediction {
 };
 
 /// Pins a page of VRAM for the card, releases it, and returns the backend that was used. Throws
-/// p2p::Error if the pin fails.
-using Trial = std::function<p2p::Route(const Function& peer, const Function& gpu, p2p::Route)>;
+/// p2p::Error if the pin fails. A saved report returns nothing for a pin that was not tried.
+using Trial =
+    std::function<std::optional<p2p::Route>(const Function& peer, const Function& gpu, p2p::Route)>;
 p2p::Route try_pin(const Function& peer, const Function& gpu, p2p::Route route);
 
 /// The results for one card and one GPU. `peer` or `gpu` is null if the machine has no such device.
@@ -57,7 +59,8 @@ struct Pair {
     std::optional<unsigned> numa_distance;
     std::vector<RoutePrediction> routes; ///< in order of ID; empty for a dump
     std::vector<Finding> findings;       ///< worst first
-    Level hardware = Level::fine;        ///< the verdict without the software checks
+    p2p::detail::GpuRank rank;
+    Level hardware = Level::fine; ///< the verdict without the software checks
 
     [[nodiscard]] Level verdict() const { return findings.front().level; }
     void add(std::string topic, Level level, std::string text, std::string cure = {}) {
@@ -68,6 +71,7 @@ struct Pair {
 struct Report {
     const Machine* machine = nullptr;
     std::vector<Pair> pairs; ///< never empty; best first
+    bool saved = false;      ///< the machine comes from the archive of `gpup2p report`
 
     [[nodiscard]] bool works() const { return pairs.front().verdict() <= Level::slow; }
 };
@@ -77,12 +81,31 @@ struct Report {
 Report analyse(const Machine& machine, std::string_view peer, std::string_view gpu,
                const Trial& trial = {});
 
-// The steps of analyse(), in order.
+/// Fills in empty selectors from GPUP2P_PEER and GPUP2P_GPU, for the running machine.
+void take_defaults(std::string& peer, std::string& gpu);
+
+/// Returns the functions that a PCI address or vendor:device names. Throws BadInput if there is
+/// none. `option` is the selector's name for that message.
+Chain select(const Machine& machine, std::string_view selector, const std::string& option);
+
+/// How much a function looks like a card that someone would use with gpup2p.
+enum class Likeness { card, common_device, none };
+Likeness likeness(const Machine& machine, const Function& function);
+/// Returns the enabled cards. If there are none, returns the functions that look most like cards.
+Chain likely_peers(const Machine& machine);
+/// Leaves out management and emulated displays, unless there is no other GPU.
+Chain likely_gpus(const Machine& machine);
+p2p::detail::GpuRank rank(const Chain& peer, const Chain& gpu);
+
+// The steps of analyse(), in order. The pair's two chains are set before the first.
 void examine_path(const Machine& machine, Pair& pair);
-void examine_links(Pair& pair);
+void examine_platform(const Machine& machine, Pair& pair);
+void examine_links(const Machine& machine, Pair& pair);
 void examine_devices(const Machine& machine, Pair& pair);
 void examine_routes(const System& system, Pair& pair, const Trial& trial);
 void examine_setup(const System& system, Pair& pair);
+/// Takes the place of the last two for a dump.
+void examine_drivers(Pair& pair);
 
 /// The text is at most 80 columns wide.
 std::string to_text(const Report& report, bool colour);
@@ -97,5 +120,10 @@ std::string gigabytes_a_second(double rate);
 /// Returns whether the function's link leads towards the host. Considering only such functions
 /// counts each link once.
 bool has_uplink(const Function& function);
+bool same_bus(const Function& a, const Function& b);
+/// Returns whether the machine is a dump of a virtual one, whose bridges mean nothing.
+inline bool hides_path(const Machine& machine) {
+    return !machine.system && !machine.hypervisor.empty();
+}
 
 } // namespace doctor

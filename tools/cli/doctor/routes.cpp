@@ -137,12 +137,14 @@ std::string sentence(std::string_view words) {
     return text;
 }
 
-void try_routes(Pair& pair, const Trial& trial) {
+/// Returns whether the trial could be made.
+bool try_routes(Pair& pair, const Trial& trial) {
     for (RoutePrediction& each : pair.routes) {
         if (each.pins == false)
             continue;
         try {
-            trial(*pair.peer, *pair.gpu, each.route);
+            if (!trial(*pair.peer, *pair.gpu, each.route))
+                return false;
             each = {each.route, true, each.pins ? each.why : "a trial pin succeeded.", "", true};
         } catch (const p2p::Error& error) {
             each = {each.route, false, std::string(error.cause()) + ".", sentence(error.cure()),
@@ -150,13 +152,16 @@ void try_routes(Pair& pair, const Trial& trial) {
         }
     }
     try {
-        const Route taken = trial(*pair.peer, *pair.gpu, Route::automatic);
+        const std::optional<Route> taken = trial(*pair.peer, *pair.gpu, Route::automatic);
+        if (!taken)
+            return false;
         pair.add("route", Level::fine,
-                 "Pins take the " + std::string(to_string(taken)) + " route, as a trial showed.");
+                 "Pins take the " + std::string(to_string(*taken)) + " route, as a trial showed.");
     } catch (const p2p::Error& error) {
         pair.add("route", Level::fatal, "A trial pin failed: " + std::string(error.cause()) + ".",
                  sentence(error.cure()));
     }
+    return true;
 }
 
 } // namespace
@@ -178,9 +183,12 @@ void examine_routes(const System& system, Pair& pair, const Trial& trial) {
         for (RoutePrediction& each : pair.routes)
             if (each.pins != false)
                 each = {each.route, false, "not until the problems above are fixed: " + each.why};
-    } else if (trial && pair.peer && !pair.gpu->gpu_node.empty() && (sure || maybe)) {
-        try_routes(pair, trial);
-    } else if (sure) {
+        return;
+    }
+    if (trial && pair.peer && !pair.gpu->gpu_node.empty() && (sure || maybe) &&
+        try_routes(pair, trial))
+        return;
+    if (sure) {
         pair.add("route", Level::fine,
                  "Pins take the " + std::string(to_string(sure->route)) + " route.");
     } else if (maybe) {

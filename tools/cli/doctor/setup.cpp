@@ -40,17 +40,25 @@ void report_module(const System& system, Pair& pair) {
                "fails.");
 }
 
+/// Returns whether the card is bound to vfio-pci or one of its variants.
+bool report_vfio(const Function& peer, Pair& pair) {
+    if (peer.driver.find("vfio") == std::string::npos)
+        return false;
+    pair.add("peer", Level::fatal,
+             "The card is bound to " + peer.driver + ", which keeps its own address space.",
+             "Unbind it, then run `sudo gpup2p enable " + name_of(peer) + "`.");
+    return true;
+}
+
 void report_peer(const Function& peer, Pair& pair) {
     const std::string enable = "`sudo gpup2p enable " + name_of(peer) + "`";
     const std::string driver = peer.driver.empty() ? "no driver" : "the driver " + peer.driver;
-    if (peer.driver.find("vfio") != std::string::npos)
-        pair.add("peer", Level::fatal,
-                 "The card is bound to " + peer.driver + ", which keeps its own address space.",
-                 "Unbind it, then run " + enable + ".");
-    else if (peer.peer_node.empty())
+    if (report_vfio(peer, pair))
+        return;
+    if (peer.peer_node.empty())
         pair.add("peer", Level::fatal, "The card has " + driver + ", and is not enabled as a peer.",
                  "Run " + enable + ".");
-    else if (peer.driver == "gpup2p" && !peer.bus_master)
+    else if (peer.driver == "gpup2p" && !peer.bus_master && !peer.silent && !peer.lost_bars)
         pair.add("peer", Level::fatal,
                  "The card's bus mastering was disabled, because a program left its DMA running.",
                  "Halt its DMA engine, then run `sudo gpup2p restart " + name_of(peer) +
@@ -90,6 +98,13 @@ void report_opencl(const System& system, Pair& pair) {
 }
 
 } // namespace
+
+void examine_drivers(Pair& pair) {
+    if (pair.peer)
+        report_vfio(*pair.peer, pair);
+    pair.add("setup", Level::advice, "A dump shows no kernel, modules or IOMMU mode.",
+             "Run `sudo gpup2p doctor` on that machine to check those too.");
+}
 
 void examine_setup(const System& system, Pair& pair) {
     report_module(system, pair);

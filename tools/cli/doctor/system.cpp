@@ -5,6 +5,7 @@
 #include "loader.hpp"
 #include "machine.hpp"
 #include "routes.hpp"
+#include "words.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -17,10 +18,6 @@
 
 namespace doctor {
 namespace {
-
-bool contains(const std::string& text, const std::string& part) {
-    return text.find(part) != std::string::npos;
-}
 
 void read_kernel(System& system) {
     utsname names{};

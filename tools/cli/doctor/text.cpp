@@ -9,6 +9,7 @@ namespace doctor {
 namespace {
 
 constexpr std::size_t columns = 80;
+constexpr std::size_t max_indent = 40;
 constexpr std::size_t max_detailed_pairs = 4;
 
 class Page {
@@ -22,6 +23,9 @@ public:
         std::size_t used = 0;
         std::istringstream words(text);
         for (std::string word; words >> word;) {
+            // A command stays on one line, so that it can be copied.
+            for (std::string more; std::ranges::count(word, '`') == 1 && words >> more;)
+                word += ' ' + more;
             if (used != 0 && used + 1 + word.size() <= room) {
                 out_ += ' ';
                 ++used;
@@ -82,7 +86,9 @@ void headline(Page& page, const Pair& pair) {
 std::string describe(const Pair& pair, const Function& function) {
     std::string text = name_of(function);
     text += &function == pair.peer ? " card" : &function == pair.gpu ? " GPU" : "";
-    if (has_uplink(function))
+    if (function.tunnelled)
+        text += " [tunnel]";
+    else if (has_uplink(function) && !function.behind_gpu_switch)
         text += " [" + to_string(function.express->link) + "]";
     if (function.acs_redirects != 0)
         text += " [ACS redirect]";
@@ -94,7 +100,8 @@ std::string branch(Page& page, const Pair& pair, std::span<const Function* const
                    std::string indent, bool last) {
     for (auto at = chain.rbegin(); at != chain.rend(); ++at, last = true) {
         page.line(indent + (last ? "`- " : "|- ") + describe(pair, **at));
-        indent += last ? "   " : "|  ";
+        if (indent.size() < max_indent)
+            indent += last ? "   " : "|  ";
     }
     return indent;
 }
@@ -160,7 +167,9 @@ std::string to_text(const Report& report, bool colour) {
     const std::size_t count = report.machine->functions.size();
     page.line();
     page.line("Read " + std::to_string(count) + (count == 1 ? " function" : " functions") +
-              (report.machine->system ? "." : " from the dump.") +
+              (report.saved             ? " from the report."
+               : report.machine->system ? "."
+                                        : " from the dump.") +
               (all ? "" : " Choose another pair with --peer and --gpu."));
     return page.take();
 }

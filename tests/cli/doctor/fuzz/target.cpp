@@ -9,7 +9,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     std::vector<std::uint8_t> config(data, data + size);
     config.resize(4096);
     try {
-        const doctor::Machine machine{{doctor::decode({}, config)}};
+        doctor::Machine machine{{doctor::decode({}, config)}};
+        recognise(machine);
         to_text(doctor::analyse(machine, "", ""), false);
     } catch (const doctor::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
     }

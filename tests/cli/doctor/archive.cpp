@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+// The parts of `gpup2p report` that need no running machine.
+#include "report/archive.hpp"
+#include "board.hpp"
+#include "report/privacy.hpp"
+#include "report/saved.hpp"
+
+#include <p2p/error.hpp>
+
+#include <random>
+
+using test::Board;
+using test::contains;
+
+namespace {
+
+/// A machine on which the rules predict a pin that then fails.
+report::Saved tried_machine() {
+    report::Saved saved{doctor::read_dump(Board(Board::Layout::one_switch).dump())};
+    doctor::System& system = saved.machine.system.emplace();
+    system.version = {6, 12};
+    system.p2pdma = false;
+    system.modules = {{"gpup2p", {true, true}}, {"gpup2p_ttm", {true, true}}};
+    system.numa_distance[{0, 1}] = 32;
+    doctor::Function& card = saved.machine.functions.at(5);
+    card.driver = "xdma";
+    card.peer_node = "/dev/gpup2p/0000:03:00.0";
+    card.dma_bits = 64;
+    card.numa_node = 0;
+    doctor::Function& gpu = saved.machine.functions.at(6);
+    gpu.driver = "amdgpu";
+    gpu.gpu_node = "/dev/dri/renderD128";
+    gpu.numa_node = 1;
+    saved.record([](auto&, auto&, p2p::Route) -> p2p::Route {
+        throw p2p::Error(p2p::Reason::byte_limit, "too much is pinned", "pin less");
+    });
+    return saved;
+}
+
+} // namespace
+
+TEST_CASE("report: a saved machine gives the same findings, trial pins included") {
+    const report::Saved saved = tried_machine();
+    const std::string archive =
+        report::pack({{"a.txt", "a"}, {report::saved_name, to_json(saved)}});
+    const report::Unpacked unpacked = report::unpack(archive, report::saved_name);
+    REQUIRE(unpacked.is_archive);
+    report::Saved read = report::read_saved(unpacked.bytes);
+    CHECK(to_json(read.analyse()) == to_json(saved.analyse()));
+    CHECK(read.analyse().pairs.front().findings.front().text ==
+          "A trial pin failed: too much is pinned.");
+    read.trials.clear();
+    CHECK(verdict_name(read.analyse().pairs.front().verdict()) == "works but slowly");
+}
+
+TEST_CASE("report: a damaged archive is refused with its cause") {
+    const std::string json = to_json(tried_machine());
+    const std::string archive = report::pack({{report::saved_name, json}});
+    const auto unpack = [](const std::string& bytes) { report::unpack(bytes, report::saved_name); };
+    CHECK_THROWS_WITH(unpack(archive.substr(0, archive.size() / 2)), contains("is damaged"));
+    CHECK_THROWS_WITH(unpack(report::pack({{"a.txt", "a"}})), contains("has no machine.json"));
+    CHECK_THROWS_WITH(unpack(report::pack({{"a", std::string(doctor::max_dump_size + 1, 'a')}})),
+                      contains("more than 32 MiB"));
+    for (const std::string& text : {std::string("{}"), json.substr(0, 100), std::string(9999, '[')})
+        CHECK_THROWS_WITH(report::read_saved(text), contains("is damaged"));
+}
+
+TEST_CASE("report: any numbers and empty texts in a saved machine give an answer or a refusal") {
+    const std::string json = to_json(tried_machine());
+    std::mt19937 random(9);
+    int judged = 0;
+    for (int round = 0; round < 300; ++round) {
+        std::string changed = json;
+        for (int change = 0; change < 4; ++change) {
+            const std::size_t at = changed.find("\": ", random() % (changed.size() * 9 / 10)) + 3;
+            if (std::isdigit(changed[at]) != 0)
+                changed[at] = static_cast<char>('1' + random() % 9);
+            else if (changed[at] == '"')
+                changed.erase(at + 1, changed.find('"', at + 1) - at - 1);
+        }
+        try {
+            judged += to_text(report::read_saved(changed).analyse(), false).empty() ? 0 : 1;
+        } catch (const doctor::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
+        }
+    }
+    CHECK(judged > 150);
+}
+
+TEST_CASE("report: names, serial numbers and UUIDs are removed from text") {
+    const report::Redactor redact({"gpu", "Build-Host7", "", "SN12345678"});
+    CHECK(redact("gpup2p on gpu, a GPU") == "gpup2p on [removed], a [removed]");
+    CHECK(redact("xbuild-host7x sn12345678") == "x[removed]x [removed]");
+    CHECK(redact("0F1E2D3C-aaaa-bbbb-cccc-0123456789ab 52:54:00:12:34:56 /home/me/lib 10.1.2.3") ==
+          "[removed] [removed] [removed]/lib [removed]");
+    const std::string kept = "0000:03:00.0 fault addr 0xffe00000 Linux 6.12.1";
+    CHECK(redact(kept) == kept);
+    CHECK(redact.command_line("root=LABEL=mine ro iommu=pt note=\"a b\" word amdgpu.dpm=0\n") ==
+          "root=[removed] ro iommu=pt note=[removed] [removed] amdgpu.dpm=0");
+}
+
+TEST_CASE("report: its dump keeps what doctor reads, and no other register") {
+    Board board(Board::Layout::one_switch);
+    board.functions["02:00.0"].acs_redirect();
+    // A serial number, a vendor's capability, and a register that is in no capability.
+    board.card().set(0x180, 0x1c010003).set(0x184, 0xa5a5a5a5).set(0x188, 0xa5a5a5a5);
+    board.card().set(0x1c0, 0x0001000b).set(0x1c8, 0xa5a5a5a5).set(0xe0, 0xa5a5a5a5);
+    const doctor::Machine machine = doctor::read_dump(board.dump());
+    std::string dump;
+    for (const doctor::Function& function : machine.functions)
+        dump += report::dump_of(function, board.functions.at(name_of(function).substr(5)).bytes);
+    CHECK_THAT(dump, !contains(" a5"));
+    const doctor::Machine again = doctor::read_dump(dump);
+    CHECK(to_json(doctor::analyse(again, "", "")) == to_json(doctor::analyse(machine, "", "")));
+}
