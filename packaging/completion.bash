@@ -16,7 +16,7 @@ _gpup2p() {
         choices=$("$1" "${words[@]:1:1}" --help 2>/dev/null | grep -Eo -- '--[a-z][a-z-]*' | sort -u)
     elif [[ $previous == --peer || ${words[1]} == disable || ${words[1]} == restart ]]; then
         choices=$(cd /dev/gpup2p 2>/dev/null && compgen -G '*:*')
-    elif [[ $previous == --gpu || ${words[1]} == enable ]]; then
+    elif [[ $previous == --gpu || ${words[1]} == enable || ${words[1]} == rescan ]]; then
         choices=$(cd /sys/bus/pci/devices 2>/dev/null && compgen -G '*:*')
     fi
     mapfile -t COMPREPLY < <(compgen -W "${choices:-}" -- "$current")
