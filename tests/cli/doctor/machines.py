@@ -136,7 +136,7 @@ def check(name: str, test: Callable[[Case, Path], None], case: Case) -> bool:
         case.machine.write(Path(folder))
         try:
             test(case, Path(folder))
-        except AssertionError:
+        except Exception:
             print(f"not ok - doctor: {name}\n{traceback.format_exc()}")
             return True
     print(f"ok - doctor: {name}")
