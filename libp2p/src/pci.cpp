@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "pci.hpp"
 
+#include "common/device_files.hpp"
 #include "text.hpp"
 
 #include <algorithm>
@@ -16,14 +17,7 @@ namespace {
 constexpr const char* root = "/sys/bus/pci/devices/";
 constexpr std::uint64_t resource_is_memory = 0x200;
 
-std::uint64_t read_id(const PciAddress& device, const char* file) {
-    std::uint64_t value = 0;
-    std::ifstream(sysfs_path(device) + "/" + file) >> std::hex >> value;
-    return value;
-}
-
-} // namespace
-
+/// Returns the sorted names in a directory, or an empty list if it cannot be read.
 std::vector<std::string> entries(const std::string& folder) {
     std::vector<std::string> names;
     std::error_code error;
@@ -33,7 +27,26 @@ std::vector<std::string> entries(const std::string& folder) {
     return names;
 }
 
+} // namespace
+
+void require_sysfs() {
+    if (!has_sysfs())
+        throw Error(Reason::system_error, no_sysfs_cause, no_sysfs_cure);
+}
+
 std::string sysfs_path(const PciAddress& device) { return root + to_string(device); }
+
+std::uint16_t read_id(const PciAddress& device, const char* file) {
+    std::uint16_t value = 0;
+    std::ifstream(sysfs_path(device) + "/" + file) >> std::hex >> value;
+    return value;
+}
+
+int numa_node(const PciAddress& device) {
+    int node = -1;
+    std::ifstream(sysfs_path(device) + "/numa_node") >> node;
+    return node;
+}
 
 std::vector<PciAddress> devices() {
     std::vector<PciAddress> all;
@@ -53,6 +66,7 @@ std::vector<PciAddress> match(std::string_view selector) {
         throw Error(Reason::bad_argument, quote(selector) + " does not name a PCI device",
                     "give an address such as 0000:03:00.0, or vendor:device such as 10ee:7038");
 
+    require_sysfs();
     std::vector<PciAddress> found = devices();
     std::erase_if(found, [&](const PciAddress& device) {
         return address ? device != *address

@@ -6,6 +6,12 @@
 namespace doctor {
 namespace {
 
+void report_missing(Pair& pair, const char* topic, Level level, const std::string& file) {
+    pair.add(topic, level, file + " exists on the host, but is missing or blocked here.",
+             "If this is a container, start it with that device. On the host, `gpup2p cdi` lists "
+             "all that a card needs.");
+}
+
 void report_module(const System& system, Pair& pair) {
     const Module core = system.module("gpup2p");
     if (core.loaded)
@@ -34,17 +40,25 @@ void report_module(const System& system, Pair& pair) {
                "fails.");
 }
 
+/// Returns whether the card is bound to vfio-pci or one of its variants.
+bool report_vfio(const Function& peer, Pair& pair) {
+    if (peer.driver.find("vfio") == std::string::npos)
+        return false;
+    pair.add("peer", Level::fatal,
+             "The card is bound to " + peer.driver + ", which keeps its own address space.",
+             "Unbind it, then run `sudo gpup2p enable " + name_of(peer) + "`.");
+    return true;
+}
+
 void report_peer(const Function& peer, Pair& pair) {
     const std::string enable = "`sudo gpup2p enable " + name_of(peer) + "`";
     const std::string driver = peer.driver.empty() ? "no driver" : "the driver " + peer.driver;
-    if (peer.driver.find("vfio") != std::string::npos)
-        pair.add("peer", Level::fatal,
-                 "The card is bound to " + peer.driver + ", which keeps its own address space.",
-                 "Unbind it, then run " + enable + ".");
-    else if (peer.peer_node.empty())
+    if (report_vfio(peer, pair))
+        return;
+    if (peer.peer_node.empty())
         pair.add("peer", Level::fatal, "The card has " + driver + ", and is not enabled as a peer.",
                  "Run " + enable + ".");
-    else if (peer.driver == "gpup2p" && !peer.bus_master)
+    else if (peer.driver == "gpup2p" && !peer.bus_master && !peer.silent && !peer.lost_bars)
         pair.add("peer", Level::fatal,
                  "The card's bus mastering was disabled, because a program left its DMA running.",
                  "Halt its DMA engine, then run `sudo gpup2p restart " + name_of(peer) +
@@ -54,7 +68,9 @@ void report_peer(const Function& peer, Pair& pair) {
 }
 
 void report_opencl(const System& system, Pair& pair) {
-    if (!system.rocm.empty() && !system.kfd_usable && pair.gpu && pair.gpu->is_amd())
+    if (system.kfd_missing && pair.gpu && pair.gpu->is_amd())
+        report_missing(pair, "rocm", Level::advice, "/dev/kfd");
+    else if (!system.rocm.empty() && !system.kfd_usable && pair.gpu && pair.gpu->is_amd())
         pair.add("rocm", Level::advice, "ROCm " + system.rocm + " cannot open /dev/kfd.",
                  "Load amdgpu, and join the group that owns /dev/kfd.");
     else if (!system.rocm.empty() && !system.kfd_exports &&
@@ -83,14 +99,24 @@ void report_opencl(const System& system, Pair& pair) {
 
 } // namespace
 
+void examine_drivers(Pair& pair) {
+    if (pair.peer)
+        report_vfio(*pair.peer, pair);
+    pair.add("setup", Level::advice, "A dump shows no kernel, modules or IOMMU mode.",
+             "Run `sudo gpup2p doctor` on that machine to check those too.");
+}
+
 void examine_setup(const System& system, Pair& pair) {
     report_module(system, pair);
     if (pair.peer)
         report_peer(*pair.peer, pair);
-    for (const Function* end : {pair.peer, pair.gpu})
+    for (const Function* end : {pair.peer, pair.gpu}) {
+        if (end && !end->missing_node.empty())
+            report_missing(pair, "permission", Level::fatal, end->missing_node);
         if (end && !end->forbidden_node.empty())
             pair.add("permission", Level::fatal, "You may not open " + end->forbidden_node + ".",
                      "Join the group that owns it, and log in again.");
+    }
     if (system.encrypts_memory && pair.peer && pair.peer->translated())
         pair.add("iommu", Level::advice,
                  "Memory encryption is on. Some kernels then have AMD's IOMMU mark a BAR's pages "

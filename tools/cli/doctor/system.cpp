@@ -5,6 +5,7 @@
 #include "loader.hpp"
 #include "machine.hpp"
 #include "routes.hpp"
+#include "words.hpp"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -17,10 +18,6 @@
 
 namespace doctor {
 namespace {
-
-bool contains(const std::string& text, const std::string& part) {
-    return text.find(part) != std::string::npos;
-}
 
 void read_kernel(System& system) {
     utsname names{};
@@ -105,6 +102,7 @@ void read_kfd(System& system) {
     // header under a different path.
     if (kfd >= 0 && ::ioctl(kfd, _IOR('K', 1, Version), &version) == 0)
         system.kfd_exports = std::pair(version.major, version.minor) >= std::pair(1U, 12U);
+    system.kfd_missing = present("/sys/class/kfd/kfd") && !present("/dev/kfd");
     system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
 }
 
