@@ -24,6 +24,7 @@ BuildRequires:  gcc-c++ >= 11
 BuildRequires:  cli11-devel
 BuildRequires:  gstreamer1-plugins-base-devel
 BuildRequires:  json-devel
+BuildRequires:  libarchive-devel
 BuildRequires:  libdrm-devel
 BuildRequires:  make
 BuildRequires:  opencl-headers

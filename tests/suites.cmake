@@ -10,7 +10,7 @@ lab(kernel tests/kmod/run test "${small} --kernel newest --iommu off" "${small} 
     "--gpu sim --gpus 2 --kernel newest --iommu lazy" all "${amd} --iommu pt" "${amd} --iommu-vendor amd"
     "${small} --kernel 6.1" "${small} --kernel 6.1 --iommu off" "${small} --kernel newest"
     "${small} --kernel debug" "--gpu sim --iommu pt" "--gpu sim --kernel debug"
-    "--kernel 5.10" "--kernel 5.10 --iommu lazy" "--kernel 5.10 --iommu off"
+    "--kernel 5.10" "--kernel 5.10 --iommu lazy" "--kernel 5.10 --iommu off" "--kernel 5.10 --gpu qxl"
     "--kernel 6.1 --iommu lazy" "--iommu off" "--kernel newest")
 lab(kernel-untrusted "tests/kmod/run [untrusted]" all "${new} --cpu intel")
 lab(kernel-switch "tests/kmod/run [switch]" all "${small} --kernel newest --topology switch")
@@ -38,6 +38,8 @@ lab(ocl-rocm-old-kernel "${parts} rdma" all "--kernel 5.10 --opencl rocm")
 lab(cli-lab tests/cli/lab test "${small} --module examples/vendor_driver" all "--module examples/vendor_driver")
 lab(first-transfer tests/cli/first-transfer test "${amd} --no-modules --iommu off" all "--no-modules --kernel 6.1")
 lab(selftest tests/cli/selftest test ${amd} "--gpu sim" all ${new})
+lab(container tests/cli/container all "${amd} --gpus 2")
+lab(rescan tests/cli/rescan all ${amd})
 lab(verify-lab tests/cli/verify/lab all "${amd} --append iommu.forcedac=1")
 set(rtl "--card rtl --frames README.md --frame-size 1000")
 lab(gateware-lab tests/gateware/lab all ${rtl} "${rtl} --kernel debug" "${rtl} --kernel 6.1 --iommu off")
@@ -56,7 +58,7 @@ host(all stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2
     asan-ubsan "tests/support/sanitizers/run address,undefined"  tsan "tests/support/sanitizers/run thread"
     ocl-rocm-6.4 "tests/ocl-ext/rocm-native 6.4"  ocl-rocm-7.2 "tests/ocl-ext/rocm-native 7.2"
     ocl-piglit tests/ocl-ext/piglit  gateware tests/gateware/run  gateware-tutorial "tests/docs/check rtl"
-    gateware-own-rtl tests/gateware/own-rtl  doctor-fuzz tests/cli/doctor/fuzz/run
+    gateware-own-rtl tests/gateware/own-rtl  doctor-fuzz tests/cli/doctor/fuzz/run  report tests/cli/report
     conformance-newest "tests/lab/conformance.sh newest"  launcher-failures "tests/lab/launcher.sh all"
     demo-matrix "tests/lab/demo.sh all"  docs-boot "flock build/demo.lock tests/docs/check boot"
     install-fetch tests/package/fetch.sh  install-dkms tests/package/dkms.sh
@@ -70,5 +72,5 @@ host(test stream-assembly tests/libp2p/stream/assembly  stream-rocm "tests/libp2
 host(check libp2p tests/libp2p/run  stream tests/libp2p/stream/native  ocl tests/ocl-ext/native  cli tests/cli/native
     capture tests/cli/capture  verify build/tests/verify_test  doctor build/tests/doctor_test
     doctor-cli tests/cli/doctor/cli  bench tests/bench/run  abi tests/abi/run  harness tests/harness/run
-    docs tests/docs/check  python tests/python/run  gst tests/gst/run)
+    doctor-machines tests/cli/doctor/machines.py  docs tests/docs/check  python tests/python/run  gst tests/gst/run)
 set_tests_properties(install-packages PROPERTIES RUN_SERIAL ON)

@@ -45,6 +45,8 @@ static int try_route(struct gpup2p_pin *pin, enum gpup2p_route_id id, struct gpu
 	bool routed = false;
 	int ret;
 
+	if (!route && id != GPUP2P_ROUTE_AMD_RDMA && !IS_ENABLED(GPUP2P_DMABUF_BACKEND))
+		return gpup2p_refuse(why, GPUP2P_REASON_KERNEL_TOO_OLD);
 	if (!route)
 		return gpup2p_refuse(why, GPUP2P_REASON_ROUTE_MISSING);
 	ret = route->accepts(claim, why) ?: gpup2p_check_reach(route, claim, why) ?:
@@ -89,6 +91,7 @@ static int weight(u32 id, enum gpup2p_reason reason)
 {
 	switch (reason) {
 	case GPUP2P_REASON_ROUTE_MISSING:
+	case GPUP2P_REASON_KERNEL_TOO_OLD:
 		/* gpup2p_ttm is normally loaded, unlike gpup2p_amd_rdma, so its absence matters. */
 		return id == GPUP2P_ROUTE_TTM ? 3 : 1;
 	case GPUP2P_REASON_NEEDS_DMABUF:

@@ -117,6 +117,8 @@ constexpr ReasonText texts[] = {
     {Reason::route_forbidden, "route_forbidden",
      "the administrator has restricted this pinning backend to one group",
      "join the group that is set in the gpup2p_amd_rdma module's `group` parameter"},
+    {Reason::kernel_too_old, "kernel_too_old", "this pinning backend needs Linux 5.19 or later",
+     "upgrade Linux, or install amdgpu-dkms and run `modprobe gpup2p_amd_rdma` as root"},
     {Reason::system_ram, "system_ram", "the GPU driver put the buffer in system RAM",
      "use a pinning backend that keeps the buffer in VRAM (`gpup2p doctor` lists them), or request "
      "host memory explicitly"},

@@ -112,3 +112,10 @@ TEST_CASE_METHOD(Rig, "every segment that amd_rdma gives is right", "[sim]") {
     CHECK(compare(buffer.read(), overlay(guard, 10_KiB, data)) == "same");
     CHECK(compare(pin.map(), data) == "same");
 }
+
+TEST_CASE_METHOD(Rig, "a kernel before 5.19 refuses ttm and dmabuf by name", "[old]") {
+    const Buffer buffer(4_KiB);
+    for (const Route route : {Route::automatic, Route::ttm, Route::dmabuf})
+        CHECK_REFUSED(kernel_too_old, Pin::vram(peer, buffer.dmabuf(), 4_KiB, {.route = route}));
+    CHECK(peer.info().routes == (on_simulator() ? routes() : std::vector<Route>()));
+}

@@ -122,7 +122,7 @@ TEST_CASE_METHOD(Rig, "a pin keeps its address and bytes while others fill and f
     CHECK(compare(buffer.read(), after) == "same");
 }
 
-TEST_CASE_METHOD(Rig, "host memory is zeroed, and carries DMA with each caching") {
+TEST_CASE_METHOD(Rig, "host memory is zeroed, and carries DMA with each caching", "[host]") {
     const Caching caching = GENERATE(Caching::cached, Caching::write_combined, Caching::uncached);
     CAPTURE(to_string(caching));
     for (int round = 0; round < 2; ++round) {

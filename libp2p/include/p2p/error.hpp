@@ -59,6 +59,7 @@ enum class Reason : std::uint32_t {
     vram_full = 56,
     gpu_hung = 57,
     route_forbidden = 58,
+    kernel_too_old = 59,
     system_ram = 60,
     wrong_bar = 61,
     outside_aperture = 62,

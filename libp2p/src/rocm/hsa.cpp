@@ -87,7 +87,8 @@ void start() {
         throw Error(Reason::no_rocm, std::string(library) + " was not found");
     if (const int status = call("hsa_init"))
         throw Error(Reason::no_rocm, "ROCm did not start (status " + std::to_string(status) + ")",
-                    "check that you may open /dev/kfd, and that rocminfo lists the GPU");
+                    "check that /dev/kfd exists here, also in a container, that you may open it, "
+                    "and that rocminfo lists the GPU");
     started = true;
 }
 

@@ -182,3 +182,11 @@ TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driv
     CHECK(vram_bar(0x1b36, "") == 2);
     CHECK(vram_bar(0x10de, "nouveau") == 2);
 }
+
+TEST_CASE_METHOD(Live, "before Linux 5.19, the advice is a newer kernel or amdgpu-dkms") {
+    system.version = {5, 15};
+    CHECK(routes() == "nyn"); // the module exists, so the kernel has the backport
+    system.modules.erase("gpup2p_ttm");
+    CHECK(routes() == "nnn");
+    CHECK_THAT(Judged(machine).pair.routes.at(1).cure, contains("Upgrade Linux"));
+}

@@ -41,6 +41,16 @@ RoutePrediction amd_rdma(const System& system, const Function& gpu) {
     return {route, true, "amdgpu-dkms pins ROCm's buffers. It does not verify the path."};
 }
 
+/// Enterprise kernels have the fences of Linux 5.19 by backport, and a built gpup2p_ttm shows that.
+std::optional<RoutePrediction> too_old(const System& system, Route route) {
+    const Module ttm = system.module(find_route(Route::ttm)->module);
+    if (system.version >= Version{5, 19} || ttm.loaded || ttm.installed ||
+        system.release.find(".el") != std::string::npos)
+        return std::nullopt;
+    return {{route, false, "this route needs Linux 5.19 or later.",
+             "Upgrade Linux, or install amdgpu-dkms for the amd_rdma route."}};
+}
+
 std::string drivers_for_ttm() {
     std::vector<std::string_view> names;
     for (const GpuDriver& driver : gpu_drivers)
@@ -112,9 +122,9 @@ RoutePrediction predict(Route route, const System& system, const Pair& pair) {
     case Route::amd_rdma:
         return amd_rdma(system, *pair.gpu);
     case Route::ttm:
-        return ttm(system, *pair.gpu);
+        return too_old(system, route).value_or(ttm(system, *pair.gpu));
     case Route::dmabuf:
-        return dmabuf(system, pair);
+        return too_old(system, route).value_or(dmabuf(system, pair));
     case Route::automatic:
         break;
     }

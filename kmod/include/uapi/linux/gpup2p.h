@@ -81,6 +81,7 @@
  * @GPUP2P_REASON_VRAM_FULL: There is not enough free CPU-visible VRAM.
  * @GPUP2P_REASON_GPU_HUNG: The GPU did not finish clearing or moving the buffer in time.
  * @GPUP2P_REASON_ROUTE_FORBIDDEN: The backend is restricted to a group that the caller is not in.
+ * @GPUP2P_REASON_KERNEL_TOO_OLD: The backend cannot be built for this kernel.
  * @GPUP2P_REASON_SYSTEM_RAM: The buffer is in system RAM.
  * @GPUP2P_REASON_WRONG_BAR: The buffer is in a BAR that is not the GPU's VRAM aperture.
  * @GPUP2P_REASON_OUTSIDE_APERTURE: Part of the buffer is outside the GPU's VRAM aperture.
@@ -146,6 +147,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_VRAM_FULL = 56,
 	GPUP2P_REASON_GPU_HUNG = 57,
 	GPUP2P_REASON_ROUTE_FORBIDDEN = 58,
+	GPUP2P_REASON_KERNEL_TOO_OLD = 59,
 
 	/* The placement check and the DMA mapping */
 	GPUP2P_REASON_SYSTEM_RAM = 60,
