@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# mypy: ignore-missing-imports, allow-subclassing-any
+# mypy: disable-error-code=import, allow-subclassing-any
 """Has CMake build the Python package, with its own copy of libp2p, for pip."""
 
 import os

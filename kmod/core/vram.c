@@ -45,8 +45,10 @@ static int try_route(struct gpup2p_pin *pin, enum gpup2p_route_id id, struct gpu
 	bool routed = false;
 	int ret;
 
-	if (!route && id != GPUP2P_ROUTE_AMD_RDMA && !IS_ENABLED(GPUP2P_DMABUF_BACKEND))
+#ifndef GPUP2P_DMABUF_BACKEND
+	if (id != GPUP2P_ROUTE_AMD_RDMA)
 		return gpup2p_refuse(why, GPUP2P_REASON_KERNEL_TOO_OLD);
+#endif
 	if (!route)
 		return gpup2p_refuse(why, GPUP2P_REASON_ROUTE_MISSING);
 	ret = route->accepts(claim, why) ?: gpup2p_check_reach(route, claim, why) ?:
