@@ -6,6 +6,7 @@
 %global dkms_source %{_usrsrc}/%{name}-%{version}
 %global system_files %{_exec_prefix}/lib
 %global debug_package %{nil}
+%global _build_id_links none
 %global about gpup2p lets a PCIe card write straight into a GPU's VRAM.
 
 Name:           gpup2p
@@ -15,7 +16,6 @@ Summary:        Peer-to-peer DMA to GPU memory
 # The command links libpci.
 License:        MIT AND GPL-2.0-or-later
 Group:          System Environment/Base
-Packager:       The gpup2p project <gpup2p@packages.invalid>
 Source0:        %{name}-%{version}.tar.gz
 ExclusiveArch:  x86_64
 
@@ -66,7 +66,7 @@ This package holds the library that pins memory and waits for frames.
 
 %package devel
 Summary:        Development files of gpup2p
-Group:          System Environment/Base
+Group:          Development/Libraries
 License:        MIT
 Requires:       %{name}-libs%{?_isa} = %{version}
 
