@@ -11,5 +11,5 @@ target_link_libraries(support_report PUBLIC doctor nlohmann_json::nlohmann_json
                                      PRIVATE PkgConfig::ARCHIVE)
 target_compile_definitions(support_report INTERFACE GPUP2P_HAS_REPORT)
 
-target_sources(gpup2p PRIVATE command.cpp)
+target_sources(gpup2p PRIVATE collect.cpp command.cpp)
 target_link_libraries(gpup2p PRIVATE support_report)

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "archive.hpp"
+
+#include <vector>
+
+namespace report {
+
+struct Collected {
+    Files files;
+    std::vector<std::string> notes; ///< what could not be read
+};
+
+/// Reads the running system for a report on this card and GPU, without its identifiers.
+Collected collect(const std::string& peer, const std::string& gpu);
+
+} // namespace report
