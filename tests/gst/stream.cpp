@@ -6,6 +6,7 @@
 #include <gst/video/video.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <fstream>
 #include <thread>
@@ -96,6 +97,10 @@ TEST_CASE("a file comes out of the pipeline whole, and a slow sink loses nothing
         std::this_thread::sleep_for(number % 10 == 5 ? 150ms : 0ms);
         stream.check(sample, number);
         CHECK(buffer_of(sample).offset == number);
+    }
+    if (in_lab()) { // right bytes alone would not show that the four slots and the marker are VRAM
+        const auto pins = p2p::Peer::open().pins();
+        CHECK(std::ranges::count(pins, p2p::Placement::vram, &p2p::PinInfo::placement) == 5);
     }
     stream.pipeline.set(GST_STATE_NULL);
     CHECK(stream.starts == 1);
