@@ -4,9 +4,14 @@ add_library(lab_qemu_glue OBJECT qemu/glue.cpp qemu/layouts.cpp)
 target_include_directories(lab_qemu_glue PUBLIC .)
 target_link_libraries(lab_qemu_glue PUBLIC ${CMAKE_DL_LIBS})
 
-# The simulated KFD runs the same packets, and the same stand-ins for GPU kernels.
-add_library(lab_aql STATIC mi210/aql_packets.cpp mi210/kernels.cpp mi210/stream_kernels.cpp)
-target_include_directories(lab_aql PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/libp2p/include)
+# The simulated KFD runs the same packets, kernels and caches.
+file(GLOB shader_sources CONFIGURE_DEPENDS mi210/shader/*.cpp)
+add_library(lab_aql STATIC mi210/aql_packets.cpp mi210/caches.cpp mi210/code_object.cpp
+                           ${shader_sources})
+target_include_directories(lab_aql PUBLIC .)
+target_link_libraries(lab_aql PUBLIC ${CMAKE_DL_LIBS})
+# A kernel chooses its rounding mode, and whether it fuses a product with a sum.
+target_compile_options(lab_aql PRIVATE -frounding-math -ffp-contract=off)
 
 add_library(lab_mi210 MODULE mi210/aql.cpp mi210/control.cpp mi210/gpu.cpp mi210/interrupts.cpp
                              mi210/memory.cpp mi210/pm4.cpp mi210/queues.cpp mi210/sdma.cpp)

@@ -30,16 +30,20 @@ bool execute_aql(Gpu& gpu, const Queue& queue, Stream& stream) {
     if (field(stream.peek(1)[0], 0, 8) == invalid)
         return false;
     const std::vector<u32> packet = stream.peek(packet_words);
-    const u64 start = ticks(gpu.host);
-    const std::optional<std::string> line = process(memory, packet);
-    if (!line)
+    const u64 address = stream.start + stream.position % stream.size;
+    const shader::Origin origin = {address, queue.read_report - queue_read_pointer, queue.read};
+    const shader::Surroundings surroundings = {&gpu.memory.caches,
+                                               [&](u32 event) { gpu.end_of_pipe(queue, event); }};
+    const auto done =
+        queue.processor->process(memory, surroundings, packet, origin, ticks(gpu.host));
+    if (!done)
         return false;
-    gpu.control.record("queue " + hex(queue.ring) + " " + *line);
+    gpu.control.record("queue " + hex(queue.ring) + " " + done->line);
 
-    memory.put(stream.start + stream.position % stream.size, invalid);
+    memory.put(address, invalid);
     stream.skip(packet_words);
     if (const u64 completion = completion_of(packet))
-        complete(gpu, queue, memory, completion, start);
+        complete(gpu, queue, memory, completion, done->start);
     return true;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "mi210/aql_packets.hpp"
 
-#include "mi210/kernels.hpp"
+#include "mi210/code_object.hpp"
 
 #include <array>
 
@@ -31,30 +31,61 @@ bool value_is_met(const AddressSpace& memory, Words packet) {
     return conditions.at(packet[8]);
 }
 
+Scope acquire_scope(Words packet) { return Scope(field(packet[0], 9, 2)); }
+Scope release_scope(Words packet) { return Scope(field(packet[0], 11, 2)); }
+
+std::string to_string(Scope scope) {
+    return std::array{"none", "agent", "system"}.at(std::size_t(scope));
+}
+
 } // namespace
 
-std::optional<std::string> process(const AddressSpace& memory, Words packet) {
+bool Processor::run_kernel(const AddressSpace& memory, const shader::Surroundings& surroundings,
+                           Words packet, const shader::Origin& origin) {
+    if (!kernel_)
+        name_ = kernel_name(memory, pair(packet, 8));
+    try {
+        if (!kernel_) {
+            kernel_.emplace(memory, packet, origin);
+            // Every dispatch invalidates the compute units' own caches.
+            surroundings.caches->acquire(std::max(acquire_scope(packet), Scope::agent));
+        }
+        if (!kernel_->resume(memory, surroundings))
+            return false;
+    } catch (const std::runtime_error& error) {
+        throw std::runtime_error("the kernel " + name_ + " failed: " + error.what());
+    }
+    kernel_.reset();
+    return true;
+}
+
+std::optional<Processor::Done> Processor::process(const AddressSpace& memory,
+                                                  const shader::Surroundings& surroundings,
+                                                  Words packet, const shader::Origin& origin,
+                                                  u64 now) {
     const u32 type = field(packet[0], 0, 8);
     const u32 format = field(packet[0], 16, 8);
-    std::string name = "barrier";
-    bool done = true;
+    Caches& caches = *surroundings.caches;
+    if (!kernel_)
+        start_ = now;
     if (type == dispatch) {
-        name = kernel_name(memory, pair(packet, 8));
-        done = stand_in(name, memory, pair(packet, 10), packet[3]);
-    } else if (type == barrier_and) {
-        done = dependencies_are_met(memory, packet);
-    } else if (type == vendor && format == barrier_value) {
-        done = value_is_met(memory, packet);
+        if (!run_kernel(memory, surroundings, packet, origin))
+            return std::nullopt;
+    } else if (type == barrier_and || (type == vendor && format == barrier_value)) {
+        if (!(type == barrier_and ? dependencies_are_met : value_is_met)(memory, packet))
+            return std::nullopt;
+        name_ = "barrier";
+        caches.acquire(acquire_scope(packet));
     } else if (type == vendor && format == pm4_buffer) {
-        name = "pm4"; // ROCr sends these only to flush caches, and there are none
+        name_ = "pm4"; // ROCr sends these only to flush all caches, after it has loaded code
+        caches.acquire(Scope::system);
     } else {
         throw std::runtime_error("unknown AQL packet " + hex(packet[0]));
     }
-    if (!done)
-        return std::nullopt;
-    constexpr std::array scopes = {"none", "agent", "system"};
-    return name + " acquire " + scopes.at(field(packet[0], 9, 2)) + " release " +
-           scopes.at(field(packet[0], 11, 2));
+    caches.release(release_scope(packet));
+    return Done{name_ + " acquire " + to_string(acquire_scope(packet)) + " release " +
+                    to_string(release_scope(packet)),
+                start_};
 }
 
 } // namespace mi210::aql

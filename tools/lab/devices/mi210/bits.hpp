@@ -8,11 +8,15 @@
 
 namespace mi210 {
 
+using u8 = std::uint8_t;
+using u16 = std::uint16_t;
 using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 using Words = std::span<const u32>;
 
 inline constexpr u64 page_size = 4096;
+/// The bits that a GPU address has.
+inline constexpr u64 address_bits = (u64{1} << 48U) - 1;
 
 constexpr u32 field(u64 value, unsigned first, unsigned width) {
     return u32(value >> first & ((u64{1} << width) - 1));

@@ -24,6 +24,8 @@ u32 Control::read(u64 offset) {
 void Control::write(u64 offset, u32 value) {
     if (offset == stall_sdma)
         stalled_until_ = host_.now() + std::chrono::milliseconds(value);
+    else if (offset == cache_flaws)
+        caches_.set_flaws(value);
 }
 
 void Control::record(const std::string& line) {

@@ -2,14 +2,14 @@
 // Implements the registers that control_bar.hpp defines.
 #pragma once
 
-#include "mi210/bits.hpp"
+#include "mi210/caches.hpp"
 #include "pci_device.hpp"
 
 namespace mi210 {
 
 class Control {
 public:
-    explicit Control(lab::pci::Host& host) : host_(host) {}
+    Control(lab::pci::Host& host, Caches& caches) : host_(host), caches_(caches) {}
 
     u32 read(u64 offset);
     void write(u64 offset, u32 value);
@@ -20,6 +20,7 @@ public:
 
 private:
     lab::pci::Host& host_;
+    Caches& caches_;
     std::chrono::nanoseconds stalled_until_ = {};
     u32 hdp_reads_ = 0;
     bool recording_ = false;

@@ -19,6 +19,8 @@ enum ControlRegister : unsigned {
     take_record = 0x8,
     /// Read: the next four bytes of the log that was taken.
     record_data = 0xC,
+    /// Write: gives the caches this set of CacheFlaw.
+    cache_flaws = 0x10,
 };
 
 } // namespace mi210

@@ -30,7 +30,7 @@ public:
     Registers registers = Registers(reg::count);
     Memory memory;
     Interrupts interrupts{host, registers};
-    Control control{host};
+    Control control{host, memory.caches};
     Queues queues{*this};
 
 private:

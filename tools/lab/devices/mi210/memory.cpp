@@ -21,7 +21,7 @@ constexpr unsigned readable = 5;
 constexpr unsigned writable = 6;
 constexpr unsigned directory_is_page = 54;
 constexpr unsigned translate_further = 56;
-constexpr u64 address_bits = (u64{1} << 48U) - 1;
+constexpr unsigned memory_type = 57;
 constexpr u64 table_alignment = 64;
 
 constexpr unsigned page_shift = 12;
@@ -58,7 +58,18 @@ Memory::Memory(lab::pci::Host& host, Registers& registers, u64 vram_size)
     std::fill_n(&registers[reg::mm_invalidate_ack], reg::invalidate_engines, ~0U);
 }
 
+void Memory::read(u64 address, std::span<std::byte> to) const {
+    if (!host_.read(address, to))
+        throw std::runtime_error("a read of bus address " + hex(address) + " was blocked");
+}
+
+void Memory::write(u64 address, std::span<const std::byte> from) const {
+    if (!host_.write(address, from))
+        throw std::runtime_error("a write to bus address " + hex(address) + " was blocked");
+}
+
 void Memory::lose_vram() {
+    caches.forget(vram_);
     discard(vram_);
     // Real VRAM would contain garbage. amdgpu detects the loss by checking the start of the GART.
     noise_ += 2; // even, so that no entry is valid
@@ -76,8 +87,8 @@ std::span<std::byte> VirtualMemory::in_vram(const Extent& extent) const {
 void VirtualMemory::read(const Extent& extent, std::byte* to) const {
     if (!extent.on_bus)
         std::ranges::copy(in_vram(extent), to);
-    else if (!memory_->host_.read(extent.address, {to, extent.size}))
-        throw std::runtime_error("a read of bus address " + hex(extent.address) + " was blocked");
+    else
+        memory_->read(extent.address, {to, extent.size});
 }
 
 u64 VirtualMemory::entry(u64 table, u64 index) const {
@@ -125,7 +136,7 @@ std::optional<VirtualMemory::Extent> VirtualMemory::translate(u64 address, bool 
             break;
         const u64 within = address % (u64{1} << shift);
         return Extent{bit(found, system), (found & address_bits & ~(page_size - 1)) + within,
-                      (u64{1} << shift) - within};
+                      (u64{1} << shift) - within, found};
     }
     return std::nullopt;
 }
@@ -141,6 +152,17 @@ VirtualMemory::Extent VirtualMemory::locate(u64 address, u64 most, bool write) c
 
 bool VirtualMemory::is_mapped(u64 address) const { return translate(address, false).has_value(); }
 
+Page VirtualMemory::page(u64 address) const {
+    if (address > address_bits || !is_mapped(address))
+        throw std::runtime_error("GPU page fault at " + hex(address));
+    const Extent extent = locate(address & ~(page_size - 1), page_size, false);
+    return {.bus = extent.on_bus ? static_cast<const Bus*>(memory_) : nullptr,
+            .address =
+                extent.on_bus ? extent.address : reinterpret_cast<u64>(in_vram(extent).data()),
+            .type = MemoryType(field(extent.entry, memory_type, 2)),
+            .writable = bit(extent.entry, writable)};
+}
+
 void VirtualMemory::read(u64 address, std::span<std::byte> to) const {
     for (u64 done = 0; done < to.size();) {
         const Extent extent = locate(address + done, to.size() - done, false);
@@ -153,11 +175,12 @@ void VirtualMemory::write(u64 address, std::span<const std::byte> from) const {
     for (u64 done = 0; done < from.size();) {
         const Extent extent = locate(address + done, from.size() - done, true);
         const auto part = from.subspan(done, extent.size);
-        if (!extent.on_bus)
+        if (extent.on_bus) {
+            memory_->write(extent.address, part);
+        } else {
+            memory_->caches.probe(in_vram(extent));
             std::ranges::copy(part, in_vram(extent).begin());
-        else if (!memory_->host_.write(extent.address, part))
-            throw std::runtime_error("a write to bus address " + hex(extent.address) +
-                                     " was blocked");
+        }
         done += extent.size;
     }
 }
@@ -169,6 +192,7 @@ void VirtualMemory::fill(u64 address, u32 pattern, u64 size) const {
         // amdgpu clears everything it allocates. Discard the pages, so that this uses no host RAM.
         if (pattern == 0 && !extent.on_bus && (extent.address | extent.size) % page_size == 0) {
             step = extent.size;
+            memory_->caches.probe(in_vram(extent));
             discard(in_vram(extent));
         } else {
             step = std::min(extent.size, page_size);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-// The memory controller: VRAM, the GART and page tables. There is no TLB and no cache.
+// The memory controller: VRAM, the GART and page tables. There is no TLB.
 #pragma once
 
-#include "mi210/address_space.hpp"
+#include "mi210/caches.hpp"
 #include "mi210/registers.hpp"
 #include "pci_device.hpp"
 
@@ -10,7 +10,7 @@
 
 namespace mi210 {
 
-class Memory {
+class Memory final : Bus {
 public:
     Memory(lab::pci::Host& host, Registers& registers, u64 vram_size);
 
@@ -18,8 +18,13 @@ public:
     /// Destroys the contents of VRAM, as a GPU reset does.
     void lose_vram();
 
+    mutable Caches caches; ///< the engines' writes probe it
+
 private:
     friend class VirtualMemory;
+
+    void read(u64 address, std::span<std::byte> to) const override;
+    void write(u64 address, std::span<const std::byte> from) const override;
 
     lab::pci::Host& host_;
     const Registers& registers_;
@@ -34,6 +39,7 @@ public:
     explicit VirtualMemory(const Memory& memory, u64 root = 0) : memory_(&memory), root_(root) {}
 
     [[nodiscard]] bool is_mapped(u64 address) const override;
+    [[nodiscard]] Page page(u64 address) const override;
     void read(u64 address, std::span<std::byte> to) const override;
     void write(u64 address, std::span<const std::byte> from) const override;
     void fill(u64 address, u32 pattern, u64 size) const;
@@ -44,6 +50,7 @@ private:
         bool on_bus;
         u64 address; ///< on the bus, or in VRAM
         u64 size;
+        u64 entry = 0; ///< from a process's page table
     };
 
     [[nodiscard]] std::optional<Extent> translate(u64 address, bool write) const;

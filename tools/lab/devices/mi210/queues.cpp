@@ -67,13 +67,18 @@ bool compare(u32 function, u32 value, u32 reference) {
 }
 
 void Queues::map(u32 doorbell, const Queue& queue) {
-    queues_.insert_or_assign(doorbell, queue);
+    // A new queue is empty, and must not resume the kernel of one that had its doorbell before.
     if (queue.read < queue.written)
         gpu_.host.wake_within(0ns);
+    else
+        processors_.erase(doorbell);
+    queues_.insert_or_assign(doorbell, queue).first->second.processor = &processors_[doorbell];
 }
 
 void Queues::unmap(const std::function<bool(u32, const Queue&)>& chosen) {
     std::erase_if(queues_, [&](const auto& entry) { return chosen(entry.first, entry.second); });
+    // amdgpu may now move or free the memory that the queues' kernels have written.
+    gpu_.memory.caches.release(Scope::system);
 }
 
 bool Queues::ring_doorbell(u32 doorbell, u64 value) {

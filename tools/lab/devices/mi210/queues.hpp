@@ -2,6 +2,7 @@
 // The hardware queues of all engines, each identified by its doorbell.
 #pragma once
 
+#include "mi210/aql_packets.hpp"
 #include "mi210/memory.hpp"
 
 #include <map>
@@ -24,6 +25,8 @@ struct Queue {
     // In words for PM4, bytes for SDMA and packets for AQL. Neither wraps.
     u64 read = 0;
     u64 written = 0;
+
+    aql::Processor* processor = nullptr; ///< set while the queue is mapped
 
     static Queue from_hqd(Words hqd);
     static Queue from_sdma_ring(Words ring, u32 engine);
@@ -72,6 +75,8 @@ private:
 
     Gpu& gpu_;
     std::map<u32, Queue> queues_;
+    /// These outlive an unmap, because KFD preempts running kernels at every change of its queues.
+    std::map<u32, aql::Processor> processors_;
 };
 
 } // namespace mi210

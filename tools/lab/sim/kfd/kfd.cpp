@@ -127,7 +127,7 @@ void record(const std::string& line) {
 
 /// Returns the events logged since the previous call; the first call starts the log. Its lines are:
 ///   gpu G hdp
-///   gpu G queue Q, followed by the result of mi210::aql::process()
+///   gpu G queue Q, followed by the line of mi210::aql::Processor
 ///   userptr ADDRESS KIND
 extern "C" const char* sim_kfd_take_record() {
     auto& all = sim::immortal<sim::Record>();

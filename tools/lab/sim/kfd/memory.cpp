@@ -57,6 +57,17 @@ bool is_dmabuf(const Object& object) {
     return object.is(KFD_IOC_ALLOC_MEM_FLAGS_VRAM) && object.gpu->render >= 0;
 }
 
+/// Returns the type that amdgpu would put into the page table of a gfx90a.
+mi210::MemoryType type_of(const Object& object) {
+    using enum mi210::MemoryType;
+    const bool coherent = object.is(KFD_IOC_ALLOC_MEM_FLAGS_COHERENT);
+    if (object.is(KFD_IOC_ALLOC_MEM_FLAGS_UNCACHED))
+        return uc;
+    if (object.is(KFD_IOC_ALLOC_MEM_FLAGS_VRAM))
+        return coherent ? cc : rw;
+    return coherent ? uc : nc;
+}
+
 int create_dmabuf(const Object& object) {
     drm_amdgpu_gem_create create = {};
     create.in = {.bo_size = object.size, .domains = AMDGPU_GEM_DOMAIN_VRAM};
@@ -89,6 +100,17 @@ public:
         const std::scoped_lock lock(all.mutex);
         return all.at(address) != nullptr;
     }
+    [[nodiscard]] mi210::Page page(std::uint64_t address) const override {
+        auto& all = immortal<Objects>();
+        const std::scoped_lock lock(all.mutex);
+        const Object* object = all.at(address);
+        if (!object)
+            throw std::runtime_error("GPU page fault at " + mi210::hex(address));
+        const std::uint64_t offset = (address & ~(mi210::page_size - 1)) - object->address;
+        return {.address = reinterpret_cast<std::uint64_t>(object->bytes + offset),
+                .type = type_of(*object),
+                .writable = object->is(KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE)};
+    }
     void read(std::uint64_t address, std::span<std::byte> to) const override {
         std::ranges::copy(translate(address, to.size()), to.begin());
     }
@@ -102,7 +124,7 @@ private:
         const std::scoped_lock lock(all.mutex);
         const Object* object = all.at(address);
         if (!object || size > object->size - (address - object->address))
-            die("GPU page fault: " + std::to_string(size) + " bytes at " + mi210::hex(address));
+            throw std::runtime_error("GPU page fault at " + mi210::hex(address));
         return {object->bytes + (address - object->address), size};
     }
 };
@@ -141,12 +163,19 @@ int allocate(kfd_ioctl_alloc_memory_of_gpu_args& args) {
 
 int release(std::uint64_t handle) {
     auto& all = immortal<Objects>();
-    const std::scoped_lock lock(all.mutex);
-    const auto node = all.by_index.extract(std::uint32_t(handle));
+    decltype(all.by_index)::node_type node;
+    between_slices([&]() -> std::span<std::byte> {
+        const std::scoped_lock lock(all.mutex);
+        node = all.by_index.extract(std::uint32_t(handle));
+        if (!node)
+            return {};
+        std::erase_if(all.by_address,
+                      [&](const auto& entry) { return entry.second == &node.mapped(); });
+        return {node.mapped().bytes, node.mapped().size};
+    });
     if (!node)
         return EINVAL;
     const Object& object = node.mapped();
-    std::erase_if(all.by_address, [&](const auto& entry) { return entry.second == &object; });
     if (is_dmabuf(object))
         set_address(object, -1);
     if (object.fd >= 0) {

@@ -3,7 +3,6 @@
 #include "sim.hpp"
 
 #include <mi210/aql_packets.hpp>
-#include <mi210/kernels.hpp>
 
 #include <array>
 #include <atomic>
@@ -44,28 +43,41 @@ void complete(Signal& signal, std::uint64_t start) {
         set_event(event);
 }
 
+/// Only one kernel runs at a time, for one slice.
+struct Shaders {
+    std::mutex mutex;
+    std::map<std::uint32_t, mi210::Caches> caches_by_gpu;
+};
+
 class Queue {
 public:
     Queue(const kfd_ioctl_create_queue_args& args, std::uint32_t id)
         : id_(id), gpu_(args.gpu_id),
           ring_(reinterpret_cast<Packet*>(args.ring_base_address), args.ring_size / sizeof(Packet)),
+          address_(args.read_pointer_address - mi210::aql::queue_read_pointer),
           read_(*reinterpret_cast<std::uint64_t*>(args.read_pointer_address)),
           write_(*reinterpret_cast<std::uint64_t*>(args.write_pointer_address)),
-          thread_([this](const std::stop_token& stop) {
-              for (auto pause = 50us; !stop.stop_requested();) {
-                  if (step())
-                      pause = 50us;
-                  else
-                      std::this_thread::sleep_for(pause = std::min(pause * 5 / 4, 4000us));
-              }
-          }) {}
+          thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
 private:
-    /// Skipping the mailbox probe simulates a GPU whose running kernels cannot see host memory.
-    static bool is_mailbox_trial(const Packet& packet) {
-        constexpr std::uint32_t dispatch = 2;
-        return mi210::field(packet[0], 0, 8) == dispatch &&
-               mi210::kernel_name(address_space(), mi210::pair(packet, 8)) == "gpup2p_exchange";
+    void serve(const std::stop_token& stop) try {
+        for (auto pause = 50us; !stop.stop_requested();) {
+            if (step())
+                pause = 50us;
+            else
+                std::this_thread::sleep_for(
+                    pause = std::min(pause * 5 / 4, processor_.runs_kernel() ? 100us : 4000us));
+        }
+    } catch (const std::exception& error) {
+        die(error.what());
+    }
+
+    std::optional<mi210::aql::Processor::Done> process(const Packet& packet) {
+        auto& shaders = immortal<Shaders>();
+        const std::scoped_lock lock(shaders.mutex);
+        return processor_.process(
+            address_space(), {&shaders.caches_by_gpu[gpu_], set_event}, packet,
+            {reinterpret_cast<std::uint64_t>(&packet), address_, read_}, now());
     }
 
     bool step() {
@@ -75,30 +87,29 @@ private:
         const std::atomic_ref header(packet[0]);
         if (mi210::field(header, 0, 8) == mi210::aql::invalid)
             return false;
-        const std::uint64_t start = now();
+        const auto done = process(packet);
+        if (!done)
+            return false;
         const std::string gpu = "gpu " + std::to_string(gpu_);
-        if (!is_mailbox_trial(packet)) {
-            const std::optional<std::string> line = mi210::aql::process(address_space(), packet);
-            if (!line)
-                return false;
-            if (take_hdp_flush(gpu_))
-                record(gpu + " hdp");
-            record(gpu + " queue " + std::to_string(id_) + " " + *line);
-        }
+        if (take_hdp_flush(gpu_))
+            record(gpu + " hdp");
+        record(gpu + " queue " + std::to_string(id_) + " " + done->line);
 
         auto* signal = reinterpret_cast<Signal*>(mi210::aql::completion_of(packet));
         header = mi210::aql::invalid;
         ++read_;
         if (signal)
-            complete(*signal, start);
+            complete(*signal, done->start);
         return true;
     }
 
     std::uint32_t id_;
     std::uint32_t gpu_;
     std::span<Packet> ring_;
+    std::uint64_t address_;
     std::atomic_ref<std::uint64_t> read_;
     std::atomic_ref<std::uint64_t> write_;
+    mi210::aql::Processor processor_;
     std::jthread thread_;
 };
 
@@ -122,6 +133,14 @@ int create_queue(kfd_ioctl_create_queue_args& args) {
     args.queue_id = id;
     args.doorbell_offset = doorbell_offset | std::uint64_t{args.gpu_id} << 46U | id * 8U;
     return 0;
+}
+
+void between_slices(const std::function<std::span<std::byte>()>& unmap) {
+    auto& shaders = immortal<Shaders>();
+    const std::scoped_lock lock(shaders.mutex);
+    const std::span<std::byte> bytes = unmap();
+    for (auto& [gpu, caches] : shaders.caches_by_gpu)
+        caches.forget(bytes);
 }
 
 int destroy_queue(std::uint32_t id) {

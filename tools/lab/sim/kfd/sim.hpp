@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 // A simulated KFD, for LD_PRELOAD under an unmodified ROCm. It answers the ioctls of /dev/kfd and
-// consumes AQL packets. It runs no GPU code and has no caches: the packets and the stand-ins for
-// kernels are those of the lab's model of an MI210.
+// consumes AQL packets. Its packet processor, interpreter and caches are those of the lab's model
+// of an MI210.
 //
+//   LAB_CACHES           the mode of the caches, as in mi210/cache_flaws.hpp (pessimistic)
 //   SIM_KFD_DEVICES      PCI addresses of the lab's simulated amdgpus, whose dma-bufs become VRAM
 //   SIM_KFD_GPUS         without those, how many GPUs to make of ordinary memory (1)
 //   SIM_KFD_MINOR        the ioctl version, 1.N (16); before 12 there is no dma-buf export
@@ -14,6 +15,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -67,6 +69,8 @@ int wait_events(kfd_ioctl_wait_events_args& args);
 inline constexpr std::uint64_t doorbell_offset = std::uint64_t{3} << 62U;
 int create_queue(kfd_ioctl_create_queue_args& args);
 int destroy_queue(std::uint32_t id);
+/// Calls `unmap` while no kernel runs, and drops the cache lines of the bytes that it returns.
+void between_slices(const std::function<std::span<std::byte>()>& unmap);
 
 // kfd.cpp
 int kfd_ioctl(unsigned number, void* argument);
