@@ -21,6 +21,9 @@ public:
     /// Performs DMA. Returns false if the IOMMU blocked it or bus mastering is disabled.
     virtual bool read(std::uint64_t address, std::span<std::byte> to) = 0;
     virtual bool write(std::uint64_t address, std::span<const std::byte> from) = 0;
+    /// Lets `change` work on the memory in place, where its atomics are atomic for the guest too.
+    virtual bool update(std::uint64_t address, std::size_t size,
+                        const std::function<void(std::byte*)>& change) = 0;
     virtual bool is_bus_master() = 0;
     /// Sends the device's one MSI, if the guest has enabled it.
     virtual void interrupt() = 0;
@@ -58,6 +61,7 @@ struct Model {
     std::uint16_t device_class;
     std::uint16_t subsystem_vendor;
     std::uint16_t subsystem;
+    bool sends_atomics = false; ///< the ports above the device then offer PCIe AtomicOps
     std::unique_ptr<Device> (*create)(Host& host);
 };
 

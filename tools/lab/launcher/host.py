@@ -65,14 +65,22 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """Returns a folder in the cache, calling `fill` unless an earlier fill has completed."""
+def cached(name: str, fill: Callable[[Path], None], contents: str = "") -> Path:
+    """Returns a folder in the cache, calling `fill` unless an earlier fill has completed.
+
+    The folder is filled again whenever `contents`, which describes it, has changed.
+    """
     folder = CACHE / name
-    if not (folder / ".complete").exists():
+    stamp = folder / ".complete"
+
+    def is_complete() -> bool:
+        return stamp.exists() and stamp.read_text() == contents
+
+    if not is_complete():
         with locked(folder):
-            if not (folder / ".complete").exists():
+            if not is_complete():
                 shutil.rmtree(folder, ignore_errors=True)
                 folder.mkdir()
                 fill(folder)
-                (folder / ".complete").touch()
+                stamp.write_text(contents)
     return folder

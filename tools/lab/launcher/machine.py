@@ -83,6 +83,7 @@ class Machine:
         self.add_model(mi210.MODEL)
         (self.folder / "mi210.rom").write_bytes(mi210.video_bios())
         self.model_settings |= {
+            "LAB_CACHES": self.options.caches,
             "MI210_BAR_MB": str(self.options.bar_size),
             "MI210_VRAM_MB": str(max(self.options.bar_size, mi210.LEAST_VRAM_MB)),
         }

@@ -62,6 +62,7 @@ def guest_variables(
         "LAB_CARD_KIND": options.card,
         "LAB_OPENCL": options.opencl,
         "ROCM_VERSION": options.rocm,
+        "LAB_CACHES": options.caches,
         "LAB_TOPOLOGY": options.topology,
         "LAB_CPU": options.cpu,
         "LAB_TERMINAL": "1" if os.isatty(1) else "0",

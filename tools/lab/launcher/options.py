@@ -32,6 +32,7 @@ class Options:
     bar_size: int
     opencl: str
     rocm: str
+    caches: str
     card: str
     rtl: Path | None
     rtl_top: str | None
@@ -128,7 +129,13 @@ def make_parser() -> argparse.ArgumentParser:
         choices=tuple(BAR_SIZES),
         help="qxl, a simulated amdgpu, or the stock amdgpu (default: qxl, or sim on Linux 5.10)",
     )
-    choice("--opencl", "pocl", ("pocl", "rocm"), "the OpenCL runtime; rocm needs an AMD GPU")
+    choice(
+        "--opencl",
+        "pocl",
+        ("pocl", "rocm", "auto"),
+        "the OpenCL runtime; rocm needs an AMD GPU, and auto takes it where it can pin",
+    )
+    choice("--caches", "pessimistic", ("pessimistic", "documented"), "the AMD GPU's cache model")
     choice("--rocm", os.environ.get("ROCM_VERSION", "5.7"), ROCM_VERSIONS, "ROCm's version")
     choice("--topology", "ports", ("ports", "switch"), "a root port per device, or a shared switch")
     choice("--cpu", "amd", ("amd", "intel"), "the CPU's vendor")
@@ -191,6 +198,9 @@ def parse() -> Options:
     options.gpu = options.gpu or ("sim" if options.kernel == "5.10" else "qxl")
     if options.gpu == "amdgpu" and options.kernel == "5.10":
         parser.error("the amdgpu of Linux 5.10 is older than the lab's MI210: use --gpu sim")
+    if options.opencl == "auto":
+        # The KFD of Linux 6.1 cannot export ROCm's buffers.
+        options.opencl = "rocm" if options.gpu == "amdgpu" and options.kernel != "6.1" else "pocl"
     if options.opencl == "rocm" and options.gpu == "qxl":
         parser.error("--opencl rocm needs --gpu sim or --gpu amdgpu")
     if options.gpu == "sim" and options.kernel == "6.1":

@@ -4,6 +4,7 @@
 #include "mi210/bits.hpp"
 
 #include <cstddef>
+#include <functional>
 
 namespace mi210 {
 
@@ -16,6 +17,9 @@ public:
     virtual ~Bus() = default;
     virtual void read(u64 address, std::span<std::byte> to) const = 0;
     virtual void write(u64 address, std::span<const std::byte> from) const = 0;
+    /// Lets `change` work on the memory in place.
+    virtual void update(u64 address, u64 size,
+                        const std::function<void(std::byte*)>& change) const = 0;
 };
 
 /// What the page tables say about one page.

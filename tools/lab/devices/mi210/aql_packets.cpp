@@ -3,6 +3,7 @@
 
 #include "mi210/code_object.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace mi210::aql {
@@ -47,6 +48,7 @@ bool Processor::run_kernel(const AddressSpace& memory, const shader::Surrounding
     try {
         if (!kernel_) {
             kernel_.emplace(memory, packet, origin);
+            std::ranges::copy(packet, kernel_packet_.begin());
             // Every dispatch invalidates the compute units' own caches.
             surroundings.caches->acquire(std::max(acquire_scope(packet), Scope::agent));
         }
@@ -66,6 +68,8 @@ std::optional<Processor::Done> Processor::process(const AddressSpace& memory,
     const u32 type = field(packet[0], 0, 8);
     const u32 format = field(packet[0], 16, 8);
     Caches& caches = *surroundings.caches;
+    if (kernel_ && !std::ranges::equal(packet, kernel_packet_))
+        kernel_.reset(); // its process has died, and another has the queue
     if (!kernel_)
         start_ = now;
     if (type == dispatch) {

@@ -45,6 +45,7 @@ private:
                     Words packet, const shader::Origin& origin);
 
     std::optional<shader::Dispatch> kernel_;
+    std::array<u32, packet_words> kernel_packet_ = {};
     std::string name_;
     u64 start_ = 0;
 };

@@ -54,11 +54,25 @@ void write_memory(const Page& page, u64 offset, std::span<const std::byte> from)
 }
 
 template <typename Word>
-u64 update_in_place(u64 address, const std::function<u64(u64)>& change) {
-    const std::atomic_ref word(*reinterpret_cast<Word*>(address));
+u64 update_word(std::byte* bytes, const std::function<u64(u64)>& change) {
+    const std::atomic_ref word(*reinterpret_cast<Word*>(bytes));
     Word old = word;
     while (!word.compare_exchange_weak(old, Word(change(old)))) {
     }
+    return old;
+}
+
+/// This is atomic for the CPU too, with which HIP's printf shares a list.
+u64 update_memory(const Page& page, u64 offset, unsigned size,
+                  const std::function<u64(u64)>& change) {
+    u64 old = 0;
+    const auto in_place = [&](std::byte* bytes) {
+        old = (size == sizeof(u32) ? update_word<u32> : update_word<u64>)(bytes, change);
+    };
+    if (page.bus != nullptr)
+        page.bus->update(page.address + offset, size, in_place);
+    else
+        in_place(reinterpret_cast<std::byte*>(page.address + offset));
     return old;
 }
 
@@ -210,13 +224,12 @@ u64 Caches::update(unsigned unit, u64 address, unsigned size,
         return std::as_writable_bytes(std::span(&value, 1)).first(size);
     };
     u64 old = 0;
-    if (at.page.bus == nullptr && !l2_holds(at.page.type)) { // a CPU may update it too
-        old = size == sizeof(u32) ? update_in_place<u32>(at.page.address + offset, change)
-                                  : update_in_place<u64>(at.page.address + offset, change);
+    if (!l2_holds(at.page.type)) {
+        old = update_memory(at.page, offset, size, change);
     } else {
         read_l2(at, offset, bytes_of(old));
-        if (u64 value = change(old); value != old)
-            write_l2(at, offset, bytes_of(value));
+        u64 value = change(old);
+        write_l2(at, offset, bytes_of(value));
     }
     if (Frame* frame = find_first(at, index_of(unit, Path::vector))) {
         const u64 value = change(old);

@@ -121,4 +121,6 @@ constinit const lab::pci::Model lab::pci::model = {.name = "mi210",
                                                    .device_class = 0x0380,
                                                    .subsystem_vendor = 0x1002,
                                                    .subsystem = 0x0C34,
+                                                   .sends_atomics =
+                                                       true, // for printf and assert in HIP
                                                    .create = mi210::create};

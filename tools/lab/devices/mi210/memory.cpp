@@ -68,6 +68,11 @@ void Memory::write(u64 address, std::span<const std::byte> from) const {
         throw std::runtime_error("a write to bus address " + hex(address) + " was blocked");
 }
 
+void Memory::update(u64 address, u64 size, const std::function<void(std::byte*)>& change) const {
+    if (!host_.update(address, size, change))
+        throw std::runtime_error("an atomic at bus address " + hex(address) + " was blocked");
+}
+
 void Memory::lose_vram() {
     caches.forget(vram_);
     discard(vram_);

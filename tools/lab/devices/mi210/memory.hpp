@@ -25,6 +25,8 @@ private:
 
     void read(u64 address, std::span<std::byte> to) const override;
     void write(u64 address, std::span<const std::byte> from) const override;
+    void update(u64 address, u64 size,
+                const std::function<void(std::byte*)>& change) const override;
 
     lab::pci::Host& host_;
     const Registers& registers_;

@@ -20,6 +20,7 @@ enum Opcode : u32 {
     generate_entries = 0x0C,
     register_write = 0x0E,
     global_timestamp = 0x020D,
+    copy_window = 0x0401,
 };
 
 [[noreturn]] void unknown(u32 header) {
@@ -28,9 +29,9 @@ enum Opcode : u32 {
 
 u32 length_of(const Stream& stream) {
     static const std::map<u32, u32> fixed = {
-        {copy_linear, 7},    {indirect, 6},        {fence, 4},         {trap, 2},
-        {poll, 6},           {atomic, 8},          {constant_fill, 5}, {generate_entries, 10},
-        {register_write, 3}, {global_timestamp, 3}};
+        {copy_linear, 7},    {indirect, 6},         {fence, 4},         {trap, 2},
+        {poll, 6},           {atomic, 8},           {constant_fill, 5}, {generate_entries, 10},
+        {register_write, 3}, {global_timestamp, 3}, {copy_window, 13}};
     const u32 header = stream.peek(1)[0];
     const u32 opcode = field(header, 0, 16);
     if (opcode == nop)
@@ -48,6 +49,22 @@ void fill(const VirtualMemory& memory, Words packet) {
         memory.fill(pair(packet, 1), packet[3], (count / sizeof(u32) + 1) * sizeof(u32));
     else
         memory.fill(pair(packet, 1), field(packet[3], 0, 8) * 0x01010101U, count + 1);
+}
+
+/// Copies a box of elements between two pitched arrays. Pitches and sizes are stored less one.
+void copy_box(const VirtualMemory& memory, Words packet) {
+    const u32 element_shift = field(packet[0], 29, 3);
+    const auto row_of = [&](Words side, u64 y, u64 z) {
+        const u64 element = field(side[2], 0, 14) +
+                            (field(side[2], 16, 14) + y) * (field(side[3], 13, 19) + 1) +
+                            (field(side[3], 0, 11) + z) * (field(side[4], 0, 28) + 1);
+        return pair(side, 0) + (element << element_shift);
+    };
+    for (u64 z = 0; z <= field(packet[12], 0, 11); ++z) {
+        for (u64 y = 0; y <= field(packet[11], 16, 14); ++y)
+            memory.copy(row_of(packet.subspan(6), y, z), row_of(packet.subspan(1), y, z),
+                        (field(packet[11], 0, 14) + 1) << element_shift);
+    }
 }
 
 void write_page_table(const VirtualMemory& memory, Words packet) {
@@ -74,6 +91,9 @@ bool execute_sdma(Gpu& gpu, const Queue& queue, Stream& stream) {
     switch (field(header, 0, 16)) {
     case copy_linear:
         memory.copy(pair(packet, 5), pair(packet, 3), field(packet[1], 0, 30) + u64{1});
+        break;
+    case copy_window:
+        copy_box(memory, packet);
         break;
     case write_linear:
         memory.write(pair(packet, 1), std::as_bytes(Words(packet).subspan(4)));

@@ -81,7 +81,13 @@ void memory_region_init_ram_ptr(Opaque* region, void* owner, const char* name, s
                                 void* memory);
 std::uint32_t address_space_rw(void* space, std::uint64_t address, std::uint64_t attributes,
                                void* data, std::uint64_t size, bool write);
+void* address_space_map(void* space, std::uint64_t address, std::uint64_t* size, bool write,
+                        std::uint64_t attributes);
+void address_space_unmap(void* space, void* mapped, std::uint64_t size, bool write,
+                         std::uint64_t accessed);
 
+void* qdev_get_parent_bus(void* device);
+void* pci_bridge_get_device(void* bus);
 void pci_register_bar(void* device, int index, std::uint8_t type, Opaque* region);
 std::uint32_t pci_default_read_config(void* device, std::uint32_t offset, int size);
 void* pci_device_iommu_address_space(void* device);
@@ -104,6 +110,8 @@ std::int64_t qemu_clock_get_ns(int clock);
 int type_stage();
 /// Returns the PCIDeviceClass members of our device type's class.
 PciClass& pci_part_of(void* type_class);
+/// Returns the configuration space of a PCIDevice, in which read-only bits can be changed.
+std::uint8_t* config_of(void* device);
 void check_region_ops();
 void check_fits(const Opaque& object);
 

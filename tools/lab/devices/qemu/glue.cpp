@@ -39,6 +39,20 @@ void write_region(void* region, std::uint64_t offset, std::uint64_t value, unsig
     guarded([&] { static_cast<Region*>(region)->bar.write(offset, value); });
 }
 
+/// QEMU's ports have no option for AtomicOps, although nothing stands in their way.
+void offer_atomics_above(void* device) {
+    while ((device = pci_bridge_get_device(qdev_get_parent_bus(device))) != nullptr) {
+        std::uint8_t* config = config_of(device);
+        for (unsigned at = config[PCI_CAPABILITY_LIST]; at != 0;
+             at = config[at + PCI_CAP_LIST_NEXT]) {
+            if (config[at] == PCI_CAP_ID_EXP)
+                *reinterpret_cast<std::uint32_t*>(&config[at + PCI_EXP_DEVCAP2]) |=
+                    PCI_EXP_DEVCAP2_ATOMIC_ROUTE | PCI_EXP_DEVCAP2_ATOMIC_COMP32 |
+                    PCI_EXP_DEVCAP2_ATOMIC_COMP64;
+        }
+    }
+}
+
 class Function final : public lab::pci::Host {
 public:
     Function(void* pci, void** error) : pci_(pci) {
@@ -48,6 +62,8 @@ public:
         // Add an empty capability, because Linux ignores extended config space that has none.
         pcie_add_capability(pci, PCI_EXT_CAP_ID_VNDR, 1, PCI_CFG_SPACE_SIZE, 16);
         msi_init(pci, msi_at, 1, true, false, error);
+        if (model.sends_atomics)
+            offer_atomics_above(pci);
 
         const auto wake = [](void* self) {
             guarded([&] { static_cast<Function*>(self)->device_->wake(); });
@@ -64,6 +80,20 @@ public:
     }
     bool write(std::uint64_t address, std::span<const std::byte> from) override {
         return dma(address, const_cast<std::byte*>(from.data()), from.size(), true);
+    }
+    bool update(std::uint64_t address, std::size_t size,
+                const std::function<void(std::byte*)>& change) override {
+        // A mapping does not report a blocked access, but a read does.
+        if (std::vector<std::byte> probe(size); !read(address, probe))
+            return false;
+        void* space = pci_device_iommu_address_space(pci_);
+        std::uint64_t length = size;
+        void* mapped = address_space_map(space, address, &length, true, 0);
+        if (mapped == nullptr)
+            return false;
+        change(static_cast<std::byte*>(mapped));
+        address_space_unmap(space, mapped, length, true, length);
+        return true;
     }
     bool is_bus_master() override {
         return (pci_default_read_config(pci_, PCI_COMMAND, 2) & PCI_COMMAND_MASTER) != 0;

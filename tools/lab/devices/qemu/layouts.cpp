@@ -3,7 +3,9 @@
 #include "qemu/abi.hpp"
 
 #include <dlfcn.h>
+#include <sys/mman.h>
 
+#include <cstring>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -54,6 +56,24 @@ PciClass& pci_part_of(void* type_class) {
         return *reinterpret_cast<PciClass*>(static_cast<std::byte*>(type_class) + at);
     }
     throw std::runtime_error("this QEMU has no pci-testdev to show where a class keeps its IDs");
+}
+
+std::uint8_t* config_of(void* device) {
+    // It is the first pointer in the structure that leads to the device's IDs.
+    const std::uint32_t ids = pci_default_read_config(device, 0, sizeof ids);
+    constexpr std::size_t longest_device_state = 64;
+    constexpr std::uintptr_t page_size = 4096;
+    for (std::size_t word = 0; word < longest_device_state; ++word) {
+        const std::uintptr_t address = static_cast<std::uintptr_t*>(device)[word];
+        unsigned char resident = 0;
+        const bool is_pointer =
+            address % sizeof address == 0 &&
+            ::mincore(reinterpret_cast<void*>(address & ~(page_size - 1)), 1, &resident) == 0;
+        auto* bytes = reinterpret_cast<std::uint8_t*>(address);
+        if (is_pointer && std::memcmp(bytes, &ids, sizeof ids) == 0)
+            return bytes;
+    }
+    throw std::runtime_error("this QEMU's PCIDevice does not point to its configuration space");
 }
 
 void check_region_ops() {

@@ -46,9 +46,13 @@ bool is_kfd(int fd) {
 
 std::string redirect(std::string_view path) {
     constexpr std::string_view topology = "/sys/devices/virtual/kfd/kfd/topology";
-    if (!path.starts_with(topology))
-        return std::string(path);
-    return sim::topology_folder() + std::string(path.substr(topology.size()));
+    if (path.starts_with(topology))
+        return sim::topology_folder() + std::string(path.substr(topology.size()));
+    // ROCm's compiler reads clang's own headers from where Debian would have installed them.
+    const char* root = std::getenv("SIM_KFD_ROOT");
+    const bool is_clangs =
+        path.starts_with("/usr/lib/llvm-") && path.find("/lib/clang/") != std::string_view::npos;
+    return (root != nullptr && is_clangs ? root : "") + std::string(path);
 }
 
 int open_file(const char* path, int flags, std::va_list rest) {
@@ -78,6 +82,14 @@ FILE* fopen(const char* path, const char* mode) {
 }
 
 [[gnu::alias("fopen")]] FILE* fopen64(const char* path, const char* mode);
+
+int stat(const char* path, struct stat* status) noexcept {
+    return ::fstatat(AT_FDCWD, redirect(path).c_str(), status, 0);
+}
+
+int stat64(const char* path, struct stat64* status) noexcept {
+    return ::fstatat64(AT_FDCWD, redirect(path).c_str(), status, 0);
+}
 
 DIR* opendir(const char* path) {
     static const auto real = REAL(opendir);

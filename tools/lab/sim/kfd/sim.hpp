@@ -7,6 +7,7 @@
 //   SIM_KFD_DEVICES      PCI addresses of the lab's simulated amdgpus, whose dma-bufs become VRAM
 //   SIM_KFD_GPUS         without those, how many GPUs to make of ordinary memory (1)
 //   SIM_KFD_MINOR        the ioctl version, 1.N (16); before 12 there is no dma-buf export
+//   SIM_KFD_ROOT         where ROCm is unpacked, if clang's headers are not installed
 //   SIM_KFD_PARTITION    the partition of those GPUs that is offered, as of an MI300 (0)
 #pragma once
 

@@ -71,15 +71,17 @@ void by_words(const Wave& w, const Instruction& i, const Transfer& transfer, Mov
 }
 
 void add_formatted(Opcodes& opcodes, const std::string& prefix, bool in_encoding) {
+    const std::string loads = prefix + "load_format_";
+    const std::string stores = prefix + "store_format_";
     for (unsigned count = 1; count <= 4; ++count) {
-        const std::string name = "_format_" + std::string("xyzw").substr(0, count);
+        const std::string name("xyzw", count);
         const unsigned channels = (1U << count) - 1;
-        opcodes[prefix + "load" + name] = [=](Wave& w, const Instruction& i) {
+        opcodes[loads + name] = [=](Wave& w, const Instruction& i) {
             const Buffer buffer(w, i);
             const TexelFormat format = buffer.format(in_encoding);
             format.load(w, buffer.addresses(format.size()), channels, i[0].reg, i.glc);
         };
-        opcodes[prefix + "store" + name] = [=](Wave& w, const Instruction& i) {
+        opcodes[stores + name] = [=](Wave& w, const Instruction& i) {
             const Buffer buffer(w, i);
             const TexelFormat format = buffer.format(in_encoding);
             format.store(w, buffer.addresses(format.size()), channels, i[0].reg);
