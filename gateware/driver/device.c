@@ -147,8 +147,12 @@ static int set_up_card(struct writer *writer)
 
 	/* A core that an earlier user left running must not get bus mastering back. */
 	writel(P2PW_CONTROL_HALT, writer->registers + P2PW_CONTROL);
-	/* Some PCIe cores mark every write as relaxed, and the marker could then pass the data. */
-	pcie_capability_clear_word(pdev, PCI_EXP_DEVCTL, PCI_EXP_DEVCTL_RELAX_EN);
+	/*
+	 * Some PCIe cores set these attributes on every write. The marker could then pass the data,
+	 * or stay hidden behind a line in the GPU's cache.
+	 */
+	pcie_capability_clear_word(pdev, PCI_EXP_DEVCTL,
+				   PCI_EXP_DEVCTL_RELAX_EN | PCI_EXP_DEVCTL_NOSNOOP_EN);
 	pci_set_master(pdev);
 	ret = pci_alloc_irq_vectors(pdev, 1, 1, PCI_IRQ_MSI | PCI_IRQ_MSIX);
 	return ret < 0 ? dev_err_probe(&pdev->dev, ret, "the card needs MSI or MSI-X\n") : 0;

@@ -21,7 +21,8 @@ enum { P2P_HIP, P2P_CUDA, P2P_OPENCL };
 /**
  * What waits for the card.
  *
- * - `P2P_WAITER_AUTOMATIC` is the GPU if it passes a trial, and otherwise the host.
+ * - `P2P_WAITER_AUTOMATIC` is the GPU if it passes a trial, and otherwise the host. The host
+ *   also waits for captures into the VRAM of an AMD GPU other than gfx90a and gfx94x.
  * - `P2P_WAITER_GPU` is a small GPU kernel that libp2p queues before your kernels.
  * - `P2P_WAITER_HOST` is the thread that calls `p2p_ring_next()`.
  * - `P2P_WAITER_PERSISTENT` is your own kernel, through `<p2p/stream_device.h>`.

@@ -45,7 +45,8 @@ enum class Direction : std::uint32_t { capture, playout };
 
 /// What waits for the card in a `StreamRing`.
 enum class StreamWait : std::uint32_t {
-    /// The GPU if it passes a trial when the ring is created, and otherwise the host.
+    /// The GPU if it passes a trial when the ring is created, and otherwise the host. The host also
+    /// waits for captures into the VRAM of an AMD GPU other than gfx90a and gfx94x.
     automatic,
     /// A small GPU kernel that libp2p queues before your kernels.
     gpu,

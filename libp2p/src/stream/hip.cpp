@@ -55,6 +55,8 @@ public:
             GpuMemory view = import(marker.pin());
             return {std::move(marker), std::move(view)};
         }
+        // On gfx90a this gives the type CC, which L2 holds until a write probes it. That is kept,
+        // because a visible marker then shows that the card's writes do probe.
         constexpr unsigned uncached = 3;
         void* page = nullptr;
         call(find("hipExtMallocWithFlags"), &page, page_size, uncached);
@@ -78,6 +80,12 @@ public:
     }
 
     [[nodiscard]] bool has_bar_cache() const override { return caches_.has_value(); }
+
+    [[nodiscard]] std::string architecture() override {
+        std::array<char, 65> name = {};
+        hsa::call("hsa_agent_get_info", agent(), hsa::AgentInfo::name, name.data());
+        return name.data();
+    }
 
     void flush_bar() const override {
         if (caches_)
@@ -113,13 +121,11 @@ private:
         const std::string file = path.filename();
         const std::string name = "libhiprtc" + file.substr(std::min(file.find(".so"), file.size()));
         // hipRTC finds the architecture by itself only if HIP's development files are installed.
-        std::array<char, 65> architecture = {};
-        hsa::call("hsa_agent_get_info", agent(), hsa::AgentInfo::name, architecture.data());
         return {"hipRTC",
                 {name, path.parent_path() / name, path},
                 "hiprtc",
                 "Code",
-                std::string("--offload-arch=") + architecture.data()};
+                "--offload-arch=" + architecture()};
     }
 
     const Function record_ = find("hipEventRecord");

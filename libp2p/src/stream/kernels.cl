@@ -5,6 +5,7 @@
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
 #define KERNEL(name) __kernel void name(__global p2p_stream* stream, unsigned first, unsigned second)
 #define GROUP get_group_id(0)
+#define ITEM get_local_id(0)
 
 // OpenCL has no function that returns a buffer's GPU address.
 __kernel void gpup2p_address(__global char* buffer, __global unsigned long* to) {
@@ -14,6 +15,16 @@ __kernel void gpup2p_address(__global char* buffer, __global unsigned long* to) 
 #define KERNEL(name)                                                                               \
     extern "C" __global__ void name(p2p_stream* stream, unsigned first, unsigned second)
 #define GROUP blockIdx.x
+#define ITEM threadIdx.x
+#endif
+
+// An AMD GPU reads this address space through its scalar cache.
+#if defined(__AMDGCN__) && defined(__HIP__)
+#define UNIFORM __attribute__((address_space(4)))
+#elif defined(__AMDGCN__)
+#define UNIFORM __constant
+#else
+#define UNIFORM P2P_GLOBAL
 #endif
 
 #define PAGE(member)                                                                               \
@@ -47,25 +58,43 @@ KERNEL(gpup2p_credit) {
 
 KERNEL(gpup2p_acquire) {}
 
+P2P_DEVICE unsigned long first_slot(P2P_GLOBAL const p2p_stream* stream) {
+    return *(P2P_GLOBAL const unsigned long*)(stream + 1);
+}
+
+// ITEM is always 0. Because the compiler cannot know that, it reads through the vector cache, as it
+// does in a kernel that processes a frame.
 P2P_DEVICE unsigned sum_of_first_slot(P2P_GLOBAL const p2p_stream* stream) {
-    P2P_GLOBAL const unsigned* words =
-        (P2P_GLOBAL const unsigned*)*(P2P_GLOBAL const unsigned long*)(stream + 1);
+    P2P_GLOBAL const unsigned* words = (P2P_GLOBAL const unsigned*)first_slot(stream) + ITEM;
     unsigned sum = 0;
     for (unsigned i = 0; i < P2P_PROBE_WORDS; i += P2P_PROBE_STRIDE)
         sum += words[i];
     return sum;
 }
 
-// Reads the first slot with ordinary loads, which leave it in the caches.
-KERNEL(gpup2p_probe) { p2p_store32(PAGE(sums[GROUP]), sum_of_first_slot(stream)); }
+// Reads the first slot with both kinds of ordinary load, which leave it in every cache.
+KERNEL(gpup2p_probe) {
+    unsigned scalar_sum = 0;
+    for (unsigned i = 0; i < P2P_PROBE_WORDS; i += P2P_PROBE_STRIDE)
+        scalar_sum += ((UNIFORM const unsigned*)first_slot(stream))[i];
+    const unsigned sum = sum_of_first_slot(stream);
+    p2p_store32(PAGE(sums[GROUP]), sum == scalar_sum ? sum : 0);
+}
 
-// Does the same before and after a wait, as a persistent kernel would.
+// Reads the first slot before and after a wait, as a persistent kernel would.
 KERNEL(gpup2p_resident) {
     p2p_store32(PAGE(sums[0]), sum_of_first_slot(stream));
     if (p2p_stream_wait(stream)) {
         p2p_store32(PAGE(sums[0]), sum_of_first_slot(stream));
         p2p_stream_release(stream);
     }
+}
+
+// Gives a frame back and waits for the next one, with no release between the two.
+KERNEL(gpup2p_linger) {
+    p2p_stream_acquire(stream);
+    p2p_stream_credit(stream);
+    p2p_stream_acquire(stream);
 }
 
 // The OpenCL layer's wait. It ends when the marker has plainly reached the value `first`, or when

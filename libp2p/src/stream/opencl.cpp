@@ -105,6 +105,11 @@ void OpenClRuntime::acquire() {
     barrier();
 }
 
+std::string OpenClRuntime::architecture() {
+    const std::string name = cl::text("clGetDeviceInfo", device_, cl::device_name);
+    return is_rocm_ ? name.substr(0, name.find(':')) : "";
+}
+
 void OpenClRuntime::flush_bar() const {
     if (caches_)
         caches_->flush();

@@ -27,6 +27,7 @@ public:
     void barrier() override { barrier_on(queue_.get()); }
     void acquire() override;
     [[nodiscard]] bool has_bar_cache() const override { return caches_.has_value(); }
+    [[nodiscard]] std::string architecture() override;
     void flush_bar() const override;
     void then(std::function<void()> function) override;
     void submit() override;

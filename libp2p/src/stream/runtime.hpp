@@ -26,9 +26,10 @@ struct Shared {
 };
 
 /// The kernels of kernels.cl.
-enum class Kernel : std::size_t { gate, credit, acquire, probe, resident, signal };
+enum class Kernel : std::size_t { gate, credit, acquire, probe, resident, linger, signal };
 inline constexpr std::array kernel_names = {"gpup2p_gate",  "gpup2p_credit",   "gpup2p_acquire",
-                                            "gpup2p_probe", "gpup2p_resident", "gpup2p_signal"};
+                                            "gpup2p_probe", "gpup2p_resident", "gpup2p_linger",
+                                            "gpup2p_signal"};
 /// Returns the text of those kernels, with their headers in front.
 const char* kernel_source();
 
@@ -61,7 +62,7 @@ public:
     /// Maps a pin of system RAM for the GPU.
     virtual GpuMemory share(const Pin& pin) = 0;
     virtual Shared<Pin> pin_slot(const Peer& peer, std::uint64_t size) = 0;
-    /// Creates a marker in VRAM. If `polled`, the GPU does not cache it.
+    /// Creates a marker in VRAM. If `polled`, it has a memory type that a kernel can poll.
     virtual Shared<Marker> pin_marker(const Peer& peer, std::uint64_t start, bool polled) = 0;
     virtual std::uint64_t address(const GpuMemory& memory) { return memory.address; }
     /// Writes the start of `memory` in stream order, and waits for that.
@@ -81,6 +82,8 @@ public:
     }
     /// Returns whether the GPU has a cache behind its BAR, which only flush_bar() empties.
     [[nodiscard]] virtual bool has_bar_cache() const { return false; }
+    /// Returns the name of an AMD GPU's architecture, such as "gfx90a".
+    [[nodiscard]] virtual std::string architecture() { return {}; }
     /// Any thread may call this, even in then().
     virtual void flush_bar() const {}
     /// Calls `function` on a thread of the runtime when the work so far has finished. It must not

@@ -30,6 +30,21 @@ RingOptions checked(const StreamOptions& options) {
     return ring;
 }
 
+/// Returns why the host should wait although the GPU might pass the trial, or nothing.
+std::string reason_not_to_try(Runtime& runtime, Direction direction) {
+    if (runtime.is_cpu())
+        return "the OpenCL device is a CPU";
+    if (direction == Direction::playout || !runtime.has_bar_cache())
+        return {};
+    // AMD's RCCL flushes the host data path between a peer's data and its flag on all other GPUs.
+    // A waiting kernel cannot, and the trial's writes from the CPU cannot show whether it has to.
+    const std::string architecture = runtime.architecture();
+    if (architecture == "gfx90a" || architecture.starts_with("gfx94"))
+        return {};
+    return "on " + architecture + " a card's marker may overtake its data, unless the host " +
+           "flushes the GPU's host data path";
+}
+
 void announce(const std::string& reason) {
     const char* log = secure_getenv("GPUP2P_LOG");
     if (log == nullptr || std::string_view(log) != "off")
@@ -57,9 +72,9 @@ StreamSetup set_up(const Peer& peer, GpuStream stream, const StreamOptions& opti
 
     std::optional<Shared<Marker>> marker;
     std::optional<Shared<Pin>> credit;
-    if (options.wait == StreamWait::automatic && runtime.is_cpu()) {
-        gpu->fallback_reason = "the OpenCL device is a CPU";
-    } else if (options.wait != StreamWait::host) {
+    if (options.wait == StreamWait::automatic)
+        gpu->fallback_reason = reason_not_to_try(runtime, options.direction);
+    if (options.wait != StreamWait::host && gpu->fallback_reason.empty()) {
         // The GPU can neither reach the card's BAR nor flush the cache behind its own.
         if (!options.credit_register && !(playout && runtime.has_bar_cache()))
             credit = allocate.credit();

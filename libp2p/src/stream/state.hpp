@@ -92,6 +92,8 @@ private:
     // Only the supervisor uses these.
     std::uint64_t watched_ = 0;
     Clock::time_point watched_since_;
+    /// The last wait that was ordered to time out although the host had seen its marker.
+    std::atomic<std::uint64_t> arrived_unseen_ = 0;
     std::optional<Worker> supervisor_;
 };
 

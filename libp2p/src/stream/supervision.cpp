@@ -47,6 +47,8 @@ StreamState::Clock::duration StreamState::look() {
             watched_ = waiting;
             watched_since_ = Clock::now();
         } else if (waiting != 0 && now - watched_since_ >= timeout_ && !host_waits()) {
+            if (frames >= needed(waiting))
+                arrived_unseen_ = waiting;
             // If that wait has ended meanwhile, no other takes this order for its own.
             constexpr unsigned long flags = (1U << P2P_STREAM_ORDER_BITS) - 1;
             unsigned long orders = gate().orders();
@@ -79,7 +81,11 @@ void StreamState::collect_status() {
         return;
     const std::uint32_t seen = gate().page().stream.seen;
     const std::uint64_t completed = gate().completed();
-    if (status == P2P_STREAM_TIMED_OUT) {
+    if (status == P2P_STREAM_TIMED_OUT && arrived_unseen_ == gate().waiting()) {
+        fail({Reason::timed_out,
+              "the card has written its marker, but the waiting kernel does not see it",
+              "have the card clear No Snoop in its writes, or let the host wait"});
+    } else if (status == P2P_STREAM_TIMED_OUT) {
         fail(timeout_error(needed(gate().waiting()) - 1, seen));
     } else if (status == P2P_STREAM_OVERRUN) {
         fail(overrun(completed + static_cast<std::uint32_t>(seen - start - completed), completed));
@@ -157,6 +163,7 @@ void StreamState::before_reset() { quiesce(); }
 void StreamState::rewind() {
     gate().rewind();
     queued_ = captured_ = paced_frames_ = watched_ = 0;
+    arrived_unseen_ = 0;
     failure_.reset();
     failed_ = false;
     supervise();

@@ -18,8 +18,14 @@ constexpr unsigned patience = 1U << 16U;
 /// A CPU device polls much faster, and may have to share its core with the thread that it awaits.
 constexpr unsigned patience_on_cpu = 1U << 22U;
 
-[[noreturn]] void fail(const std::string& cause) {
-    throw Error(Reason::unsupported, cause, "let the host wait");
+/// How long the host waits for a write that the GPU has already made.
+constexpr auto grace = 250ms;
+
+template <typename Condition>
+bool holds_within(Clock::duration limit, Condition condition) {
+    for (const auto end = Clock::now() + limit; !condition() && Clock::now() < end;)
+        std::this_thread::sleep_for(100us);
+    return condition();
 }
 
 class Run {
@@ -48,7 +54,8 @@ public:
     }
 
     void send_frame(std::uint32_t count) {
-        queue_and_await_gate(count);
+        queue_frame();
+        await_gate(count);
         std::vector<std::uint32_t> words(P2P_PROBE_WORDS);
         std::uint32_t sum = 0;
         for (std::uint32_t i = 0; i < words.size(); ++i) {
@@ -59,8 +66,7 @@ public:
         trial_.marker.card.advance(start_ + count);
 
         // The gate polls once more after this order, so a slow GPU still passes.
-        for (const auto end = Clock::now() + 250ms; !*ended_ && Clock::now() < end;)
-            std::this_thread::sleep_for(100us);
+        holds_within(grace, [&] { return ended_->load(); });
         gate_.orders() = P2P_STREAM_NO_MORE_FRAMES;
         runtime_.finish();
         gate_.orders() = 0;
@@ -70,14 +76,20 @@ public:
         const std::span sums(gate_.page().sums, trial_.persistent ? 1 : P2P_PROBE_GROUPS);
         if (std::ranges::any_of(sums, [&](unsigned seen) { return seen != sum; }))
             fail("the GPU reads stale data from its caches after it has seen the marker");
-        const auto index = static_cast<std::uint32_t>(start_ + count);
-        if (trial_.credit &&
-            *reinterpret_cast<volatile std::uint32_t*>(trial_.credit->card.map().data()) != index)
-            fail("the GPU's write to the host's index does not arrive");
     }
 
-    void cancel_frame(std::uint32_t count) {
-        queue_and_await_gate(count);
+    /// The index is read while the kernel that wrote it still runs, because the release at the end
+    /// of a kernel would also deliver one that is stuck in a cache.
+    void credit_and_cancel(std::uint32_t count) {
+        trial_.marker.card.advance(start_ + count);
+        runtime_.launch({Kernel::linger, gate_.state()});
+        await_gate(count + 1);
+        const auto index_arrives = [&] {
+            return *reinterpret_cast<volatile std::uint32_t*>(trial_.credit->card.map().data()) ==
+                   static_cast<std::uint32_t>(start_ + count);
+        };
+        if (trial_.credit && !holds_within(grace, index_arrives))
+            fail("the GPU's write to the host's index does not arrive");
         gate_.orders() = P2P_STREAM_ABORT;
         runtime_.finish();
         if (gate_.status() != P2P_STREAM_CANCELLED)
@@ -85,7 +97,12 @@ public:
     }
 
 private:
-    void queue_and_await_gate(std::uint32_t count) {
+    [[noreturn]] void fail(const std::string& cause) const {
+        throw Error(Reason::unsupported, cause,
+                    trial_.persistent ? "queue a kernel for each frame" : "let the host wait");
+    }
+
+    void queue_frame() {
         const Launch probe = {Kernel::probe, gate_.state(), 0, 0, P2P_PROBE_GROUPS};
         if (trial_.persistent) {
             runtime_.launch({Kernel::resident, gate_.state()});
@@ -96,16 +113,17 @@ private:
             runtime_.launch(probe);
             runtime_.launch({Kernel::credit, gate_.state()});
         }
+    }
+
+    void await_gate(std::uint32_t count) {
         ended_ = std::make_shared<std::atomic<bool>>(false);
         runtime_.then([ended = ended_] { *ended = true; });
         runtime_.submit();
 
         // A runtime calls nothing back after a failed kernel.
-        for (const auto end = Clock::now() + 120s; gate_.waiting() != count;) {
-            if (*ended_ || Clock::now() > end)
-                fail("the host does not see a kernel's writes while it runs");
-            std::this_thread::sleep_for(100us);
-        }
+        holds_within(120s, [&] { return gate_.waiting() == count || *ended_; });
+        if (gate_.waiting() != count)
+            fail("the host does not see a kernel's writes while it runs");
     }
 
     const Trial& trial_;
@@ -121,7 +139,7 @@ void run_trial(const Trial& trial) {
     Run run(trial);
     for (std::uint32_t count = 1; count <= rounds; ++count)
         run.send_frame(count);
-    run.cancel_frame(rounds + 1);
+    run.credit_and_cancel(rounds + 1);
 }
 
 } // namespace p2p::detail
