@@ -5,9 +5,7 @@
 // kernel in another queue reads it.
 #include "session.hpp"
 
-#include <CL/cl_gpup2p_mailbox.h>
 #include <p2p/copy.hpp>
-#include <p2p/mailbox.hpp>
 
 #include <cstring>
 #include <optional>
@@ -25,15 +23,8 @@ public:
     explicit Trials(const Session& session)
         : session_(session), frame_(session.buffer(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size)),
           counter_(session.counter()), unread_(session.counter()),
-          hold_(session.kernel("hold_frame")) {
+          hold_(session.kernel("hold_frame")), mailbox_(session.mailbox()) {
         cl_int status = CL_SUCCESS;
-        cl_mem box = EXTENSION(session, clCreateMailboxGPUP2P)(session.context.get(),
-                                                               session.device, &page_, &status);
-        if (status == CL_INVALID_OPERATION)
-            throw Unavailable("a running kernel does not see host memory");
-        opencl_check(status, "clCreateMailboxGPUP2P");
-        box_ = {box, OPENCL(clReleaseMemObject)};
-
         // The layer maps the buffer in place. It stays mapped, because an unmap would invalidate
         // the caches.
         void* mapped =
@@ -69,7 +60,7 @@ private:
         session_.count_stale(frame_, round_, unread_, 1);
         check_command(OPENCL(clFinish)(reader));
 
-        const p2p::Mailbox box(page_);
+        const p2p::Mailbox box(mailbox_.page);
         start_holder(box);
         p2p::copy_to_mapping(mapping_, std::as_bytes(std::span<const cl_uint>(frame_of(++round_))));
         // A wait for 0 completes immediately, but it still flushes.
@@ -88,8 +79,8 @@ private:
 
     /// Returns once the holder has read the frame.
     void start_holder(const p2p::Mailbox& box) {
-        std::memset(page_, 0, p2p::Mailbox::size);
-        set_arguments(hold_, frame_.get(), cl_uint{frame_words}, box_.get(), polls_);
+        std::memset(mailbox_.page, 0, p2p::Mailbox::size);
+        set_arguments(hold_, frame_.get(), cl_uint{frame_words}, mailbox_.buffer.get(), polls_);
         const std::size_t one = 1;
         cl_event event = nullptr;
         check_command(OPENCL(clEnqueueNDRangeKernel)(session_.second.get(), hold_.get(), 1, nullptr,
@@ -107,8 +98,7 @@ private:
     Buffer counter_;
     Buffer unread_;
     Kernel hold_;
-    Buffer box_;
-    void* page_ = nullptr;
+    Mailbox mailbox_;
     std::span<std::byte> mapping_;
     cl_uint round_ = 0;
     cl_uint counted_ = 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// The checks that selftest runs. The CPU takes the place of the card, and writes through the GPU's
-// BAR. Each check returns a one-line summary if it passes, and throws if it fails.
+// The checks that selftest runs. Outside card_check.hpp, the CPU takes the place of the card, and
+// writes through the GPU's BAR. Each check returns a one-line summary if it passes, and throws if
+// it fails.
 #pragma once
 
 #include <p2p/pin.hpp>

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // gpup2p selftest: runs the checks for each pinning backend, and writes a report.
 #include "command.hpp"
+#include "card_check.hpp"
 #include "describe.hpp"
 #include "dump_file.hpp"
 #include "gpu_option.hpp"
@@ -152,13 +153,15 @@ private:
         }
         const Subject subject = {peer, gpu, *first, rounds_};
         step("markers", Route::automatic, [&] { return check_markers(subject); });
-        try_kernels(subject);
-        if (!dma_.command.empty())
-            try_card(subject);
+        const std::optional<Session> session = try_kernels(subject);
+        if (dma_.command.empty())
+            return;
+        ::unsetenv("GPUP2P_NO_DMA"); // it takes effect when the card is opened again
+        const bool transfers = try_card(subject);
+        try_card_with_kernels(subject, transfers ? session : std::nullopt);
     }
 
-    void try_card(const Subject& subject) {
-        ::unsetenv("GPUP2P_NO_DMA"); // it takes effect when the card is opened again
+    bool try_card(const Subject& subject) {
         dma_.memory.gpu = to_string(subject.gpu.address);
         dma_.memory.route = to_string(subject.route);
         Hold hold;
@@ -175,9 +178,31 @@ private:
             record("card's DMA", "pass", result.summary);
         else
             record("card's DMA", "fail", result.findings[0].message, result.findings[0].code);
+        return result.findings.empty();
     }
 
-    void try_kernels(const Subject& subject) {
+    void try_card_with_kernels(const Subject& subject, const std::optional<Session>& session) {
+        std::optional<p2p::Peer> card;
+        std::optional<CardChecks> checks;
+        const bool seen = step("card's marker", Route::automatic, [&] {
+            if (!session)
+                throw Unavailable("it needs the kernel reads and the card's DMA");
+            const p2p::Peer& peer = card.emplace(p2p::Peer::open(peer_name_));
+            return checks
+                .emplace(*session, Subject{peer, subject.gpu, subject.route, rounds_}, dma_)
+                .check_marker();
+        });
+        const bool ordered = step("card's order", Route::automatic, [&] {
+            return seen ? checks->check_order() : throw Unavailable("it needs the card's marker");
+        });
+        step("card's caches", Route::automatic, [&] {
+            return ordered ? checks->check_caches()
+                           : throw Unavailable("it needs the card's order");
+        });
+    }
+
+    /// Returns the session, if its kernels run.
+    std::optional<Session> try_kernels(const Subject& subject) {
         std::optional<Session> session;
         const bool kernels_run = step("kernel reads", Route::automatic, [&] {
             return check_kernel_reads(session.emplace(subject), rounds_);
@@ -198,6 +223,7 @@ private:
                 throw Unavailable("it needs the kernel reads");
             return check_gpu_wait(session.value(), subject);
         });
+        return kernels_run ? session : std::nullopt;
     }
 
     /// Runs one check, records its result and returns whether it passed. If `route` names a backend

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "session.hpp"
 
+#include <CL/cl_gpup2p_mailbox.h>
+
 #include <array>
 
 namespace cli::selftest {
@@ -128,9 +130,21 @@ Buffer Session::counter() const {
     return buffer(CL_MEM_COPY_HOST_PTR, sizeof zero, &zero);
 }
 
-Kernel Session::kernel(const char* name) const {
+Mailbox Session::mailbox() const {
+    Mailbox made;
+    cl_int status = CL_SUCCESS;
+    cl_mem box =
+        EXTENSION(*this, clCreateMailboxGPUP2P)(context.get(), device, &made.page, &status);
+    if (status == CL_INVALID_OPERATION)
+        throw Unavailable("a running kernel does not see host memory");
+    opencl_check(status, "clCreateMailboxGPUP2P");
+    made.buffer = {box, OPENCL(clReleaseMemObject)};
+    return made;
+}
+
+Kernel kernel_of(const std::shared_ptr<_cl_program>& program, const char* name) {
     return opencl_create("clCreateKernel", OPENCL(clReleaseKernel), OPENCL(clCreateKernel),
-                         program_.get(), name);
+                         program.get(), name);
 }
 
 std::string Session::describe() const {
@@ -140,15 +154,20 @@ std::string Session::describe() const {
 void Session::count_stale(const Buffer& frame, cl_uint round, const Buffer& counter,
                           std::size_t words) const {
     set_arguments(count_stale_, frame.get(), round, counter.get());
-    check_command(OPENCL(clEnqueueNDRangeKernel)(reader.get(), count_stale_.get(), 1, nullptr,
-                                                 &words, nullptr, 0, nullptr, nullptr));
+    launch(count_stale_, words);
 }
 
-cl_uint Session::read(const Buffer& counter) const {
-    cl_uint count = 0;
-    check_command(OPENCL(clEnqueueReadBuffer)(reader.get(), counter.get(), CL_TRUE, 0, sizeof count,
-                                              &count, 0, nullptr, nullptr));
-    return count;
+void Session::launch(const Kernel& kernel, std::size_t items, const std::size_t* group) const {
+    check_command(OPENCL(clEnqueueNDRangeKernel)(reader.get(), kernel.get(), 1, nullptr, &items,
+                                                 group, 0, nullptr, nullptr));
+}
+
+std::vector<cl_uint> Session::read_words(const Buffer& buffer, std::size_t count) const {
+    std::vector<cl_uint> words(count);
+    check_command(OPENCL(clEnqueueReadBuffer)(reader.get(), buffer.get(), CL_TRUE, 0,
+                                              count * sizeof(cl_uint), words.data(), 0, nullptr,
+                                              nullptr));
+    return words;
 }
 
 } // namespace cli::selftest

@@ -2,38 +2,33 @@
 #include "session.hpp"
 
 #include <p2p/copy.hpp>
-#include <p2p/stream_ring.hpp>
 
 namespace cli::selftest {
 
-namespace {
-
 using namespace std::chrono_literals;
 
-p2p::StreamRing open_ring(const Session& session, const Subject& subject) try {
+p2p::StreamRing open_ring(const Session& session, const Subject& subject,
+                          p2p::StreamOptions options) try {
     cl_device_type type = 0;
     OPENCL(clGetDeviceInfo)(session.device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
     if ((type & CL_DEVICE_TYPE_GPU) == 0)
         throw Unavailable("the kernels run on a CPU");
-    // The marker wraps around halfway. Each frame lands on the lines that the last kernel cached.
-    return {subject.peer,
-            session.reader.get(),
-            {.frame_size = frame_size,
-             .slots = 1,
-             .timeout = 60s,
-             .wait = p2p::StreamWait::gpu,
-             .start = (1ULL << 32U) - subject.rounds / 2}};
+    options.slots = 1;
+    options.timeout = 60s;
+    return {subject.peer, session.reader.get(), options};
 } catch (const p2p::Error& error) {
     if (error.reason() == p2p::Reason::unsupported)
         throw Unavailable(std::string(error.cause()));
     throw;
 }
 
-} // namespace
-
 std::string check_gpu_wait(const Session& session, const Subject& subject) {
     const Buffer counter = session.counter();
-    p2p::StreamRing ring = open_ring(session, subject);
+    // The marker wraps around halfway. Each frame lands on the lines that the last kernel cached.
+    p2p::StreamRing ring = open_ring(session, subject,
+                                     {.frame_size = frame_size,
+                                      .wait = p2p::StreamWait::gpu,
+                                      .start = (1ULL << 32U) - subject.rounds / 2});
     const auto running = ring.start([](const p2p::Ring&) {}, [] {});
     for (cl_uint round = 1; round <= subject.rounds; ++round) {
         if (const auto frame = ring.next())
