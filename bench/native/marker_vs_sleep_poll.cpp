@@ -62,14 +62,12 @@ void measure(bench::Row row, double jitter, const std::vector<int>& cpus) {
         elapsed += ours ? bench::seconds_since(start) : 0;
     }
     row.print();
-    bench::Row{row.name + "_cpu",
-               "% of a core",
-               row.at_most != 0 ? 0.25 : 0,
-               0,
-               0,
-               "the default wait's CPU time; the baseline is a whole core",
-               {100 * busy / elapsed},
-               {100}}
+    bench::Row{.name = row.name + "_cpu",
+               .unit = "% of a core",
+               .at_most = row.at_most != 0 ? 0.25 : 0,
+               .note = "the default wait's CPU time; the baseline is a whole core",
+               .ours = {100 * busy / elapsed},
+               .baseline = {100}}
         .print();
 }
 

@@ -69,15 +69,24 @@ public:
         return version[0] * 10 + version[1];
     }
 
-    /// Compiles `source` after <p2p/stream_device.h>, and returns the module. With HIP, it builds
-    /// for the lab's GPU.
+    /// Returns the target of an AMD GPU, such as "gfx90a:sramecc+:xnack-".
+    [[nodiscard]] std::string architecture() const {
+        // hipDeviceProp_t differs between versions. It starts with the GPU's name, and its only
+        // other text is this one.
+        constexpr std::size_t name_size = 256;
+        std::string properties(8192, '\0');
+        call({"", "hipGetDeviceProperties"}, properties.data(), 0);
+        return &properties.at(properties.find("gfx", name_size));
+    }
+
+    /// Compiles `source` after <p2p/stream_device.h>, and returns the module.
     [[nodiscard]] void* build(const std::string& source) const {
         const bool cuda = api_ == p2p::GpuApi::cuda;
         const std::string rtc = cuda ? "nvrtc" : "hiprtc";
         const std::string get = rtc + (cuda ? "GetCUBIN" : "GetCode");
         const std::string text = p2p::StreamRing::device_source() + source;
         const std::string target =
-            cuda ? "-arch=sm_" + std::to_string(capability()) : "--offload-arch=gfx90a";
+            cuda ? "-arch=sm_" + std::to_string(capability()) : "--offload-arch=" + architecture();
         const char* option = target.c_str();
         void* program = nullptr;
         std::size_t size = 0;
@@ -125,7 +134,7 @@ public:
 
     void finish() const { call({"cuStreamSynchronize", "hipStreamSynchronize"}, stream_); }
 
-private:
+    /// Calls a function that returns 0 for success.
     template <typename... Args>
     static void invoke(void* library, const std::string& name, Args... args) {
         const auto function = reinterpret_cast<int (*)(Args...)>(::dlsym(library, name.c_str()));
@@ -133,6 +142,7 @@ private:
             throw std::runtime_error(name + " failed with error " + std::to_string(error));
     }
 
+private:
     p2p::GpuApi api_;
     void* library_;
     void* compiler_;

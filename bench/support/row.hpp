@@ -54,8 +54,9 @@ struct Row {
     std::string unit;
     double at_most = 0; ///< the target for the ratio of the medians; set one of the two, or neither
     double at_least = 0;
-    double p99_at_most = 0; ///< a further target, for the ratio of the 99th percentiles
-    std::string note = {};  ///< must not contain quotes or backslashes
+    double ours_at_most = 0; ///< or a target in the unit itself
+    double p99_at_most = 0;  ///< a further target, for the ratio of the 99th percentiles
+    std::string note = {};   ///< must not contain quotes or backslashes
     std::vector<double> ours = {};
     std::vector<double> baseline = {};
 
@@ -67,6 +68,8 @@ struct Row {
             std::printf(R"(, "at_most": %g)", at_most);
         if (at_least != 0)
             std::printf(R"(, "at_least": %g)", at_least);
+        if (ours_at_most != 0)
+            std::printf(R"(, "ours_at_most": %g)", ours_at_most);
         if (p99_at_most != 0)
             std::printf(R"(, "p99_at_most": %g)", p99_at_most);
         print_side("ours", ours);

@@ -19,6 +19,11 @@ streams() {
     grep -qx "SHA-256   $(sha256sum <"$file" | cut -d' ' -f1)" "$scratch/log"
     [ "$(grep -c 'bus address 0x.*proven in BAR 0 of' "$scratch/log")" = 5 ]
     grep -q '^GPU .*(amdgpu)' "$scratch/log"
+    # ROCm cannot pin on Linux 6.1, so the demo takes PoCL there.
+    if [[ "$*" != *"--kernel 6.1 "* ]]; then
+        grep -q '^Device    gfx90a.*AMD Accelerated' "$scratch/log"
+        grep -q '^Waiting   the GPU holds the kernel' "$scratch/log"
+    fi
     head -c 4 build/demo/frame.png | grep -q PNG
 }
 
@@ -32,6 +37,8 @@ if [ "${1:-}" = all ]; then
     done
     check "the demo streams a file from RTL" streams \
         "$scratch/frames" FRAMES="$scratch/frames" LAB="--card rtl"
+    check "the demo streams a file on ROCm 7.2" streams \
+        "$scratch/frames" FRAMES="$scratch/frames" LAB="--rocm 7.2"
     finish
     exit
 fi

@@ -12,6 +12,7 @@
 #include <iomanip>
 #include <iostream>
 #include <sstream>
+#include <thread>
 
 using namespace std::chrono_literals;
 
@@ -71,7 +72,7 @@ void show_setup(const p2p::Peer& peer, const p2p::Ring& ring, const Pipeline& pi
               << "GPU       " << to_string(gpu.address) << " (" << gpu.driver << "); BAR "
               << gpu.aperture.bar << " is " << p2p::format_size(gpu.aperture.size) << " at "
               << to_string(p2p::BusAddress{gpu.aperture.start}) << '\n'
-              << "OpenCL    " << pipeline.device_name() << '\n';
+              << "Device    " << pipeline.describe() << '\n';
     for (std::size_t slot = 0; slot < ring.slot_addresses().size(); ++slot)
         show_proof(peer, "Slot " + std::to_string(slot), ring.slot_addresses()[slot]);
     show_proof(peer, "Marker", ring.marker_address());
@@ -102,20 +103,32 @@ void capture(const std::string& path, const std::string& picture) {
         peer, pipeline.queue(),
         {.frame_size = frame_size, .timeout = 120s, .credit_register = card->credit_register()});
     show_setup(peer, ring, pipeline);
-    if (ring.next(100ms))
+
+    // The GPU gets its first frame's work before the card runs, and must not start it.
+    const bool gpu_waits = ring.waiter() == p2p::StreamWait::gpu;
+    std::optional<p2p::StreamFrame> frame = ring.next(100ms);
+    if (frame)
+        pipeline.start(frame->mem());
+    std::this_thread::sleep_for(100ms);
+    if (frame.has_value() != gpu_waits || pipeline.has_finished())
         throw std::runtime_error("a wait ended while the card was idle");
-    std::cout << "Waiting   no frame comes while the card is idle; starting it" << std::endl;
+    std::cout << "Waiting   "
+              << (gpu_waits ? "the GPU holds the kernel behind its own wait"
+                            : "the host gets no frame")
+              << " while the card is idle; starting it" << std::endl;
 
     const auto running = ring.start([&](const p2p::Ring&) { card->start(ring, size, frames); },
                                     [&] { card->stop(); });
 
     Sha256 hash;
-    for (std::uint64_t number = 0; number < frames; ++number) {
-        const auto frame = ring.next();
-        if (!frame)
-            throw std::runtime_error("the card never sent frame " + std::to_string(number));
+    for (std::uint64_t number = 0; number < frames; ++number, frame.reset()) {
+        if (!frame) {
+            frame = ring.next();
+            pipeline.start(frame.value().mem());
+        }
         const Pipeline::Result result =
-            pipeline.process(frame->mem(), std::min(frame_size, size - number * frame_size));
+            pipeline.read(frame->mem(), std::min(frame_size, size - number * frame_size));
+        ring.check();
         hash.add(result.frame);
         verify(file, number, result);
         if (number == (frames - 1) / 2)

@@ -25,9 +25,8 @@ void check(cl_int status, const char* what) {
 } // namespace
 
 Pipeline::Pipeline() {
-    cl_platform_id platform = nullptr;
-    check(clGetPlatformIDs(1, &platform, nullptr), "find a platform");
-    check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device_, nullptr), "find a device");
+    check(clGetPlatformIDs(1, &platform_, nullptr), "find a platform");
+    check(clGetDeviceIDs(platform_, CL_DEVICE_TYPE_ALL, 1, &device_, nullptr), "find a device");
 
     cl_int status = CL_SUCCESS;
     context_.reset(clCreateContext(nullptr, 1, &device_, nullptr, nullptr, &status));
@@ -45,30 +44,47 @@ Pipeline::Pipeline() {
     check(status, "make a buffer");
 }
 
-std::string Pipeline::device_name() const {
-    std::array<char, 256> name{};
-    check(clGetDeviceInfo(device_, CL_DEVICE_NAME, name.size(), name.data(), nullptr),
+std::string Pipeline::describe() const {
+    std::array<char, 256> device{};
+    std::array<char, 256> platform{};
+    check(clGetDeviceInfo(device_, CL_DEVICE_NAME, device.size(), device.data(), nullptr),
           "name the device");
-    return name.data();
+    check(clGetPlatformInfo(platform_, CL_PLATFORM_NAME, platform.size(), platform.data(), nullptr),
+          "name the platform");
+    return std::string(device.data()) + " (" + platform.data() + ")";
 }
 
-Pipeline::Result Pipeline::process(cl_mem frame, std::size_t size) {
+void Pipeline::start(cl_mem frame) {
     const std::array<cl_mem, 2> buffers = {frame, edges_.get()};
     const std::array<std::size_t, 2> range = {width, height};
     for (cl_uint i = 0; i < buffers.size(); ++i)
         check(clSetKernelArg(kernel_.get(), i, sizeof(cl_mem), &buffers[i]), "set an argument");
+    cl_event event = nullptr;
     check(clEnqueueNDRangeKernel(queue(), kernel_.get(), 2, nullptr, range.data(), nullptr, 0,
-                                 nullptr, nullptr),
+                                 nullptr, &event),
           "queue the kernel");
+    last_kernel_.reset(event);
+    check(clFlush(queue()), "submit the kernel");
+}
 
-    const auto read = [&](cl_mem buffer) {
+bool Pipeline::has_finished() const {
+    cl_int status = CL_QUEUED;
+    if (last_kernel_)
+        check(clGetEventInfo(last_kernel_.get(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status,
+                             &status, nullptr),
+              "look at the kernel");
+    return status <= CL_COMPLETE;
+}
+
+Pipeline::Result Pipeline::read(cl_mem frame, std::size_t size) {
+    const auto fetch = [&](cl_mem buffer) {
         Pixels pixels(size);
         check(clEnqueueReadBuffer(queue(), buffer, CL_TRUE, 0, size, pixels.data(), 0, nullptr,
                                   nullptr),
               "read a buffer");
         return pixels;
     };
-    return {read(frame), read(edges_.get())};
+    return {fetch(frame), fetch(edges_.get())};
 }
 
 } // namespace demo

@@ -21,20 +21,27 @@ public:
     Pipeline();
 
     [[nodiscard]] cl_command_queue queue() const { return queue_.get(); }
-    [[nodiscard]] std::string device_name() const;
+    /// Returns the names of the device and of its platform.
+    [[nodiscard]] std::string describe() const;
 
-    /// Runs the kernel on `frame`, and reads back the first `size` bytes of it and of its edges.
-    Result process(cl_mem frame, std::size_t size);
+    /// Queues the kernel for `frame`.
+    void start(cl_mem frame);
+    /// Returns whether a kernel has been queued, and the last one has ended.
+    [[nodiscard]] bool has_finished() const;
+    /// Waits for the kernel, and reads back the first `size` bytes of `frame` and of its edges.
+    Result read(cl_mem frame, std::size_t size);
 
 private:
     template <typename Handle>
     using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;
 
+    cl_platform_id platform_ = nullptr;
     cl_device_id device_ = nullptr;
     Owned<cl_context> context_{nullptr, clReleaseContext};
     Owned<cl_command_queue> queue_{nullptr, clReleaseCommandQueue};
     Owned<cl_kernel> kernel_{nullptr, clReleaseKernel};
     Owned<cl_mem> edges_{nullptr, clReleaseMemObject};
+    Owned<cl_event> last_kernel_{nullptr, clReleaseEvent};
 };
 
 } // namespace demo
