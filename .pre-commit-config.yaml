@@ -7,7 +7,7 @@ repos:
       - {id: shellcheck, name: shellcheck, language: system, entry: shellcheck -x dkms.conf, types: [shell]}
       - {id: ruff, name: ruff, language: system, entry: ruff check, types: [python]}
       - {id: ruff-format, name: ruff format, language: system, entry: ruff format --diff, types: [python]}
-      - {id: mypy, name: mypy, language: system, types: [python], exclude: launcher/|^tests/python/, require_serial: true,
+      - {id: mypy, name: mypy, language: system, types: [python], exclude: launcher/|^tests/(python|gpu-code)/, require_serial: true,
          entry: sh -c 'printf "%s\0" "$@" | MYPYPATH=tools/lab:python xargs -0n1 mypy --strict' --}
       - {id: checkpatch, name: checkpatch, language: system, entry: checkpatch.pl --no-tree --terse -f,
          files: &kernel '^(kmod|examples/vendor_driver|gateware/driver|tools/lab/(card/driver|guest|sim/amdgpu))/.*\.[ch]$'}

@@ -22,11 +22,13 @@ lab(endings build/tests/endings all "${amd} --iommu off" ${amd})
 lab(ring-lab tests/libp2p/lab/run test ${amd} all "--gpu qxl")
 lab(ring-polled "tests/libp2p/lab/run polled" all "${amd} --kernel 6.1 --iommu off")
 lab(ring-page-tables "build/tests/ring_lab [ptdump]" all "--kernel debug")
-lab(stream-lab tests/libp2p/stream/rocm all ${rocm} "${rocm} --rocm 7.2 --kernel newest --iommu off")
+lab(stream-fences "tests/libp2p/stream/rocm fences" test "${rocm} --iommu off")
+lab(stream-lab "tests/libp2p/stream/rocm frames persistent flaws examples lost" all ${rocm}
+    "${rocm} --rocm 7.2 --kernel newest --iommu off")
 lab(ocl-lab tests/ocl-ext/pocl-lab test "${amd} --bar-size 64M")
 lab(ocl-lab-all "tests/ocl-ext/pocl-lab all" all "--bar-size 64M --kernel 6.1 --iommu pt")
 lab(ocl-rocm-lab "${parts} suite gpu-wait directgma hip_pointer hip_import hip" test "${rocm} --gpus 2 --iommu off")
-lab(ocl-rocm-more "${parts} selftest full apart" all ${rocm})
+lab(ocl-rocm-more "${parts} selftest mailbox full apart" all ${rocm})
 lab(ocl-rocm-small-bar "${parts} suite directgma hip_pointer" all "${small} --opencl rocm")
 lab(ocl-rocm-old-kfd "${parts} hip_import hip old-kfd" all "${small} --opencl rocm --kernel 6.1 --iommu off")
 lab(ocl-rocm-versions "${parts} suite directgma dmabuf hip selftest" all
@@ -38,6 +40,8 @@ lab(ocl-rocm-old-kernel "${parts} rdma" all "--kernel 5.10 --opencl rocm")
 lab(cli-lab tests/cli/lab test "${small} --module examples/vendor_driver" all "--module examples/vendor_driver")
 lab(first-transfer tests/cli/first-transfer test "${amd} --no-modules --iommu off" all "--no-modules --kernel 6.1")
 lab(selftest tests/cli/selftest test ${amd} "--gpu sim" all ${new})
+lab(selftest-card tests/cli/selftest-card all ${rocm} "${rocm} --rocm 7.2 --kernel newest")
+lab(docs-rocm "tests/docs/check rocm" all ${rocm})
 lab(container tests/cli/container all "${amd} --gpus 2")
 lab(rescan tests/cli/rescan all ${amd})
 lab(verify-lab tests/cli/verify/lab all "${amd} --append iommu.forcedac=1")
@@ -63,14 +67,18 @@ host(all stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2
     demo-matrix "tests/lab/demo.sh all"  docs-boot "flock build/demo.lock tests/docs/check boot"
     install-fetch tests/package/fetch.sh  install-dkms tests/package/dkms.sh
     install-packages tests/package/packages.sh  install-rpms tests/package/rpms.sh
-    install-wheel tests/package/wheel.sh)
+    install-wheel tests/package/wheel.sh  gpu-piglit "tests/gpu-code/piglit 7.2"  gpu-fft tests/gpu-code/fft
+    gpu-hip tests/gpu-code/hip  gpu-failures-lab "tests/gpu-code/failures lab"
+    gpu-generated-6.4 "tests/gpu-code/generated 6.4 100 64"  gpu-generated-7.2 "tests/gpu-code/generated 7.2 200 64"
+    gpu-generated-unoptimised "tests/gpu-code/generated 7.2 300 8 -cl-opt-disable")
 host(test stream-assembly tests/libp2p/stream/assembly  stream-rocm "tests/libp2p/stream/rocm 5.7"
     ocl-rocm "tests/ocl-ext/rocm-native 5.7"  ocl-rocm-direct "env AMD_DIRECT_DISPATCH=1 tests/ocl-ext/rocm-native 7.2"
     conformance "tests/lab/conformance.sh 6.12"  launcher tests/lab/launcher.sh  demo tests/lab/demo.sh
     abi-programs tests/abi/programs  harness-abi tests/harness/abi  harness-lint tests/harness/lint
-    install tests/package/prefix.sh  doctor-machines tests/cli/doctor/machines.py)
+    install tests/package/prefix.sh  doctor-machines tests/cli/doctor/machines.py
+    gpu-generated "tests/gpu-code/generated 5.7 0 16"  gpu-failures "tests/gpu-code/failures 5.7")
 host(check libp2p tests/libp2p/run  stream tests/libp2p/stream/native  ocl tests/ocl-ext/native  cli tests/cli/native
     capture tests/cli/capture  verify build/tests/verify_test  doctor build/tests/doctor_test
     doctor-cli tests/cli/doctor/cli  bench tests/bench/run  abi tests/abi/run  harness tests/harness/run
-    docs tests/docs/check  python tests/python/run  gst tests/gst/run)
+    docs tests/docs/check  python tests/python/run  gst tests/gst/run  gpu-caches build/tests/caches)
 set_tests_properties(install-packages PROPERTIES RUN_SERIAL ON)

@@ -6,9 +6,9 @@
 
 LAYER=$PWD/build/lib/libgpup2p_ocl.so
 export OPENCL_LAYERS=$LAYER GPUP2P_PEER=${LAB_CARD:-software}
-# The lab's ROCm cannot run images or the mailbox's test kernels, and has no out-of-order queues.
+# ROCm has no out-of-order queues.
 # shellcheck disable=SC2034
-ON_ROCM='~[images]~[mailbox]~[unordered]~[.]'
+ON_ROCM='~[unordered]~[.]'
 
 # catch LABEL COMMAND...: includes Catch2 tests. A runtime that hangs fails only this call.
 catch() {

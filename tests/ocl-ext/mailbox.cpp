@@ -127,7 +127,8 @@ TEST_CASE_METHOD(MailboxRig, "a mailbox needs an aligned page and a device of th
     CHECK(create(&page, nullptr) == CL_INVALID_DEVICE);
 }
 
-TEST_CASE_METHOD(MailboxRig, "a device whose kernel never answers gets no mailbox", "[.sim-kfd]") {
+TEST_CASE_METHOD(MailboxRig, "a device whose kernel never answers gets no mailbox",
+                 "[.incoherent]") {
     void* page = nullptr;
     CHECK(create(&page, devices.front()) == CL_INVALID_OPERATION);
     CHECK_THAT(messages(), contains("does not see this memory"));

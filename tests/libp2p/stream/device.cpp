@@ -15,7 +15,7 @@ namespace {
 constexpr const char* source =
 #include "kernels.inc"
     ;
-constexpr std::array kernel_names = {"check_frame", "fill_frame", "resident"};
+constexpr std::array kernel_names = {"check_frame", "fill_frame", "peek", "resident"};
 
 void check(cl_int error) {
     if (error != CL_SUCCESS)

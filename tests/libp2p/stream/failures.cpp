@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "rig.hpp"
+#include "support/mi210.hpp"
+
+#include <mi210/cache_flaws.hpp>
 
 #include <future>
 
@@ -149,20 +152,43 @@ TEST_CASE("a stream ring refuses bad options, and leaks nothing") {
 }
 
 // STREAM_FALLBACK is the reason that this GPU must give.
-TEST_CASE("a GPU that fails the trial is not allowed to wait", "[.fallback]") {
-    const std::string reason = setting("STREAM_FALLBACK", "is not set");
+TEST_CASE("a GPU that fails the trial is not allowed to wait", "[.refused][fallback]") {
+    const p2p::Error error = error_of([] { Rig({.wait = p2p::StreamWait::gpu}); });
+    CHECK(error.reason() == p2p::Reason::unsupported);
+    CHECK_THAT(error.what(), contains(setting("STREAM_FALLBACK", "is not set")));
+}
+
+TEST_CASE("by default the host waits where the GPU may not", "[.untried][fallback]") {
     Rig rig({.wait = p2p::StreamWait::host});
     rig.ring.reset();
-    rig.options.wait = p2p::StreamWait::gpu;
-    if (reason != "is a CPU")
-        CHECK_THAT(error_of([&] { rig.create(); }).what(), contains(reason));
     rig.options.wait = p2p::StreamWait::automatic;
     rig.create();
     CHECK(rig.ring->waiter() == p2p::StreamWait::host);
-    CHECK_THAT(rig.ring->fallback_reason(), contains(reason));
+    CHECK_THAT(rig.ring->fallback_reason(), contains(setting("STREAM_FALLBACK", "is not set")));
     for (int n = 0; n < 6; ++n) {
         rig.send();
         rig.take();
     }
     rig.expect(6);
+}
+
+TEST_CASE("a persistent ring is refused where a running kernel would read stale data",
+          "[.not-persistent]") {
+    const p2p::Error error = error_of([] { Rig({.wait = p2p::StreamWait::persistent}); });
+    CHECK(error.reason() == p2p::Reason::unsupported);
+    CHECK_THAT(error.what(), contains("reads stale data"));
+    CHECK_THAT(error.what(), contains("queue a kernel for each frame"));
+}
+
+TEST_CASE("a timeout says so if only the GPU does not see the card's marker", "[.no-snoop]") {
+    const Mi210 gpu(setting("LAB_GPU", ""));
+    gpu[mi210::cache_flaws] = 0;
+    Rig rig({.timeout = 3s, .wait = p2p::StreamWait::gpu});
+    gpu[mi210::cache_flaws] = mi210::unprobed_marker;
+    rig.take();
+    std::this_thread::sleep_for(500ms); // the gate reads the marker's line
+    rig.send();
+    const p2p::Error error = error_of([&] { rig.ring->drain(patience); });
+    CHECK(error.reason() == p2p::Reason::timed_out);
+    CHECK_THAT(error.what(), contains("clear No Snoop"));
 }

@@ -148,8 +148,15 @@ TEST_CASE("a persistent kernel captures, and ends when the ring is cancelled", "
 }
 
 TEST_CASE("a persistent kernel plays out", "[.persistent]") {
-    Rig rig(
-        {.slots = 2, .direction = p2p::Direction::playout, .wait = p2p::StreamWait::persistent});
+    const p2p::StreamOptions options = {
+        .slots = 2, .direction = p2p::Direction::playout, .wait = p2p::StreamWait::persistent};
+    if (setting("LAB_OPENCL", "") == "rocm" &&
+        options_of(options).memory == p2p::StreamMemory::vram) {
+        CHECK_THAT(error_of([&] { Rig{options}; }).what(),
+                   contains("only the host can write this ring's index"));
+        return;
+    }
+    Rig rig(options);
     rig.device->run("resident", nullptr, rig.ring->device(), 2 * 7 + 1, 1);
     while (rig.sent < 7) {
         REQUIRE(rig.credit_reaches(rig.sent + 1));
@@ -157,6 +164,22 @@ TEST_CASE("a persistent kernel plays out", "[.persistent]") {
         rig.signal(++rig.sent);
     }
     rig.expect(7);
+}
+
+// Between frames, the runtime's own fences tend to empty the caches, which would hide a missing
+// one.
+TEST_CASE("a frame is fresh although a kernel has just read its slot", "[.caches]") {
+    Rig rig({.slots = 1});
+    rig.send();
+    void* const slot = rig.take().data();
+    for (unsigned n = 1; n <= 3; ++n) {
+        REQUIRE(rig.credit_reaches(n));
+        take_record();
+        rig.device->run("peek", slot, rig.ring->device(), 0);
+        REQUIRE(eventually([] { return take_record().find("peek") != std::string::npos; }));
+        rig.capture(1);
+    }
+    rig.expect(4);
 }
 
 TEST_CASE("ROCm gets the gate, a system-scope barrier, the work and the credit", "[.packets]") {

@@ -7,8 +7,7 @@
 #define KERNEL(name) __kernel void name
 #define ITEM get_global_id(0)
 #define SHARED __local
-// 3 fences local and global memory. Debian's ROCm 5.7 cannot expand the macros for that.
-#define BARRIER() barrier(3)
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #else
 #define KERNEL(name) extern "C" __global__ void name
 #define ITEM (blockIdx.x * 64 + threadIdx.x)
@@ -44,6 +43,9 @@ KERNEL(fill_frame)(ARGUMENTS) {
     if (p2p_stream_ok(ring))
         use(words, tallies, ITEM, 1);
 }
+
+// Leaves the slot's lines in the caches, whatever they hold.
+KERNEL(peek)(ARGUMENTS) { tallies[ITEM].lengths += words[ITEM]; }
 
 // A persistent kernel of one group. `number` is twice the number of frames, plus 1 for playout.
 KERNEL(resident)(ARGUMENTS) {
