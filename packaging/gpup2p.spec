@@ -157,7 +157,7 @@ dkms install %{name}/%{version} ||
 %postun libs -p /sbin/ldconfig
 
 %files
-%doc README.md CONTRIBUTING.md docs
+%doc README.md CHANGELOG.md CONTRIBUTING.md docs
 %dir %{_sysconfdir}/%{name}
 %{_bindir}/%{name}
 %{_prefix}/libexec/%{name}
