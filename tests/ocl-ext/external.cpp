@@ -215,6 +215,8 @@ TEST_CASE_METHOD(Rig, "a write's event can stand in a wait's list, and both can 
     CHECK(completes(early));
     CHECK(info<cl_uint>(clGetEventInfo, written, CL_EVENT_COMMAND_TYPE) ==
           CL_COMMAND_WRITE_SIGNAL_AMD);
+    // With direct dispatch, a blocking read can return before earlier events are marked complete.
+    REQUIRE((completes(written) && completes(waited)));
     for (cl_event event : {written, waited})
         CHECK(info<cl_ulong>(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_START) <=
               info<cl_ulong>(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END));
