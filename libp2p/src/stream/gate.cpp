@@ -2,7 +2,7 @@
 #include "stream/gate.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <bit>
 
 namespace p2p::detail {
 
@@ -19,10 +19,10 @@ Gate::Gate(Runtime& runtime, const p2p_stream& layout, std::vector<std::uint64_t
 
 void Gate::rewind() {
     std::ranges::fill(control_.host, std::byte{0});
-    const std::span table = std::as_bytes(std::span(slots_));
-    std::vector<std::byte> bytes(sizeof layout_ + table.size());
-    std::memcpy(bytes.data(), &layout_, sizeof layout_);
-    std::ranges::copy(table, bytes.begin() + sizeof layout_);
+    const auto head = std::bit_cast<std::array<std::uint64_t, sizeof layout_ / 8>>(layout_);
+    std::vector<std::uint64_t> words = slots_;
+    words.insert(words.begin(), head.begin(), head.end());
+    const std::span bytes = std::as_bytes(std::span(words));
     if (state_.host.empty())
         runtime_.upload(state_, bytes);
     else

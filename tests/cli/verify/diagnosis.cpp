@@ -5,6 +5,7 @@
 #include "support/catch.hpp"
 #include "verify/expectation.hpp"
 
+#include <algorithm>
 #include <random>
 
 using namespace cli::verify;
@@ -111,7 +112,7 @@ TEST_CASE("swapped bytes and words are named with their widths") {
         const Findings findings = t.write(sent);
         REQUIRE(findings.size() == 1);
         REQUIRE(findings[0].code == code);
-        REQUIRE_THAT(findings[0].message, Catch::Contains(words));
+        REQUIRE_THAT(findings[0].message, test::contains(words));
     });
 }
 
