@@ -76,22 +76,23 @@ TEST_CASE("L2 hides a write from outside by the page's type and the mode") {
 }
 
 TEST_CASE("L2 holds a kernel's write back by the page's type and the mode") {
-    const auto [type, flaws, at_once, after_kernel_fence] =
-        GENERATE(table<MemoryType, unsigned, u32, u32>({{uc, unprobed_data, 1, 1},
-                                                        {cc, unprobed_marker, 1, 1},
-                                                        {rw, 0, 1, 1},
-                                                        {rw, unprobed_data, 0, 0},
-                                                        {nc, 0, 0, 1}}));
+    const auto [type, flaws, at_once] =
+        GENERATE(table<MemoryType, unsigned, u32>({{uc, unprobed_data, 1},
+                                                   {cc, unprobed_marker, 1},
+                                                   {rw, 0, 1},
+                                                   {rw, unprobed_data, 0},
+                                                   {nc, 0, 0}}));
     Rig rig(type, flaws);
     rig.store(1);
     rig.memory[1] = 7; // in the same line
     rig.caches.release(Scope::agent);
     CHECK(rig.load(1) == 1);
     CHECK(rig.memory[0] == at_once);
-    rig.caches.write_back_noncoherent();
-    CHECK(rig.memory[0] == after_kernel_fence);
-    rig.caches.release(Scope::system);
+    rig.caches.write_back();
     CHECK(rig.memory[0] == 1);
+    rig.store(2);
+    rig.caches.release(Scope::system);
+    CHECK(rig.memory[0] == 2);
     CHECK(rig.memory[1] == 7);
 }
 

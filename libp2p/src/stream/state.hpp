@@ -88,12 +88,12 @@ private:
 
     std::atomic<bool> failed_ = false;
     std::optional<Error> failure_; ///< is set once, under RingState::mutex
+    /// The last wait that was ordered to time out although the host had seen its marker.
+    std::atomic<std::uint64_t> arrived_unseen_ = 0;
 
     // Only the supervisor uses these.
     std::uint64_t watched_ = 0;
     Clock::time_point watched_since_;
-    /// The last wait that was ordered to time out although the host had seen its marker.
-    std::atomic<std::uint64_t> arrived_unseen_ = 0;
     std::optional<Worker> supervisor_;
 };
 

@@ -238,7 +238,7 @@ u64 Caches::update(unsigned unit, u64 address, unsigned size,
     return old;
 }
 
-void Caches::write_back(Frame& frame) {
+void Caches::clean(Frame& frame) {
     for (; frame.dirty_lines != 0; frame.dirty_lines &= frame.dirty_lines - 1) {
         const u64 line = std::countr_zero(frame.dirty_lines);
         for_each_run(std::exchange(frame.dirty[line], 0), [&](u64 first, u64 count) {
@@ -252,7 +252,7 @@ void Caches::drop_from_l2(const std::function<bool(const Page&)>& chosen, bool k
     for (auto next = l2_.begin(); next != l2_.end();) {
         const bool dropped = chosen(next->second.page);
         if (dropped && keep_writes)
-            write_back(next->second);
+            clean(next->second);
         next = dropped ? l2_.erase(next) : std::next(next);
     }
     forget_translations();
@@ -265,11 +265,9 @@ void Caches::invalidate(unsigned unit, Path path) {
     forget_translations();
 }
 
-void Caches::write_back_noncoherent() {
-    for (auto& [identity, frame] : l2_) {
-        if (frame.page.type == MemoryType::nc)
-            write_back(frame);
-    }
+void Caches::write_back() {
+    for (auto& [identity, frame] : l2_)
+        clean(frame);
 }
 
 void Caches::invalidate_noncoherent() {
@@ -291,17 +289,15 @@ void Caches::acquire(Scope scope) {
 }
 
 void Caches::release(Scope scope) {
-    if (scope != Scope::system)
-        return;
-    for (auto& [identity, frame] : l2_)
-        write_back(frame);
+    if (scope == Scope::system)
+        write_back();
 }
 
 void Caches::probe(std::span<const std::byte> bytes) {
     const auto start = reinterpret_cast<u64>(bytes.data());
     for (u64 page = start & ~(page_size - 1); page < start + bytes.size(); page += page_size) {
         if (auto node = l2_.extract(page)) {
-            write_back(node.mapped());
+            clean(node.mapped());
             forget_translations();
         }
     }

@@ -42,7 +42,7 @@ public:
 
     // What a kernel's instructions can do
     void invalidate(unsigned unit, Path path);
-    void write_back_noncoherent();
+    void write_back();
     void invalidate_noncoherent();
 
     // What the command processor can do
@@ -91,7 +91,7 @@ private:
     Frame* l2_frame(Translation& at, u64 offset, u64 size);
     void read_l2(Translation& at, u64 offset, std::span<std::byte> to);
     void write_l2(Translation& at, u64 offset, std::span<const std::byte> from);
-    static void write_back(Frame& frame);
+    static void clean(Frame& frame);
     void drop_from_l2(const std::function<bool(const Page&)>& chosen, bool keep_writes);
 
     unsigned flaws_ = 0;

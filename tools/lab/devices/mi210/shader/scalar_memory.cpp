@@ -47,8 +47,7 @@ void add_scalar_memory(Opcodes& opcodes) {
     opcodes["s_dcache_wb"] = opcodes["s_dcache_wb_vol"] = +[](Wave&, const Instruction&) {};
     opcodes["buffer_wbinvl1"] = opcodes["buffer_wbinvl1_vol"] =
         +[](Wave& w, const Instruction&) { w.caches().invalidate(w.unit, Path::vector); };
-    opcodes["buffer_wbl2"] =
-        +[](Wave& w, const Instruction&) { w.caches().write_back_noncoherent(); };
+    opcodes["buffer_wbl2"] = +[](Wave& w, const Instruction&) { w.caches().write_back(); };
     opcodes["buffer_invl2"] =
         +[](Wave& w, const Instruction&) { w.caches().invalidate_noncoherent(); };
 }
