@@ -22,6 +22,7 @@ struct Transfer {
     Half half = Half::none; ///< if set, the other half of the register is not touched
 };
 
+/// An empty name makes an opcode that no instruction has.
 struct Atomic {
     std::string name;     ///< in flat, global and buffer instructions; may be empty
     std::string lds_name; ///< in LDS instructions, without the type; may be empty
