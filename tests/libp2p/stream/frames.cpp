@@ -170,6 +170,7 @@ TEST_CASE("a persistent kernel plays out", "[.persistent]") {
 // one.
 TEST_CASE("a frame is fresh although a kernel has just read its slot", "[.caches]") {
     Rig rig({.slots = 1});
+    REQUIRE(rig.ring->pins()[0].info().placement == p2p::Placement::vram);
     rig.send();
     void* const slot = rig.take().data();
     for (unsigned n = 1; n <= 3; ++n) {
