@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "command.hpp"
 
-#include "events.hpp"
 #include "log.hpp"
 
 #include <algorithm>
@@ -61,6 +60,20 @@ void await_turn(const Queue& queue, WaitList list) {
     end.wait();
 }
 
+/// Forwards a command unchanged, but lets it report the failure of a step that it depends on.
+cl_int pass_on(const Command& command, WaitList list, const Forward& forward) {
+    if (all_settled())
+        return forward(command.blocking, list, command.event);
+    cl_event event = nullptr;
+    const cl_int result = forward(command.blocking, list, command.event ? &event : nullptr);
+    if (result != CL_SUCCESS || (!event && command.blocking == CL_FALSE))
+        return result;
+    Event last(event);
+    return guard(command.queue, command.call, [&](const Queue& /*queue*/) {
+        finish_enqueue(command, nullptr, std::move(last));
+    });
+}
+
 } // namespace
 
 cl_int admit(const Command& command) noexcept {
@@ -75,7 +88,7 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
     if (const cl_int error = admit(command); error != CL_SUCCESS)
         return error;
     if (std::none_of(uses.begin(), uses.end(), is_tracked))
-        return forward(command.blocking, command.list, command.event);
+        return pass_on(command, command.list, forward);
 
     cl_int result = CL_SUCCESS;
     const cl_int error = guard(command.queue, command.call, [&](const Queue& queue) {
@@ -90,7 +103,7 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
                 staged.emplace_back(buffer, &use);
         }
         if (staged.empty()) {
-            result = forward(command.blocking, list, command.event);
+            result = pass_on(command, list, forward);
             return;
         }
 
@@ -105,8 +118,7 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
             if (region.width != 0)
                 last = buffer->enqueue_send(queue, last.get(), region);
         }
-        finish_enqueue(command.type, std::move(first), std::move(last),
-                       command.blocking != CL_FALSE, command.event);
+        finish_enqueue(command, std::move(first), std::move(last));
     });
     return error != CL_SUCCESS ? error : result;
 }

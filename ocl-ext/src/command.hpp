@@ -3,19 +3,11 @@
 // or is queued behind a step (see step.hpp).
 #pragma once
 
+#include "events.hpp"
 #include "external_buffer.hpp"
 #include "upstream.hpp"
 
 namespace ocl {
-
-struct Command {
-    const char* call;
-    cl_command_type type;
-    cl_command_queue queue;
-    WaitList list;
-    cl_event* event;
-    cl_bool blocking = CL_FALSE;
-};
 
 /// A buffer that a command reads or writes.
 struct Use {
@@ -41,5 +33,42 @@ cl_int admit(const Command& command) noexcept;
 /// Calls admit() and forwards the command. It fails if a buffer belongs to another device. If the
 /// command writes to a bounce buffer, this also enqueues the copy to the real destination.
 cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward);
+
+/// Calls run(), unless the layer has nothing to add to any command.
+template <typename Function>
+cl_int run_if_needed(const Command& command, std::initializer_list<Use> uses, Function forward) {
+    if (nothing_to_add())
+        return forward(command.blocking, command.list, command.event);
+    return run(command, uses, std::cref(forward));
+}
+
+/// Runs a command that uses none of the layer's buffers. `arguments` are those of `function`
+/// between the queue and the wait list.
+template <typename Function, typename... Arguments>
+cl_int run_plain(const Command& command, Function function, Arguments... arguments) {
+    return run_if_needed(command, {}, [&](cl_bool /*block*/, WaitList after, cl_event* done) {
+        return function(command.queue, arguments..., after.count, after.events, done);
+    });
+}
+
+/// A run_plain() for the commands that map a buffer or an image. If one fails, nothing stays
+/// mapped.
+template <typename Function, typename... Arguments>
+void* run_map(const Command& command, cl_int* error, Function function, cl_mem mem,
+              Arguments... arguments) {
+    void* address = nullptr;
+    const cl_int result =
+        run_if_needed(command, {}, [&](cl_bool block, WaitList after, cl_event* done) {
+            cl_int code = CL_SUCCESS;
+            address = function(command.queue, mem, block, arguments..., after.count, after.events,
+                               done, &code);
+            return code;
+        });
+    if (result != CL_SUCCESS && address)
+        next.clEnqueueUnmapMemObject(command.queue, mem, address, 0, nullptr, nullptr);
+    if (error)
+        *error = result;
+    return result == CL_SUCCESS ? address : nullptr;
+}
 
 } // namespace ocl

@@ -25,7 +25,11 @@
     X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clEnqueueTask) \
     X(clEnqueueNativeKernel) \
     X(clCreateCommandQueue) X(clCreateCommandQueueWithProperties) \
-    X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) \
+    X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) X(clEnqueueMarker) \
+    X(clEnqueueWaitForEvents) X(clFinish) \
+    X(clEnqueueReadImage) X(clEnqueueWriteImage) X(clEnqueueCopyImage) X(clEnqueueFillImage) \
+    X(clEnqueueMapImage) X(clEnqueueSVMMemcpy) X(clEnqueueSVMMemFill) X(clEnqueueSVMMap) \
+    X(clEnqueueSVMUnmap) X(clEnqueueSVMMigrateMem) X(clEnqueueSVMFree) \
     X(clRetainEvent) X(clReleaseEvent) X(clGetEventInfo) X(clGetEventProfilingInfo) \
     X(clWaitForEvents) X(clSetEventCallback)
 

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
-// Makes several runtime commands look like one to the program, by overriding the command type, the
-// status and the profiling times of the last one's event.
+// Overrides the command type, the status and the profiling times of events. That makes several
+// runtime commands look like one to the program, and reports failures that the runtime never saw.
 #include "events.hpp"
+
+#include "upstream.hpp"
 
 #include <atomic>
 #include <mutex>
@@ -13,10 +15,13 @@ namespace ocl {
 
 namespace {
 
+/// The steps that a command depends on. It is null if they had all completed.
+using Steps = std::shared_ptr<const Upstream>;
+
 struct Override {
     cl_command_type type;
     std::shared_ptr<_cl_event> first; ///< null if the event is the only command
-    Verdict verdict;                  ///< may be null
+    Steps steps;
     /// The number of references that the program holds. After it has released them all, the runtime
     /// may reuse the handle for another event.
     unsigned references = 1;
@@ -48,26 +53,38 @@ std::optional<Override> look_up(cl_event event, int change = 0) {
     return entry;
 }
 
-Verdict verdict_of(cl_event event) {
+Steps steps_before(cl_event event) {
     const auto entry = none_overridden() ? std::nullopt : look_up(event);
-    return entry ? entry->verdict : nullptr;
+    return entry ? entry->steps : nullptr;
 }
 
-bool has_failed(const Verdict& verdict) { return verdict && *verdict < 0; }
+/// Corrects the status that the runtime gave. A command fails only once it has ended, because until
+/// then it may use the program's memory.
+cl_int correct(cl_int status, const Steps& steps) {
+    return status == CL_COMPLETE && steps ? verdict_on(*steps) : status;
+}
 
 } // namespace
 
-void finish_enqueue(cl_command_type type, Event first, Event last, bool blocking, cl_event* to,
-                    Verdict verdict) {
-    if (blocking)
-        wait_for(last);
-    if (!to)
+void finish_enqueue(const Command& command, Event first, Event last) {
+    const bool blocking = command.blocking != CL_FALSE;
+    if (!blocking && !command.event)
         return;
+    Upstream upstream = upstream_of(command.queue);
+    if (blocking) {
+        if (last)
+            wait_for(last);
+        throw_if_failed(upstream, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+    }
+    if (!command.event)
+        return;
+    Steps steps = upstream.empty() ? nullptr : std::make_shared<Upstream>(std::move(upstream));
     auto& all = immortal<Overrides>();
     const std::scoped_lock lock(all.mutex);
-    all.events.emplace(last.get(), Override{type, std::move(first), std::move(verdict)});
-    ++override_count;
-    *to = last.release();
+    // The kernel of a GPU's wait has an override already, because it came through the hooks.
+    all.events[last.get()] = {command.type, std::move(first), std::move(steps)};
+    override_count = all.events.size();
+    *command.event = last.release();
 }
 
 } // namespace ocl
@@ -92,10 +109,10 @@ cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void* to,
             return Answer{room, to, size_to}(entry->type);
     }
     const cl_int result = next.clGetEventInfo(event, name, room, to, size_to);
-    // The verdict is set before the event completes, so it is read afterwards.
-    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && result == CL_SUCCESS) {
-        if (const Verdict verdict = verdict_of(event); has_failed(verdict))
-            return Answer{room, to, size_to}(verdict->load());
+    // A step's failure is recorded before the event completes, so it is read afterwards.
+    if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && result == CL_SUCCESS && to) {
+        auto& status = *static_cast<cl_int*>(to);
+        status = correct(status, steps_before(event));
     }
     return result;
 }
@@ -105,7 +122,7 @@ cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
     if (result != CL_SUCCESS)
         return result;
     for (cl_event event : std::span(events, count)) {
-        if (has_failed(verdict_of(event)))
+        if (correct(CL_COMPLETE, steps_before(event)) < 0)
             return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     }
     return CL_SUCCESS;
@@ -116,17 +133,17 @@ cl_int clSetEventCallback(cl_event event, cl_int when,
     struct Relay {
         decltype(function) call;
         void* data;
-        Verdict verdict;
+        Steps steps;
     };
-    Verdict verdict = verdict_of(event);
-    if (!verdict || !function)
+    Steps steps = steps_before(event);
+    if (!steps || !function)
         return next.clSetEventCallback(event, when, function, data);
-    auto* const relay = new (std::nothrow) Relay{function, data, std::move(verdict)};
+    auto* const relay = new (std::nothrow) Relay{function, data, std::move(steps)};
     if (!relay)
         return CL_OUT_OF_HOST_MEMORY;
     const auto pass_on = [](cl_event of, cl_int status, void* given) {
         const std::unique_ptr<Relay> own(static_cast<Relay*>(given));
-        own->call(of, has_failed(own->verdict) ? own->verdict->load() : status, own->data);
+        own->call(of, correct(status, own->steps), own->data);
     };
     const cl_int result = next.clSetEventCallback(event, when, pass_on, relay);
     if (result != CL_SUCCESS)

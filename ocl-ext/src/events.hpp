@@ -3,18 +3,23 @@
 
 #include "runtime.hpp"
 
-#include <atomic>
-
 namespace ocl {
 
-/// Becomes negative if a command has failed although the runtime will complete its event.
-using Verdict = std::shared_ptr<std::atomic<cl_int>>;
+/// The arguments that all enqueue calls have in common.
+struct Command {
+    const char* call;
+    cl_command_type type;
+    cl_command_queue queue;
+    WaitList list;
+    cl_event* event;
+    cl_bool blocking = CL_FALSE;
+};
 
-/// Finishes an enqueue call that the layer implemented as several commands, from `first` to `last`.
-/// It waits for `last` if `blocking` is set. If the program asked for an event, it receives `last`,
-/// which then reports `type` as its command type and the start time of `first`, and the failure
-/// in `verdict` if there is one.
-void finish_enqueue(cl_command_type type, Event first, Event last, bool blocking, cl_event* to,
-                    Verdict verdict = nullptr);
+/// Finishes an enqueue call whose runtime commands reach from `first` to `last`. A blocking call
+/// waits for `last`, and throws if the queue has failed. If the program asked for an event, it
+/// receives `last`, which then reports the command's type, the start time of `first`, and the
+/// failure of any step that the command depends on. `first` is null if there is only one command,
+/// and `last` may be null if the runtime has blocked and the program asked for no event.
+void finish_enqueue(const Command& command, Event first, Event last);
 
 } // namespace ocl

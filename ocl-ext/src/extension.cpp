@@ -33,47 +33,55 @@ Kind& require(const Queue& queue, cl_mem mem) {
     return *buffer;
 }
 
-void wait_and_flush(const Queue& queue, cl_mem mem, std::optional<cl_uint> value, WaitList list,
-                    cl_event* event) {
-    auto& buffer = require<BusBuffer>(queue, mem);
-    buffer.use_on(queue.device);
-    follow(queue.handle, list);
-    Event gate = queue.join(list);
-    auto [tail, verdict] = enqueue_wait(queue, gate, buffer, value, event != nullptr);
-    finish_enqueue(CL_COMMAND_WAIT_SIGNAL_AMD, std::move(gate), std::move(tail), false, event,
-                   std::move(verdict));
+cl_int wait_and_flush(const Command& command, cl_mem mem, std::optional<cl_uint> value) {
+    return guard(command.queue, command.call, [&](const Queue& queue) {
+        auto& buffer = require<BusBuffer>(queue, mem);
+        buffer.use_on(queue.device);
+        follow(queue.handle, command.list);
+        Event gate = queue.join(command.list);
+        Event tail = enqueue_wait(queue, gate, buffer, value, command.event != nullptr);
+        finish_enqueue(command, std::move(gate), std::move(tail));
+    });
 }
 
 cl_int CL_API_CALL wait_signal(cl_command_queue handle, cl_mem mem, cl_uint value, cl_uint count,
                                const cl_event* list, cl_event* event) {
-    return guard(handle, "clEnqueueWaitSignalAMD", [&](const Queue& queue) {
-        wait_and_flush(queue, mem, value, {count, list}, event);
-    });
+    return wait_and_flush(
+        {"clEnqueueWaitSignalAMD", CL_COMMAND_WAIT_SIGNAL_AMD, handle, {count, list}, event}, mem,
+        value);
 }
 
 cl_int CL_API_CALL flush_buffer(cl_command_queue handle, cl_mem mem, cl_uint count,
                                 const cl_event* list, cl_event* event) {
-    return guard(handle, "clEnqueueFlushBufferGPUP2P", [&](const Queue& queue) {
-        wait_and_flush(queue, mem, std::nullopt, {count, list}, event);
-    });
+    return wait_and_flush(
+        {"clEnqueueFlushBufferGPUP2P", CL_COMMAND_WAIT_SIGNAL_AMD, handle, {count, list}, event},
+        mem, std::nullopt);
 }
 
 cl_int CL_API_CALL write_signal(cl_command_queue handle, cl_mem mem, cl_uint value, cl_ulong offset,
                                 cl_uint count, const cl_event* list, cl_event* event) {
-    return guard(handle, "clEnqueueWriteSignalAMD", [&](const Queue& queue) {
+    const Command command = {
+        "clEnqueueWriteSignalAMD", CL_COMMAND_WRITE_SIGNAL_AMD, handle, {count, list}, event};
+    return guard(handle, command.call, [&](const Queue& queue) {
         const auto& buffer = require<ExternalBuffer>(queue, mem);
         buffer.check_signal_offset(offset);
         follow(handle, {count, list});
         Event gate = queue.join({count, list});
         Event tail = buffer.enqueue_signal(queue, gate, value, offset);
-        finish_enqueue(CL_COMMAND_WRITE_SIGNAL_AMD, std::move(gate), std::move(tail), false, event);
+        finish_enqueue(command, std::move(gate), std::move(tail));
     });
 }
 
 cl_int CL_API_CALL make_resident(cl_command_queue handle, cl_uint mem_count, cl_mem* mems,
                                  cl_bool blocking, cl_bus_address_amd* addresses, cl_uint count,
                                  const cl_event* list, cl_event* event) {
-    return guard(handle, "clEnqueueMakeBuffersResidentAMD", [&](const Queue& queue) {
+    const Command command = {"clEnqueueMakeBuffersResidentAMD",
+                             CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD,
+                             handle,
+                             {count, list},
+                             event,
+                             blocking};
+    return guard(handle, command.call, [&](const Queue& queue) {
         if (!mems)
             throw Failure(CL_INVALID_MEM_OBJECT, "the list of buffers is null");
         if (!addresses || mem_count == 0)
@@ -90,8 +98,7 @@ cl_int CL_API_CALL make_resident(cl_command_queue handle, cl_uint mem_count, cl_
             found.push_back({pinned.surface.address().value, pinned.marker.address().value});
         }
         follow(handle, {count, list});
-        finish_enqueue(CL_COMMAND_MAKE_BUFFERS_RESIDENT_AMD, nullptr, queue.join({count, list}),
-                       blocking != CL_FALSE, event);
+        finish_enqueue(command, nullptr, queue.join(command.list));
         std::copy(found.begin(), found.end(), addresses);
     });
 }

@@ -60,7 +60,7 @@ private:
             return step.start(std::move(node.mapped()));
         // Record the failure immediately, because a job that depends on this step may already be
         // ready.
-        step.entry().close(true);
+        step.entry().close(status);
         post(std::move(node.mapped()), status);
     }
 
@@ -84,7 +84,7 @@ private:
 
     static void execute(std::unique_ptr<Step> step, cl_int status) {
         if (status < 0)
-            return step->finish(status);
+            return step->abandon(status);
         try {
             if (step->entry().upstream() == Outcome::failed)
                 throw Failure(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
@@ -145,22 +145,15 @@ Step::~Step() {
     if (finished_)
         return;
     // Without a tail, the call enqueued nothing that later commands could depend on.
-    entry_.close(!tails_.empty());
-    finish(CL_OUT_OF_RESOURCES);
+    finish(tails_.empty() ? CL_COMPLETE : CL_OUT_OF_RESOURCES);
 }
 
-void Step::finish(cl_int status) const {
+void Step::end(cl_int status, cl_int for_runtime) const {
     finished_ = true;
-    entry_.close(status < 0);
+    entry_.close(status);
     if (on_finish)
-        on_finish(status);
-    // The runtime fails every later command within this call, which may include another step's gate
-    // and tails. PoCL does not retain them meanwhile, so that step must not finish and release them
-    // until the call has returned. The lock is recursive because the call can run callbacks.
-    std::unique_lock one_at_a_time(immortal<std::recursive_mutex>(), std::defer_lock);
-    if (status < 0)
-        one_at_a_time.lock();
-    next.clSetUserEventStatus(done_.get(), status);
+        on_finish();
+    next.clSetUserEventStatus(done_.get(), for_runtime);
 }
 
 void Step::fail() const { finish(report_exception(context_, call_, CL_OUT_OF_RESOURCES)); }

@@ -7,6 +7,10 @@
 // The step starts when the gate completes, and the tail waits for the user event, so the runtime
 // keeps the queue in order. The tail must be a command for which ROCm sends a packet, because in
 // direct dispatch mode it is the hardware queue that waits for the user event.
+//
+// A step that fails completes its user event too, and only its ledger (see upstream.hpp) records
+// the failure. Failing the event would not stop the later commands on ROCm, and PoCL would free
+// them while it still uses them.
 #pragma once
 
 #include "upstream.hpp"
@@ -31,7 +35,9 @@ public:
     [[nodiscard]] WaitList wait_list() const { return {cl_uint(list_.size()), list_.data()}; }
 
     /// Lets the queue continue. A negative status fails the command.
-    void finish(cl_int status = CL_COMPLETE) const;
+    void finish(cl_int status = CL_COMPLETE) const { end(status, CL_COMPLETE); }
+    /// Ends a step whose gate has failed, so that the runtime is already failing what follows.
+    void abandon(cl_int status) const { end(status, status); }
     /// Reports the current exception, and fails the command.
     void fail() const;
 
@@ -44,10 +50,12 @@ public:
     /// Call this for each command that was enqueued with wait_list().
     void add_tail(const Event& tail) { tails_.push_back(retain(tail.get())); }
 
-    /// If set, this is called with the step's status, once the queue's ledger has recorded it.
-    std::function<void(cl_int)> on_finish;
+    /// If set, this is called once the queue's ledger has recorded the step's status.
+    std::function<void()> on_finish;
 
 private:
+    void end(cl_int status, cl_int for_runtime) const;
+
     cl_context context_;
     const char* call_;
     Mem mem_;

@@ -23,6 +23,7 @@ struct Ledger {
     std::uint64_t last = 0;
     std::set<std::uint64_t> pending;
     std::uint64_t first_failed = UINT64_MAX;
+    cl_int first_failure = CL_COMPLETE;
 };
 
 namespace {
@@ -68,14 +69,47 @@ Outcome Entry::upstream() const {
     return worst;
 }
 
-void Entry::close(bool failed) const {
+void Entry::close(cl_int status) const {
     const std::scoped_lock lock(immortal<Queues>().mutex);
     if (ledger_->pending.erase(number_) == 0)
         return;
-    if (failed)
-        ledger_->first_failed = std::min(ledger_->first_failed, number_);
-    else
+    if (status >= 0) {
         --unsettled_count;
+    } else if (number_ < ledger_->first_failed) {
+        ledger_->first_failed = number_;
+        ledger_->first_failure = status;
+    }
+}
+
+Upstream upstream_of(cl_command_queue queue) {
+    if (all_settled())
+        return {};
+    auto& all = immortal<Queues>();
+    const std::scoped_lock lock(all.mutex);
+    const auto found = all.states.find(queue);
+    if (found == all.states.end())
+        return {};
+    drop_completed(found->second.upstream);
+    return found->second.upstream;
+}
+
+cl_int verdict_on(const Upstream& upstream) {
+    if (upstream.empty())
+        return CL_COMPLETE;
+    const std::scoped_lock lock(immortal<Queues>().mutex);
+    for (const auto& [ledger, up_to] : upstream) {
+        if (ledger->first_failed == up_to)
+            return ledger->first_failure;
+        if (ledger->first_failed < up_to)
+            return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
+    }
+    return CL_COMPLETE;
+}
+
+void throw_if_failed(const Upstream& upstream, cl_int code) {
+    if (verdict_on(upstream) < 0)
+        throw Failure(code, "the queue depends on a wait, a signal or a bounce-buffer copy that "
+                            "failed: create a new queue");
 }
 
 void follow(cl_command_queue queue, WaitList list) {

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Tracks which steps (see step.hpp) each queue depends on: its own, and those of the queues whose
-// events it has waited for. The layer uses this to avoid sending data or a signal after a failed
-// step. It cannot rely on the runtime, because ROCm continues after a failed command, and PoCL does
-// the same for commands that are enqueued later.
+// events it has waited for. The runtime never learns that a step has failed, so this is how the
+// layer knows which calls and events must report a failure, and when to send nothing.
 #pragma once
 
 #include "runtime.hpp"
@@ -32,18 +31,26 @@ public:
     explicit Entry(cl_command_queue queue);
     Entry(const Entry&) = delete;
     Entry& operator=(const Entry&) = delete;
-    ~Entry() { close(false); }
+    ~Entry() { close(CL_COMPLETE); }
 
     /// Returns the worst outcome among the steps that this one depends on.
     [[nodiscard]] Outcome upstream() const;
-    /// Records the step's outcome. Calls after the first have no effect.
-    void close(bool failed) const;
+    /// Records the step's status. Calls after the first have no effect.
+    void close(cl_int status) const;
 
 private:
     std::shared_ptr<Ledger> ledger_;
     std::uint64_t number_ = 0;
     Upstream upstream_;
 };
+
+/// Returns the pending and failed steps that `queue` depends on.
+Upstream upstream_of(cl_command_queue queue);
+/// Returns a negative status if one of the steps has failed, and otherwise CL_COMPLETE. It is safe
+/// to use in a callback.
+cl_int verdict_on(const Upstream& upstream);
+/// Throws a Failure with `code` if one of the steps has failed.
+void throw_if_failed(const Upstream& upstream, cl_int code);
 
 /// Makes `queue` inherit the current dependencies of the queues that the events in `list` belong
 /// to.

@@ -26,7 +26,7 @@ struct Wait final : Step {
     /// an error. Returns false if it is still pending.
     bool settle() {
         try {
-            if (kernels && entry().upstream() == Outcome::failed) {
+            if (entry().upstream() == Outcome::failed) {
                 finish(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
                 return true;
             }
@@ -159,14 +159,9 @@ bool is_near(BusBuffer& buffer, std::uint64_t target) try {
     return false;
 }
 
-std::pair<Event, Verdict> wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait,
-                                      p2p::layer::SignalGate& kernels, std::uint32_t ticket,
-                                      bool wants_event) {
-    auto verdict = std::make_shared<std::atomic<cl_int>>(CL_COMPLETE);
-    wait->on_finish = [&kernels, ticket, verdict](cl_int status) {
-        *verdict = status;
-        kernels.release(ticket);
-    };
+Event wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait, p2p::layer::SignalGate& kernels,
+                  std::uint32_t ticket, bool wants_event) {
+    wait->on_finish = [&kernels, ticket] { kernels.release(ticket); };
     wait->kernels = &kernels;
     wait->ticket = ticket;
     // Without direct dispatch, ROCm completes a batch of commands all at once. The gate must not
@@ -178,13 +173,13 @@ std::pair<Event, Verdict> wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> 
                     wants_event ? &event : nullptr);
     Event tail = wants_event ? Event(static_cast<cl_event>(event)) : retain(wait->gate());
     submit(queue, std::move(wait), tail);
-    return {std::move(tail), std::move(verdict)};
+    return tail;
 }
 
 } // namespace
 
-std::pair<Event, Verdict> enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
-                                       std::optional<std::uint32_t> value, bool wants_event) {
+Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
+                   std::optional<std::uint32_t> value, bool wants_event) {
     immortal<Waiter>(); // start the thread now, while a failure can still be returned
     auto wait = std::make_unique<Wait>(
         queue, gate, buffer, value ? "clEnqueueWaitSignalAMD" : "clEnqueueFlushBufferGPUP2P");
@@ -196,7 +191,7 @@ std::pair<Event, Verdict> enqueue_wait(const Queue& queue, const Event& gate, Bu
     }
     Event tail = buffer.storage().acquire(queue, wait->wait_list());
     submit(queue, std::move(wait), tail);
-    return {std::move(tail), nullptr};
+    return tail;
 }
 
 void recheck_waits() { immortal<Waiter>().recheck(); }

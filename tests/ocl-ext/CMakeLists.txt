@@ -15,5 +15,5 @@ foreach(name caching copying incoherent)
   add_dependencies(ocl ${name}_layer)
 endforeach()
 
-add_library(slow_waiter MODULE layers/slow_waiter.cpp)
-target_link_libraries(slow_waiter PRIVATE ${CMAKE_DL_LIBS})
+add_library(slow_runtime MODULE layers/slow_runtime.cpp)
+target_link_libraries(slow_runtime PRIVATE ${CMAKE_DL_LIBS})

@@ -27,7 +27,7 @@ apart() {
 gpu_waits() {
     GPUP2P_WAIT=gpu catch "$1, gpu wait" "${@:2}" -# '[#waits]~[independent]~[.]'
     check "$1: the device passes the trial" test "$(grep -c 'the host waits' <<<"$included")" = 0
-    GPUP2P_WAIT=gpu GPUP2P_WAIT_TIMEOUT_MS=200 catch "$1, gpu wait" "${@:2}" '[gpu-timeout],no signal*[timeout]'
+    GPUP2P_WAIT=gpu GPUP2P_WAIT_TIMEOUT_MS=200 catch "$1, gpu wait" "${@:2}" '[gpu-timeout],no signal*[timeout],*of a failed wait'
     GPUP2P_WAIT=gpu catch "$1, gpu wait" "${@:2}" '[lost]'
     GPUP2P_WAIT=gpu catch "$1, gpu wait" "${@:2}" '[exit]'
 }

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: MIT
-// Tests which data and signals are still sent after a wait has failed. The runtimes differ in which
-// commands they run after a failure.
+// Tests how a program learns that a wait has failed, and which data and signals are still sent.
 #include "rig.hpp"
 
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 
 using namespace test;
 
 namespace {
+
+constexpr cl_int behind_a_failure = CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
 
 /// A pipeline from a card that sends nothing to a receiver, which starts with pattern(9) and a
 /// marker value of 1.
@@ -42,6 +44,112 @@ struct Pipeline : Rig {
 
 } // namespace
 
+TEST_CASE_METHOD(Pipeline, "a program without events learns of a failed wait", "[.timeout]") {
+    cl_mem result = holding(pattern(1));
+    REQUIRE_OK(wait_signal(queue, input, 1, 0, nullptr, nullptr));
+    for (int i = 0; i < 3; ++i)
+        REQUIRE_OK(add(result, input, 1));
+    if (GENERATE(true, false))
+        CHECK(clFinish(queue) == CL_OUT_OF_RESOURCES);
+
+    Words words(frame_words);
+    for (cl_mem mem : {result, input}) {
+        cl_event event = nullptr;
+        CHECK(clEnqueueReadBuffer(queue, mem, CL_TRUE, 0, frame_size, words.data(), 0, nullptr,
+                                  &event) == behind_a_failure);
+        cl_int error = CL_SUCCESS;
+        CHECK_FALSE(clEnqueueMapBuffer(queue, mem, CL_TRUE, CL_MAP_READ, 0, frame_size, 0, nullptr,
+                                       &event, &error));
+        CHECK(error == behind_a_failure);
+        CHECK_FALSE(event);
+    }
+    CHECK_THAT(messages(), contains("clEnqueueReadBuffer: the queue depends on a wait"));
+
+    cl_command_queue fresh = new_queue();
+    write(result, pattern(2), fresh);
+    CHECK_SAME(read(result, frame_words, fresh), pattern(2));
+    CHECK(clFinish(fresh) == CL_SUCCESS);
+}
+
+TEST_CASE_METHOD(Pipeline, "the events behind a failed wait fail, and earlier ones do not",
+                 "[.timeout]") {
+    cl_mem result = holding(pattern(1));
+    cl_event go = user_event();
+    cl_event good = wait(input, 0, queue, {go});
+    cl_event earlier = nullptr;
+    REQUIRE_OK(add(result, input, 1, queue, &earlier));
+    own(earlier);
+    cl_event bad = wait(input, 1);
+    cl_event kernel = nullptr;
+    REQUIRE_OK(add(result, input, 1, queue, &kernel));
+    own(kernel);
+    static std::atomic<cl_int> reported;
+    reported = CL_QUEUED;
+    const auto note = [](cl_event, cl_int status, void*) { reported = status; };
+    REQUIRE_OK(clSetEventCallback(kernel, CL_COMPLETE, note, nullptr));
+    cl_event next_wait = wait(input, 0);
+    REQUIRE_OK(clSetUserEventStatus(go, CL_COMPLETE));
+
+    for (cl_event event : {bad, kernel, next_wait}) {
+        CHECK(clWaitForEvents(1, &event) == behind_a_failure);
+        CHECK(status_of(event) < 0);
+    }
+    REQUIRE(eventually([] { return reported != CL_QUEUED; }));
+    CHECK(reported < 0);
+    CHECK(completes(good));
+    CHECK(completes(earlier));
+
+    // A command may use the program's memory until it has ended, so it must not fail before that.
+    cl_event later = user_event();
+    cl_event held = nullptr;
+    REQUIRE_OK(clEnqueueMarkerWithWaitList(queue, 1, &later, &held));
+    CHECK(status_of(own(held)) > CL_COMPLETE);
+    REQUIRE_OK(clSetUserEventStatus(later, CL_COMPLETE));
+    CHECK(clWaitForEvents(1, &held) == behind_a_failure);
+}
+
+TEST_CASE_METHOD(Pipeline, "commands on images learn of a failed wait", "[.timeout]") {
+    const cl_image_format format = {CL_R, CL_UNSIGNED_INT32};
+    cl_image_desc shape = {};
+    shape.image_type = CL_MEM_OBJECT_IMAGE2D;
+    shape.image_width = shape.image_height = 16;
+    cl_mem image = clCreateImage(context, CL_MEM_READ_WRITE, &format, &shape, nullptr, nullptr);
+    REQUIRE(image);
+    const std::size_t origin[] = {0, 0, 0};
+    const std::size_t size[] = {16, 16, 1};
+    Words words = pattern(3, 256);
+    REQUIRE_OK(clEnqueueWriteImage(other, image, CL_TRUE, origin, size, 0, 0, words.data(), 0,
+                                   nullptr, nullptr));
+
+    cl_event waited = wait(input, 1);
+    CHECK(clEnqueueReadImage(other, image, CL_TRUE, origin, size, 0, 0, words.data(), 1, &waited,
+                             nullptr) == behind_a_failure);
+    std::size_t pitch = 0;
+    cl_int error = CL_SUCCESS;
+    CHECK_FALSE(clEnqueueMapImage(queue, image, CL_TRUE, CL_MAP_READ, origin, size, &pitch, nullptr,
+                                  0, nullptr, nullptr, &error));
+    CHECK(error == behind_a_failure);
+    CHECK(clFinish(queue) == CL_OUT_OF_RESOURCES);
+    clReleaseMemObject(image);
+}
+
+TEST_CASE_METHOD(Pipeline, "commands on shared virtual memory learn of a failed wait",
+                 "[.timeout]") {
+    void* shared = clSVMAlloc(context, CL_MEM_READ_WRITE, frame_size, 0);
+    REQUIRE(shared);
+    Words words = pattern(4);
+    REQUIRE_OK(
+        clEnqueueSVMMemcpy(other, CL_TRUE, shared, words.data(), frame_size, 0, nullptr, nullptr));
+
+    cl_event waited = wait(input, 1);
+    CHECK(clEnqueueSVMMemcpy(other, CL_TRUE, words.data(), shared, frame_size, 1, &waited,
+                             nullptr) == behind_a_failure);
+    CHECK(clEnqueueSVMMap(queue, CL_TRUE, CL_MAP_READ, shared, frame_size, 0, nullptr, nullptr) ==
+          behind_a_failure);
+    CHECK(clFinish(queue) == CL_OUT_OF_RESOURCES);
+    clSVMFree(context, shared);
+}
+
 TEST_CASE_METHOD(Pipeline, "no signal follows a wait that timed out", "[.timeout]") {
     cl_event waited = wait(input, 1);
     if (GENERATE(false, true))
@@ -63,6 +171,9 @@ TEST_CASE_METHOD(Pipeline, "no staged copy follows a wait that timed out", "[.st
     REQUIRE_OK(add(output, input, 1, queue, &sent));
     expect_refused(own(sent));
     CHECK_SAME(surface(), pattern(9));
+
+    write(output, pattern(5), new_queue());
+    CHECK_SAME(surface(), pattern(5));
 }
 
 TEST_CASE_METHOD(Pipeline, "no signal of another queue follows a failed wait through events",

@@ -139,7 +139,6 @@ cl_event Rig::signal(cl_mem mem, cl_uint value, cl_command_queue on, cl_ulong of
 
 cl_int Rig::add(cl_mem to, cl_mem from, cl_uint amount, cl_command_queue on, cl_event* event) {
     if (!add_) {
-        // tools/lab/devices/mi210/kernels.cpp stands in for this kernel, by its name.
         const char* source = "kernel void add(global uint* to, global const uint* from, uint n) {"
                              "    to[get_global_id(0)] = from[get_global_id(0)] + n;"
                              "}";

@@ -139,7 +139,7 @@ cl_int clSetKernelArgSVMPointer(cl_kernel kernel, cl_uint index, const void* val
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                               const size_t* offset, const size_t* global, const size_t* local,
                               cl_uint count, const cl_event* list, cl_event* event) {
-    if (!listed.may_contain(kernel) && (list == nullptr || all_settled()))
+    if (!listed.may_contain(kernel) && ((list == nullptr && event == nullptr) || all_settled()))
         return next.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, count, list,
                                            event);
     return launch_tracked(queue, kernel, rank, offset, global, local, count, list, event);

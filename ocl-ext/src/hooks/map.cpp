@@ -2,7 +2,6 @@
 // Hooks for mapping and migration. The layer maps a bus-addressable buffer in place and never
 // migrates it, because the runtime could overwrite the card's newer data with a stale copy.
 #include "command.hpp"
-#include "events.hpp"
 #include "log.hpp"
 
 #include <algorithm>
@@ -31,23 +30,24 @@ void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, s
                       "the buffer's flags do not allow this kind of host access");
 }
 
+/// Runs a command that the layer implements itself.
+template <typename Body>
+cl_int run_own(const Command& command, Body body) {
+    const cl_int error = admit(command);
+    return error != CL_SUCCESS ? error : guard(command.queue, command.call, body);
+}
+
 } // namespace
 
 void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                          size_t offset, size_t size, cl_uint count, const cl_event* list,
                          cl_event* event, cl_int* error) {
-    const cl_int admission =
-        admit({__func__, CL_COMMAND_MAP_BUFFER, handle, {count, list}, event, blocking});
-    if (admission != CL_SUCCESS) {
-        if (error)
-            *error = admission;
-        return nullptr;
-    }
+    const Command command = {__func__, CL_COMMAND_MAP_BUFFER, handle, {count, list}, event,
+                             blocking};
     if (!find_buffer(mem))
-        return next.clEnqueueMapBuffer(handle, mem, blocking, flags, offset, size, count, list,
-                                       event, error);
+        return run_map(command, error, next.clEnqueueMapBuffer, mem, flags, offset, size);
     void* result = nullptr;
-    const cl_int code = guard(handle, "clEnqueueMapBuffer", [&](const Queue& queue) {
+    const cl_int code = run_own(command, [&](const Queue& queue) {
         auto* buffer = find<BusBuffer>(mem);
         if (!buffer)
             throw Failure(CL_INVALID_OPERATION, "an external buffer cannot be mapped");
@@ -55,8 +55,7 @@ void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, 
         const p2p::Pin& surface = use(queue, *buffer).surface;
         surface.check();
         void* address = &surface.map()[offset];
-        finish_enqueue(CL_COMMAND_MAP_BUFFER, nullptr, queue.join({count, list}),
-                       blocking != CL_FALSE, event);
+        finish_enqueue(command, nullptr, queue.join(command.list));
         buffer->add_mapping(address);
         result = address;
     });
@@ -67,13 +66,11 @@ void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, 
 
 cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* address, cl_uint count,
                                const cl_event* list, cl_event* event) {
-    if (const cl_int error =
-            admit({__func__, CL_COMMAND_UNMAP_MEM_OBJECT, handle, {count, list}, event}))
-        return error;
+    const Command command = {__func__, CL_COMMAND_UNMAP_MEM_OBJECT, handle, {count, list}, event};
     auto* buffer = find<BusBuffer>(mem);
     if (!buffer)
-        return next.clEnqueueUnmapMemObject(handle, mem, address, count, list, event);
-    return guard(handle, "clEnqueueUnmapMemObject", [&](const Queue& queue) {
+        return run_plain(command, next.clEnqueueUnmapMemObject, mem, address);
+    return run_own(command, [&](const Queue& queue) {
         use(queue, *buffer);
         // The CPU's writes reached the GPU over PCIe, so they need the same flush as a card's.
         store_fence();
@@ -81,19 +78,18 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
         Event done = buffer->storage().acquire(queue, {count, list});
         if (!buffer->remove_mapping(address))
             throw Failure(CL_INVALID_VALUE, "the buffer is not mapped at that address");
-        finish_enqueue(CL_COMMAND_UNMAP_MEM_OBJECT, nullptr, std::move(done), false, event);
+        finish_enqueue(command, nullptr, std::move(done));
     });
 }
 
 cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, const cl_mem* mems,
                                   cl_mem_migration_flags flags, cl_uint count, const cl_event* list,
                                   cl_event* event) {
-    if (const cl_int error =
-            admit({__func__, CL_COMMAND_MIGRATE_MEM_OBJECTS, handle, {count, list}, event}))
-        return error;
+    const Command command = {
+        __func__, CL_COMMAND_MIGRATE_MEM_OBJECTS, handle, {count, list}, event};
     if (!mems || std::none_of(mems, mems + mem_count, find_buffer))
-        return next.clEnqueueMigrateMemObjects(handle, mem_count, mems, flags, count, list, event);
-    return guard(handle, "clEnqueueMigrateMemObjects", [&](const Queue& queue) {
+        return run_plain(command, next.clEnqueueMigrateMemObjects, mem_count, mems, flags);
+    return run_own(command, [&](const Queue& queue) {
         if (flags & ~cl_mem_migration_flags{CL_MIGRATE_MEM_OBJECT_HOST |
                                             CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED})
             throw Failure(CL_INVALID_VALUE, "the migration flags are not valid");
@@ -109,6 +105,6 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, co
                          ? queue.join({count, list})
                          : enqueue("migrate buffers", next.clEnqueueMigrateMemObjects, handle,
                                    cl_uint(others.size()), others.data(), flags, count, list);
-        finish_enqueue(CL_COMMAND_MIGRATE_MEM_OBJECTS, nullptr, std::move(done), false, event);
+        finish_enqueue(command, nullptr, std::move(done));
     });
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// For LD_PRELOAD: pauses the layer's waiter thread whenever it releases a lock, also inside the
-// OpenCL runtime. That makes races with the layer's other threads happen every time.
+// For LD_PRELOAD: pauses the OpenCL runtime's own threads whenever they release a lock. That makes
+// their races with the layer's threads likely.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/prctl.h>
@@ -15,7 +15,7 @@ extern "C" [[gnu::visibility("default")]] int pthread_mutex_unlock(pthread_mutex
     const int result = unlock(mutex);
     std::array<char, 16> name{};
     ::prctl(PR_GET_NAME, name.data());
-    if (std::string_view(name.data()) == "gpup2p-wait")
-        ::usleep(15000);
+    if (::gettid() != ::getpid() && !std::string_view(name.data()).starts_with("gpup2p"))
+        ::usleep(2000);
     return result;
 }
