@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "runtime.hpp"
 
+#include "upstream.hpp"
+
 namespace ocl {
 
 void check(cl_int code, const char* action) {
@@ -56,7 +58,9 @@ Event Queue::join(WaitList list) const {
 void Queue::flush() const { check(next.clFlush(handle), "flush the queue"); }
 
 Owned<cl_command_queue> private_queue(cl_context context, cl_device_id device) {
-    return create("create a queue", next.clCreateCommandQueue, context, device, 0);
+    auto queue = create("create a queue", next.clCreateCommandQueue, context, device, 0);
+    forget_queue(queue.get());
+    return queue;
 }
 
 Owned<cl_program> build(cl_context context, const char* source, cl_device_id device) {

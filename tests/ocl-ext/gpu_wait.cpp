@@ -29,6 +29,26 @@ TEST_CASE_METHOD(Rig, "a kernel's wait that times out fails its event in every v
     CHECK_THAT(messages(), contains("timed out with the marker at 0, waiting for 1"));
 }
 
+// The layer prepares each buffer on a queue of its own, which may get a released queue's handle.
+TEST_CASE_METHOD(Rig, "a kernel waits for buffers that are made after a queue has failed",
+                 "[.gpu-after-failure]") {
+    for (int round = 0; round < 4; ++round) {
+        cl_mem silent = bus_buffer();
+        cl_command_queue failed = clCreateCommandQueue(context, devices.front(), 0, nullptr);
+        REQUIRE_OK(wait_signal(failed, silent, 1, 0, nullptr, nullptr));
+        CHECK(clFinish(failed) == CL_OUT_OF_RESOURCES);
+        release(silent);
+        REQUIRE(eventually([&] {
+            return info<cl_uint>(clGetCommandQueueInfo, failed, CL_QUEUE_REFERENCE_COUNT) == 1;
+        }));
+        REQUIRE_OK(clReleaseCommandQueue(failed));
+
+        cl_mem mem = bus_buffer();
+        card->signal(resident(mem).marker_bus_address, 1);
+        CHECK(completes(wait(mem, 1)));
+    }
+}
+
 TEST_CASE_METHOD(Rig, "a marker may be lowered as soon as a kernel's wait has ended",
                  "[.gpu-timeout]") {
     cl_mem mem = bus_buffer();
