@@ -62,6 +62,8 @@ TEST_CASE_METHOD(Pipeline, "a program without events learns of a failed wait", "
                                        &event, &error));
         CHECK(error == behind_a_failure);
         CHECK_FALSE(event);
+        CHECK(clFinish(queue) == CL_OUT_OF_RESOURCES);
+        CHECK(info<cl_uint>(clGetMemObjectInfo, mem, CL_MEM_MAP_COUNT) == 0);
     }
     CHECK_THAT(messages(), contains("clEnqueueReadBuffer: the queue depends on a wait"));
 
