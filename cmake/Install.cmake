@@ -17,6 +17,7 @@ string(REGEX REPLACE "/$" "" pkgconfig_to_prefix "${pkgconfig_to_prefix}")
 configure_file(${packaging}/gpup2p.pc.in ${generated}/gpup2p.pc @ONLY)
 install(FILES ${generated}/gpup2p.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+# A program that asks for an earlier minor version still builds, although the soname differs.
 write_basic_package_version_file(${generated}/gpup2pConfigVersion.cmake
                                  COMPATIBILITY SameMajorVersion)
 install(FILES ${generated}/gpup2pConfigVersion.cmake DESTINATION ${cmake_folder})

@@ -3,6 +3,6 @@
 #ifndef GPUP2P_VERSION_H
 #define GPUP2P_VERSION_H
 
-#define GPUP2P_MODULE_VERSION "0.2.0"
+#define GPUP2P_MODULE_VERSION "0.3.0"
 
 #endif

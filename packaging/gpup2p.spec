@@ -10,7 +10,7 @@
 %global about gpup2p lets a PCIe card write straight into a GPU's VRAM.
 
 Name:           gpup2p
-Version:        0.2.0
+Version:        0.3.0
 Release:        1%{?dist}
 Summary:        Peer-to-peer DMA to GPU memory
 # The command links libpci.
@@ -201,5 +201,8 @@ dkms install %{name}/%{version} ||
 %{_libdir}/gstreamer-1.0/*
 
 %changelog
+* Sat Jan 02 2027 The gpup2p project <gpup2p@packages.invalid> - 0.3.0-1
+- The library is now libp2p.so.0.3: rebuild your programs. See CHANGELOG.md.
+
 * Tue Dec 29 2026 The gpup2p project <gpup2p@packages.invalid> - 0.2.0-1
 - Package gpup2p as RPMs.

@@ -34,5 +34,5 @@ install(FILES ${files} ${destination})
 if(GPUP2P_WHEEL) # a wheel brings its own libp2p
   # A conda environment's lib folder has a newer libstdc++, which a later import may need.
   set_target_properties(gpup2p_python PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/../../..")
-  install(FILES $<TARGET_FILE:p2p> RENAME libp2p.so.0 ${destination})
+  install(FILES $<TARGET_FILE:p2p> RENAME $<TARGET_SONAME_FILE_NAME:p2p> ${destination})
 endif()

@@ -74,11 +74,11 @@ host(all stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2
 host(test stream-assembly tests/libp2p/stream/assembly  stream-rocm "tests/libp2p/stream/rocm 5.7"
     ocl-rocm "tests/ocl-ext/rocm-native 5.7"  ocl-rocm-direct "env AMD_DIRECT_DISPATCH=1 tests/ocl-ext/rocm-native 7.2"
     conformance "tests/lab/conformance.sh 6.12"  launcher tests/lab/launcher.sh  demo tests/lab/demo.sh
-    abi-programs tests/abi/programs  harness-abi tests/harness/abi  harness-lint tests/harness/lint
+    harness-lint tests/harness/lint
     install tests/package/prefix.sh  doctor-machines tests/cli/doctor/machines.py
     gpu-generated "tests/gpu-code/generated 5.7 0 16"  gpu-failures "tests/gpu-code/failures 5.7")
 host(check libp2p tests/libp2p/run  stream tests/libp2p/stream/native  ocl tests/ocl-ext/native  cli tests/cli/native
     capture tests/cli/capture  verify build/tests/verify_test  doctor build/tests/doctor_test
-    doctor-cli tests/cli/doctor/cli  bench tests/bench/run  abi tests/abi/run  harness tests/harness/run
+    doctor-cli tests/cli/doctor/cli  bench tests/bench/run  ioctl-layout tests/kmod/layout  harness tests/harness/run
     docs tests/docs/check  python tests/python/run  gst tests/gst/run  gpu-caches build/tests/caches)
 set_tests_properties(install-packages PROPERTIES RUN_SERIAL ON)

@@ -4,7 +4,8 @@
 # for.
 . tests/support/check.sh
 . tests/package/namespace.sh
-refresh=/usr/src/gpup2p-$(sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)/packaging/dkms/refresh
+version=$(sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
+refresh=/usr/src/gpup2p-$version/packaging/dkms/refresh
 
 builds_in_place() {
     rm -rf build/kmod/host
@@ -17,7 +18,7 @@ installs() {
     make install
     says '^gpup2p gpup2p_ttm$' modules "$installed"
     says '^gpup2p:' getent group gpup2p
-    says ' /usr/local/lib/libp2p.so.0$' ldconfig --print-cache
+    says " /usr/local/lib/libp2p.so.${version%.*}\$" ldconfig --print-cache
 }
 
 builds_a_vendors_module() {

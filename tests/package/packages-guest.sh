@@ -3,7 +3,7 @@
 # Installs, uses and removes the packages in a guest, with the checkout hidden.
 . tests/support/check.sh
 [ -n "${LAB_CHECKOUT:-}" ] || exit 2
-packages=(gpup2p-dkms libp2p0 libgpup2p-dev gpup2p-opencl gpup2p-tools python3-gpup2p gstreamer1.0-gpup2p)
+packages=(gpup2p-dkms libp2p0.3 libgpup2p-dev gpup2p-opencl gpup2p-tools python3-gpup2p gstreamer1.0-gpup2p)
 kernel=/lib/modules/$(uname -r)
 
 # Besides the packages, copy only what a vendor would supply: the card's tool and driver.

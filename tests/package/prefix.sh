@@ -22,6 +22,8 @@ installs() {
 versions_agree() {
     says "^gpup2p \($version\)" head -1 debian/changelog
     says "^Version: +$version\$" cat packaging/gpup2p.spec
+    says "SONAME +libp2p.so.${version%.*}\$" objdump -p "$prefix/lib/libp2p.so"
+    says "^Package: libp2p${version%.*}\$" cat debian/control
     tools/lab/run --no-build --build-only
     for module in build/kmod/6.12/gpup2p{,_ttm,_amd_rdma}.ko; do
         says "^$version\$" /sbin/modinfo -F version "$module"

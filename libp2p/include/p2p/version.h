@@ -11,7 +11,7 @@
 /** The first number of the headers' version. */
 #define P2P_VERSION_MAJOR 0
 /** The second number of the headers' version. */
-#define P2P_VERSION_MINOR 2
+#define P2P_VERSION_MINOR 3
 /** The third number of the headers' version. */
 #define P2P_VERSION_PATCH 0
 
@@ -25,7 +25,7 @@ extern "C" {
 #endif
 
 /**
- * Returns the loaded library's version as a static string, such as "0.2.0". It may be newer than
+ * Returns the loaded library's version as a static string, such as "0.3.0". It may be newer than
  * the headers that the program was built with.
  */
 P2P_API const char* p2p_version(void);
