@@ -8,14 +8,20 @@ add_library(gpup2p_common INTERFACE)
 target_include_directories(gpup2p_common INTERFACE ${PROJECT_SOURCE_DIR}/libp2p/src/common)
 target_link_libraries(gpup2p_common INTERFACE gpup2p_uapi)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(gpup2p ${sources})
+# support/ includes nothing of commands/. No command includes another's files, except that report
+# builds on doctor.
+file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp support/*.cpp)
+add_executable(gpup2p main.cpp ${sources})
 target_include_directories(gpup2p PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(gpup2p SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 target_compile_definitions(gpup2p PRIVATE GPUP2P_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpup2p PRIVATE p2p gpup2p_common CLI11::CLI11 nlohmann_json::nlohmann_json
                                      Threads::Threads ${CMAKE_DL_LIBS})
 
-# A command that has its own libraries or many files has a subfolder, whose CMakeLists.txt adds its
+# A part that has its own libraries or many files has a subfolder, whose CMakeLists.txt adds its
 # sources to this target.
-gpup2p_add_folders()
+file(GLOB list_files CONFIGURE_DEPENDS commands/*/CMakeLists.txt support/*/CMakeLists.txt)
+foreach(list_file IN LISTS list_files)
+  cmake_path(GET list_file PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Parses the command line, runs the subcommand, and converts errors to messages and exit statuses.
-#include "command.hpp"
-#include "json.hpp"
+#include "support/command.hpp"
+#include "support/json.hpp"
 
 #include <p2p/error.hpp>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "doctor/report.hpp"
+#include "commands/doctor/report.hpp"
 
 #include <sstream>
 

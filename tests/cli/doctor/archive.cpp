@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // The parts of `gpup2p report` that need no running machine.
-#include "report/archive.hpp"
+#include "commands/report/archive.hpp"
 #include "board.hpp"
-#include "report/privacy.hpp"
-#include "report/saved.hpp"
+#include "commands/report/privacy.hpp"
+#include "commands/report/saved.hpp"
 
 #include <p2p/error.hpp>
 

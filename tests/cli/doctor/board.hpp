@@ -3,7 +3,7 @@
 // hardware. The offsets are those of the PCIe specification.
 #pragma once
 
-#include "doctor/report.hpp"
+#include "commands/doctor/report.hpp"
 #include "support/catch.hpp"
 
 #include <cstdio>

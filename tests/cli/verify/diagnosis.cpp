@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Plants each fault of a data path in seeded random transfers, and checks its diagnosis.
-#include "verify/diagnosis.hpp"
+#include "support/verify/diagnosis.hpp"
 
 #include "support/catch.hpp"
-#include "verify/expectation.hpp"
+#include "support/verify/expectation.hpp"
 
 #include <algorithm>
 #include <random>

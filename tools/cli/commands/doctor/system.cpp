@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+// Reads the running system's Linux kernel configuration, modules, NUMA distances and OpenCL setup.
+#include "files.hpp"
+#include "gpu_drivers.hpp"
+#include "machine.hpp"
+#include "routes.hpp"
+#include "support/loader.hpp"
+#include "words.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <set>
+
+namespace doctor {
+namespace {
+
+void read_kernel(System& system) {
+    utsname names{};
+    ::uname(&names);
+    system.release = names.release;
+    std::sscanf(names.release, "%u.%u", &system.version.first, &system.version.second);
+
+    const fs::path folder = "/lib/modules/" + system.release;
+    std::string config;
+    for (const fs::path& path :
+         {fs::path("/boot/config-" + system.release), folder / "config", folder / "build/.config"})
+        config = config.empty() ? contents(path) : config;
+    if (!config.empty()) {
+        system.p2pdma = contains(config, "\nCONFIG_PCI_P2PDMA=y");
+        system.move_notify = contains(config, "\nCONFIG_DMABUF_MOVE_NOTIFY=y");
+    } else if (const std::string symbols = contents("/proc/kallsyms"); !symbols.empty()) {
+        system.p2pdma = contains(symbols, " pci_p2pdma_distance_many\n");
+    }
+
+    const std::string cpu = contents("/proc/cpuinfo");
+    system.cpu_forwards = contains(after(cpu, "vendor_id"), "AuthenticAMD") &&
+                          to_number(after(cpu, "cpu family\t:")) >= 0x17;
+    // Linux hides this CPU flag unless memory encryption is active.
+    system.encrypts_memory = contains(after(cpu, "\nflags") + " ", " sme ");
+}
+
+void read_modules(System& system) {
+    const fs::path folder = "/lib/modules/" + system.release;
+    const std::string installed = contents(folder / "modules.dep");
+    std::set<std::string> names = {"gpup2p"};
+    for (const auto& route : p2p::detail::routes_by_id)
+        names.emplace(route.module);
+    for (const auto& driver : p2p::detail::gpu_drivers)
+        names.emplace(driver.module);
+    for (const std::string& name : names) {
+        const fs::path state = "/sys/module/" + name;
+        system.modules[name] = {.loaded = present(state),
+                                .installed = contains(installed, "/" + name + ".ko"),
+                                .out_of_tree = contains(contents(state / "taint"), "O")};
+    }
+    system.headers = present(folder / "build/Makefile");
+    system.dkms = present("/usr/sbin/dkms") || present("/usr/bin/dkms");
+    system.in_dkms = present("/var/lib/dkms/gpup2p");
+
+    // The variable's four bytes of attributes come before its value.
+    const std::string secure_boot =
+        contents("/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c");
+    const std::string lockdown = contents("/sys/kernel/security/lockdown");
+    system.needs_signature = (secure_boot.size() == 5 && secure_boot.back() == 1) ||
+                             (!lockdown.empty() && !contains(lockdown, "[none]")) ||
+                             first_line("/sys/module/module/parameters/sig_enforce") == "Y";
+}
+
+void read_numa(System& system) {
+    const fs::path folder = "/sys/devices/system/node";
+    std::map<int, std::string> rows;
+    for (const std::string& name : entries(folder, "node"))
+        rows[static_cast<int>(to_number(name.substr(4)))] = contents(folder / name / "distance");
+    for (const auto& [from, row] : rows) {
+        std::istringstream distances(row);
+        for (const auto& to : rows)
+            distances >> system.numa_distance[{from, to.first}];
+    }
+}
+
+/// Returns the file that the dynamic linker would load for `name`, or an empty path.
+fs::path library_file(const char* name, const char* symbol) {
+    void* library = ::dlopen(name, RTLD_LAZY | RTLD_LOCAL);
+    Dl_info info{};
+    if (!library || ::dladdr(::dlsym(library, symbol), &info) == 0)
+        return {};
+    std::error_code ignored;
+    return fs::canonical(info.dli_fname, ignored);
+}
+
+void read_kfd(System& system) {
+    struct Version {
+        std::uint32_t major, minor;
+    } version = {};
+    const int kfd = ::open("/dev/kfd", O_RDWR | O_CLOEXEC);
+    // This is AMDKFD_IOC_GET_VERSION. Its header is not included, because it expects libdrm's
+    // header under a different path.
+    if (kfd >= 0 && ::ioctl(kfd, _IOR('K', 1, Version), &version) == 0)
+        system.kfd_exports = std::pair(version.major, version.minor) >= std::pair(1U, 12U);
+    system.kfd_missing = present("/sys/class/kfd/kfd") && !present("/dev/kfd");
+    system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
+}
+
+void read_opencl(System& system) {
+    system.loader = library_file("libOpenCL.so.1", "clGetPlatformIDs");
+    system.loader_layers = cli::takes_layers(system.loader);
+
+    // AMD's packages install a version file next to lib/. For Debian's packages, the version is
+    // only in dpkg's database.
+    const fs::path hsa = library_file("libhsa-runtime64.so.1", "hsa_init");
+    system.rocm = first_line(hsa.empty() ? "/opt/rocm/.info/version"
+                                         : hsa.parent_path() / "../.info/version");
+    if (!system.rocm.empty() || hsa.empty())
+        return;
+    const std::string packages = contents("/var/lib/dpkg/status");
+    const std::size_t entry = packages.find("Package: libhsa-runtime64-1\n");
+    system.rocm = hsa.string().starts_with("/usr/lib/") && entry != std::string::npos
+                      ? after(packages.substr(entry), "\nVersion: ")
+                      : "with " + hsa.filename().string();
+}
+
+} // namespace
+
+System read_system() {
+    System system;
+    read_kernel(system);
+    read_modules(system);
+    read_numa(system);
+    read_kfd(system);
+    read_opencl(system);
+    return system;
+}
+
+} // namespace doctor

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+// gpup2p pin: pins a buffer and a marker, prints their bus addresses, and keeps them pinned until a
+// command exits or a signal arrives.
+#include "card_activity.hpp"
+#include "support/card_environment.hpp"
+#include "support/describe.hpp"
+#include "support/dump_file.hpp"
+#include "support/hold.hpp"
+#include "support/memory_options.hpp"
+
+#include <p2p/stop.hpp>
+
+#include <array>
+#include <iomanip>
+#include <utility>
+
+namespace {
+
+struct Target {
+    p2p::Pin surface;
+    p2p::Marker marker;
+};
+
+void print_text(const p2p::PeerInfo& peer, const Target& target) {
+    const p2p::PinInfo& info = target.surface.info();
+    std::cout << "peer       " << cli::describe(peer) << '\n'
+              << "surface    " << cli::describe({info.segments[0].address, info.size}) << '\n'
+              << "marker     " << to_string(target.marker.address()) << '\n'
+              << "segments   " << info.segments.size() << '\n';
+    for (const p2p::Segment& segment : info.segments)
+        std::cout << "           " << cli::describe(segment) << '\n';
+    if (info.gpu)
+        std::cout << "route      " << to_string(info.route) << ", path "
+                  << (info.trusted_path ? "trusted" : "unverified") << '\n';
+    std::cout << "placement  " << cli::describe_placement(info) << std::endl;
+}
+
+struct PinCommand final : cli::Command {
+    std::string size;
+    cli::MemoryOptions memory;
+    bool scatter = false;
+    bool watch = false;
+    std::string dump_path;
+    std::vector<std::string> command;
+
+    void declare(cli::Options& options) override {
+        options.text("--size", size, "The size of the buffer, such as 64M", true);
+        memory.declare(options);
+        options.flag("--scatter", scatter, "Accept a buffer that is not contiguous on the bus");
+        options.flag("--watch", watch, "Print each change of the marker's value");
+        options.path("--dump", dump_path, "Save the buffer to this file before releasing it");
+        options.list("COMMAND", command,
+                     "A command to run, after --, with the addresses in GPUP2P_SURFACE and "
+                     "GPUP2P_MARKER; the pins are released when it exits");
+    }
+
+    [[nodiscard]] Target make_target(const p2p::Peer& peer, std::uint64_t bytes) const {
+        // The Pin is stored in a variable before the Marker is created, because g++ 12 leaks the
+        // members of an aggregate whose initialiser throws.
+        auto surface = memory.pin(peer, bytes, !scatter);
+        auto marker = memory.marker(peer);
+        return {std::move(surface), std::move(marker)};
+    }
+
+    void announce(const p2p::Peer& peer, const Target& target) const {
+        const p2p::PinInfo& info = target.surface.info();
+        if (json)
+            cli::print({{"peer", peer.name()},
+                        {"surface", cli::to_json(info)},
+                        {"marker", cli::to_json(target.marker.pin().info())}});
+        else
+            print_text(peer.info(), target);
+        cli::check_output();
+        if (command.empty() && !json)
+            std::cerr << "Holding. Stop the card, then press Ctrl-C to release.\n";
+        cli::export_buffer(peer, info.segments, info.size, target.marker);
+    }
+
+    void show_change(std::uint32_t word, std::chrono::duration<double> since) const {
+        if (json)
+            cli::print({{"marker", word}, {"seconds", since.count()}});
+        else
+            std::cout << "marker = " << word << " (0x" << std::hex << word << std::dec << ") at "
+                      << std::fixed << std::setprecision(3) << since.count() << " s" << std::endl;
+    }
+
+    int run() override {
+        const std::uint64_t bytes = cli::parse_buffer_size(size);
+        memory.check();
+        std::optional<cli::DumpFile> dump;
+        if (!dump_path.empty())
+            dump.emplace(dump_path);
+
+        cli::Hold hold;
+        const auto peer = memory.open();
+        std::optional<Target> target;
+        hold.interruptibly([&] { target = make_target(peer, bytes); });
+        return serve(hold, peer, *target, dump);
+    }
+
+    /// Publishes the addresses, waits, and then makes sure that the card has stopped using them.
+    int serve(cli::Hold& hold, const p2p::Peer& peer, const Target& target,
+              std::optional<cli::DumpFile>& dump) const {
+        p2p::detail::CardActivity activity;
+        cli::Hold::Outcome outcome;
+        const p2p::StopGuard guard({target.surface, target.marker.pin()}, [&] {
+            if (peer.info().kind == p2p::PeerKind::software)
+                return true;
+            if (!outcome.killed &&
+                !activity.continues(target.marker, std::array{target.surface.map()}))
+                return true;
+            std::cerr << "gpup2p: "
+                      << (outcome.killed ? "the command was killed" : "the writes did not end")
+                      << ", so the card is stopped\n";
+            return false;
+        });
+        announce(peer, target);
+
+        const auto start = std::chrono::steady_clock::now();
+        std::uint32_t shown = 0;
+        std::uint64_t changes = 0;
+        outcome = hold.run(command, watch, [&] {
+            const std::uint32_t word = target.marker.word();
+            const auto now = std::chrono::steady_clock::now();
+            target.surface.check();
+            if (std::exchange(shown, word) == word)
+                return;
+            activity.note(++changes, now);
+            if (watch)
+                show_change(word, now - start);
+        });
+        // Stopping the card leaves the buffer as it is, whereas watching it overwrites some bytes.
+        if (outcome.killed)
+            static_cast<void>(guard.stop());
+        if (dump)
+            dump->save(target.surface.map());
+        return outcome.status;
+    }
+};
+
+const cli::Register<PinCommand> pin(30, "pin",
+                                    "Pin a buffer and a marker, and print their bus addresses");
+
+} // namespace

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+// gpup2p report: collects what a vendor's support needs into one archive.
+#include "support/command.hpp"
+#include "collect.hpp"
+#include "commands/doctor/report.hpp"
+#include "support/dump_file.hpp"
+#include "support/json.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+namespace report {
+namespace {
+
+using cli::Json;
+namespace fs = std::filesystem;
+
+class Report final : public cli::Command {
+public:
+    void declare(cli::Options& options) override {
+        options.text("--peer", peer_, "The card, by PCI address or vendor:device");
+        options.text("--gpu", gpu_, "The GPU, by PCI address or vendor:device");
+        options.path("--output", path_,
+                     "The file to write, or - for standard output (default gpup2p-report.tar.gz)");
+    }
+
+    int run() override {
+        if (path_ == "-" && (json || ::isatty(STDOUT_FILENO) != 0))
+            throw cli::UsageError("--output - needs a pipe or a file, and no --json");
+        std::optional<cli::DumpFile> file;
+        if (path_ != "-")
+            open(file);
+        cli::promise_no_dma();
+        doctor::take_defaults(peer_, gpu_);
+        const Collected collected = collect(peer_, gpu_);
+        const std::string bytes = pack(collected.files);
+        if (file)
+            file->save(std::as_bytes(std::span(bytes)));
+        else
+            std::cout << bytes;
+
+        if (json) {
+            Json names = Json::array();
+            for (const auto& each : collected.files)
+                names.push_back(each.first);
+            cli::print({{"path", path_}, {"files", names}, {"notes", collected.notes}});
+            return 0;
+        }
+        std::ostream& out = file ? std::cout : std::cerr;
+        for (const std::string& note : collected.notes)
+            out << "incomplete  " << note << '\n';
+        if (file)
+            out << "The report is in " << cli::printable(path_) << '\n';
+        return 0;
+    }
+
+private:
+    /// Without --output, a read-only folder gives way to the one for temporary files.
+    void open(std::optional<cli::DumpFile>& file) {
+        constexpr std::string_view suffix = ".tar.gz";
+        if (path_.empty() && ::access(".", W_OK) == 0)
+            path_ = "gpup2p-report" + std::string(suffix);
+        if (path_.empty()) {
+            std::error_code ignored;
+            path_ = fs::temp_directory_path(ignored) / "gpup2p-report-XXXXXX";
+            path_ += suffix;
+            const int created = ::mkstemps(path_.data(), suffix.size());
+            if (created < 0)
+                throw std::runtime_error("neither this folder nor /tmp can be written: use "
+                                         "`gpup2p report --output - > FILE`");
+            ::fchmod(created, 0644);
+            ::close(created);
+        }
+        file.emplace(path_);
+    }
+
+    std::string peer_;
+    std::string gpu_;
+    std::string path_;
+};
+
+const cli::Register<Report> registered(6, "report", "Write one archive to send to support");
+
+} // namespace
+} // namespace report
