@@ -15,7 +15,7 @@ inline std::string answer(std::string_view dump) {
             throw std::logic_error(rule);
     };
     try {
-        const doctor::Machine machine = doctor::read_dump(dump);
+        const inventory::Machine machine = doctor::read_dump(dump);
         const doctor::Report report = doctor::analyse(machine, "", "");
         std::istringstream text(to_text(report, false));
         for (std::string line; std::getline(text, line);)
@@ -26,7 +26,7 @@ inline std::string answer(std::string_view dump) {
                 require(finding.level == doctor::Level::fine || !finding.cure.empty(), "no cure");
         }
         return to_json(report);
-    } catch (const doctor::BadInput& error) {
+    } catch (const inventory::BadInput& error) {
         return std::string("refused: ") + error.what();
     }
 }

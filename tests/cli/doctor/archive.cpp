@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // The parts of `gpup2p report` that need no running machine.
-#include "commands/report/archive.hpp"
+#include "commands/doctor/archive.hpp"
 #include "board.hpp"
+#include "commands/doctor/saved.hpp"
 #include "commands/report/privacy.hpp"
-#include "commands/report/saved.hpp"
 
 #include <p2p/error.hpp>
 
@@ -15,19 +15,19 @@ using test::contains;
 namespace {
 
 /// A machine on which the rules predict a pin that then fails.
-report::Saved tried_machine() {
-    report::Saved saved{doctor::read_dump(Board(Board::Layout::one_switch).dump())};
-    doctor::System& system = saved.machine.system.emplace();
+doctor::Saved tried_machine() {
+    doctor::Saved saved{doctor::read_dump(Board(Board::Layout::one_switch).dump())};
+    inventory::System& system = saved.machine.system.emplace();
     system.version = {6, 12};
     system.p2pdma = false;
     system.modules = {{"gpup2p", {true, true}}, {"gpup2p_ttm", {true, true}}};
     system.numa_distance[{0, 1}] = 32;
-    doctor::Function& card = saved.machine.functions.at(5);
+    inventory::Function& card = saved.machine.functions.at(5);
     card.driver = "xdma";
     card.peer_node = "/dev/gpup2p/0000:03:00.0";
     card.dma_bits = 64;
     card.numa_node = 0;
-    doctor::Function& gpu = saved.machine.functions.at(6);
+    inventory::Function& gpu = saved.machine.functions.at(6);
     gpu.driver = "amdgpu";
     gpu.gpu_node = "/dev/dri/renderD128";
     gpu.numa_node = 1;
@@ -40,12 +40,12 @@ report::Saved tried_machine() {
 } // namespace
 
 TEST_CASE("report: a saved machine gives the same findings, trial pins included") {
-    const report::Saved saved = tried_machine();
+    const doctor::Saved saved = tried_machine();
     const std::string archive =
-        report::pack({{"a.txt", "a"}, {report::saved_name, to_json(saved)}});
-    const report::Unpacked unpacked = report::unpack(archive, report::saved_name);
+        doctor::pack({{"a.txt", "a"}, {doctor::saved_name, to_json(saved)}});
+    const doctor::Unpacked unpacked = doctor::unpack(archive, doctor::saved_name);
     REQUIRE(unpacked.is_archive);
-    report::Saved read = report::read_saved(unpacked.bytes);
+    doctor::Saved read = doctor::read_saved(unpacked.bytes);
     CHECK(to_json(read.analyse()) == to_json(saved.analyse()));
     CHECK(read.analyse().pairs.front().findings.front().text ==
           "A trial pin failed: too much is pinned.");
@@ -55,14 +55,14 @@ TEST_CASE("report: a saved machine gives the same findings, trial pins included"
 
 TEST_CASE("report: a damaged archive is refused with its cause") {
     const std::string json = to_json(tried_machine());
-    const std::string archive = report::pack({{report::saved_name, json}});
-    const auto unpack = [](const std::string& bytes) { report::unpack(bytes, report::saved_name); };
+    const std::string archive = doctor::pack({{doctor::saved_name, json}});
+    const auto unpack = [](const std::string& bytes) { doctor::unpack(bytes, doctor::saved_name); };
     CHECK_THROWS_WITH(unpack(archive.substr(0, archive.size() / 2)), contains("is damaged"));
-    CHECK_THROWS_WITH(unpack(report::pack({{"a.txt", "a"}})), contains("has no machine.json"));
-    CHECK_THROWS_WITH(unpack(report::pack({{"a", std::string(doctor::max_dump_size + 1, 'a')}})),
+    CHECK_THROWS_WITH(unpack(doctor::pack({{"a.txt", "a"}})), contains("has no machine.json"));
+    CHECK_THROWS_WITH(unpack(doctor::pack({{"a", std::string(doctor::max_dump_size + 1, 'a')}})),
                       contains("more than 32 MiB"));
     for (const std::string& text : {std::string("{}"), json.substr(0, 100), std::string(9999, '[')})
-        CHECK_THROWS_WITH(report::read_saved(text), contains("is damaged"));
+        CHECK_THROWS_WITH(doctor::read_saved(text), contains("is damaged"));
 }
 
 TEST_CASE("report: any numbers and empty texts in a saved machine give an answer or a refusal") {
@@ -79,8 +79,8 @@ TEST_CASE("report: any numbers and empty texts in a saved machine give an answer
                 changed.erase(at + 1, changed.find('"', at + 1) - at - 1);
         }
         try {
-            judged += to_text(report::read_saved(changed).analyse(), false).empty() ? 0 : 1;
-        } catch (const doctor::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
+            judged += to_text(doctor::read_saved(changed).analyse(), false).empty() ? 0 : 1;
+        } catch (const inventory::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
         }
     }
     CHECK(judged > 150);
@@ -104,11 +104,11 @@ TEST_CASE("report: its dump keeps what doctor reads, and no other register") {
     // A serial number, a vendor's capability, and a register that is in no capability.
     board.card().set(0x180, 0x1c010003).set(0x184, 0xa5a5a5a5).set(0x188, 0xa5a5a5a5);
     board.card().set(0x1c0, 0x0001000b).set(0x1c8, 0xa5a5a5a5).set(0xe0, 0xa5a5a5a5);
-    const doctor::Machine machine = doctor::read_dump(board.dump());
+    const inventory::Machine machine = doctor::read_dump(board.dump());
     std::string dump;
-    for (const doctor::Function& function : machine.functions)
+    for (const inventory::Function& function : machine.functions)
         dump += report::dump_of(function, board.functions.at(name_of(function).substr(5)).bytes);
     CHECK_THAT(dump, !contains(" a5"));
-    const doctor::Machine again = doctor::read_dump(dump);
+    const inventory::Machine again = doctor::read_dump(dump);
     CHECK(to_json(doctor::analyse(again, "", "")) == to_json(doctor::analyse(machine, "", "")));
 }

@@ -87,7 +87,7 @@ struct Board {
 /// verdict, and that every finding except a `fine` one has a fix.
 struct Judged {
     explicit Judged(const Board& board) : Judged(doctor::read_dump(board.dump())) {}
-    explicit Judged(doctor::Machine given) : machine(std::move(given)) {
+    explicit Judged(inventory::Machine given) : machine(std::move(given)) {
         const doctor::Report report = doctor::analyse(machine, "", "");
         pair = report.pairs.front();
         verdict = verdict_name(pair.verdict());
@@ -100,7 +100,7 @@ struct Judged {
     }
     Judged(const Judged&) = delete;
 
-    doctor::Machine machine;
+    inventory::Machine machine;
     doctor::Pair pair;
     std::string verdict;
     std::string text;

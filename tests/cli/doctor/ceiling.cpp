@@ -106,7 +106,7 @@ struct RandomMachine {
 TEST_CASE("doctor: no ceiling exceeds the slowest real link on the path") {
     for (unsigned seed = 0; seed < 150; ++seed) {
         const RandomMachine made(seed);
-        const doctor::Machine machine = doctor::read_dump(made.board.dump());
+        const inventory::Machine machine = doctor::read_dump(made.board.dump());
         const std::optional<double> ceiling =
             doctor::analyse(machine, made.card, "").pairs.front().ceiling;
         CAPTURE(seed, made.slowest);

@@ -133,7 +133,7 @@ TEST_CASE("doctor: with very many cards and GPUs, each card gets its nearest") {
         board.functions = moved;
         dump += board.dump();
     }
-    const doctor::Machine machine = doctor::read_dump(dump);
+    const inventory::Machine machine = doctor::read_dump(dump);
     const doctor::Report report = doctor::analyse(machine, "", "");
     REQUIRE(report.pairs.size() == 40);
     for (const doctor::Pair& pair : report.pairs)

@@ -36,11 +36,11 @@ struct Live {
     }
     [[nodiscard]] std::string verdict() const { return Judged(machine).verdict; }
 
-    doctor::Machine machine =
+    inventory::Machine machine =
         doctor::read_dump(test::Board(test::Board::Layout::one_switch).dump());
-    doctor::System& system = machine.system.emplace();
-    doctor::Function& card = machine.functions.at(5);
-    doctor::Function& gpu = machine.functions.at(6);
+    inventory::System& system = machine.system.emplace();
+    inventory::Function& card = machine.functions.at(5);
+    inventory::Function& gpu = machine.functions.at(6);
 };
 
 } // namespace
@@ -171,9 +171,9 @@ TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's
 
 TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driver is known") {
     const auto vram_bar = [](std::uint16_t vendor, const char* driver) {
-        const doctor::Function gpu = {.vendor = vendor,
-                                      .bars = {{.index = 0, .size = 1}, {.index = 2, .size = 2}},
-                                      .driver = driver};
+        const inventory::Function gpu = {.vendor = vendor,
+                                         .bars = {{.index = 0, .size = 1}, {.index = 2, .size = 2}},
+                                         .driver = driver};
         return gpu.aperture()->index;
     };
     CHECK(vram_bar(0x1002, "") == 0);

@@ -2,10 +2,10 @@
 // gpup2p rescan: has Linux forget a card and find it again, as is needed after a new bitstream.
 #include "../../../libp2p/src/kernel/enable_flags.hpp"
 #include "blocked_signals.hpp"
-#include "doctor/files.hpp"
-#include "doctor/report.hpp"
 #include "support/command.hpp"
 #include "support/describe.hpp"
+#include "support/inventory/files.hpp"
+#include "support/inventory/machine.hpp"
 
 #include <thread>
 
@@ -14,7 +14,7 @@ namespace cli {
 namespace {
 
 using namespace std::chrono_literals;
-using doctor::Function;
+using inventory::Function;
 using p2p::Reason;
 namespace fs = std::filesystem;
 
@@ -59,7 +59,7 @@ Setup setup_of(const Function& function) {
         throw p2p::Error(Reason::peer_vfio, name + " is bound to " + function.driver,
                          "stop the program or virtual machine that uses it, and unbind it");
     Setup setup{.address = function.address, .enabled = !function.peer_node.empty()};
-    if (doctor::first_line(folder_of(function.address) / "driver_override") == function.driver)
+    if (inventory::first_line(folder_of(function.address) / "driver_override") == function.driver)
         setup.forced_driver = function.driver;
     if (!setup.enabled)
         return setup;
@@ -74,14 +74,14 @@ Setup setup_of(const Function& function) {
     setup.who = peer.status().users_may_restart ? p2p::Restart::users : p2p::Restart::root;
     // The BARs may move, so each range is kept as an offset.
     for (const p2p::Segment& window : info.windows)
-        for (const doctor::Bar& bar : function.bars)
+        for (const inventory::Bar& bar : function.bars)
             if (const std::uint64_t offset = window.address.value - bar.address; offset < bar.size)
                 setup.options.windows.push_back({bar.index, offset, window.size});
     return setup;
 }
 
 /// Returns the setups of all functions of the card, because a bitstream replaces them all.
-std::vector<Setup> setups_of(const doctor::Machine& machine, const Function& card) {
+std::vector<Setup> setups_of(const inventory::Machine& machine, const Function& card) {
     std::vector<Setup> setups;
     for (const Function& each : machine.functions) {
         p2p::PciAddress slot = each.physical.value_or(each.address);
@@ -145,9 +145,9 @@ void find_again(const p2p::PciAddress& card) {
 }
 
 void check_bars(const p2p::PciAddress& address) {
-    const doctor::Machine machine = doctor::read_bus();
+    const inventory::Machine machine = inventory::read_bus();
     const Function* card = machine.find(address);
-    if (card && std::ranges::count(card->bars, 0U, &doctor::Bar::address) != 0)
+    if (card && std::ranges::count(card->bars, 0U, &inventory::Bar::address) != 0)
         throw p2p::Error(Reason::no_device, "Linux found no room for the BARs of " + name_of(*card),
                          "reboot, so that the firmware makes room");
 }
@@ -159,7 +159,7 @@ public:
     }
 
     int run() override {
-        doctor::Machine machine = doctor::read_bus();
+        inventory::Machine machine = inventory::read_bus();
         machine.system.emplace(); // so that messages speak of this machine, and not of a dump
         const p2p::PciAddress card = address_in(machine);
         if (::access("/sys/bus/pci/rescan", W_OK) != 0)
@@ -190,13 +190,13 @@ public:
 
 private:
     /// An address need not be on the bus, because an earlier rescan may not have found the card.
-    [[nodiscard]] p2p::PciAddress address_in(const doctor::Machine& machine) const {
+    [[nodiscard]] p2p::PciAddress address_in(const inventory::Machine& machine) const {
         if (const auto address = p2p::PciAddress::parse(name_); address && !machine.find(*address))
             return *address;
-        doctor::Chain found;
+        inventory::Chain found;
         try {
-            found = doctor::select(machine, name_, "PEER");
-        } catch (const doctor::BadInput& error) {
+            found = inventory::select(machine, name_, "PEER");
+        } catch (const inventory::BadInput& error) {
             throw UsageError(error.what());
         }
         if (found.size() > 1)

@@ -9,10 +9,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     std::vector<std::uint8_t> config(data, data + size);
     config.resize(4096);
     try {
-        doctor::Machine machine{{doctor::decode({}, config)}};
+        inventory::Machine machine{{inventory::decode({}, config)}};
         recognise(machine);
         to_text(doctor::analyse(machine, "", ""), false);
-    } catch (const doctor::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
+    } catch (const inventory::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
     }
     return 0;
 }

@@ -151,14 +151,6 @@ std::string verdict_name(Level level) {
     return names.at(static_cast<std::size_t>(level));
 }
 
-std::string name_of(const Function& function) { return to_string(function.address); }
-
-std::string id_of(const Function& function) {
-    std::array<char, 16> text{};
-    std::snprintf(text.data(), text.size(), "%04x:%04x", function.vendor, function.device);
-    return function.device_known ? text.data() : std::string(text.data(), 5) + "????";
-}
-
 bool same_bus(const Function& a, const Function& b) {
     return a.address.domain == b.address.domain && a.address.bus == b.address.bus;
 }

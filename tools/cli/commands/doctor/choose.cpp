@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Chooses the cards and the GPUs to examine.
-#include "ids.hpp"
 #include "report.hpp"
-#include "words.hpp"
+#include "support/inventory/ids.hpp"
 
 #include <pci/header.h>
 
@@ -10,15 +9,6 @@ namespace doctor {
 namespace {
 
 using p2p::detail::GpuKind;
-
-template <typename Test>
-Chain functions_that(const Machine& machine, Test test) {
-    Chain found;
-    for (const Function& function : machine.functions)
-        if (test(function))
-            found.push_back(&function);
-    return found;
-}
 
 bool is_part_of_gpu(const Machine& machine, const Function& function) {
     p2p::PciAddress sibling = function.address;
@@ -59,28 +49,8 @@ Likeness likeness(const Machine& machine, const Function& function) {
     return common ? Likeness::common_device : Likeness::card;
 }
 
-Chain select(const Machine& machine, std::string_view selector, const std::string& option) {
-    const std::string id = lower_case(selector);
-    const auto address = p2p::PciAddress::parse(selector);
-    if (!address && (id.size() != 9 || id[4] != ':' ||
-                     id.find_first_not_of("0123456789abcdef:") != std::string::npos))
-        throw BadInput(option + " names no PCI device: give an address such as 03:00.0, or " +
-                       "vendor:device such as 10ee:9038");
-    Chain found = functions_that(machine, [&](const Function& each) {
-        return address ? each.address == *address : id_of(each) == id;
-    });
-    if (found.empty() && machine.system)
-        throw BadInput("this machine has no " + id + ": `lspci -nn` lists its devices");
-    if (found.empty())
-        throw BadInput("the dump has no " + id + ": check " + option +
-                       ", or if the dump is cut short or shows no IDs, run `" + dump_command + "`");
-    if (found.front()->secondary_bus)
-        throw BadInput(id + " is a bridge: give " + option + " the card behind it");
-    return found;
-}
-
 Chain likely_gpus(const Machine& machine) {
-    Chain gpus = functions_that(machine, [](const Function& each) {
+    Chain gpus = machine.functions_that([](const Function& each) {
         return each.is_gpu() && (!each.physical || !each.gpu_node.empty());
     });
     const auto is_display = [](const Function* gpu) {
@@ -93,11 +63,11 @@ Chain likely_gpus(const Machine& machine) {
 
 Chain likely_peers(const Machine& machine) {
     Chain found =
-        functions_that(machine, [&](const Function& each) { return !each.peer_node.empty(); });
+        machine.functions_that([&](const Function& each) { return !each.peer_node.empty(); });
     for (const Likeness wanted : {Likeness::card, Likeness::common_device})
         if (found.empty())
-            found = functions_that(
-                machine, [&](const Function& each) { return likeness(machine, each) == wanted; });
+            found = machine.functions_that(
+                [&](const Function& each) { return likeness(machine, each) == wanted; });
     return found;
 }
 

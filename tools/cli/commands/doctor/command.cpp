@@ -5,8 +5,8 @@
 #include "report.hpp"
 
 #ifdef GPUP2P_HAS_REPORT
-#include "commands/report/archive.hpp"
-#include "commands/report/saved.hpp"
+#include "archive.hpp"
+#include "saved.hpp"
 #endif
 
 #include <unistd.h>
@@ -33,7 +33,7 @@ std::string read_input(const std::string& path) {
            bytes.size() <= doctor::max_dump_size)
         bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
     if (!file || std::ferror(file.get()))
-        throw doctor::BadInput("cannot read " + path + ": " + std::strerror(errno));
+        throw inventory::BadInput("cannot read " + path + ": " + std::strerror(errno));
     return bytes;
 }
 
@@ -51,7 +51,7 @@ public:
         cli::promise_no_dma();
         try {
             return judge();
-        } catch (const doctor::BadInput& error) {
+        } catch (const inventory::BadInput& error) {
             throw cli::UsageError(error.what());
         }
     }
@@ -60,14 +60,14 @@ private:
     int judge() {
         if (from_ == this_machine) {
             doctor::take_defaults(peer_, gpu_);
-            return show(doctor::analyse(doctor::read_live(), peer_, gpu_, doctor::try_pin));
+            return show(doctor::analyse(inventory::read_live(), peer_, gpu_, doctor::try_pin));
         }
         std::string bytes = read_input(from_);
 #ifdef GPUP2P_HAS_REPORT
         if (bytes.size() <= doctor::max_dump_size) {
-            report::Unpacked unpacked = report::unpack(bytes, report::saved_name);
+            doctor::Unpacked unpacked = doctor::unpack(bytes, doctor::saved_name);
             if (unpacked.is_archive) {
-                const report::Saved saved = report::read_saved(unpacked.bytes);
+                const doctor::Saved saved = doctor::read_saved(unpacked.bytes);
                 doctor::Report result = saved.analyse(peer_, gpu_);
                 result.saved = true;
                 return show(result);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "description.hpp"
 
-#include "words.hpp"
+#include "support/inventory/words.hpp"
 
 #include <pci/header.h>
 

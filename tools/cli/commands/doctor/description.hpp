@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "machine.hpp"
+#include "dump.hpp"
 
 namespace doctor {
 

@@ -4,8 +4,8 @@
 // and fills missing bytes with all ones.
 #include "description.hpp"
 #include "lines.hpp"
-#include "names.hpp"
-#include "words.hpp"
+#include "support/inventory/names.hpp"
+#include "support/inventory/words.hpp"
 
 namespace doctor {
 namespace {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Checks what limits the path's throughput: link speeds, the payload size and logged PCIe errors.
-#include "ids.hpp"
 #include "report.hpp"
+#include "support/inventory/ids.hpp"
 
 #include <algorithm>
 #include <cstdio>

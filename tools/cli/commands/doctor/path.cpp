@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Traces the PCIe path from the card to the GPU, and applies the rules of Linux's
 // drivers/pci/p2pdma.c to it.
-#include "ids.hpp"
 #include "report.hpp"
+#include "support/inventory/ids.hpp"
 
 #include <algorithm>
 #include <pci/header.h>

@@ -2,7 +2,7 @@
 // The results of analysing a Machine. A Report points into its Machine, which must outlive it.
 #pragma once
 
-#include "machine.hpp"
+#include "dump.hpp"
 
 #include <functional>
 
@@ -18,11 +18,8 @@ struct Finding {
     std::string cure = {}; ///< the fix, which every level except `fine` has
 };
 
-/// A function and the bridges above it, the function first.
-using Chain = std::vector<const Function*>;
-
 struct Path {
-    Chain peer;
+    Chain peer; ///< the function, and then the bridges above it
     Chain gpu;
     bool known = false;               ///< both chains reach a root bus
     const Function* shared = nullptr; ///< the lowest bridge above both
@@ -84,10 +81,6 @@ Report analyse(const Machine& machine, std::string_view peer, std::string_view g
 /// Fills in empty selectors from GPUP2P_PEER and GPUP2P_GPU, for the running machine.
 void take_defaults(std::string& peer, std::string& gpu);
 
-/// Returns the functions that a PCI address or vendor:device names. Throws BadInput if there is
-/// none. `option` is the selector's name for that message.
-Chain select(const Machine& machine, std::string_view selector, const std::string& option);
-
 /// How much a function looks like a card that someone would use with gpup2p.
 enum class Likeness { card, common_device, none };
 Likeness likeness(const Machine& machine, const Function& function);
@@ -113,8 +106,6 @@ std::string to_json(const Report& report);
 
 // Formatting helpers that the findings and both output formats share.
 std::string verdict_name(Level level);
-std::string name_of(const Function& function);
-std::string id_of(const Function& function);
 std::string to_string(const LinkRate& rate);
 std::string gigabytes_a_second(double rate);
 /// Returns whether the function's link leads towards the host. Considering only such functions

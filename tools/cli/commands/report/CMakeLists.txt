@@ -1,15 +1,12 @@
 # SPDX-License-Identifier: MIT
-pkg_check_modules(ARCHIVE IMPORTED_TARGET libarchive)
-if(NOT ARCHIVE_FOUND)
+if(NOT TARGET PkgConfig::ARCHIVE)
   message(WARNING "libarchive was not found, so the command `gpup2p report` is left out")
   return()
 endif()
 
-# The parts that do not read the running system are a library, so that the tests can link them.
-add_library(support_report STATIC archive.cpp privacy.cpp saved.cpp)
-target_link_libraries(support_report PUBLIC doctor nlohmann_json::nlohmann_json
-                                     PRIVATE PkgConfig::ARCHIVE)
-target_compile_definitions(support_report INTERFACE GPUP2P_HAS_REPORT)
+# This part does not read the running system, and is a library so that the tests can link it.
+add_library(privacy STATIC privacy.cpp)
+target_link_libraries(privacy PUBLIC inventory)
 
 target_sources(gpup2p PRIVATE collect.cpp command.cpp)
-target_link_libraries(gpup2p PRIVATE support_report)
+target_link_libraries(gpup2p PRIVATE privacy)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "collect.hpp"
 
-#include "commands/doctor/files.hpp"
-#include "commands/doctor/words.hpp"
+#include "commands/doctor/saved.hpp"
 #include "privacy.hpp"
-#include "saved.hpp"
 #include "support/child.hpp"
+#include "support/inventory/files.hpp"
+#include "support/inventory/words.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
 
@@ -22,8 +22,8 @@ namespace {
 
 using namespace std::chrono_literals;
 using cli::Json;
-using doctor::contains;
-using doctor::first_line;
+using inventory::contains;
+using inventory::first_line;
 namespace fs = std::filesystem;
 
 utsname system_names() {
@@ -38,12 +38,12 @@ std::vector<std::string> known_secrets() {
          {std::string(system_names().nodename), first_line("/etc/hostname")}) {
         // Linux keeps 15 characters of a process's name.
         secrets.insert(secrets.end(),
-                       {host, std::string(doctor::before(host, ".")), host.substr(0, 15)});
-        if (const std::string_view domain = doctor::behind(host, "."); contains(domain, "."))
+                       {host, std::string(inventory::before(host, ".")), host.substr(0, 15)});
+        if (const std::string_view domain = inventory::behind(host, "."); contains(domain, "."))
             secrets.emplace_back(domain);
     }
     const fs::path dmi = "/sys/class/dmi/id";
-    for (const std::string& name : doctor::entries(dmi, ""))
+    for (const std::string& name : inventory::entries(dmi, ""))
         if (name.ends_with("_serial") || name.ends_with("_asset_tag"))
             if (const std::string serial = first_line(dmi / name); serial.size() >= 5)
                 secrets.push_back(serial);
@@ -53,13 +53,13 @@ std::vector<std::string> known_secrets() {
 std::string whole_file(const fs::path& path) {
     if (::access(path.c_str(), R_OK) != 0)
         throw std::system_error(errno, std::generic_category(), "cannot read " + path.string());
-    return doctor::contents(path);
+    return inventory::contents(path);
 }
 
 class Collector : public Collected {
 public:
     Collector(const std::string& peer, const std::string& gpu) {
-        add(saved_name, [&] { return examine(peer, gpu); });
+        add(doctor::saved_name, [&] { return examine(peer, gpu); });
         add("lspci.txt", [&] { return dump(); });
         add("list.json", [&] { return own_command({"list"}); });
         add("selftest.json", [&] {
@@ -91,15 +91,15 @@ private:
     }
 
     std::string examine(const std::string& peer, const std::string& gpu) {
-        saved_ = {doctor::read_live(), peer, gpu};
-        doctor::System& system = saved_.machine.system.value();
+        saved_ = {inventory::read_live(), peer, gpu};
+        inventory::System& system = saved_.machine.system.value();
         for (std::string* text : {&system.rocm, &system.loader})
             *text = redact_(*text);
         // doctor goes by the name of an enterprise kernel, which must survive a host named "el9".
         if (!contains(system.release, ".el"))
             system.release = redact_(system.release);
         saved_.record(doctor::try_pin);
-        for (SavedTrial& trial : saved_.trials)
+        for (doctor::SavedTrial& trial : saved_.trials)
             trial.cause = redact_(trial.cause);
         const doctor::Report result = saved_.analyse();
         files["doctor.txt"] = to_text(result, false);
@@ -112,8 +112,8 @@ private:
             throw std::runtime_error("no PCI device was found");
         std::string text;
         bool partial = false;
-        for (const doctor::Function& function : saved_.machine.functions) {
-            const std::vector<std::uint8_t> config = doctor::read_config(function.address);
+        for (const inventory::Function& function : saved_.machine.functions) {
+            const std::vector<std::uint8_t> config = inventory::read_config(function.address);
             partial = partial || config.size() < 256;
             text += dump_of(function, config);
         }
@@ -156,7 +156,7 @@ private:
         std::string ours;
         std::istringstream lines(log);
         for (std::string line; std::getline(lines, line);) {
-            const std::string_view message = doctor::behind(line, "] ");
+            const std::string_view message = inventory::behind(line, "] ");
             const bool fault = (contains(message, "DMAR: ") && contains(message, "fault")) ||
                                contains(message, "AMD-Vi: Event") ||
                                (contains(message, " AER: ") && !contains(message, "AER: enabled"));
@@ -171,7 +171,7 @@ private:
 
     [[nodiscard]] std::string versions() const {
         const utsname names = system_names();
-        const doctor::System system = saved_.machine.system.value_or(doctor::System{});
+        const inventory::System system = saved_.machine.system.value_or(inventory::System{});
         std::string text;
         const auto line = [&](const std::string& name, const std::string& value) {
             text += name + ": " + (value.empty() ? "unknown" : value) + '\n';
@@ -179,8 +179,9 @@ private:
         line("gpup2p", GPUP2P_VERSION);
         line("libp2p", p2p_version());
         line("Linux", std::string(names.release) + " " + names.machine);
-        line("distribution", doctor::after(doctor::contents("/etc/os-release"), "PRETTY_NAME="));
-        line("CPU", doctor::after(doctor::contents("/proc/cpuinfo"), "model name\t: "));
+        line("distribution",
+             inventory::after(inventory::contents("/etc/os-release"), "PRETTY_NAME="));
+        line("CPU", inventory::after(inventory::contents("/proc/cpuinfo"), "model name\t: "));
         line("board", first_line("/sys/class/dmi/id/board_name"));
         line("firmware", first_line("/sys/class/dmi/id/bios_version"));
         line("ROCm", system.rocm);
@@ -194,11 +195,11 @@ private:
 
     static std::string dkms() {
         constexpr std::size_t log_tail = 8192;
-        const char* program = doctor::present("/usr/sbin/dkms") ? "/usr/sbin/dkms" : "dkms";
+        const char* program = inventory::present("/usr/sbin/dkms") ? "/usr/sbin/dkms" : "dkms";
         std::string text = cli::output_of({program, "status"}, 60s, true);
         // DKMS leaves the log here only if the build failed.
         const std::string log =
-            doctor::contents("/var/lib/dkms/gpup2p/" GPUP2P_VERSION "/build/make.log");
+            inventory::contents("/var/lib/dkms/gpup2p/" GPUP2P_VERSION "/build/make.log");
         if (!log.empty())
             text +=
                 "\nThe end of make.log:\n" +
@@ -207,7 +208,7 @@ private:
     }
 
     Redactor redact_{known_secrets()};
-    Saved saved_;
+    doctor::Saved saved_;
 };
 
 } // namespace

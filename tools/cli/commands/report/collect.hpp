@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "archive.hpp"
+#include "commands/doctor/archive.hpp"
 
 #include <vector>
 
 namespace report {
 
 struct Collected {
-    Files files;
+    doctor::Files files;
     std::vector<std::string> notes; ///< what could not be read
 };
 

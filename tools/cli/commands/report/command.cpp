@@ -35,7 +35,7 @@ public:
         cli::promise_no_dma();
         doctor::take_defaults(peer_, gpu_);
         const Collected collected = collect(peer_, gpu_);
-        const std::string bytes = pack(collected.files);
+        const std::string bytes = doctor::pack(collected.files);
         if (file)
             file->save(std::as_bytes(std::span(bytes)));
         else

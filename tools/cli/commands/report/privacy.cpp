@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "privacy.hpp"
 
-#include "commands/doctor/report.hpp"
-#include "commands/doctor/words.hpp"
+#include "support/inventory/words.hpp"
 
 #include <iomanip>
 #include <pci/header.h>
@@ -12,7 +11,7 @@
 namespace report {
 namespace {
 
-using doctor::lower_case;
+using inventory::lower_case;
 
 const std::string removed = "[removed]";
 
@@ -121,7 +120,7 @@ std::string Redactor::command_line(const std::string& text) const {
         quoted = quoted != (std::ranges::count(word, '"') % 2 == 1);
         if (continues)
             continue;
-        const std::string name(doctor::before(word, "="));
+        const std::string name(inventory::before(word, "="));
         result += result.empty() ? "" : " ";
         if (std::regex_match(name, relevant) || std::regex_match(word, plain_flag))
             result += word;
@@ -131,13 +130,13 @@ std::string Redactor::command_line(const std::string& text) const {
     return (*this)(result);
 }
 
-std::string dump_of(const doctor::Function& function, std::span<const std::uint8_t> config) {
+std::string dump_of(const inventory::Function& function, std::span<const std::uint8_t> config) {
     std::ostringstream text;
     text << name_of(function) << ' ' << std::hex << std::setfill('0') << std::setw(4)
          << function.device_class << ": " << id_of(function) << '\n';
     if (function.numa_node >= 0)
         text << "\tNUMA node: " << std::to_string(function.numa_node) << '\n';
-    for (const doctor::Bar& bar : function.bars) {
+    for (const inventory::Bar& bar : function.bars) {
         const std::size_t at = PCI_BASE_ADDRESS_0 + 4 * bar.index;
         const bool wide = at < config.size() && (config[at] & 7U) == PCI_BASE_ADDRESS_MEM_TYPE_64;
         const unsigned unit = bar.size % (1U << 20U) == 0 ? 20 : 0;

@@ -2,7 +2,7 @@
 // Keeps whatever identifies a machine or its owner out of a report.
 #pragma once
 
-#include "commands/doctor/machine.hpp"
+#include "support/inventory/machine.hpp"
 
 namespace report {
 
@@ -24,6 +24,6 @@ private:
 /// Returns the function's part of a dump, as `lspci -F` and `doctor --from` read it. Only the
 /// header and the standard capabilities that doctor needs are kept, since serial numbers, MAC
 /// addresses and UUIDs can be anywhere else.
-std::string dump_of(const doctor::Function& function, std::span<const std::uint8_t> config);
+std::string dump_of(const inventory::Function& function, std::span<const std::uint8_t> config);
 
 } // namespace report

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace doctor {
+namespace inventory {
 
 void take_regions(const std::vector<Region>& regions, Function& function) {
     std::vector<Bar> bars;
@@ -35,4 +35,4 @@ void take_regions_alone(const std::vector<Region>& regions, Function& function) 
     }
 }
 
-} // namespace doctor
+} // namespace inventory

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-namespace doctor {
+namespace inventory {
 
 inline std::string lower_case(std::string_view text) {
     std::string lower(text);
@@ -56,4 +56,4 @@ inline std::optional<std::uint16_t> hex_number(std::string_view text) {
                                                                     : std::nullopt;
 }
 
-} // namespace doctor
+} // namespace inventory

@@ -9,7 +9,7 @@
 #include <sstream>
 #include <vector>
 
-namespace doctor {
+namespace inventory {
 
 namespace fs = std::filesystem;
 
@@ -49,4 +49,4 @@ inline std::vector<std::string> entries(const fs::path& folder, const std::strin
     return names;
 }
 
-} // namespace doctor
+} // namespace inventory

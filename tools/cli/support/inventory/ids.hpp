@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace doctor {
+namespace inventory {
 
 inline constexpr std::uint16_t amd = 0x1022;
 inline constexpr std::uint16_t ati = 0x1002;
@@ -16,4 +16,4 @@ bool has(const List& list, const Item& item) {
     return std::find(list.begin(), list.end(), item) != list.end();
 }
 
-} // namespace doctor
+} // namespace inventory

@@ -5,11 +5,10 @@
 
 #include <nlohmann/json.hpp>
 
-namespace report {
+namespace doctor {
 namespace {
 
 using Json = nlohmann::json;
-using namespace doctor;
 
 template <typename T, typename Kind>
 concept Is = std::same_as<std::remove_const_t<T>, Kind>;
@@ -167,4 +166,4 @@ Saved read_saved(std::string_view text) {
     return saved;
 }
 
-} // namespace report
+} // namespace doctor

@@ -16,7 +16,7 @@
 #include <cstdio>
 #include <set>
 
-namespace doctor {
+namespace inventory {
 namespace {
 
 void read_kernel(System& system) {
@@ -136,4 +136,4 @@ System read_system() {
     return system;
 }
 
-} // namespace doctor
+} // namespace inventory

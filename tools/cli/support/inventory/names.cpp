@@ -9,7 +9,7 @@ extern "C" {
 #include <pci/pci.h>
 }
 
-namespace doctor {
+namespace inventory {
 namespace {
 
 /// Indexing a vendor's devices takes some milliseconds, and no real machine has so many vendors.
@@ -163,4 +163,4 @@ void Identifier::look_up(std::string_view words, Function& function) {
     }
 }
 
-} // namespace doctor
+} // namespace inventory

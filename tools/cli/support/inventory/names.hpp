@@ -6,7 +6,7 @@
 
 #include <set>
 
-namespace doctor {
+namespace inventory {
 
 /// Returns the device's name, or an empty string if the database lacks it.
 std::string device_name(std::uint16_t vendor, std::uint16_t device);
@@ -24,4 +24,4 @@ private:
     std::set<std::uint16_t> searched_vendors_;
 };
 
-} // namespace doctor
+} // namespace inventory

@@ -8,7 +8,7 @@
 #include <bitset>
 #include <pci/header.h>
 
-namespace doctor {
+namespace inventory {
 namespace {
 
 constexpr std::size_t basic_size = 256;
@@ -173,4 +173,4 @@ Function decode(const p2p::PciAddress& address, std::span<const std::uint8_t> co
     return Decoder(address, config).run();
 }
 
-} // namespace doctor
+} // namespace inventory

@@ -12,7 +12,7 @@
 #include <span>
 #include <stdexcept>
 
-namespace doctor {
+namespace inventory {
 
 /// Thrown for input that cannot be analysed. The message gives the cause and the fix.
 struct BadInput : std::runtime_error {
@@ -128,6 +128,13 @@ struct Function {
     [[nodiscard]] const Bar* aperture() const;
 };
 
+/// Some of a machine's functions.
+using Chain = std::vector<const Function*>;
+
+std::string name_of(const Function& function);
+/// Returns vendor:device.
+std::string id_of(const Function& function);
+
 struct Module {
     bool loaded = false;
     bool installed = false; ///< for the running kernel
@@ -165,6 +172,15 @@ struct Machine {
 
     [[nodiscard]] const Function* find(const p2p::PciAddress& address) const;
     [[nodiscard]] const Function* parent(const Function& function) const;
+
+    template <typename Test>
+    [[nodiscard]] Chain functions_that(Test test) const {
+        Chain found;
+        for (const Function& function : functions)
+            if (test(function))
+                found.push_back(&function);
+        return found;
+    }
 };
 
 /// Decodes at least 64 bytes of configuration space. Throws BadInput if the capability list has a
@@ -179,10 +195,9 @@ void take_regions_alone(const std::vector<Region>& regions, Function& function);
 /// Completes a machine whose functions are in order of address.
 void recognise(Machine& machine);
 
-inline constexpr std::size_t max_dump_size = std::size_t{32} << 20U;
-inline constexpr std::size_t max_functions = 4096;
-/// Parses the saved output of lspci, with or without hex bytes. Throws BadInput if it is not valid.
-Machine read_dump(std::string_view bytes);
+/// Returns the functions that a PCI address or vendor:device names. Throws BadInput if there is
+/// none. `option` is the selector's name for that message.
+Chain select(const Machine& machine, std::string_view selector, const std::string& option);
 
 /// Reads the running machine's PCI functions, and leaves its System empty.
 Machine read_bus();
@@ -191,4 +206,4 @@ std::vector<std::uint8_t> read_config(const p2p::PciAddress& address);
 Machine read_live();
 System read_system();
 
-} // namespace doctor
+} // namespace inventory

@@ -3,9 +3,9 @@
 // elsewhere.
 #pragma once
 
-#include "commands/doctor/report.hpp"
+#include "report.hpp"
 
-namespace report {
+namespace doctor {
 
 inline const std::string saved_name = "machine.json";
 
@@ -21,20 +21,20 @@ struct SavedTrial {
 };
 
 struct Saved {
-    doctor::Machine machine;
+    inventory::Machine machine;
     std::string peer; ///< the selectors that doctor was given
     std::string gpu;
     std::vector<SavedTrial> trials;
 
     /// Runs `trial` wherever doctor would, and keeps the outcomes.
-    void record(const doctor::Trial& trial);
+    void record(const Trial& trial);
     /// An empty selector stands for the saved one. For a pair that was not tried, doctor predicts.
-    [[nodiscard]] doctor::Report analyse(const std::string& other_peer = {},
-                                         const std::string& other_gpu = {}) const;
+    [[nodiscard]] Report analyse(const std::string& other_peer = {},
+                                 const std::string& other_gpu = {}) const;
 };
 
 std::string to_json(const Saved& saved);
-/// Throws doctor::BadInput unless `text` is what to_json() returns, in this or another release.
+/// Throws inventory::BadInput unless `text` is what to_json() returns, in this or another release.
 Saved read_saved(std::string_view text);
 
-} // namespace report
+} // namespace doctor

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <pci/header.h>
 
-namespace doctor {
+namespace inventory {
 
 namespace {
 
@@ -71,4 +71,32 @@ const Function* Machine::parent(const Function& function) const {
     return function.above ? find(*function.above) : nullptr;
 }
 
-} // namespace doctor
+std::string name_of(const Function& function) { return to_string(function.address); }
+
+std::string id_of(const Function& function) {
+    std::array<char, 16> text{};
+    std::snprintf(text.data(), text.size(), "%04x:%04x", function.vendor, function.device);
+    return function.device_known ? text.data() : std::string(text.data(), 5) + "????";
+}
+
+Chain select(const Machine& machine, std::string_view selector, const std::string& option) {
+    const std::string id = lower_case(selector);
+    const auto address = p2p::PciAddress::parse(selector);
+    if (!address && (id.size() != 9 || id[4] != ':' ||
+                     id.find_first_not_of("0123456789abcdef:") != std::string::npos))
+        throw BadInput(option + " names no PCI device: give an address such as 03:00.0, or " +
+                       "vendor:device such as 10ee:9038");
+    Chain found = machine.functions_that([&](const Function& each) {
+        return address ? each.address == *address : id_of(each) == id;
+    });
+    if (found.empty() && machine.system)
+        throw BadInput("this machine has no " + id + ": `lspci -nn` lists its devices");
+    if (found.empty())
+        throw BadInput("the dump has no " + id + ": check " + option +
+                       ", or if the dump is cut short or shows no IDs, run `" + dump_command + "`");
+    if (found.front()->secondary_bus)
+        throw BadInput(id + " is a bridge: give " + option + " the card behind it");
+    return found;
+}
+
+} // namespace inventory

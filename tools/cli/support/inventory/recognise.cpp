@@ -6,7 +6,7 @@
 
 #include <pci/header.h>
 
-namespace doctor {
+namespace inventory {
 namespace {
 
 unsigned routing_id(const p2p::PciAddress& address) {
@@ -169,4 +169,4 @@ void recognise(Machine& machine) {
         place(machine, function);
 }
 
-} // namespace doctor
+} // namespace inventory

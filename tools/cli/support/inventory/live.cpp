@@ -13,7 +13,7 @@
 #include <algorithm>
 #include <pci/header.h>
 
-namespace doctor {
+namespace inventory {
 namespace {
 
 const fs::path devices_folder = "/sys/bus/pci/devices";
@@ -157,4 +157,4 @@ Machine read_live() {
     return machine;
 }
 
-} // namespace doctor
+} // namespace inventory

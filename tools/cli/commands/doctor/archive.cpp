@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "archive.hpp"
 
-#include "commands/doctor/machine.hpp"
+#include "dump.hpp"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <memory>
 
-namespace report {
+namespace doctor {
 namespace {
 
 std::string error_of(archive* handle) {
@@ -24,8 +24,7 @@ la_ssize_t append(archive* /*handle*/, void* bytes, const void* data, std::size_
 }
 
 [[noreturn]] void reject(archive* handle) {
-    throw doctor::BadInput("the archive is damaged (" + error_of(handle) +
-                           "): ask for the file again");
+    throw BadInput("the archive is damaged (" + error_of(handle) + "): ask for the file again");
 }
 
 std::string read_entry(archive* handle) {
@@ -35,10 +34,9 @@ std::string read_entry(archive* handle) {
         if (size < 0)
             reject(handle);
         bytes.append(block.data(), size);
-        if (bytes.size() > doctor::max_dump_size)
-            throw doctor::BadInput("the file unpacks to more than " +
-                                   p2p::format_size(doctor::max_dump_size) +
-                                   ": send only a dump, or the archive of `gpup2p report`");
+        if (bytes.size() > max_dump_size)
+            throw BadInput("the file unpacks to more than " + p2p::format_size(max_dump_size) +
+                           ": send only a dump, or the archive of `gpup2p report`");
     }
     return bytes;
 }
@@ -99,8 +97,8 @@ Unpacked unpack(std::string_view bytes, const std::string& name) {
         if (path && std::filesystem::path(path).filename() == name)
             return {true, std::move(contents)};
     }
-    throw doctor::BadInput("the archive has no " + name +
-                           ": read its notes.txt, or ask for that of `gpup2p report`");
+    throw BadInput("the archive has no " + name +
+                   ": read its notes.txt, or ask for that of `gpup2p report`");
 }
 
-} // namespace report
+} // namespace doctor

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-namespace report {
+namespace doctor {
 
 /// Names and contents.
 using Files = std::map<std::string, std::string>;
@@ -19,8 +19,8 @@ struct Unpacked {
 };
 
 /// Returns the archive's file of that name or, if `bytes` is no archive, `bytes` itself after any
-/// decompression. Throws doctor::BadInput if the archive is damaged or lacks the file, or if the
+/// decompression. Throws inventory::BadInput if the archive is damaged or lacks the file, or if the
 /// result would be larger than a dump may be.
 Unpacked unpack(std::string_view bytes, const std::string& name);
 
-} // namespace report
+} // namespace doctor
