@@ -6,10 +6,12 @@ make            the library, the OpenCL layer, the CLI and the GStreamer plugin,
 make modules    the kernel modules for the running kernel, or for KDIR, in build/kmod/host/
 make demo       a capture in the lab; FRAMES=file streams that file, LAB="..." adds lab options
 make check      the native tests; installs nothing and boots nothing
-make test       those and the lab's; test-all adds every kernel, IOMMU mode and ROCm version
+make test       those, and the lab's default configurations
+make test-all   every kernel, IOMMU mode and ROCm version; it goes on where it stopped;
+                SHARD=name runs one shard, and SUITES=regex runs those suites again
 make gateware   lints, simulates, synthesises and proves the RTL
 make bench      the benchmarks
-make lint       the checkers; PATHS="..." limits them
+make lint       the checkers, on what has changed; SINCE=commit or PATHS="..." chooses the files
 make docs       regenerates docs/reference, and the register map's RTL and C header
 make install    under PREFIX (/usr/local), below DESTDIR; uninstall undoes it
 make deb        Debian packages, in build/deb/
@@ -65,18 +67,22 @@ check:
 
 test:
 	@tools/setup/install suites
-	@$(MAKE) programs
+	@$(MAKE) programs TARGETS="all gateware_test"
 	@tests/run
 
+# The debug kernel is built once for the machine, and only if a selected suite boots it.
+test-all: selection = $(if $(SHARD),--shard $(SHARD),--all) -- '$(value SUITES)'
 test-all:
 	@tools/setup/install all
-	@$(MAKE) programs
-	@tools/lab/run --kernel debug --build-only
-	@tests/run --all
+	@$(MAKE) programs TARGETS="all gateware_test"
+	@! tests/run --list $(selection) | grep -q 'kernel debug' || tools/lab/run --kernel debug --build-only
+	@tests/run --keep='$(RESULTS)' $(selection)
 
 gateware:
 	@tools/setup/install gateware
-	@tests/support/judge tests/gateware/run
+	@$(MAKE) programs TARGETS=gateware_test
+	@tests/support/judge tests/gateware/simulation
+	@tests/support/judge tests/gateware/proofs
 
 bench:
 	@tools/setup/install all

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Only `make gateware` builds the simulation.
+# The simulation is slow to compile, so `make programs` leaves it out.
 find_package(verilator QUIET)
 if(NOT verilator_FOUND)
   return()

@@ -35,7 +35,7 @@ include() {
     sed -E "/^1\.\.[0-9]+\$/d; s/^(ok|not ok|skip) - /&$label/" <<<"$included"
 }
 
-# skip NAME WHY: the reason must be listed in skips.txt.
+# skip NAME WHY: the reason must be listed in absences.txt or skips.txt.
 skip() {
     tests_reported=$((tests_reported + 1))
     echo "skip - $1: $2"
