@@ -111,6 +111,11 @@ host(lab docs-boot "${alone} tests/docs/check boot")
 host(gateware gateware-tutorial "${alone} tests/docs/check rtl")
 lab(docs-rocm "tests/docs/check rocm" lab ${rocm})
 
+# What a user of the last release has
+host(test released tests/released/native)
+host(released released-lab tests/released/lab  released-boot "${alone} tests/released/boot"
+     released-report tests/released/report  released-peers tests/released/peers)
+
 # Installing, and the tools of the project itself
 host(test install tests/package/prefix.sh  harness-lint tests/harness/lint)
 host(debs install-packages tests/package/packages.sh)
