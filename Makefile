@@ -11,7 +11,7 @@ make test-all   every kernel, IOMMU mode and ROCm version; it goes on where it s
                 SHARD=name runs one shard, and SUITES=regex runs those suites again
 make gateware   lints, simulates, synthesises and proves the RTL
 make bench      the benchmarks
-make lint       the checkers, on what has changed; SINCE=commit or PATHS="..." chooses the files
+make lint       the checkers, on what has changed; or SINCE=commit, or PATHS="..." (. for all)
 make docs       regenerates docs/reference, and the register map's RTL and C header
 make install    under PREFIX (/usr/local), below DESTDIR; uninstall undoes it
 make deb        Debian packages, in build/deb/
@@ -91,7 +91,7 @@ bench:
 
 lint:
 	@tools/setup/install lint
-	@tools/lint/run $(PATHS)
+	@SINCE='$(SINCE)' tools/lint/run $(PATHS)
 
 docs:
 	@tools/setup/install suites

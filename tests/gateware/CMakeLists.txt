@@ -8,7 +8,7 @@ endif()
 file(GLOB rtl CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/gateware/rtl/*.sv)
 add_library(gateware_models STATIC EXCLUDE_FROM_ALL)
 target_compile_options(gateware_models PRIVATE -w)
-set_target_properties(gateware_models PROPERTIES SYSTEM ON CXX_CLANG_TIDY "")
+set_target_properties(gateware_models PROPERTIES SYSTEM ON)
 function(model name)
   verilate(gateware_models PREFIX ${name} TOP_MODULE gpup2p_writer SOURCES ${rtl} OPT_FAST -O1
            VERILATOR_ARGS --x-initial unique ${ARGN})
