@@ -36,12 +36,19 @@ endif()
 install(TARGETS gpup2p gpup2p_ocl)
 install(DIRECTORY ocl-ext/include/ TYPE INCLUDE)
 
-add_custom_command(OUTPUT ${generated}/gpup2p.1
-  COMMAND ${packaging}/man/generate $<TARGET_FILE:gpup2p> ${generated}/gpup2p.1
-  DEPENDS gpup2p ${packaging}/man/generate ${packaging}/man/gpup2p.1.in
-  VERBATIM)
-add_custom_target(man ALL DEPENDS ${generated}/gpup2p.1)
-install(FILES ${generated}/gpup2p.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+add_custom_target(man ALL)
+find_program(HELP2MAN help2man)
+if(HELP2MAN)
+  add_custom_command(OUTPUT ${generated}/gpup2p.1
+    COMMAND ${CMAKE_COMMAND} -E env GPUP2P=$<TARGET_FILE:gpup2p> ${HELP2MAN} --no-info
+            --include ${packaging}/man/gpup2p.h2m --output ${generated}/gpup2p.1 ${packaging}/man/help
+    DEPENDS gpup2p ${packaging}/man/help ${packaging}/man/gpup2p.h2m
+    VERBATIM)
+  target_sources(man PRIVATE ${generated}/gpup2p.1)
+  install(FILES ${generated}/gpup2p.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+else()
+  message(STATUS "No help2man: the man page gpup2p.1 is left out")
+endif()
 install(FILES ${packaging}/man/libp2p.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 install(FILES ${packaging}/man/gpup2p-peers.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
 install(FILES ${packaging}/completion.bash RENAME gpup2p

@@ -23,6 +23,7 @@ BuildRequires:  cmake >= 3.21
 BuildRequires:  gcc-c++ >= 11
 BuildRequires:  cli11-devel
 BuildRequires:  gstreamer1-plugins-base-devel
+BuildRequires:  help2man
 BuildRequires:  json-devel
 BuildRequires:  libarchive-devel
 BuildRequires:  libdrm-devel
@@ -168,14 +169,14 @@ dkms install %{name}/%{version} ||
 
 %files dkms
 %license LICENSE LICENSES/*
-%doc docs/modules.md
+%doc docs/install.md
 %{dkms_source}
 %{_datadir}/%{name}
 %{system_files}/udev/rules.d/*
 %{system_files}/modules-load.d/*
 
 %files libs
-%doc LICENSE docs/library.md
+%doc LICENSE docs/rings.md
 %{_libdir}/libp2p.so.*
 
 %files devel
