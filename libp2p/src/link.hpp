@@ -104,7 +104,7 @@ struct PinRequest {
 
 /// The error of a failed VRAM pin, with the error code that each backend returned.
 struct RouteError : Error {
-    using Reasons = std::array<Reason, routes_by_id.back().id + 1>;
+    using Reasons = std::array<Reason, GPUP2P_ROUTE_SLOTS>;
     RouteError(const Error& error, const Reasons& by_route) : Error(error), reasons(by_route) {}
     [[nodiscard]] Reason of(Route route) const { return reasons.at(std::size_t(route)); }
 

@@ -54,5 +54,5 @@ TEST_CASE("GPUP2P_ROUTE takes the name of each route, and an error lists them") 
     };
     for (const char* name : {"auto", "amd_rdma", "ttm", "dmabuf"})
         CHECK_THAT(error_with(name), test::contains("the software peer"));
-    CHECK(error_with("fast") == "GPUP2P_ROUTE is 'fast': use auto, amd_rdma, ttm or dmabuf");
+    CHECK(error_with("fast") == "GPUP2P_ROUTE is 'fast': use auto, ttm, dmabuf or amd_rdma");
 }

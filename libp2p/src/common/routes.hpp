@@ -33,19 +33,10 @@ inline constexpr std::array routes_by_priority = {
 /// Not a backend, but a request to try each of them in turn.
 inline constexpr RouteTraits automatic_route = {Route::automatic, GPUP2P_ROUTE_AUTO, "auto", ""};
 
-/// The order in which backends are listed to users. Scripts depend on it, so it follows the IDs,
-/// and a change of priority does not affect it.
-inline constexpr auto routes_by_id = [] {
-    auto sorted = routes_by_priority;
-    std::sort(sorted.begin(), sorted.end(),
-              [](const RouteTraits& a, const RouteTraits& b) { return a.id < b.id; });
-    return sorted;
-}();
-
-/// Everything that a user can select: automatic_route, followed by routes_by_id.
+/// Everything that a user can select: automatic_route, followed by routes_by_priority.
 inline constexpr auto route_choices = [] {
-    std::array<RouteTraits, routes_by_id.size() + 1> all = {automatic_route};
-    std::copy(routes_by_id.begin(), routes_by_id.end(), all.begin() + 1);
+    std::array<RouteTraits, routes_by_priority.size() + 1> all = {automatic_route};
+    std::copy(routes_by_priority.begin(), routes_by_priority.end(), all.begin() + 1);
     return all;
 }();
 

@@ -82,7 +82,7 @@ void check(const std::string& action, Reason reason, const gpup2p_refusal& detai
 RouteError route_error(const std::string& action, Reason reason, const gpup2p_pin_vram& request) {
     RouteError::Reasons reasons{};
     std::string cause;
-    for (const RouteTraits& route : routes_by_id) {
+    for (const RouteTraits& route : routes_by_priority) {
         const gpup2p_refusal& details = request.refusals[route.id];
         reasons.at(route.id) = Reason(details.reason);
         if (details.reason != GPUP2P_REASON_NONE && !concerns_no_route(reason))

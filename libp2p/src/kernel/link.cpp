@@ -69,7 +69,7 @@ public:
             .interrupts = (answer.flags & GPUP2P_PEER_INTERRUPTS) != 0,
             .stopped = (answer.flags & GPUP2P_PEER_STOPPED) != 0,
         };
-        for (const RouteTraits& each : routes_by_id) {
+        for (const RouteTraits& each : routes_by_priority) {
             if ((answer.routes >> each.id & 1U) != 0)
                 info.routes.push_back(each.route);
         }

@@ -2,7 +2,6 @@
 // Tests doctor on Linux kernels, drivers and installations that the lab cannot boot.
 // tests/cli/doctor/lab covers those that it can.
 #include "board.hpp"
-#include "routes.hpp"
 
 using test::contains;
 using test::Judged;
@@ -23,7 +22,7 @@ struct Live {
         gpu.driver = "amdgpu";
     }
 
-    /// Returns one character each for amd_rdma, ttm and dmabuf: y (pins), n (does not) or ?
+    /// Returns one character each for ttm, dmabuf and amd_rdma: y (pins), n (does not) or ?
     /// (unknown).
     [[nodiscard]] std::string routes() const {
         std::string answers;
@@ -47,17 +46,17 @@ struct Live {
 
 TEST_CASE_METHOD(Live, "doctor: dmabuf needs P2PDMA and an amdgpu that keeps VRAM") {
     CHECK(verdict() == "works");
-    CHECK(routes() == "nyn");
+    CHECK(routes() == "ynn");
     system.p2pdma = true;
-    CHECK(routes() == "nyn");
+    CHECK(routes() == "ynn");
     system.version = {6, 15};
-    CHECK(routes() == "ny?");
+    CHECK(routes() == "y?n");
     system.move_notify = false;
-    CHECK(routes() == "nyn");
+    CHECK(routes() == "ynn");
     system.version = {7, 1};
-    CHECK(routes() == "nyy");
+    CHECK(routes() == "yyn");
     machine.functions.at(3).acs_redirects = 4;
-    CHECK(routes() == "nyn");
+    CHECK(routes() == "ynn");
 }
 
 TEST_CASE_METHOD(Live, "doctor: amdgpu-dkms needs its module and ROCm, and never takes ttm") {
@@ -68,7 +67,7 @@ TEST_CASE_METHOD(Live, "doctor: amdgpu-dkms needs its module and ROCm, and never
     system.rocm = "6.4.3";
     CHECK(routes() == "nnn");
     system.kfd_usable = true;
-    CHECK(routes() == "ynn");
+    CHECK(routes() == "nny");
 }
 
 TEST_CASE_METHOD(Live, "doctor: says why the module is absent") {
@@ -92,7 +91,7 @@ TEST_CASE_METHOD(Live, "doctor: a narrow DMA mask needs an IOMMU, which makes a 
     card.dma_bits = 38;
     CHECK(routes() == "nnn");
     card.iommu = "DMA-FQ";
-    CHECK(routes() == "nyn");
+    CHECK(routes() == "ynn");
     CHECK(verdict() == "cannot tell");
     system.cpu_forwards = true;
     CHECK(verdict() == "works but slowly");
@@ -119,14 +118,14 @@ TEST_CASE_METHOD(Live, "doctor: a trial pin has the last word over the rules") {
     CHECK(failing.verdict() == doctor::Level::fatal);
     CHECK(failing.findings.front().text == "A trial pin failed: amdgpu refused.");
     CHECK(failing.findings.front().cure == "Ask again.");
-    CHECK(failing.routes.at(1).pins == false);
+    CHECK(failing.routes.at(0).pins == false);
 
     system.modules["amdgpu"].out_of_tree = true;
     system.p2pdma = true;
     REQUIRE(verdict() == "cannot tell");
     const doctor::Pair passing = judge([](auto&, auto&, p2p::Route) { return p2p::Route::dmabuf; });
     CHECK(passing.verdict() <= doctor::Level::advice);
-    CHECK(passing.routes.at(2).tried);
+    CHECK(passing.routes.at(1).tried);
 }
 
 TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU gets advice") {
@@ -136,21 +135,16 @@ TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU get
     CHECK_THAT(about("iommu"), contains("Memory encryption is on"));
 }
 
-TEST_CASE_METHOD(Live, "doctor: lists the routes by ID, and chooses among them by priority") {
+TEST_CASE_METHOD(Live, "doctor: lists the routes by priority, and chooses the first that pins") {
     system.p2pdma = true;
     system.version = {7, 1};
     std::string listed;
     for (const Judged judged(machine); const auto& each : judged.pair.routes)
         listed += std::string(to_string(each.route)) + " ";
-    CHECK(listed == "amd_rdma ttm dmabuf ");
-    REQUIRE(routes() == "nyy");
-    CHECK_THAT(about("route"), contains("the ttm route"));
-
     // <p2p/pin_info.hpp> and the ioctl header both promise this order.
-    std::string tried;
-    for (const auto& each : p2p::detail::routes_by_priority)
-        tried += std::string(each.name) + " ";
-    CHECK(tried == "ttm dmabuf amd_rdma ");
+    CHECK(listed == "ttm dmabuf amd_rdma ");
+    REQUIRE(routes() == "yyn");
+    CHECK_THAT(about("route"), contains("the ttm route"));
 }
 
 TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's driver") {
@@ -164,7 +158,7 @@ TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's
     CHECK(routes_with("bochs-drm") == "nnn");
     CHECK(routes_with("vfio-pci") == "nny");
     CHECK(routes_with("nouveau") == "nn?");
-    CHECK(Judged(machine).pair.routes.at(1).why == "the GPU's driver is not amdgpu or qxl.");
+    CHECK(Judged(machine).pair.routes.at(0).why == "the GPU's driver is not amdgpu or qxl.");
     system.version = {6, 18};
     CHECK(routes_with("vfio-pci") == "nn?");
 }
@@ -185,8 +179,8 @@ TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driv
 
 TEST_CASE_METHOD(Live, "before Linux 5.19, the advice is a newer kernel or amdgpu-dkms") {
     system.version = {5, 15};
-    CHECK(routes() == "nyn"); // the module exists, so the kernel has the backport
+    CHECK(routes() == "ynn"); // the module exists, so the kernel has the backport
     system.modules.erase("gpup2p_ttm");
     CHECK(routes() == "nnn");
-    CHECK_THAT(Judged(machine).pair.routes.at(1).cure, contains("Upgrade Linux"));
+    CHECK_THAT(Judged(machine).pair.routes.at(0).cure, contains("Upgrade Linux"));
 }

@@ -131,15 +131,6 @@ RoutePrediction predict(Route route, const System& system, const Pair& pair) {
     return {route};
 }
 
-/// Returns the backend of highest priority whose prediction is `pins`, or null.
-const RoutePrediction* first_by_priority(const Pair& pair, std::optional<bool> pins) {
-    for (const RouteTraits& traits : routes_by_priority)
-        for (const RoutePrediction& each : pair.routes)
-            if (each.route == traits.route && each.pins == pins)
-                return &each;
-    return nullptr;
-}
-
 /// Turns part of a libp2p error message into a sentence.
 std::string sentence(std::string_view words) {
     std::string text = std::string(words) + ".";
@@ -184,24 +175,26 @@ void examine_routes(const System& system, Pair& pair, const Trial& trial) {
     const bool blocked =
         std::any_of(pair.findings.begin(), pair.findings.end(),
                     [](const Finding& each) { return each.level == Level::fatal; });
-    for (const RouteTraits& each : routes_by_id)
+    for (const RouteTraits& each : routes_by_priority)
         pair.routes.push_back(predict(each.route, system, pair));
 
-    const RoutePrediction* sure = first_by_priority(pair, true);
-    const RoutePrediction* maybe = first_by_priority(pair, std::nullopt);
     if (blocked) {
         for (RoutePrediction& each : pair.routes)
             if (each.pins != false)
                 each = {each.route, false, "not until the problems above are fixed: " + each.why};
         return;
     }
-    if (trial && pair.peer && !pair.gpu->gpu_node.empty() && (sure || maybe) &&
+    const auto none = pair.routes.end();
+    const auto sure = std::ranges::find(pair.routes, std::optional(true), &RoutePrediction::pins);
+    const auto maybe =
+        std::ranges::find(pair.routes, std::optional<bool>(), &RoutePrediction::pins);
+    if (trial && pair.peer && !pair.gpu->gpu_node.empty() && (sure != none || maybe != none) &&
         try_routes(pair, trial))
         return;
-    if (sure) {
+    if (sure != none) {
         pair.add("route", Level::fine,
                  "Pins take the " + std::string(to_string(sure->route)) + " route.");
-    } else if (maybe) {
+    } else if (maybe != none) {
         pair.add("route", Level::unknown,
                  "No pin route (pinning backend) is known to support this GPU.", maybe->cure);
     } else {

@@ -133,7 +133,7 @@ private:
 
     void try_routes(const p2p::Peer& peer, const p2p::Gpu& gpu) {
         std::optional<Route> first;
-        for (const auto& each : p2p::detail::routes_by_id) {
+        for (const auto& each : p2p::detail::routes_by_priority) {
             const Route route = each.route;
             const std::string by = " by " + std::string(to_string(route));
             std::optional<p2p::Pin> pin;

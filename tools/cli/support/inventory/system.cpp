@@ -48,7 +48,7 @@ void read_modules(System& system) {
     const fs::path folder = "/lib/modules/" + system.release;
     const std::string installed = contents(folder / "modules.dep");
     std::set<std::string> names = {"gpup2p"};
-    for (const auto& route : p2p::detail::routes_by_id)
+    for (const auto& route : p2p::detail::routes_by_priority)
         names.emplace(route.module);
     for (const auto& driver : p2p::detail::gpu_drivers)
         names.emplace(driver.module);
