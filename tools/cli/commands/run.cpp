@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-// gpup2p run: starts an OpenCL program with the layer, through OPENCL_LAYERS if the program's
-// loader supports that, and otherwise through LD_PRELOAD.
+// gpup2p run: starts an OpenCL program with the layer. Some loaders ignore OPENCL_LAYERS, and some
+// programs bypass LD_PRELOAD, so it sets both.
 #include "support/command.hpp"
+#include "support/inventory/machine.hpp"
 #include "support/json.hpp"
-#include "support/loader.hpp"
 #include "support/opencl.hpp"
 
 #include <unistd.h>
@@ -14,13 +14,13 @@ namespace cli {
 
 namespace {
 
-/// Returns the variable's colon-separated list, with `layer` appended unless it is already there.
-std::string with_layer(const char* variable, const std::string& layer) {
+/// Returns the variable's colon-separated list, with `item` appended unless it is already there.
+std::string with(const char* variable, const std::string& item) {
     const char* old = std::getenv(variable);
     std::string list = old != nullptr ? old : "";
-    if ((":" + list + ":").find(":" + layer + ":") != std::string::npos)
+    if ((":" + list + ":").find(":" + item + ":") != std::string::npos)
         return list;
-    return list.empty() ? layer : list + ":" + layer;
+    return list.empty() ? item : list + ":" + item;
 }
 
 class Run final : public Command {
@@ -29,36 +29,33 @@ public:
         options.text("--peer", peer_, "The card to use; sets GPUP2P_PEER");
         options.choice("--method", method_, "How to load the layer", {"auto", "layer", "preload"});
         options.flag("--dry-run", dry_run_,
-                     "Print the variable that would be set, without starting the program");
+                     "Print the variables that would be set, without starting the program");
         options.list("PROGRAM", program_, "The program and its arguments, after --");
     }
 
     int run() override {
         if (program_.empty())
             throw UsageError("no program was given: use gpup2p run -- PROGRAM");
-        const std::string layer = layer_path();
-        const std::string loader = find_loader(program_.front());
-        if (method_ == "auto")
-            method_ = takes_layers(loader) ? "layer" : "preload";
-        const char* variable = method_ == "layer" ? "OPENCL_LAYERS" : "LD_PRELOAD";
-        if (layer.find_first_of(method_ == "layer" ? ":" : ": ") != std::string::npos)
-            throw std::runtime_error(
-                std::string(variable) + " cannot contain the path " + layer +
-                ": install gpup2p in a directory whose path has no colon or space");
-        const std::string value = with_layer(variable, layer);
-
+        const Json variables = layer_variables();
         if (json)
-            print({{"method", method_},
-                   {"loader", loader},
-                   {"variable", variable},
-                   {"value", value}});
-        else if (dry_run_)
-            std::cout << printable(variable + ("=" + value)) << '\n';
-        std::cout.flush();
+            print({{"method", variables.size() == 1 ? method_ : "both"},
+                   {"loader", inventory::opencl_loader()},
+                   {"variable", variables.begin().key()},
+                   {"value", variables.front()},
+                   {"variables", variables}});
+        for (const auto& each : variables.items()) {
+            const std::string value = each.value();
+            ::setenv(each.key().c_str(), value.c_str(), 1);
+            if (dry_run_ && !json)
+                std::cout << printable(each.key() + "=" + value) << '\n';
+        }
         if (dry_run_)
             return 0;
 
-        ::setenv(variable, value.c_str(), 1);
+        // AddressSanitizer ends a program in which another library is loaded before its own. That
+        // guards its malloc(), which the layer does not replace.
+        if (variables.contains("LD_PRELOAD"))
+            ::setenv("ASAN_OPTIONS", with("ASAN_OPTIONS", "verify_asan_link_order=0").c_str(), 1);
         // In ROCm's direct dispatch mode, a pending wait blocks every OpenCL queue that shares its
         // hardware queue, and there are only four of those by default. The layer cannot raise the
         // limit, because ROCm reads it first. A GPU runs 24 queues at once, so 16 leaves room for
@@ -75,6 +72,23 @@ public:
     }
 
 private:
+    Json layer_variables() {
+        const std::string layer = layer_path();
+        // Only LD_PRELOAD is split at spaces as well as at colons.
+        if (method_ == "auto" && layer.find(' ') != std::string::npos)
+            method_ = "layer";
+        if (layer.find_first_of(method_ == "layer" ? ":" : ": ") != std::string::npos)
+            throw std::runtime_error(
+                "a list of libraries cannot contain the path " + layer +
+                ": install gpup2p in a directory whose path has no colon or space");
+        Json variables;
+        if (method_ != "preload")
+            variables["OPENCL_LAYERS"] = with("OPENCL_LAYERS", layer);
+        if (method_ != "layer")
+            variables["LD_PRELOAD"] = with("LD_PRELOAD", layer);
+        return variables;
+    }
+
     std::string peer_;
     std::string method_ = "auto";
     bool dry_run_ = false;

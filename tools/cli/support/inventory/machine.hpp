@@ -205,5 +205,7 @@ Machine read_bus();
 std::vector<std::uint8_t> read_config(const p2p::PciAddress& address);
 Machine read_live();
 System read_system();
+/// Returns the file of the OpenCL loader that dlopen() finds, or an empty string.
+std::string opencl_loader();
 
 } // namespace inventory

@@ -4,7 +4,6 @@
 #include "gpu_drivers.hpp"
 #include "machine.hpp"
 #include "routes.hpp"
-#include "support/loader.hpp"
 #include "words.hpp"
 
 #include <dlfcn.h>
@@ -107,8 +106,9 @@ void read_kfd(System& system) {
 }
 
 void read_opencl(System& system) {
-    system.loader = library_file("libOpenCL.so.1", "clGetPlatformIDs");
-    system.loader_layers = cli::takes_layers(system.loader);
+    system.loader = opencl_loader();
+    // Loaders have no function that reports this, but one that supports layers names the variable.
+    system.loader_layers = contains(contents(system.loader), "OPENCL_LAYERS");
 
     // AMD's packages install a version file next to lib/. For Debian's packages, the version is
     // only in dpkg's database.
@@ -125,6 +125,8 @@ void read_opencl(System& system) {
 }
 
 } // namespace
+
+std::string opencl_loader() { return library_file("libOpenCL.so.1", "clGetPlatformIDs"); }
 
 System read_system() {
     System system;
