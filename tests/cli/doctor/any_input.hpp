@@ -26,7 +26,7 @@ inline std::string answer(std::string_view dump) {
                 require(finding.level == doctor::Level::fine || !finding.cure.empty(), "no cure");
         }
         return to_json(report);
-    } catch (const inventory::BadInput& error) {
+    } catch (const cli::UsageError& error) {
         return std::string("refused: ") + error.what();
     }
 }

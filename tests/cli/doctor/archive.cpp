@@ -7,6 +7,8 @@
 
 #include <p2p/error.hpp>
 
+#include <nlohmann/json.hpp>
+
 #include <random>
 
 using test::Board;
@@ -53,6 +55,28 @@ TEST_CASE("report: a saved machine gives the same findings, trial pins included"
     CHECK(verdict_name(read.analyse().pairs.front().verdict()) == "works but slowly");
 }
 
+TEST_CASE("report: a missing version means 1, and a newer one is refused") {
+    const doctor::Saved saved = tried_machine();
+    auto json = nlohmann::json::parse(to_json(saved));
+    CHECK(json["version"] == 1);
+    json.erase("version");
+    CHECK(to_json(doctor::read_saved(json.dump()).analyse()) == to_json(saved.analyse()));
+    CHECK_THROWS_WITH(doctor::read_saved(R"({"version": 2, "machine": "in another form"})"),
+                      contains("is of version 2") && contains("upgrade gpup2p") &&
+                          !contains("damaged"));
+    CHECK_THROWS_WITH(doctor::read_saved(R"({"version": "2"})"), contains("is damaged"));
+}
+
+TEST_CASE("report: a saved machine is bounded, and its text is safe to print") {
+    auto json = nlohmann::json::parse(to_json(tried_machine()));
+    json["peer"] = "\033[2J";
+    CHECK(doctor::read_saved(json.dump()).peer == "?[2J");
+    json["trials"] = std::vector(doctor::max_functions + 1, json["trials"][0]);
+    CHECK_THROWS_WITH(doctor::read_saved(json.dump()), contains("a list is too long"));
+    CHECK_THROWS_WITH(doctor::read_saved(std::string(99999, '[') + std::string(99999, ']')),
+                      contains("nested too deeply"));
+}
+
 TEST_CASE("report: a damaged archive is refused with its cause") {
     const std::string json = to_json(tried_machine());
     const std::string archive = doctor::pack({{doctor::saved_name, json}});
@@ -80,7 +104,7 @@ TEST_CASE("report: any numbers and empty texts in a saved machine give an answer
         }
         try {
             judged += to_text(doctor::read_saved(changed).analyse(), false).empty() ? 0 : 1;
-        } catch (const inventory::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
+        } catch (const cli::UsageError&) { // NOLINT(bugprone-empty-catch): rejection is allowed
         }
     }
     CHECK(judged > 150);

@@ -68,7 +68,7 @@ public:
         if (!path_.empty() && !path_.ends_with(".json"))
             throw UsageError("--output must end in .json, or container runtimes will not read it");
         const Json description = describe();
-        const std::string text = description.dump(2) + '\n';
+        const std::string text = json_text(description, 2);
         if (!path_.empty()) {
             std::error_code reported_by_open;
             fs::create_directories(fs::path(path_).parent_path(), reported_by_open);

@@ -193,12 +193,7 @@ private:
     [[nodiscard]] p2p::PciAddress address_in(const inventory::Machine& machine) const {
         if (const auto address = p2p::PciAddress::parse(name_); address && !machine.find(*address))
             return *address;
-        inventory::Chain found;
-        try {
-            found = inventory::select(machine, name_, "PEER");
-        } catch (const inventory::BadInput& error) {
-            throw UsageError(error.what());
-        }
+        const inventory::Chain found = select(machine, name_, "PEER");
         if (found.size() > 1)
             throw p2p::Error(Reason::ambiguous,
                              "there are " + std::to_string(found.size()) + " devices " + name_);

@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
         inventory::Machine machine{{inventory::decode({}, config)}};
         recognise(machine);
         to_text(doctor::analyse(machine, "", ""), false);
-    } catch (const inventory::BadInput&) { // NOLINT(bugprone-empty-catch): rejection is allowed
+    } catch (const cli::UsageError&) { // NOLINT(bugprone-empty-catch): rejection is allowed
     }
     return 0;
 }

@@ -26,7 +26,8 @@ std::vector<Chain> chains_of(const Machine& machine, const Chain& functions) {
 
 void spend(std::size_t& budget, std::size_t steps) {
     if (steps > budget)
-        throw BadInput("there are too many cards and GPUs to check: choose with --peer and --gpu");
+        throw UsageError(
+            "there are too many cards and GPUs to check: choose with --peer and --gpu");
     budget -= steps;
 }
 
@@ -128,7 +129,7 @@ Report analyse(const Machine& machine, std::string_view peer, std::string_view g
 
     Report report{&machine, pair_up(chains_of(machine, peers), chains_of(machine, gpus))};
     if (report.pairs.empty())
-        throw BadInput("--peer and --gpu name the same device: name the card and the GPU");
+        throw UsageError("--peer and --gpu name the same device: name the card and the GPU");
     for (Pair& pair : report.pairs) {
         if (peer.empty() && pair.peer && pair.peer->peer_node.empty() &&
             likeness(machine, *pair.peer) == Likeness::common_device)

@@ -24,7 +24,7 @@ la_ssize_t append(archive* /*handle*/, void* bytes, const void* data, std::size_
 }
 
 [[noreturn]] void reject(archive* handle) {
-    throw BadInput("the archive is damaged (" + error_of(handle) + "): ask for the file again");
+    throw UsageError("the archive is damaged (" + error_of(handle) + "): ask for the file again");
 }
 
 std::string read_entry(archive* handle) {
@@ -35,8 +35,8 @@ std::string read_entry(archive* handle) {
             reject(handle);
         bytes.append(block.data(), size);
         if (bytes.size() > max_dump_size)
-            throw BadInput("the file unpacks to more than " + p2p::format_size(max_dump_size) +
-                           ": send only a dump, or the archive of `gpup2p report`");
+            throw UsageError("the file unpacks to more than " + p2p::format_size(max_dump_size) +
+                             ": send only a dump, or the archive of `gpup2p report`");
     }
     return bytes;
 }
@@ -97,8 +97,8 @@ Unpacked unpack(std::string_view bytes, const std::string& name) {
         if (path && std::filesystem::path(path).filename() == name)
             return {true, std::move(contents)};
     }
-    throw BadInput("the archive has no " + name +
-                   ": read its notes.txt, or ask for that of `gpup2p report`");
+    throw UsageError("the archive has no " + name +
+                     ": read its notes.txt, or ask for that of `gpup2p report`");
 }
 
 } // namespace doctor

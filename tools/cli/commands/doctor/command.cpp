@@ -33,7 +33,7 @@ std::string read_input(const std::string& path) {
            bytes.size() <= doctor::max_dump_size)
         bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
     if (!file || std::ferror(file.get()))
-        throw inventory::BadInput("cannot read " + path + ": " + std::strerror(errno));
+        throw cli::UsageError("cannot read " + path + ": " + std::strerror(errno));
     return bytes;
 }
 
@@ -49,15 +49,6 @@ public:
 
     int run() override {
         cli::promise_no_dma();
-        try {
-            return judge();
-        } catch (const inventory::BadInput& error) {
-            throw cli::UsageError(error.what());
-        }
-    }
-
-private:
-    int judge() {
         if (from_ == this_machine) {
             doctor::take_defaults(peer_, gpu_);
             return show(doctor::analyse(inventory::read_live(), peer_, gpu_, doctor::try_pin));
@@ -78,6 +69,7 @@ private:
         return show(doctor::analyse(doctor::read_dump(bytes), peer_, gpu_));
     }
 
+private:
     [[nodiscard]] int show(const doctor::Report& report) const {
         const bool colour = ::isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() &&
                             environment("TERM") != "dumb";

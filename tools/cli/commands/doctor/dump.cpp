@@ -73,7 +73,7 @@ public:
 
 private:
     [[noreturn]] static void reject(const std::string& cause) {
-        throw BadInput(cause + ": run `" + dump_command + "` and send that file whole");
+        throw UsageError(cause + ": run `" + dump_command + "` and send that file whole");
     }
     [[noreturn]] void reject_line(const std::string& cause) const {
         reject("line " + std::to_string(lines_.number()) + " " + cause);
@@ -121,8 +121,8 @@ private:
 
     void begin_entry(std::string_view path, std::string_view rest) {
         if (functions_.size() == max_functions)
-            throw BadInput("the dump has more than " + std::to_string(max_functions) +
-                           " functions: send one PCI domain, with `lspci -s DOMAIN:: -vvvxxxx`");
+            throw UsageError("the dump has more than " + std::to_string(max_functions) +
+                             " functions: send one PCI domain, with `lspci -s DOMAIN:: -vvvxxxx`");
         rest.remove_prefix(std::min(rest.size(), rest.find_first_not_of(' ')));
         entry_ = Entry{follow(path), std::string(rest)};
         addresses_ = true;
@@ -199,8 +199,8 @@ private:
 
 Machine read_dump(std::string_view bytes) {
     if (bytes.size() > max_dump_size)
-        throw BadInput("the dump is larger than " + p2p::format_size(max_dump_size) +
-                       ": send only the output of `" + dump_command + "`");
+        throw UsageError("the dump is larger than " + p2p::format_size(max_dump_size) +
+                         ": send only the output of `" + dump_command + "`");
     Machine machine = Reader(bytes).read();
     recognise(machine);
     return machine;

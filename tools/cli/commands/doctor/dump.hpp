@@ -11,7 +11,7 @@ using namespace inventory;
 inline constexpr std::size_t max_dump_size = std::size_t{32} << 20U;
 inline constexpr std::size_t max_functions = 4096;
 
-/// The dump may be with or without hex bytes. Throws BadInput if it is not valid.
+/// The dump may be with or without hex bytes. Throws UsageError if it is not valid.
 Machine read_dump(std::string_view bytes);
 
 } // namespace doctor

@@ -1,19 +1,14 @@
 // SPDX-License-Identifier: MIT
 // Formats a report as JSON. docs/doctor.md describes every key. Unknown values are null.
+#include "support/json.hpp"
 #include "report.hpp"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 namespace doctor {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-    return value ? Json(*value) : Json();
-}
+using cli::Json;
 
 template <typename T>
 Json unless_empty(const T& value) {
@@ -48,8 +43,8 @@ Json path_json(const Path& path) {
     return {{"meets_at", !path.known ? Json() : Json(path.shared ? "switch" : "host bridge")},
             {"shared_bridge", path.shared ? Json(name_of(*path.shared)) : Json()},
             {"host_bridge", id_json(path.host_bridge)},
-            {"host_bridge_trusted", or_null(path.host_trusted)},
-            {"accepted_by_linux", or_null(path.accepted)},
+            {"host_bridge_trusted", path.host_trusted},
+            {"accepted_by_linux", path.accepted},
             {"from_peer", chain_json(path.peer)},
             {"from_gpu", chain_json(path.gpu)}};
 }
@@ -77,7 +72,7 @@ Json pair_json(const Pair& pair) {
     for (const RoutePrediction& route : pair.routes)
         routes.push_back({{"route", to_string(route.route)},
                           {"tried", route.tried},
-                          {"pins", or_null(route.pins)},
+                          {"pins", route.pins},
                           {"text", route.why},
                           {"cure", unless_empty(route.cure)}});
     return {
@@ -86,8 +81,8 @@ Json pair_json(const Pair& pair) {
         {"peer", pair.peer ? Json(name_of(*pair.peer)) : Json()},
         {"gpu", pair.gpu ? Json(name_of(*pair.gpu)) : Json()},
         {"ceiling_gb_per_s", pair.ceiling ? Json(std::round(*pair.ceiling * 100) / 100) : Json()},
-        {"payload", or_null(pair.payload)},
-        {"numa_distance", or_null(pair.numa_distance)},
+        {"payload", pair.payload},
+        {"numa_distance", pair.numa_distance},
         {"iommu", pair.peer ? unless_empty(pair.peer->iommu) : Json()},
         {"bar", bar_json(pair.gpu)},
         {"path", path_json(pair.path)},
@@ -107,7 +102,7 @@ std::string to_json(const Report& report) {
                                                          : "dump"},
                      {"functions", report.machine->functions.size()},
                      {"pairs", pairs}};
-    return whole.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    return cli::json_text(whole);
 }
 
 } // namespace doctor

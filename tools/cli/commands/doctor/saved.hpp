@@ -34,7 +34,7 @@ struct Saved {
 };
 
 std::string to_json(const Saved& saved);
-/// Throws inventory::BadInput unless `text` is what to_json() returns, in this or another release.
+/// Throws cli::UsageError unless `text` is what to_json() returns, in this or an earlier release.
 Saved read_saved(std::string_view text);
 
 } // namespace doctor

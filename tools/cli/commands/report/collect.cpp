@@ -139,7 +139,7 @@ private:
         if (json.contains("error"))
             throw std::runtime_error(json["error"].value("cause", ""));
         redact_values(json);
-        return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+        return cli::json_text(json, 2);
     }
 
     static std::string kernel_log() {

@@ -11,30 +11,14 @@
 namespace report {
 namespace {
 
-using inventory::lower_case;
-
 const std::string removed = "[removed]";
 
-bool is_word_character(char each) {
-    return std::isalnum(static_cast<unsigned char>(each)) != 0 || each == '_';
-}
-
-/// A short name such as "gpu" is replaced only as a whole word.
-void replace_secret(std::string& text, const std::string& secret) {
-    const std::string lower = lower_case(text);
-    std::string result;
-    std::size_t copied = 0;
-    for (std::size_t at = 0; (at = lower.find(secret, at)) != std::string::npos;) {
-        const std::size_t end = at + secret.size();
-        const bool in_word =
-            (at != 0 && is_word_character(text[at - 1])) || is_word_character(text[end]);
-        if (secret.size() >= 8 || !in_word) {
-            result.append(text, copied, at - copied).append(removed);
-            copied = end;
-        }
-        at = end;
-    }
-    text = result.append(text, copied);
+/// Matches the secret, after a first group that is kept. A short name such as "gpu" matches only as
+/// a whole word.
+std::regex pattern_of(const std::string& secret) {
+    const std::string literal = std::regex_replace(secret, std::regex(R"(\W)"), R"(\$&)");
+    return std::regex(secret.size() >= 8 ? "()" + literal : R"((^|\W))" + literal + R"((?!\w))",
+                      std::regex::icase);
 }
 
 /// Returns how many bytes of a capability to keep, which is at least its header.
@@ -86,8 +70,6 @@ std::vector<std::uint8_t> without_identifiers(std::span<const std::uint8_t> conf
 
 Redactor::Redactor(std::vector<std::string> secrets) : secrets_(std::move(secrets)) {
     std::erase(secrets_, "");
-    for (std::string& secret : secrets_)
-        secret = lower_case(secret);
     // A long name may contain a short one.
     std::ranges::sort(secrets_, std::greater(), &std::string::size);
 }
@@ -100,7 +82,7 @@ std::string Redactor::operator()(std::string text) const {
                                        std::regex::icase);
     text = std::regex_replace(text, identifier, removed);
     for (const std::string& secret : secrets_)
-        replace_secret(text, secret);
+        text = std::regex_replace(text, pattern_of(secret), "$1" + removed);
     return text;
 }
 

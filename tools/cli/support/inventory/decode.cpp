@@ -74,9 +74,9 @@ private:
 
     void visit(std::size_t at) {
         if (seen_[at])
-            throw BadInput("the capability list of " + to_string(out_.address) +
-                           " loops, so its bytes cannot be trusted: take a new dump with `" +
-                           dump_command + "`");
+            throw UsageError("the capability list of " + to_string(out_.address) +
+                             " loops, so its bytes cannot be trusted: take a new dump with `" +
+                             dump_command + "`");
         seen_[at] = true;
     }
 

@@ -105,7 +105,7 @@ Function read_function(const p2p::PciAddress& address) {
     try {
         if (!config.empty())
             function = decode(address, config);
-    } catch (const BadInput&) { // one faulty device must not hide the others
+    } catch (const UsageError&) { // one faulty device must not hide the others
         function = decode(address, std::span(config).first(64));
     }
     // If Linux cannot access the extended configuration space, it cannot have enabled ACS there.

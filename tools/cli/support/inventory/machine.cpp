@@ -84,18 +84,19 @@ Chain select(const Machine& machine, std::string_view selector, const std::strin
     const auto address = p2p::PciAddress::parse(selector);
     if (!address && (id.size() != 9 || id[4] != ':' ||
                      id.find_first_not_of("0123456789abcdef:") != std::string::npos))
-        throw BadInput(option + " names no PCI device: give an address such as 03:00.0, or " +
-                       "vendor:device such as 10ee:9038");
+        throw UsageError(option + " names no PCI device: give an address such as 03:00.0, or " +
+                         "vendor:device such as 10ee:9038");
     Chain found = machine.functions_that([&](const Function& each) {
         return address ? each.address == *address : id_of(each) == id;
     });
     if (found.empty() && machine.system)
-        throw BadInput("this machine has no " + id + ": `lspci -nn` lists its devices");
+        throw UsageError("this machine has no " + id + ": `lspci -nn` lists its devices");
     if (found.empty())
-        throw BadInput("the dump has no " + id + ": check " + option +
-                       ", or if the dump is cut short or shows no IDs, run `" + dump_command + "`");
+        throw UsageError("the dump has no " + id + ": check " + option +
+                         ", or if the dump is cut short or shows no IDs, run `" + dump_command +
+                         "`");
     if (found.front()->secondary_bus)
-        throw BadInput(id + " is a bridge: give " + option + " the card behind it");
+        throw UsageError(id + " is a bridge: give " + option + " the card behind it");
     return found;
 }
 

@@ -4,20 +4,17 @@
 #pragma once
 
 #include "gpu_ranking.hpp"
+#include "support/text.hpp"
 
 #include <p2p/pin_info.hpp>
 
 #include <array>
 #include <map>
 #include <span>
-#include <stdexcept>
 
 namespace inventory {
 
-/// Thrown for input that cannot be analysed. The message gives the cause and the fix.
-struct BadInput : std::runtime_error {
-    using std::runtime_error::runtime_error;
-};
+using cli::UsageError;
 
 inline const std::string dump_command = "sudo lspci -vvvxxxx > lspci.txt";
 
@@ -183,7 +180,7 @@ struct Machine {
     }
 };
 
-/// Decodes at least 64 bytes of configuration space. Throws BadInput if the capability list has a
+/// Decodes at least 64 bytes of configuration space. Throws UsageError if the capability list has a
 /// loop.
 Function decode(const p2p::PciAddress& address, std::span<const std::uint8_t> config);
 
@@ -195,7 +192,7 @@ void take_regions_alone(const std::vector<Region>& regions, Function& function);
 /// Completes a machine whose functions are in order of address.
 void recognise(Machine& machine);
 
-/// Returns the functions that a PCI address or vendor:device names. Throws BadInput if there is
+/// Returns the functions that a PCI address or vendor:device names. Throws UsageError if there is
 /// none. `option` is the selector's name for that message.
 Chain select(const Machine& machine, std::string_view selector, const std::string& option);
 
