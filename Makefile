@@ -12,7 +12,7 @@ make test-all   every kernel, IOMMU mode and ROCm version; it goes on where it s
 make gateware   lints, simulates, synthesises and proves the RTL
 make bench      the benchmarks
 make lint       the checkers, on what has changed; or SINCE=commit, or PATHS="..." (. for all)
-make docs       regenerates docs/reference, and the register map's RTL and C header
+make docs       the API reference, in build/reference/; also regenerates the register map's files
 make install    under PREFIX (/usr/local), below DESTDIR; uninstall undoes it
 make deb        Debian packages, in build/deb/
 make rpm        RPM packages, in build/rpm/
@@ -95,7 +95,7 @@ lint:
 
 docs:
 	@tools/setup/install suites
-	@tools/docs/reference
+	@doxygen tools/docs/Doxyfile
 	@gateware/tools/generate
 
 install uninstall: export PREFIX := $(PREFIX)
