@@ -9,7 +9,7 @@ set(cmake_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpup2p)
 set(dkms_folder src/gpup2p-${PROJECT_VERSION})
 
 install(TARGETS p2p EXPORT gpup2p)
-install(DIRECTORY libp2p/include/ kmod/include/uapi/ TYPE INCLUDE)
+install(DIRECTORY libp2p/include/ kmod/include/uapi/ TYPE INCLUDE PATTERN internal EXCLUDE)
 
 file(RELATIVE_PATH pkgconfig_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
      ${CMAKE_INSTALL_PREFIX})

@@ -2,7 +2,7 @@
 pkg_check_modules(DRM REQUIRED IMPORTED_TARGET libdrm)
 
 gpup2p_embed(stream_device.inc include/p2p/record.h include/p2p/stream_device.h)
-gpup2p_embed(stream_kernels.inc src/stream/control.h src/stream/kernels.cl)
+gpup2p_embed(stream_kernels.inc src/runtime/control.h src/runtime/kernels.cl)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(p2p SHARED ${sources})
@@ -15,9 +15,11 @@ target_include_directories(p2p
   PRIVATE src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(p2p PRIVATE $<BUILD_INTERFACE:gpup2p_uapi> PkgConfig::DRM Threads::Threads
                                   ${CMAKE_DL_LIBS})
-set_property(SOURCE src/version.cpp PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS
              P2P_LIBRARY_VERSION="${PROJECT_VERSION}")
 
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/libp2p.map)
-target_link_options(p2p PRIVATE LINKER:--version-script=${symbols},--no-undefined-version)
-set_target_properties(p2p PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${symbols})
+target_link_options(p2p PRIVATE LINKER:--version-script=${symbols})
+# Each minor release may change the binary interface.
+set_target_properties(p2p PROPERTIES VERSION ${PROJECT_VERSION} LINK_DEPENDS ${symbols}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Measures the time from a marker write until the host sees the first store of the frame's kernel.
+#include "runtime/overlapping_launch.hpp"
 #include "session.hpp"
-#include "stream/overlapping_launch.hpp"
 
 using namespace bench;
 

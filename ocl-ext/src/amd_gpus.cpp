@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "amd_gpus.hpp"
 
-#include "gpu_drivers.hpp"
-
 #include <p2p/gpu.hpp>
+#include <p2p/internal/gpu_drivers.hpp>
 
 #include <algorithm>
 #include <array>

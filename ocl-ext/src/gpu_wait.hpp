@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "signal_gate.hpp"
 #include "storage/storage.hpp"
+
+#include <p2p/internal/signal_gate.hpp>
 
 namespace ocl {
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "step.hpp"
 
-#include "blocked_signals.hpp"
 #include "log.hpp"
+
+#include <p2p/internal/blocked_signals.hpp>
 
 #include <condition_variable>
 #include <deque>

@@ -170,7 +170,7 @@ TEST_CASE("a user can restart a stopped card only if root allows it") {
     CHECK(restart_as_user(name) == "permission");
     CHECK_FALSE(is_bus_master(name));
 
-    Peer::enable(name, {}, Restart::users);
+    Peer::enable(name, {.users_may_restart = true});
     crash_neighbour(name);
     REQUIRE_FALSE(is_bus_master(name));
     CHECK(restart_as_user(name) == "none");

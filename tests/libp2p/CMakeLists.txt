@@ -2,7 +2,7 @@
 gpup2p_test(libp2p gpup2p::p2p)
 
 # The library exports only the best copy routine, and each must be tested.
-set(copies ${PROJECT_SOURCE_DIR}/libp2p/src/copy)
+set(copies ${PROJECT_SOURCE_DIR}/libp2p/src/memory/copy)
 file(GLOB copy_sources ${copies}/*.cpp)
 set_source_files_properties(${copy_sources} PROPERTIES COMPILE_OPTIONS -O2)
 target_sources(libp2p PRIVATE ${copy_sources})

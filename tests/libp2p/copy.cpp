@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "copy/routines.hpp"
+#include "memory/copy/routines.hpp"
 #include "rig.hpp"
 
 #include <algorithm>

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The table of GPU drivers, and the table of pinning backends as the public API shows it.
-#include "common/gpu_drivers.hpp"
 #include "support/catch.hpp"
 
+#include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/pin.hpp>
 
 #include <cstdlib>

@@ -3,19 +3,12 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 
-# libp2p's private tables of GPU drivers and pinning backends, and the helpers that it shares.
-add_library(gpup2p_common INTERFACE)
-target_include_directories(gpup2p_common INTERFACE ${PROJECT_SOURCE_DIR}/libp2p/src/common)
-target_link_libraries(gpup2p_common INTERFACE gpup2p_uapi)
-
-# support/ includes nothing of commands/. No command includes another's files, except that report
-# builds on doctor.
 file(GLOB sources CONFIGURE_DEPENDS commands/*.cpp support/*.cpp)
 add_executable(gpup2p main.cpp ${sources})
 target_include_directories(gpup2p PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(gpup2p SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 target_compile_definitions(gpup2p PRIVATE GPUP2P_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gpup2p PRIVATE p2p gpup2p_common CLI11::CLI11 nlohmann_json::nlohmann_json
+target_link_libraries(gpup2p PRIVATE p2p gpup2p_uapi CLI11::CLI11 nlohmann_json::nlohmann_json
                                      Threads::Threads ${CMAKE_DL_LIBS})
 
 # A part that has its own libraries or many files has a subfolder, whose CMakeLists.txt adds its

@@ -3,9 +3,9 @@
 /// Opening, enabling and disabling cards. The API calls a card a peer.
 #pragma once
 
-#include <p2p/peer_status.hpp>
 #include <p2p/pin_info.hpp>
 
+#include <chrono>
 #include <memory>
 
 namespace p2p {
@@ -34,10 +34,9 @@ struct EnableOptions {
     bool keep_master = false;
     /// Up to 8 BAR ranges that users may map.
     std::vector<Window> windows = {};
+    /// Whether the card's users may call `Peer::restart()`, and not only root.
+    bool users_may_restart = false;
 };
-
-/// Who may restart a card that gpup2p has stopped.
-enum class Restart : std::uint32_t { root, users };
 
 /// The kind of driver that a card has.
 enum class PeerKind : std::uint32_t {
@@ -54,7 +53,29 @@ enum class PeerKind : std::uint32_t {
 /// Returns the enumerator's name.
 P2P_API std::string_view to_string(PeerKind kind);
 
-/// The result of `Peer::info()`.
+/// One event in which gpup2p stopped a card's DMA or revoked pins.
+struct Incident {
+    /// When it happened, to the second.
+    std::chrono::system_clock::time_point time;
+    /// Its cause.
+    Reason reason = Reason::none;
+    /// Whether DMA to the affected pins was stopped.
+    bool stopped = false;
+    /// Whether that stopped all of the card's DMA.
+    bool whole_card = false;
+    /// Whether the process asked for the stop, or libp2p did so on its behalf.
+    bool requested = false;
+    /// How many pins were revoked.
+    std::uint32_t revoked = 0;
+    /// The process that caused it, or 0 if that is in another PID namespace.
+    std::uint32_t pid = 0;
+    /// The user of that process.
+    std::uint32_t uid = 0;
+    /// The name of that process, or an empty string if `pid` is 0.
+    std::string command;
+};
+
+/// The result of `Peer::info()`. The counters cover all users of the card.
 struct PeerInfo {
     /// The card's PCI address. The software peer has none.
     std::optional<PciAddress> address;
@@ -74,7 +95,24 @@ struct PeerInfo {
     std::vector<Route> routes;
     /// The ranges of the card's BARs that users may map.
     std::vector<Segment> windows;
+    /// Whether the card was enabled with `EnableOptions::keep_master`.
+    bool keep_master = false;
+    /// Whether root has allowed the card's users to call `Peer::restart()`.
+    bool users_may_restart = false;
+    /// The number of pins that have been created.
+    std::uint64_t pins_created = 0;
+    /// The number of attempts to create a pin that have failed.
+    std::uint64_t pins_refused = 0;
+    /// The number of pins that have been revoked.
+    std::uint64_t pins_revoked = 0;
+    /// The number of incidents in which DMA was stopped.
+    std::uint64_t stops = 0;
+    /// The last 8 incidents, oldest first.
+    std::vector<Incident> incidents;
 };
+
+/// The result of `Peer::status()`.
+using PeerStatus = PeerInfo;
 
 /// An open card. Its pins and markers may outlive this handle.
 ///
@@ -95,9 +133,6 @@ public:
     /// @throws Error typically with `permission`, `no_device`, `peer_vfio`, `peer_has_driver` or
     ///     `bad_window`.
     static PciAddress enable(std::string_view selector, const EnableOptions& options = {});
-
-    /// Does the same, and also sets who may call `restart()`. The overload above allows only root.
-    static PciAddress enable(std::string_view selector, const EnableOptions& options, Restart who);
 
     /// Removes a card's device file, and returns the card's address. It requires root.
     /// @param force Whether to stop the card and revoke its pins, if it has any.
@@ -121,8 +156,8 @@ public:
     /// every user's pins. A pin that only the card's driver still holds is `Reason::released`.
     [[nodiscard]] std::vector<PinInfo> pins() const;
 
-    /// Returns the card's counters, and its most recent stops and revocations.
-    [[nodiscard]] PeerStatus status() const;
+    /// Returns the same as `info()`, which has the card's counters and recent incidents.
+    [[nodiscard]] PeerStatus status() const { return info(); }
 
     /// Enables the bus mastering that gpup2p has disabled. Halt the card's DMA engine first, or it
     /// resumes writing to freed memory. It does nothing if the card is not stopped.

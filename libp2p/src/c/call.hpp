@@ -2,7 +2,7 @@
 // Helpers for the C API. They validate arguments and convert C++ exceptions to status codes.
 #pragma once
 
-#include "cancellation.hpp"
+#include "base/cancellation.hpp"
 
 #include <p2p/marker.hpp>
 #include <p2p/p2p.h>

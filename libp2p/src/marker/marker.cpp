@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "fence.hpp"
+#include "base/text.hpp"
 #include "marker/state.hpp"
-#include "text.hpp"
+
+#include <p2p/internal/fence.hpp>
 
 #include <sys/eventfd.h>
 

@@ -3,11 +3,11 @@
 // revocation.
 #pragma once
 
-#include "fd.hpp"
-#include "fence.hpp"
-#include "link.hpp"
+#include "base/fd.hpp"
+#include "link/link.hpp"
 #include "marker/cadence.hpp"
 
+#include <p2p/internal/fence.hpp>
 #include <p2p/wait.hpp>
 
 #include <mutex>

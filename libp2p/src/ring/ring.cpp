@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "fence.hpp"
 #include "marker/state.hpp"
 #include "ring/state.hpp"
 
 #include <p2p/copy.hpp>
+#include <p2p/internal/fence.hpp>
 
 #include <algorithm>
 

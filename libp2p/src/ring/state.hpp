@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "common/card_activity.hpp"
-#include "software/player.hpp"
-#include "stop.hpp"
+#include "card/player.hpp"
+#include "card/stop.hpp"
 
+#include <p2p/internal/card_activity.hpp>
 #include <p2p/stream_ring.hpp>
 
 #include <exception>

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 // gpup2p cdi: describes the device files that a container needs to use a card, in the format of the
 // Container Device Interface.
-#include "device_files.hpp"
-#include "gpu_drivers.hpp"
 #include "support/command.hpp"
 #include "support/dump_file.hpp"
 #include "support/gpu_option.hpp"
 #include "support/json.hpp"
+
+#include <p2p/internal/device_files.hpp>
+#include <p2p/internal/gpu_drivers.hpp>
 
 #include <fstream>
 #include <set>

@@ -26,7 +26,6 @@ struct Enable final : cli::Command {
     std::string peer;
     p2p::EnableOptions settings;
     std::vector<std::string> windows;
-    bool allow_restart = false;
 
     void declare(cli::Options& options) override {
         options.text("PEER", peer, peer_help, true);
@@ -37,14 +36,14 @@ struct Enable final : cli::Command {
                      "control registers");
         options.flag("--keep-master", settings.keep_master,
                      "Leave bus mastering on when a program exits without releasing its pins");
-        options.flag("--allow-restart", allow_restart, "Let the card's users run `gpup2p restart`");
+        options.flag("--allow-restart", settings.users_may_restart,
+                     "Let the card's users run `gpup2p restart`");
     }
 
     int run() override {
         for (const std::string& window : windows)
             settings.windows.push_back(parse_window(window));
-        const p2p::PciAddress address = p2p::Peer::enable(
-            peer, settings, allow_restart ? p2p::Restart::users : p2p::Restart::root);
+        const p2p::PciAddress address = p2p::Peer::enable(peer, settings);
         const auto info = p2p::Peer::open(to_string(address)).info();
         if (!settings.keep_master && is_gpu(address))
             std::cerr << "gpup2p: warning: " << to_string(address)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 // gpup2p list: shows the GPUs, and the enabled cards with their pins and recent incidents.
-#include "device_files.hpp"
 #include "support/command.hpp"
 #include "support/describe.hpp"
+
+#include <p2p/internal/device_files.hpp>
 
 #include <fstream>
 
@@ -19,7 +20,6 @@ struct PeerEntry {
     p2p::PciAddress address;
     p2p::PeerInfo info;
     std::vector<p2p::PinInfo> pins;
-    p2p::PeerStatus status;
     std::string error;
 };
 
@@ -28,7 +28,7 @@ std::vector<PeerEntry> read_peers() {
     for (const p2p::PciAddress& address : p2p::detail::enabled_cards()) {
         try {
             const auto peer = p2p::Peer::open(to_string(address));
-            entries.push_back({address, peer.info(), peer.pins(), peer.status()});
+            entries.push_back({address, peer.info(), peer.pins()});
         } catch (const p2p::Error& error) {
             entries.push_back({.address = address, .error = error.what()});
         }
@@ -47,7 +47,7 @@ cli::Json peer_json(const PeerEntry& entry) {
         peer["pins"].push_back(cli::to_json(pin));
         peer["pins"].back()["command"] = process_name(pin.pid);
     }
-    const p2p::PeerStatus& status = entry.status;
+    const p2p::PeerInfo& status = entry.info;
     peer["users_may_restart"] = status.users_may_restart;
     peer["counters"] = {{"pins_created", status.pins_created},
                         {"pins_refused", status.pins_refused},
@@ -83,14 +83,14 @@ void print_pin(const p2p::PinInfo& pin) {
     std::cout << '\n';
 }
 
-void print_status(const p2p::PeerStatus& status, const p2p::PeerInfo& peer) {
+void print_status(const p2p::PeerInfo& status) {
     std::cout << "    totals " << status.pins_created << " pins created, " << status.pins_refused
               << " refused, " << status.pins_revoked << " revoked; DMA stopped " << status.stops
               << (status.stops == 1 ? " time\n" : " times\n");
     for (const p2p::Incident& incident : status.incidents)
         std::cout << "    event  " << cli::describe(incident) << '\n';
     if (!status.incidents.empty())
-        std::cout << "    remedy " << cli::remedy_for(status.incidents.back(), peer) << '\n';
+        std::cout << "    remedy " << cli::remedy_for(status.incidents.back(), status) << '\n';
 }
 
 void print_peer(const PeerEntry& entry) {
@@ -106,7 +106,7 @@ void print_peer(const PeerEntry& entry) {
         std::cout << "    window " << cli::describe(window) << '\n';
     for (const p2p::PinInfo& pin : entry.pins)
         print_pin(pin);
-    print_status(entry.status, entry.info);
+    print_status(entry.info);
 }
 
 struct List final : cli::Command {

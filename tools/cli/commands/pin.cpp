@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 // gpup2p pin: pins a buffer and a marker, prints their bus addresses, and keeps them pinned until a
 // command exits or a signal arrives.
-#include "card_activity.hpp"
 #include "support/card_environment.hpp"
 #include "support/describe.hpp"
 #include "support/dump_file.hpp"
 #include "support/hold.hpp"
 #include "support/memory_options.hpp"
 
+#include <p2p/internal/card_activity.hpp>
 #include <p2p/stop.hpp>
 
 #include <array>

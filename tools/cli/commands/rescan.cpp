@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 // gpup2p rescan: has Linux forget a card and find it again, as is needed after a new bitstream.
-#include "../../../libp2p/src/kernel/enable_flags.hpp"
-#include "blocked_signals.hpp"
 #include "support/command.hpp"
 #include "support/describe.hpp"
 #include "support/inventory/files.hpp"
 #include "support/inventory/machine.hpp"
+
+#include <p2p/internal/blocked_signals.hpp>
+#include <p2p/internal/device_files.hpp>
 
 #include <thread>
 
@@ -37,7 +38,6 @@ struct Setup {
     std::string forced_driver;
     bool enabled = false;
     p2p::EnableOptions options;
-    p2p::Restart who = p2p::Restart::root;
 
     [[nodiscard]] std::string command() const {
         std::string text = "gpup2p enable " + to_string(address);
@@ -47,7 +47,7 @@ struct Setup {
             text += " --window " + std::to_string(window.bar) + ":" +
                     std::to_string(window.offset) + ":" + std::to_string(window.size);
         return text + (options.keep_master ? " --keep-master" : "") +
-               (who == p2p::Restart::users ? " --allow-restart" : "");
+               (options.users_may_restart ? " --allow-restart" : "");
     }
 };
 
@@ -70,8 +70,8 @@ Setup setup_of(const Function& function) {
                          "stop those programs, which `gpup2p list` shows");
     const p2p::PeerInfo info = peer.info();
     setup.options.dma_bits = info.kind == p2p::PeerKind::stub ? info.dma_bits : 0;
-    setup.options.keep_master = p2p::detail::kernel::keeps_master(function.address);
-    setup.who = peer.status().users_may_restart ? p2p::Restart::users : p2p::Restart::root;
+    setup.options.keep_master = info.keep_master;
+    setup.options.users_may_restart = info.users_may_restart;
     // The BARs may move, so each range is kept as an offset.
     for (const p2p::Segment& window : info.windows)
         for (const inventory::Bar& bar : function.bars)
@@ -110,7 +110,7 @@ void enable(const Setup& setup) {
         if (info.kind == p2p::PeerKind::vendor && info.windows.size() >= options.windows.size())
             options.windows.clear();
     }
-    p2p::Peer::enable(name, options, setup.who);
+    p2p::Peer::enable(name, options);
 }
 
 /// The module refuses to disable a card that has pins, so no pin can slip in before the removal.

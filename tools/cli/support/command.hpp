@@ -5,6 +5,8 @@
 
 #include "text.hpp"
 
+#include <p2p/internal/no_dma.hpp>
+
 #include <cstdlib>
 #include <functional>
 
@@ -41,9 +43,7 @@ public:
     bool json = false;
 };
 
-/// Declares that the card will never be given the address of a pin of this process, so that killing
-/// the process does not stop the card.
-inline void promise_no_dma() { ::setenv("GPUP2P_NO_DMA", "1", 1); }
+using p2p::detail::kernel::promise_no_dma;
 
 /// Adds a subcommand. --help lists them in ascending order of `rank`. Use Register to call this.
 void add_command(int rank, const char* name, const char* summary, Command& command);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "memory_options.hpp"
 
-#include "gpu_drivers.hpp"
 #include "gpu_option.hpp"
-#include "routes.hpp"
+
+#include <p2p/internal/gpu_drivers.hpp>
+#include <p2p/internal/routes.hpp>
 
 #include <algorithm>
 #include <array>

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Predicts whether each pinning backend would work, by rules that mirror kmod/routes/. Where
 // possible, it then confirms the prediction with a real pin.
-#include "routes.hpp"
-#include "alternatives.hpp"
-#include "gpu_drivers.hpp"
 #include "report.hpp"
+
+#include <p2p/internal/alternatives.hpp>
+#include <p2p/internal/gpu_drivers.hpp>
+#include <p2p/internal/routes.hpp>
 
 #include <algorithm>
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Checks the modules, permissions and runtimes that must be in place before any backend can pin.
-#include "gpu_drivers.hpp"
 #include "report.hpp"
+
+#include <p2p/internal/gpu_drivers.hpp>
 
 namespace doctor {
 namespace {

@@ -2,12 +2,13 @@
 // gpup2p selftest: runs the checks for each pinning backend, and writes a report.
 #include "support/command.hpp"
 #include "card_check.hpp"
-#include "routes.hpp"
 #include "session.hpp"
 #include "support/describe.hpp"
 #include "support/dump_file.hpp"
 #include "support/gpu_option.hpp"
 #include "support/verify/settings.hpp"
+
+#include <p2p/internal/routes.hpp>
 
 #include <sys/utsname.h>
 
@@ -156,7 +157,7 @@ private:
         const std::optional<Session> session = try_kernels(subject);
         if (dma_.command.empty())
             return;
-        ::unsetenv("GPUP2P_NO_DMA"); // it takes effect when the card is opened again
+        promise_no_dma(false); // it takes effect when the card is opened again
         const bool transfers = try_card(subject);
         try_card_with_kernels(subject, transfers ? session : std::nullopt);
     }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Reads this machine's PCI functions from sysfs.
-#include "device_files.hpp"
 #include "files.hpp"
-#include "gpu_drivers.hpp"
 #include "machine.hpp"
 
 #include <p2p/gpu.hpp>
+#include <p2p/internal/device_files.hpp>
+#include <p2p/internal/gpu_drivers.hpp>
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "machine.hpp"
 
-#include "gpu_drivers.hpp"
 #include "ids.hpp"
 #include "words.hpp"
+
+#include <p2p/internal/gpu_drivers.hpp>
 
 #include <algorithm>
 #include <pci/header.h>

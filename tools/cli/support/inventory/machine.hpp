@@ -3,9 +3,9 @@
 // analysis uses nothing else.
 #pragma once
 
-#include "gpu_ranking.hpp"
 #include "support/text.hpp"
 
+#include <p2p/internal/gpu_ranking.hpp>
 #include <p2p/pin_info.hpp>
 
 #include <array>

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Reads the running system's Linux kernel configuration, modules, NUMA distances and OpenCL setup.
 #include "files.hpp"
-#include "gpu_drivers.hpp"
 #include "machine.hpp"
-#include "routes.hpp"
 #include "words.hpp"
+
+#include <p2p/internal/gpu_drivers.hpp>
+#include <p2p/internal/routes.hpp>
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // Tests one transfer: data and a marker, or with --read a copy from one buffer to another.
-#include "card_activity.hpp"
 #include "expectation.hpp"
 #include "support/card_environment.hpp"
 #include "trial.hpp"
 
 #include <p2p/copy.hpp>
+#include <p2p/internal/card_activity.hpp>
 
 #include <utility>
 

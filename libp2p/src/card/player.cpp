@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: MIT
+#include "card/player.hpp"
+
+#include "base/text.hpp"
+#include "link/software/bus.hpp"
+
+#include <p2p/record.h>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace p2p::detail::software {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr const char* file_variable = "GPUP2P_SOFTWARE_FILE";
+constexpr const char* rate_variable = "GPUP2P_SOFTWARE_FPS";
+
+std::string setting(const char* variable) {
+    const char* value = secure_getenv(variable);
+    return value != nullptr ? value : "";
+}
+
+double frames_per_second(bool free_running) {
+    const std::string text = setting(rate_variable);
+    if (text.empty())
+        return free_running ? 60 : 0;
+    double rate = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), rate);
+    if (error != std::errc() || *end != '\0' || !(rate >= 0.001 && rate <= 1e6))
+        throw Error(Reason::bad_argument, std::string(rate_variable) + " is " + quote(text),
+                    "give a number of frames per second from 0.001 to 1000000, such as 59.94");
+    return rate;
+}
+
+void fill_with_pattern(std::span<std::byte> bytes, std::uint64_t frame) {
+    std::uint32_t word = static_cast<std::uint32_t>(frame) * 0x9E3779B9U;
+    std::size_t at = 0;
+    for (; at + sizeof word <= bytes.size(); at += sizeof word, ++word)
+        std::memcpy(&bytes[at], &word, sizeof word);
+    std::memcpy(bytes.data() + at, &word, bytes.size() - at);
+}
+
+/// Returns how many bytes it could read, and zeroes the rest.
+std::size_t fill_from_file(std::span<std::byte> bytes, const Fd& file, std::uint64_t offset) {
+    std::size_t done = 0;
+    while (done < bytes.size()) {
+        const ssize_t count =
+            ::pread(file.get(), &bytes[done], bytes.size() - done, off_t(offset + done));
+        if (count <= 0)
+            break;
+        done += std::size_t(count);
+    }
+    std::ranges::fill(bytes.subspan(done), std::byte{0});
+    return done;
+}
+
+} // namespace
+
+bool Player::is_requested() {
+    return !setting(file_variable).empty() || !setting(rate_variable).empty();
+}
+
+Player::Player(Setup setup) : setup_(std::move(setup)) {
+    if (const double rate = frames_per_second(setup_.free_running); rate != 0)
+        period_ = std::chrono::duration_cast<Clock::duration>(1s / rate);
+    const std::string path = setting(file_variable);
+    if (path.empty() || setup_.playout)
+        return;
+    const std::string subject = std::string(file_variable) + " is " + quote(path) + ", which ";
+    const char* const fix = "name a file of raw frames, or unset the variable for a test pattern";
+    file_ = Fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    struct stat status = {};
+    if (!file_ || ::fstat(file_.get(), &status) != 0)
+        throw Error(Reason::bad_argument, subject + "cannot be read (" + errno_text(errno) + ")",
+                    fix);
+    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+        throw Error(Reason::bad_argument,
+                    subject + (S_ISREG(status.st_mode) ? "is empty" : "is not a regular file"),
+                    fix);
+    file_size_ = std::uint64_t(status.st_size);
+}
+
+void Player::begin(std::uint64_t first) {
+    if (worker_ || Bus::instance().cards != 0)
+        return;
+    next_ = first;
+    last_frame_ = due_ = Clock::now();
+    worker_.emplace("gpup2p-card", [this] {
+        try {
+            return step();
+        } catch (const Error&) { // the ring is revoked, which its waits report
+            return Clock::duration(1h);
+        }
+    });
+}
+
+bool Player::has_credit() const {
+    const auto count = static_cast<std::uint32_t>(setup_.start + next_);
+    const std::uint32_t credit = Bus::instance().load(setup_.credit);
+    return (setup_.playout ? credit - count - 1 : count - credit) < setup_.slots.size();
+}
+
+Player::Clock::duration Player::step() {
+    const Clock::time_point now = Clock::now();
+    if (now < due_)
+        return due_ - now;
+    if (!setup_.free_running && !has_credit()) {
+        // Nothing announces new credit, so poll, and less often the longer it takes.
+        const Clock::duration idle = now - last_frame_;
+        return idle < 50us ? 0us : std::min<Clock::duration>(idle / 8, 2ms);
+    }
+    if (!setup_.playout)
+        capture();
+    Bus::instance().signal(setup_.marker, static_cast<std::uint32_t>(setup_.start + ++next_));
+    due_ = std::max(due_ + period_, now);
+    last_frame_ = Clock::now();
+    return 0us;
+}
+
+void Player::capture() const {
+    const std::uint64_t size = setup_.frame_size;
+    const std::size_t slot = next_ % setup_.slots.size();
+    std::uint64_t length = size;
+    bool damaged = false;
+    Bus::instance().write({setup_.slots[slot], size}, [&](std::span<std::byte> bytes) {
+        if (!file_)
+            return fill_with_pattern(bytes, next_);
+        const std::uint64_t offset = next_ * size % round_up(file_size_, size);
+        length = fill_from_file(bytes, file_, offset);
+        damaged = length < std::min(size, file_size_ - offset);
+    });
+    if (setup_.slots.size() > P2P_RECORD_SLOTS)
+        return;
+    const p2p_record record = {.sequence = next_,
+                               .timestamp = std::uint64_t(Clock::now().time_since_epoch() / 1ns),
+                               .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),
+                               .flags = damaged ? P2P_RECORD_ERROR : 0};
+    Bus::instance().write(
+        {setup_.marker + P2P_RECORD_OFFSET + slot * sizeof record, sizeof record},
+        [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), &record, sizeof record); });
+}
+
+} // namespace p2p::detail::software

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+#include "card/stop.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace p2p {
+
+using namespace detail;
+
+void PinGroup::stop_card() const noexcept {
+    try {
+        // A request spares only the pins of its own connection, so each connection makes one.
+        std::map<const void*, std::pair<Object*, std::vector<std::uint32_t>>> requests;
+        requests[objects.front()->connection()].second = borrowed;
+        for (const auto& object : objects) {
+            auto& [sender, handles] = requests[object->connection()];
+            sender = object.get();
+            handles.push_back(object->info.handle);
+        }
+        for (const auto& [connection, request] : requests)
+            request.first->stop_dma(request.second);
+    } catch (const std::exception&) {
+        // A release needs no memory, so it cannot fail in the same way.
+        for (const auto& object : objects)
+            object->stop_card_on_release = true;
+    }
+}
+
+bool Stopper::run() {
+    // Check this before locking, because a forked child may have a copy of a locked mutex.
+    if (!owner_.is_this_process())
+        return true;
+    const NoCancel no_cancel;
+    const std::scoped_lock lock(mutex_);
+    if (!function_)
+        return succeeded_;
+    const PinGroup pins = std::move(pins_);
+    const StopFunction function = *std::exchange(function_, std::nullopt);
+    succeeded_ = false;
+    try {
+        succeeded_ = function();
+    } catch (...) {
+        pins.stop_card();
+        throw;
+    }
+    if (!succeeded_)
+        pins.stop_card();
+    return succeeded_;
+}
+
+void Stopper::run_quietly() noexcept {
+    try {
+        run();
+    } catch (...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card, and logged that
+    }
+}
+
+bool Stopper::has_run() {
+    const std::scoped_lock lock(mutex_);
+    return !function_;
+}
+
+StopGuard::StopGuard(std::shared_ptr<Stopper> stopper) : stopper_(std::move(stopper)) {}
+
+StopGuard::StopGuard(const std::vector<std::reference_wrapper<const Pin>>& pins,
+                     StopFunction stop) {
+    if (pins.empty())
+        throw Error(Reason::bad_argument, "a guard has no pins", "give it at least one");
+    PinGroup group;
+    for (const Pin& pin : pins)
+        group.objects.push_back(Access::shared_object(pin));
+
+    const auto is_marker = [](const auto& object) { return object->info.marker; };
+    if (std::ranges::count_if(group.objects, is_marker) == 1) {
+        Object& marker = **std::ranges::find_if(group.objects, is_marker);
+        for (const auto& object : group.objects) {
+            if (!is_marker(object) && object->card() == marker.card())
+                marker.depend_on(object->info.handle);
+        }
+    }
+    stopper_ = std::make_shared<Stopper>(std::move(group), std::move(stop));
+}
+
+StopGuard& StopGuard::operator=(StopGuard&& other) noexcept {
+    StopGuard taken(std::move(other));
+    std::swap(stopper_, taken.stopper_);
+    return *this;
+}
+
+StopGuard::~StopGuard() {
+    if (stopper_)
+        stopper_->run_quietly();
+}
+
+bool StopGuard::stop() const { return !stopper_ || stopper_->run(); }
+
+} // namespace p2p

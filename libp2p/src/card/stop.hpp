@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+// The implementation of StopGuard, which rings share.
+#pragma once
+
+#include "base/owner.hpp"
+#include "link/link.hpp"
+
+#include <mutex>
+
+namespace p2p::detail {
+
+/// The pins that one transfer uses.
+struct PinGroup {
+    std::vector<std::shared_ptr<Object>> objects;
+    /// The handles of further pins for the card of the first object, which the group does not own.
+    std::vector<std::uint32_t> borrowed = {};
+
+    /// Has gpup2p stop the card's DMA to the pins now. The objects keep their contents.
+    void stop_card() const noexcept;
+};
+
+class Stopper {
+public:
+    Stopper(PinGroup pins, StopFunction function)
+        : pins_(std::move(pins)), function_(std::move(function)) {}
+
+    /// Calls the function unless that has happened, and stops the card if it fails. Returns its
+    /// result, or passes on its exception.
+    bool run();
+    void run_quietly() noexcept;
+    [[nodiscard]] bool has_run();
+
+private:
+    Owner owner_;
+    std::recursive_mutex mutex_; ///< recursive, because the function may destroy its own ring
+    PinGroup pins_;
+    std::optional<StopFunction> function_;
+    bool succeeded_ = true;
+};
+
+} // namespace p2p::detail

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include "link/kernel/device_file.hpp"
+
+#include "base/text.hpp"
+#include "link/kernel/kernel.hpp"
+#include "system/pci.hpp"
+
+#include <p2p/internal/device_files.hpp>
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <fstream>
+
+namespace p2p::detail::kernel {
+
+namespace {
+
+[[noreturn]] void throw_disabled(const std::string& card) {
+    throw Error(Reason::peer_disabled, card + " is not enabled for gpup2p",
+                "run `gpup2p enable " + card + "` as root");
+}
+
+/// A container keeps the device number that the card had when the container started. Once the card
+/// has been disabled, Linux may give that number to any other device.
+void check_number(const PciAddress& card, const std::string& path) {
+    struct stat file = {};
+    if (::stat(path.c_str(), &file) != 0)
+        return;
+    std::string current;
+    std::ifstream(sysfs_folder_of_peer(card) + "/dev") >> current;
+    if (current == std::to_string(major(file.st_rdev)) + ":" + std::to_string(minor(file.st_rdev)))
+        return;
+    if (current.empty()) {
+        require_module();
+        throw_disabled(to_string(card));
+    }
+    throw Error(Reason::peer_disabled,
+                path + " is out of date, because the card was disabled after that file was made",
+                "start the container again");
+}
+
+} // namespace
+
+void require_module() {
+    pci::require_sysfs();
+    if (::access("/sys/module/gpup2p", F_OK) != 0)
+        throw Error(Reason::module_missing, "the gpup2p kernel module is not loaded");
+}
+
+std::vector<PciAddress> peers() {
+    std::vector<PciAddress> all = enabled_cards();
+    std::erase_if(all, [](const PciAddress& card) {
+        return ::access(device_file_of(card).c_str(), F_OK) != 0;
+    });
+    return all;
+}
+
+DeviceFile::DeviceFile(std::string name) : name_(std::move(name)) {
+    const std::optional<PciAddress> card = PciAddress::parse(name_);
+    const std::string path = card ? device_file_of(*card) : device_folder + name_;
+    if (card)
+        check_number(*card, path);
+    const int fd = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
+    const int error = errno;
+    fd_ = Fd(fd);
+    if (fd_)
+        return;
+    if (error == EACCES)
+        throw Error(Reason::permission, "you may not open " + path);
+    if (error == EPERM)
+        throw Error(Reason::permission, "a device rule of this process's cgroup blocks " + path,
+                    pass_device_cure);
+    require_module();
+    if (error == ENOENT && !card)
+        throw Error(Reason::permission, path + " is missing here",
+                    "if this is a container, enable and disable cards on the host");
+    if (error == ENOENT && is_enabled(*card))
+        throw Error(Reason::peer_disabled, name_ + " is enabled, but " + path + " is missing here",
+                    pass_device_cure);
+    if ((error == ENOENT || error == ENODEV) && card)
+        throw_disabled(name_);
+    throw_errno("open " + path, error);
+}
+
+Reason DeviceFile::issue(unsigned long command, gpup2p_header* header) const {
+    header->reason = GPUP2P_REASON_NONE;
+    if (::ioctl(fd_.get(), command, header) == 0)
+        return Reason::none;
+    return header->reason != GPUP2P_REASON_NONE ? Reason(header->reason) : Reason::system_error;
+}
+
+PciAddress from_kernel(const gpup2p_pci_address& address) {
+    return {address.domain, address.bus, std::uint8_t(address.devfn >> 3U),
+            std::uint8_t(address.devfn & 7U)};
+}
+
+gpup2p_pci_address to_kernel(const PciAddress& address) {
+    return {address.domain, address.bus, std::uint8_t(address.device << 3U | address.function), 0};
+}
+
+} // namespace p2p::detail::kernel

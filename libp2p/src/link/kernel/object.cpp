@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+#include "link/kernel/object.hpp"
+
+#include "base/owner.hpp"
+#include "base/text.hpp"
+#include "link/kernel/errors.hpp"
+
+#include <sys/mman.h>
+
+#include <mutex>
+
+namespace p2p::detail::kernel {
+
+namespace {
+
+void release(const DeviceFile& file, std::uint32_t handle, std::uint32_t flags) {
+    gpup2p_release request = {.flags = flags, .handle = handle};
+    file.call(GPUP2P_IOC_RELEASE, request);
+}
+
+class KernelObject final : public Object {
+public:
+    KernelObject(std::shared_ptr<const DeviceFile> file, std::uint32_t handle)
+        : file_(std::move(file)) {
+        gpup2p_pin_info request = {.handle = handle};
+        auto found = query(*file_, request);
+        if (!found)
+            throw revoked_error(Reason::released);
+        info = std::move(*found);
+        canary = request.canary;
+        mmap_offset_ = request.mmap_offset;
+        page_offset_ = request.page_offset;
+    }
+
+    ~KernelObject() override {
+        if (pages_ != nullptr)
+            ::munmap(pages_, mapped_size());
+        // A forked child shares the open file, but it must not release the parent's pins when it
+        // exits.
+        if (owner_.is_this_process())
+            release(*file_, info.handle,
+                    (stop_card_on_release ? GPUP2P_RELEASE_STOP : 0) |
+                        (linger ? GPUP2P_RELEASE_LINGER : 0));
+    }
+
+    [[nodiscard]] std::string_view card() const override { return file_->name(); }
+    [[nodiscard]] const void* connection() const override { return file_.get(); }
+
+    std::span<std::byte> map() override {
+        const std::scoped_lock lock(mutex_);
+        if (pages_ == nullptr) {
+            void* pages = ::mmap(nullptr, mapped_size(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                                 file_->fd(), off_t(mmap_offset_));
+            if (pages == MAP_FAILED)
+                throw_errno("map the pin", errno);
+            pages_ = static_cast<std::byte*>(pages);
+        }
+        return {pages_ + page_offset_, info.size};
+    }
+
+    Fd export_dmabuf() override {
+        gpup2p_export request = {.handle = info.handle};
+        const Reason reason = file_->call(GPUP2P_IOC_EXPORT, request);
+        if (reason == Reason::not_dmabuf)
+            throw Error(reason, "the pin was created from a GPU address alone, without a dma-buf",
+                        "use Linux 6.2 and ROCm 5.6 or later, which can export one");
+        check("export the pin's dma-buf", reason);
+        return Fd(request.dmabuf);
+    }
+
+    void stop_dma(std::span<const std::uint32_t> handles) override {
+        gpup2p_stop request = {.handles = reinterpret_cast<std::uintptr_t>(handles.data()),
+                               .count = std::uint32_t(handles.size())};
+        check("stop the card", file_->call(GPUP2P_IOC_STOP, request));
+    }
+
+    void depend_on(std::uint32_t handle) override {
+        gpup2p_depend request = {.marker = info.handle, .handle = handle};
+        check("make the marker depend on a pin", file_->call(GPUP2P_IOC_DEPEND, request));
+    }
+
+    Reason revoked() override {
+        gpup2p_pin_info request = {.handle = info.handle};
+        const Reason reason = file_->call(GPUP2P_IOC_PIN_INFO, request);
+        return reason == Reason::none ? Reason(request.revoked) : Reason::released;
+    }
+
+    void notify_when(std::uint32_t from, std::uint32_t count, int eventfd) override {
+        gpup2p_wait request = {.flags = GPUP2P_WAIT_EVENTFD,
+                               .handle = info.handle,
+                               .from = from,
+                               .count = count,
+                               .eventfd = eventfd};
+        if (const Reason reason = file_->call(GPUP2P_IOC_WAIT, request); reason != Reason::none)
+            check("request a notification for the marker", reason);
+    }
+
+    void block(std::uint32_t from, std::uint32_t count, std::chrono::nanoseconds limit) override {
+        gpup2p_wait request = {.handle = info.handle,
+                               .from = from,
+                               .count = count,
+                               .timeout_ns = std::uint64_t(limit.count())};
+        // The result does not matter, because the caller reads the marker and its canary next.
+        file_->call_once(GPUP2P_IOC_WAIT, request);
+    }
+
+    void wake() override {
+        gpup2p_wake request = {};
+        file_->call(GPUP2P_IOC_WAKE, request);
+    }
+
+private:
+    [[nodiscard]] std::size_t mapped_size() const {
+        return round_up(page_offset_ + info.size, page_size);
+    }
+
+    std::shared_ptr<const DeviceFile> file_;
+    Owner owner_;
+    std::uint64_t mmap_offset_ = 0;
+    std::uint32_t page_offset_ = 0;
+    std::mutex mutex_;
+    std::byte* pages_ = nullptr;
+};
+
+PinInfo convert(const gpup2p_pin_info& answer, std::span<const gpup2p_segment> segments) {
+    PinInfo info = {
+        .handle = answer.handle,
+        .size = answer.length,
+        .placement = Placement(answer.placement),
+        .route = Route(answer.route),
+        .caching = Caching(answer.caching),
+        .aperture = {answer.bar, answer.aperture.address, answer.aperture.length},
+        .marker = (answer.traits & GPUP2P_TRAIT_MARKER) != 0,
+        .confined = (answer.traits & GPUP2P_TRAIT_CONFINED) != 0,
+        .trusted_path = (answer.traits & GPUP2P_TRAIT_TRUSTED_PATH) != 0,
+        .revoked = Reason(answer.revoked),
+        .pid = answer.pid,
+        .uid = answer.uid,
+    };
+    if (info.placement == Placement::vram)
+        info.gpu = from_kernel(answer.gpu);
+    for (const gpup2p_segment& segment : segments)
+        info.segments.push_back({{segment.address}, segment.length});
+    return info;
+}
+
+} // namespace
+
+std::optional<PinInfo> query(const DeviceFile& file, gpup2p_pin_info& request) {
+    const gpup2p_pin_info question = request;
+    std::vector<gpup2p_segment> segments(1);
+    for (;;) {
+        request = question;
+        request.segments = reinterpret_cast<std::uintptr_t>(segments.data());
+        request.segment_count = std::uint32_t(segments.size());
+        const Reason reason = file.call(GPUP2P_IOC_PIN_INFO, request);
+        if (reason == Reason::bad_handle)
+            return std::nullopt;
+        check("describe a pin", reason);
+        const bool complete = request.segment_count <= segments.size();
+        segments.resize(request.segment_count);
+        if (complete)
+            return convert(request, segments);
+    }
+}
+
+std::shared_ptr<Object> adopt(const std::shared_ptr<const DeviceFile>& file, std::uint32_t handle) {
+    try {
+        return std::make_shared<KernelObject>(file, handle);
+    } catch (...) {
+        release(*file, handle, 0);
+        throw;
+    }
+}
+
+} // namespace p2p::detail::kernel

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+// The internal interfaces behind the public Peer and Pin classes. kernel/ implements them with
+// ioctls, and software/ implements them for the software peer.
+#pragma once
+
+#include "system/amdgpu.hpp"
+
+#include <p2p/internal/routes.hpp>
+#include <p2p/marker.hpp>
+#include <p2p/stop.hpp>
+
+#include <array>
+#include <atomic>
+
+namespace p2p::detail {
+
+inline constexpr std::uint64_t page_size = 4096;
+/// The kernel module's limit on the size of one pin. It also keeps round_up() from overflowing.
+inline constexpr std::uint64_t max_pin_size = std::uint64_t{1} << 40U;
+
+constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
+
+/// Throws if `size` is 0 or exceeds max_pin_size.
+void check_size(std::uint64_t size);
+
+/// What a GpuBuffer owns.
+struct BufferParts {
+    Fd dmabuf;
+    /// The ROCm allocation, if there is one.
+    std::shared_ptr<void> runtime_memory = {};
+};
+
+/// A GPU buffer that libp2p allocated for one pin. The kernel module keeps its dma-buf alive, so
+/// that a process needs no file descriptor for each pin.
+struct OwnBuffer {
+    std::uint64_t offset = 0; ///< in the dma-buf
+    std::uint64_t size = 0;
+    std::shared_ptr<void> runtime_memory; ///< is freed after the pin has been released
+};
+
+/// One pin. Every member may be called from any thread.
+class Object {
+public:
+    Object() = default;
+    Object(const Object&) = delete;
+    Object& operator=(const Object&) = delete;
+    virtual ~Object() = default;
+
+    /// Returns the name of the pin's card.
+    [[nodiscard]] virtual std::string_view card() const = 0;
+    /// Identifies the open device file that owns the pin. It is null for the software peer.
+    [[nodiscard]] virtual const void* connection() const = 0;
+
+    virtual std::span<std::byte> map() = 0;
+    virtual Fd export_dmabuf() = 0;
+    /// Stops DMA to these pins of the same card, without releasing them. See GPUP2P_IOC_STOP.
+    virtual void stop_dma(std::span<const std::uint32_t> handles) = 0;
+    /// Returns why the pin was revoked, or Reason::none. For a marker, the call also makes the
+    /// kernel module check the canary.
+    virtual Reason revoked() = 0;
+
+    /// Markers only. Signals `eventfd` once, as soon as uint32(word - from) >= count or the pin is
+    /// revoked. This replaces any earlier request for the same eventfd.
+    virtual void notify_when(std::uint32_t from, std::uint32_t count, int eventfd) = 0;
+    /// Markers only. Sleeps until the condition of notify_when() is true, for at most `limit`. This
+    /// is cheaper than an eventfd notification, but it cannot be cancelled. An implementation for
+    /// which it would be no cheaper returns immediately.
+    virtual void block(std::uint32_t /*from*/, std::uint32_t /*count*/,
+                       std::chrono::nanoseconds /*limit*/) {}
+    /// Markers only. Call this after the CPU has written the marker, so that pending waits and
+    /// notifications check their conditions again.
+    virtual void wake() = 0;
+    /// Markers only. Makes the revocation of another pin of the same card revoke this one.
+    virtual void depend_on(std::uint32_t handle) = 0;
+
+    /// Returns whether the kernel module owns the pin. Only then can a card outlive the pin's
+    /// memory, and only then are notifications sent for writes that raise no interrupt.
+    [[nodiscard]] bool in_kernel() const { return connection() != nullptr; }
+
+    PinInfo info;
+    /// The canary is a known value that is stored at offset Marker::writable_size of a marker's
+    /// page. If the page contains anything else there, the marker's value cannot be trusted.
+    std::uint64_t canary = 0;
+    std::atomic<bool> stop_card_on_release = false;
+    /// The card may go on reading the pin after its release. See GPUP2P_RELEASE_LINGER.
+    std::atomic<bool> linger = false;
+    std::optional<OwnBuffer> buffer;
+    /// A GPU runtime's allocation that contains the pin. It is freed after the pin's release.
+    std::shared_ptr<void> backing;
+    amdgpu::ResetWatch reset_watch;
+};
+
+struct PinRequest {
+    std::uint64_t size = 0;
+    PinOptions options;
+    bool marker = false;
+    /// Allows a failed attempt to leave the buffer in system RAM. See GPUP2P_PIN_MAY_MOVE.
+    bool may_move = false;
+    /// Forbids moving the buffer in order to pin it. See GPUP2P_PIN_IN_PLACE.
+    bool in_place = false;
+};
+
+/// The error of a failed VRAM pin, with the error code that each backend returned.
+struct RouteError : Error {
+    using Reasons = std::array<Reason, GPUP2P_ROUTE_SLOTS>;
+    RouteError(const Error& error, const Reasons& by_route) : Error(error), reasons(by_route) {}
+    [[nodiscard]] Reason of(Route route) const { return reasons.at(std::size_t(route)); }
+
+    Reasons reasons;
+    /// The buffer's GPU, if the ttm backend identified it before it failed.
+    std::optional<PciAddress> gpu;
+};
+
+/// An open connection to one card.
+class Link {
+public:
+    Link() = default;
+    Link(const Link&) = delete;
+    Link& operator=(const Link&) = delete;
+    virtual ~Link() = default;
+
+    [[nodiscard]] virtual std::string name() const = 0;
+    virtual PeerInfo info() = 0;
+    virtual std::vector<PinInfo> pins() = 0;
+    virtual void restart() = 0;
+
+    virtual std::shared_ptr<Object> pin_vram(const VramSource& source,
+                                             const PinRequest& request) = 0;
+    virtual std::shared_ptr<Object> allocate_host(Caching caching, const PinRequest& request) = 0;
+    virtual std::shared_ptr<Object> borrow(std::span<std::byte> memory, bool marker) = 0;
+    virtual std::shared_ptr<Object> open_window(Segment range, Caching caching) = 0;
+};
+
+/// Gives the library access to the private members of its public classes.
+struct Access {
+    static Link& link(const Peer& peer) { return *peer.link_; }
+    static Object& object(const Pin& pin) { return *pin.object_; }
+    static Pin pin(std::shared_ptr<Object> object) { return Pin(std::move(object)); }
+    static std::shared_ptr<Object> shared_object(const Pin& pin) { return pin.object_; }
+    static GpuBuffer buffer(VramSource source, std::uint64_t size, BufferParts parts) {
+        return {source, size, std::make_shared<BufferParts>(std::move(parts))};
+    }
+    static const BufferParts& parts(const GpuBuffer& buffer) {
+        return *static_cast<const BufferParts*>(buffer.owner_.get());
+    }
+    static StopGuard guard(std::shared_ptr<Stopper> stopper) {
+        return StopGuard(std::move(stopper));
+    }
+    static Marker marker(Pin page, std::uint64_t start) { return {std::move(page), start}; }
+    static Marker::State& state(const Marker& marker) { return *marker.state_; }
+};
+
+inline bool is_software(const Peer& peer) { return !PciAddress::parse(peer.name()); }
+
+/// These pin VRAM, and apply whichever retries and fallbacks this machine needs. See vram.cpp.
+Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request);
+Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request);
+
+/// Returns the error to throw for a pin that was revoked for `reason`.
+Error revoked_error(Reason reason);
+
+} // namespace p2p::detail

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+#include <p2p/internal/fence.hpp>
+#include <p2p/mailbox.hpp>
+
+namespace p2p {
+
+static_assert(Mailbox::size == Marker::page_size);
+
+Mailbox::Mailbox(void* page) : box_(static_cast<p2p_mailbox*>(page)) {
+    if (page == nullptr || reinterpret_cast<std::uintptr_t>(page) % size != 0)
+        throw Error(Reason::bad_argument, "a mailbox must start at a page boundary",
+                    "align it to 4096 bytes");
+}
+
+void Mailbox::post(std::uint32_t value) const {
+    detail::device_fence();
+    __atomic_store_n(&box_->to_kernel, value, __ATOMIC_RELEASE);
+    detail::device_fence();
+}
+
+std::uint32_t Mailbox::reply() const {
+    return __atomic_load_n(&box_->from_kernel, __ATOMIC_ACQUIRE);
+}
+
+WaitStatus Mailbox::wait(std::uint32_t value, std::chrono::nanoseconds timeout,
+                         const std::stop_token& stop) const {
+    using Clock = std::chrono::steady_clock;
+    constexpr unsigned batch = 256;
+    for (const Clock::time_point start = Clock::now();;) {
+        // Read the clock before polling. Otherwise a thread that is descheduled between the two
+        // could time out although the reply has arrived.
+        const bool late = Clock::now() - start >= timeout;
+        for (unsigned i = 0; i < batch; ++i) {
+            if (reply() - value < 0x8000'0000U)
+                return WaitStatus::reached;
+        }
+        if (stop.stop_requested())
+            return WaitStatus::cancelled;
+        if (late)
+            return WaitStatus::timed_out;
+    }
+}
+
+} // namespace p2p

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: MIT
+#include "memory/copy/routines.hpp"
+
+#include <p2p/copy.hpp>
+#include <p2p/error.hpp>
+#include <p2p/internal/fence.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace p2p {
+namespace detail {
+namespace {
+
+/// Copies the mapping's whole cache lines with `lines`, and the partial ones at both ends with
+/// `edges`.
+void copy_split(std::byte* to, const std::byte* from, std::size_t size, const std::byte* mapping,
+                CopyFunction* edges, CopyFunction* lines) {
+    constexpr std::size_t line = CopyRoutine::line;
+    const std::size_t head = std::min(size, -reinterpret_cast<std::uintptr_t>(mapping) % line);
+    const std::size_t tail = head + (size - head) / line * line;
+    edges(to, from, head);
+    lines(to + head, from + head, tail - head);
+    edges(to + tail, from + tail, size - tail);
+}
+
+void require_room(std::size_t room, std::size_t size) {
+    if (room < size)
+        throw Error(Reason::bad_range,
+                    "cannot copy " + std::to_string(size) + " bytes into " + std::to_string(room),
+                    "pass a destination at least as long as the source");
+}
+
+} // namespace
+
+void CopyRoutine::to_mapping(std::byte* mapping, const std::byte* from, std::size_t size) const {
+    device_fence();
+    copy_split(mapping, from, size, mapping, store_portable, store_lines);
+    device_fence();
+}
+
+void CopyRoutine::from_mapping(std::byte* to, const std::byte* mapping, std::size_t size) const {
+    device_fence();
+    copy_split(to, mapping, size, mapping, load_portable, load_lines);
+    device_fence();
+}
+
+std::span<const CopyRoutine> copy_routines() {
+    static constexpr std::array all{
+#ifdef __x86_64__
+        CopyRoutine{"avx2", store_avx2, load_avx2},
+        CopyRoutine{"sse4.1", store_sse41, load_sse41},
+#endif
+        CopyRoutine{"portable", store_portable, load_portable},
+    };
+#ifdef __x86_64__
+    static const std::size_t best = [] {
+        __builtin_cpu_init();
+        return __builtin_cpu_supports("avx2") ? 0U : __builtin_cpu_supports("sse4.1") ? 1U : 2U;
+    }();
+    return std::span(all).subspan(best);
+#else
+    return all;
+#endif
+}
+
+} // namespace detail
+
+void copy_to_mapping(std::span<std::byte> mapping, std::span<const std::byte> from) {
+    detail::require_room(mapping.size(), from.size());
+    detail::copy_routines().front().to_mapping(mapping.data(), from.data(), from.size());
+}
+
+void copy_from_mapping(std::span<std::byte> to, std::span<const std::byte> mapping) {
+    detail::require_room(to.size(), mapping.size());
+    detail::copy_routines().front().from_mapping(to.data(), mapping.data(), mapping.size());
+}
+
+} // namespace p2p

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT
+#include <p2p/pin.hpp>
+
+#include "base/reasons.hpp"
+#include "link/link.hpp"
+
+namespace p2p {
+
+using namespace detail;
+
+void detail::check_size(std::uint64_t size) {
+    if (size == 0)
+        throw Error(Reason::bad_range, "the size is 0", "ask for at least one byte");
+    if (size > max_pin_size)
+        throw Error(Reason::bad_range, format_size(size) + " is more than a pin can hold",
+                    "ask for at most " + format_size(max_pin_size));
+}
+
+Error detail::revoked_error(Reason reason) {
+    return {reason, std::string("the pin is lost (revoked) because ") + describe(reason).cause};
+}
+
+Pin::Pin(std::shared_ptr<Object> object) : object_(std::move(object)) {}
+
+Pin Pin::vram(const Peer& peer, const Gpu& gpu, std::uint64_t size, PinOptions options) {
+    return pin_vram(peer, gpu, {.size = size, .options = options});
+}
+
+Pin Pin::vram(const Peer& peer, const VramSource& source, std::uint64_t size, PinOptions options) {
+    return pin_vram(peer, source, {.size = size, .options = options});
+}
+
+Pin Pin::host(const Peer& peer, std::uint64_t size, Caching caching, PinOptions options) {
+    check_size(size);
+    return Pin(Access::link(peer).allocate_host(caching, {.size = size, .options = options}));
+}
+
+Pin Pin::borrow(const Peer& peer, std::span<std::byte> memory) {
+    check_size(memory.size());
+    return Pin(Access::link(peer).borrow(memory, false));
+}
+
+Pin Pin::window(const Peer& peer, BusAddress address, std::uint64_t size, Caching caching) {
+    check_size(size);
+    return Pin(Access::link(peer).open_window({address, size}, caching));
+}
+
+BusAddress Pin::address() const {
+    const std::vector<Segment>& segments = info().segments;
+    if (segments.size() != 1)
+        throw Error(Reason::scattered,
+                    "the pin has " + std::to_string(segments.size()) + " segments, not one address",
+                    "use info().segments, or pin with `contiguous`");
+    return segments.front().address;
+}
+
+const PinInfo& Pin::info() const { return object_->info; }
+
+std::span<std::byte> Pin::map() const { return object_->map(); }
+
+int Pin::export_dmabuf() const {
+    if (info().placement != Placement::vram)
+        throw Error(Reason::not_dmabuf, "the pin is not VRAM, so it has no dma-buf",
+                    "access it through its CPU mapping");
+    return object_->export_dmabuf().release();
+}
+
+void Pin::check() const {
+    if (const Reason reason = object_->revoked(); reason != Reason::none)
+        throw revoked_error(reason);
+    if (object_->reset_watch.vram_was_lost())
+        throw Error(Reason::vram_lost, "the pin is lost (revoked) because a GPU reset erased VRAM");
+}
+
+void Pin::stop_card_on_release() const { object_->stop_card_on_release = true; }
+
+} // namespace p2p

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: MIT
+// Makes data that a card has written to VRAM visible to GPU kernels, by flushing the GPU's host
+// data path (HDP) and invalidating its caches.
+#include <p2p/rocm.hpp>
+
+#include "base/text.hpp"
+#include "loader/hip.hpp"
+#include "system/pci.hpp"
+
+#include <p2p/internal/fence.hpp>
+
+#include <fcntl.h>
+
+#include <map>
+#include <mutex>
+
+namespace p2p::rocm {
+
+using namespace detail;
+
+namespace {
+
+/// Maps each HDP flush register to its GPU's open PCI configuration file. The files are never
+/// closed, just as ROCm never unmaps the registers.
+struct ConfigSpaces {
+    std::mutex mutex;
+    std::map<volatile std::uint32_t*, Fd> of;
+};
+
+ConfigSpaces& config_spaces() {
+    static ConfigSpaces& all = *new ConfigSpaces;
+    return all;
+}
+
+int config_space_of(volatile std::uint32_t* flush_register) {
+    const std::scoped_lock lock(config_spaces().mutex);
+    return config_spaces().of.at(flush_register).get();
+}
+
+} // namespace
+
+Caches::Caches(const void* pointer) {
+    const hsa::Handle gpu = hsa::owner_of(pointer);
+    // The pointers stay null if the GPU has no such register, as under SR-IOV.
+    volatile std::uint32_t* registers[2] = {};
+    hsa::call("hsa_agent_get_info", gpu, hsa::AgentInfo::hdp_flush, &registers);
+    flush_register_ = registers[0];
+
+    const std::scoped_lock lock(config_spaces().mutex);
+    if (flush_register_ != nullptr && !config_spaces().of.contains(flush_register_)) {
+        const std::string path = pci::sysfs_path(hsa::address_of(gpu)) + "/config";
+        Fd config(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        if (!config)
+            throw_errno("open " + path, errno);
+        config_spaces().of.emplace(flush_register_, std::move(config));
+    }
+}
+
+void Caches::flush() const {
+    device_fence();
+    if (flush_register_ == nullptr)
+        return;
+    *flush_register_ = 1;
+    // The write is posted, so read from the same device to wait for it to arrive. Read
+    // configuration space: some platforms mishandle a read of the flush register, which amdgpu also
+    // avoids, and the buffer's VRAM may be outside the BAR.
+    std::uint32_t ids = 0;
+    if (::pread(config_space_of(flush_register_), &ids, sizeof ids, 0) < 0)
+        throw_errno("read the GPU's PCI configuration", errno);
+}
+
+void Caches::acquire(void* stream) const {
+    int capturing = 0;
+    hip::call("hipStreamIsCapturing", stream, &capturing);
+    if (capturing != 0)
+        throw Error(Reason::unsupported,
+                    "the cache flush and acquire cannot be captured in a HIP graph",
+                    "call acquire() before each hipGraphLaunch()");
+    flush();
+    // By default, recording an event sends a barrier packet with system-scope fences.
+    constexpr unsigned disable_timing = 2;
+    void* event = nullptr;
+    hip::call("hipEventCreateWithFlags", &event, disable_timing);
+    const auto destroy = [](void* made) { hip::attempt("hipEventDestroy", made); };
+    const std::unique_ptr<void, decltype(destroy)> owner(event, destroy);
+    hip::call("hipEventRecord", event, stream);
+}
+
+} // namespace p2p::rocm

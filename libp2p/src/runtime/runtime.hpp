@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+// What a stream ring needs from HIP, CUDA or OpenCL. libp2p links against none of them.
+#pragma once
+
+#include "link/link.hpp"
+
+#include <p2p/stream_ring.hpp>
+
+namespace p2p::detail {
+
+/// Memory that the GPU can reach.
+struct GpuMemory {
+    /// A device pointer or a cl_mem, which owns the memory or the GPU's mapping of it.
+    std::shared_ptr<void> handle;
+    /// The CPU's mapping, if this is system RAM.
+    std::span<std::byte> host = {};
+    /// The GPU's address, or 0 if only Runtime::address() can find it.
+    std::uint64_t address = 0;
+};
+
+/// Memory that both the card and the GPU can reach. `T` is Pin or Marker.
+template <typename T>
+struct Shared {
+    T card;
+    GpuMemory gpu;
+};
+
+/// The kernels of kernels.cl.
+enum class Kernel : std::size_t { gate, credit, acquire, probe, resident, linger, signal };
+inline constexpr std::array kernel_names = {"gpup2p_gate",  "gpup2p_credit",   "gpup2p_acquire",
+                                            "gpup2p_probe", "gpup2p_resident", "gpup2p_linger",
+                                            "gpup2p_signal"};
+/// Returns the text of those kernels, with their headers in front.
+const char* kernel_source();
+
+struct Launch {
+    Kernel kernel;
+    const GpuMemory& state;
+    std::uint32_t first = 0;
+    std::uint32_t second = 0;
+    std::uint32_t groups = 1;
+};
+
+/// One stream, and its GPU. Failures throw Error.
+class Runtime : public std::enable_shared_from_this<Runtime> {
+public:
+    static std::shared_ptr<Runtime> open(GpuStream stream);
+
+    Runtime() = default;
+    Runtime(const Runtime&) = delete;
+    Runtime& operator=(const Runtime&) = delete;
+    virtual ~Runtime() = default;
+
+    /// Returns whether the kernels run on the CPU, where a polling kernel would take a whole core.
+    [[nodiscard]] virtual bool is_cpu() const { return false; }
+    /// Returns whether the stream is recording a graph instead of running its work.
+    [[nodiscard]] virtual bool is_capturing() const { return false; }
+
+    virtual GpuMemory allocate_device(std::uint64_t size) = 0;
+    /// Allocates page-aligned system RAM that a running kernel and the CPU see alike.
+    virtual GpuMemory allocate_host(std::uint64_t size) = 0;
+    /// Maps a pin of system RAM for the GPU.
+    virtual GpuMemory share(const Pin& pin) = 0;
+    virtual Shared<Pin> pin_slot(const Peer& peer, std::uint64_t size) = 0;
+    /// Creates a marker in VRAM. If `polled`, it has a memory type that a kernel can poll.
+    virtual Shared<Marker> pin_marker(const Peer& peer, std::uint64_t start, bool polled) = 0;
+    virtual std::uint64_t address(const GpuMemory& memory) { return memory.address; }
+    /// Writes the start of `memory` in stream order, and waits for that.
+    virtual void upload(const GpuMemory& memory, std::span<const std::byte> bytes) = 0;
+    /// Copies between `host` and device memory, without waiting for the stream.
+    virtual void copy_aside(std::uint64_t device, std::span<std::byte> host, bool to_gpu);
+
+    /// Compiles and loads the kernels.
+    virtual void load() = 0;
+    virtual void launch(const Launch& launch) = 0;
+    /// Queues whatever makes the work on either side see memory as other devices do.
+    virtual void barrier() {}
+    /// Makes writes that the host has seen arrive visible to the work that is queued next.
+    virtual void acquire() {
+        flush_bar();
+        barrier();
+    }
+    /// Returns whether the GPU has a cache behind its BAR, which only flush_bar() empties.
+    [[nodiscard]] virtual bool has_bar_cache() const { return false; }
+    /// Returns the name of an AMD GPU's architecture, such as "gfx90a".
+    [[nodiscard]] virtual std::string architecture() { return {}; }
+    /// Any thread may call this, even in then().
+    virtual void flush_bar() const {}
+    /// Calls `function` on a thread of the runtime when the work so far has finished. It must not
+    /// throw or use the runtime. In a graph, it is called in each launch, and later work waits.
+    virtual void then(std::function<void()> function) = 0;
+    /// Makes sure that the queued work starts.
+    virtual void submit() {}
+    virtual void finish() = 0;
+};
+
+std::shared_ptr<Runtime> open_hip(void* stream);
+std::shared_ptr<Runtime> open_cuda(void* stream);
+
+/// Returns `view`, which now also keeps `pin` from being released.
+GpuMemory holding(GpuMemory view, const Pin& pin);
+
+/// Calls a function of a library that dlopen() has returned, and gives `missing` if there is none.
+template <typename Result = int, typename... Args>
+Result call_symbol(void* symbol, Result missing, Args... args) {
+    return symbol != nullptr ? reinterpret_cast<Result (*)(Args...)>(symbol)(args...) : missing;
+}
+
+} // namespace p2p::detail

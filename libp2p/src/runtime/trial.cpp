@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+#include "marker/state.hpp"
+#include "runtime/gate.hpp"
+#include "runtime/memory.hpp"
+
+#include <algorithm>
+#include <thread>
+
+namespace p2p::detail {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr std::uint32_t rounds = 4;
+/// Ends a kernel that sees neither the marker nor the orders, within a few seconds.
+constexpr unsigned patience = 1U << 16U;
+/// A CPU device polls much faster, and may have to share its core with the thread that it awaits.
+constexpr unsigned patience_on_cpu = 1U << 22U;
+
+/// How long the host waits for a write that the GPU has already made.
+constexpr auto grace = 250ms;
+
+template <typename Condition>
+bool holds_within(Clock::duration limit, Condition condition) {
+    for (const auto end = Clock::now() + limit; !condition() && Clock::now() < end;)
+        std::this_thread::sleep_for(100us);
+    return condition();
+}
+
+class Run {
+public:
+    explicit Run(const Trial& trial)
+        : trial_(trial), runtime_(trial.runtime), start_(trial.marker.card.count()),
+          gate_(runtime_,
+                {.marker = runtime_.address(trial.marker.gpu),
+                 .credit = trial.credit ? runtime_.address(trial.credit->gpu) : 0,
+                 .start = static_cast<std::uint32_t>(start_),
+                 .slots = 1,
+                 .patience = runtime_.is_cpu() ? patience_on_cpu : patience},
+                {runtime_.address(trial.slot.gpu)}, true) {}
+    Run(const Run&) = delete;
+    Run& operator=(const Run&) = delete;
+
+    ~Run() {
+        gate_.orders() |= P2P_STREAM_ABORT;
+        try {
+            runtime_.finish();
+            write_as_card(trial_.slot.card, std::vector<std::byte>(page_size));
+            runtime_.flush_bar();
+        } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): later calls fail too
+        }
+        Access::state(trial_.marker.card).rewind(start_);
+    }
+
+    void send_frame(std::uint32_t count) {
+        queue_frame();
+        await_gate(count);
+        std::vector<std::uint32_t> words(P2P_PROBE_WORDS);
+        std::uint32_t sum = 0;
+        for (std::uint32_t i = 0; i < words.size(); ++i) {
+            words[i] = count * 0x9E3779B9U + i;
+            sum += i % P2P_PROBE_STRIDE == 0 ? words[i] : 0;
+        }
+        write_as_card(trial_.slot.card, std::as_bytes(std::span(words)));
+        trial_.marker.card.advance(start_ + count);
+
+        // The gate polls once more after this order, so a slow GPU still passes.
+        holds_within(grace, [&] { return ended_->load(); });
+        gate_.orders() = P2P_STREAM_NO_MORE_FRAMES;
+        runtime_.finish();
+        gate_.orders() = 0;
+
+        if (gate_.completed() != count)
+            fail("a running kernel does not see the marker change");
+        const std::span sums(gate_.page().sums, trial_.persistent ? 1 : P2P_PROBE_GROUPS);
+        if (std::ranges::any_of(sums, [&](unsigned seen) { return seen != sum; }))
+            fail("the GPU reads stale data from its caches after it has seen the marker");
+    }
+
+    /// The index is read while the kernel that wrote it still runs, because the release at the end
+    /// of a kernel would also deliver one that is stuck in a cache.
+    void credit_and_cancel(std::uint32_t count) {
+        trial_.marker.card.advance(start_ + count);
+        runtime_.launch({Kernel::linger, gate_.state()});
+        await_gate(count + 1);
+        const auto index_arrives = [&] {
+            return *reinterpret_cast<volatile std::uint32_t*>(trial_.credit->card.map().data()) ==
+                   static_cast<std::uint32_t>(start_ + count);
+        };
+        if (trial_.credit && !holds_within(grace, index_arrives))
+            fail("the GPU's write to the host's index does not arrive");
+        gate_.orders() = P2P_STREAM_ABORT;
+        runtime_.finish();
+        if (gate_.status() != P2P_STREAM_CANCELLED)
+            fail("a running kernel does not see the host's order to stop waiting");
+    }
+
+private:
+    [[noreturn]] void fail(const std::string& cause) const {
+        throw Error(Reason::unsupported, cause,
+                    trial_.persistent ? "queue a kernel for each frame" : "let the host wait");
+    }
+
+    void queue_frame() {
+        const Launch probe = {Kernel::probe, gate_.state(), 0, 0, P2P_PROBE_GROUPS};
+        if (trial_.persistent) {
+            runtime_.launch({Kernel::resident, gate_.state()});
+        } else {
+            runtime_.launch(probe);
+            runtime_.launch({Kernel::gate, gate_.state()});
+            runtime_.barrier();
+            runtime_.launch(probe);
+            runtime_.launch({Kernel::credit, gate_.state()});
+        }
+    }
+
+    void await_gate(std::uint32_t count) {
+        ended_ = std::make_shared<std::atomic<bool>>(false);
+        runtime_.then([ended = ended_] { *ended = true; });
+        runtime_.submit();
+
+        // A runtime calls nothing back after a failed kernel.
+        holds_within(120s, [&] { return gate_.waiting() == count || *ended_; });
+        if (gate_.waiting() != count)
+            fail("the host does not see a kernel's writes while it runs");
+    }
+
+    const Trial& trial_;
+    Runtime& runtime_;
+    std::uint64_t start_;
+    Gate gate_;
+    std::shared_ptr<std::atomic<bool>> ended_;
+};
+
+} // namespace
+
+void run_trial(const Trial& trial) {
+    Run run(trial);
+    for (std::uint32_t count = 1; count <= rounds; ++count)
+        run.send_frame(count);
+    run.credit_and_cancel(rounds + 1);
+}
+
+} // namespace p2p::detail
