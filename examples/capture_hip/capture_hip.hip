@@ -39,6 +39,8 @@ void capture(unsigned long frames, hipStream_t stream, unsigned* sum) {
     auto running = ring.start(start_card, [&] { return stop_card(ring); });
     for (unsigned long n = 0; n < frames; ++n) {
         auto frame = ring.next(); // queues the wait for the card
+        if (!frame)
+            break; // another thread has cancelled the ring
         add_up<<<1024, 256, 0, stream>>>(frame->data<unsigned>(), sum);
     } // destroying `frame` queues the return of its slot
     ring.drain();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
-/* The ioctls of /dev/gpup2p_writer/<PCI address>. docs/registers.md explains the fields. */
+/* The ioctls of /dev/gpup2p_writer/<PCI address>. docs/gateware.md explains the fields. */
 #ifndef P2PW_IOCTL_H
 #define P2PW_IOCTL_H
 

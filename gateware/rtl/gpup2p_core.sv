@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The ring writer without its AXI4 adapter. docs/pcie-cores.md specifies the write interface.
+// The ring writer without its AXI4 adapter. docs/gateware.md specifies the write interface.
 //
 //   source -> framer -> two FIFOs -> issuer -> commands and data
 module gpup2p_core #(

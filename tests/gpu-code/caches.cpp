@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The rules of the model's caches, as docs/lab-gpu-code.md states them.
+// The rules of the model's caches, as docs/lab.md states them.
 #include "support/catch.hpp"
 
 #include <mi210/caches.hpp>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The kernel API of gpup2p, for the driver of a card that performs DMA to GPU memory.
- * docs/kernel-api.md shows how to use it. <uapi/linux/gpup2p.h> defines the terms.
+ * docs/drivers.md shows how to use it. <uapi/linux/gpup2p.h> defines the terms.
  */
 #ifndef _LINUX_GPUP2P_H
 #define _LINUX_GPUP2P_H

@@ -12,9 +12,9 @@
 
 namespace p2p {
 
-/// The error code of a failed call or a revoked pin. docs/reasons.md gives the cause and the fix
-/// for each. Values below 1000 come from the Linux module, and the others from libp2p. Later
-/// versions may add codes.
+/// The error code of a failed call or a revoked pin. docs/troubleshooting.md gives the cause and
+/// the fix for each. Values below 1000 come from the Linux module, and the others from libp2p.
+/// Later versions may add codes.
 enum class Reason : std::uint32_t {
     none = 0,
     bad_argument = 1,

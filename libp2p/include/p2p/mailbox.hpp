@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /// @file
-/// The host's side of a mailbox. docs/mailbox.md is an introduction.
+/// The host's side of a mailbox. docs/waiting.md is an introduction.
 #pragma once
 
 #include <p2p/mailbox_device.h>

@@ -3,7 +3,7 @@
  * @file
  * The GPU kernel's side of a mailbox, for OpenCL C and HIP. `<p2p/mailbox.hpp>` is the host's side.
  * Use the mailbox from a single work-item, and inform the rest of its group through a barrier.
- * docs/mailbox.md is an introduction.
+ * docs/waiting.md is an introduction.
  */
 #ifndef P2P_MAILBOX_DEVICE_H
 #define P2P_MAILBOX_DEVICE_H

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /// @file
-/// Markers, which tell the application that the card's data has arrived. docs/markers.md is an
+/// Markers, which tell the application that the card's data has arrived. docs/concepts.md is an
 /// introduction.
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace p2p {
 
-/// How a thread waits for a marker. docs/waits.md compares the policies.
+/// How a thread waits for a marker. docs/waiting.md compares the policies.
 enum class WaitPolicy : std::uint32_t {
     /// Sleeps until the next write is nearly due, and then spins.
     adaptive,

@@ -127,8 +127,8 @@ P2P_API const char* p2p_error_message(void);
 
 /**
  * Returns the error code of the calling thread's last `P2P_ERROR`, as a name such as
- * `bar_too_small`. docs/reasons.md lists the names. The string has the same lifetime as that of
- * `p2p_error_message()`.
+ * `bar_too_small`. docs/troubleshooting.md lists the names. The string has the same lifetime as
+ * that of `p2p_error_message()`.
  */
 P2P_API const char* p2p_error_reason(void);
 

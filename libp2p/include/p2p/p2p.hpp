@@ -2,7 +2,7 @@
 /// @file
 /// Includes all of libp2p's C++20 interface except `<p2p/rocm.hpp>` and `<p2p/mailbox.hpp>`.
 /// Everything is in the namespace `p2p`. Failures throw `p2p::Error`, and a timeout is a return
-/// value. docs/library.md is an introduction.
+/// value. docs/rings.md is an introduction.
 #pragma once
 
 #include <p2p/copy.hpp>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /// @file
-/// Pinning memory for a card. docs/pins.md describes the life of a pin.
+/// Pinning memory for a card. docs/concepts.md describes the life of a pin.
 #pragma once
 
 #include <p2p/gpu.hpp>

@@ -12,7 +12,7 @@
 namespace p2p {
 
 /// A pinning backend, which makes a GPU's driver keep a buffer in VRAM. `automatic` tries `ttm`,
-/// then `dmabuf`, and then `amd_rdma`. docs/routes.md describes each one.
+/// then `dmabuf`, and then `amd_rdma`. docs/platform.md describes each one.
 enum class Route : std::uint32_t { automatic, amd_rdma, ttm, dmabuf };
 
 /// Where a pin's memory is: in a GPU's VRAM, in system RAM, or in the card's own BAR.

@@ -2,7 +2,7 @@
 /**
  * @file
  * The record that a card may write for each frame. It is the same for C, C++ and GPU kernels.
- * docs/records.md is an introduction.
+ * docs/card.md is an introduction.
  */
 #ifndef P2P_RECORD_H
 #define P2P_RECORD_H

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /// @file
-/// Rings of frames between a card and the application. docs/ring.md describes what the card must
+/// Rings of frames between a card and the application. docs/card.md describes what the card must
 /// do.
 ///
 /// Frames are numbered from 0, and frame `n` uses slot `n % slots`. Two 32-bit counters count

@@ -2,7 +2,7 @@
 /**
  * @file
  * The C interface for sharing memory with HIP and HSA. The functions fail with `no_rocm` if the
- * process has not loaded the runtime. docs/hip.md is an introduction.
+ * process has not loaded the runtime. docs/memory.md is an introduction.
  */
 #ifndef P2P_ROCM_H
 #define P2P_ROCM_H

@@ -2,7 +2,7 @@
 /// @file
 /// Sharing memory with HIP and HSA. libp2p finds ROCm in the running process, so this header needs
 /// none of ROCm's. A function throws `Error` with `no_rocm` if the process has not loaded the
-/// runtime that it needs. docs/hip.md is an introduction.
+/// runtime that it needs. docs/memory.md is an introduction.
 #pragma once
 
 #include <p2p/marker.hpp>

@@ -2,7 +2,7 @@
 /**
  * @file
  * The C interface for playing the card's part with the software peer. An access outside a live pin
- * fails with `bad_range`. docs/software-peer.md is an introduction.
+ * fails with `bad_range`. docs/rings.md is an introduction.
  */
 #ifndef P2P_SOFTWARE_H
 #define P2P_SOFTWARE_H

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /// @file
-/// The card's side of the software peer. docs/software-peer.md is an introduction.
+/// The card's side of the software peer. docs/rings.md is an introduction.
 #pragma once
 
 #include <p2p/peer.hpp>

@@ -3,7 +3,7 @@
  * @file
  * The C interface of a ring whose frames go straight to GPU kernels. The handle is an ordinary
  * `p2p_ring`. `p2p_ring_next()` queues the wait for a frame, and `p2p_ring_put()` queues the return
- * of its slot, so queue your kernels between the two. docs/stream-ring.md is an introduction.
+ * of its slot, so queue your kernels between the two. docs/rings.md is an introduction.
  */
 #ifndef P2P_STREAM_H
 #define P2P_STREAM_H

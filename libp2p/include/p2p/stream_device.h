@@ -3,7 +3,7 @@
  * @file
  * A GPU kernel's view of a stream ring, for HIP, CUDA and OpenCL C. Pass `StreamRing::device()` as
  * an argument of the kernel. A kernel that is queued for each frame needs this header only to read
- * records or to test for a failure. docs/stream-ring.md is an introduction.
+ * records or to test for a failure. docs/rings.md is an introduction.
  */
 #ifndef P2P_STREAM_DEVICE_H
 #define P2P_STREAM_DEVICE_H

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /// @file
 /// A ring whose frames go straight to GPU kernels. libp2p finds HIP, CUDA or OpenCL in the running
-/// process, so this header needs none of theirs. docs/stream-ring.md is an introduction.
+/// process, so this header needs none of theirs. docs/rings.md is an introduction.
 #pragma once
 
 #include <p2p/ring.hpp>

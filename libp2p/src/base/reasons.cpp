@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// The name, cause and fix of each error code. tests/docs/check verifies that docs/reasons.md has
-// the same texts.
+// The name, cause and fix of each error code. tests/docs/check verifies that
+// docs/troubleshooting.md has the same texts.
 #include "base/reasons.hpp"
 
 namespace p2p::detail {

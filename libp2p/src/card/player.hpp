@@ -9,7 +9,7 @@
 
 namespace p2p::detail::software {
 
-/// Plays the card's side of a ring on a thread of its own. See docs/software-peer.md.
+/// Plays the card's side of a ring on a thread of its own. See docs/rings.md.
 class Player {
 public:
     /// What the registers of a real card would hold.

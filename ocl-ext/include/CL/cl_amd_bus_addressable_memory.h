@@ -55,7 +55,7 @@ typedef struct _cl_bus_address_amd {
  * On ROCm, the GPU's caches are then flushed, so that later kernels see the card's data.
  *
  * The wait's event fails if the card is gone, VRAM is lost or the optional timeout passes. Later
- * kernels may still run, so check the event. docs/opencl-waits.md has the details.
+ * kernels may still run, so check the event. docs/opencl.md has the details.
  */
 typedef cl_int(CL_API_CALL* clEnqueueWaitSignalAMD_fn)(cl_command_queue queue, cl_mem buffer,
                                                        cl_uint value, cl_uint num_events,

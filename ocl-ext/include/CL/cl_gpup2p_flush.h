@@ -3,7 +3,7 @@
  * @file
  * Making a card's writes visible to OpenCL kernels without waiting for a marker. Get the function
  * from `clGetExtensionFunctionAddressForPlatform`, by the name of its type without `_fn`.
- * docs/opencl-waits.md is an introduction.
+ * docs/opencl.md is an introduction.
  */
 #ifndef CL_GPUP2P_FLUSH_H
 #define CL_GPUP2P_FLUSH_H

@@ -3,7 +3,7 @@
  * @file
  * Creating a mailbox for a running OpenCL kernel. Get the functions from
  * `clGetExtensionFunctionAddressForPlatform`, by the names of their types without `_fn`.
- * docs/mailbox.md is an introduction.
+ * docs/waiting.md is an introduction.
  */
 #ifndef CL_GPUP2P_MAILBOX_H
 #define CL_GPUP2P_MAILBOX_H

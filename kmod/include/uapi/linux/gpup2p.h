@@ -97,7 +97,7 @@
  * @GPUP2P_REASON_ABANDONED: The pin's file was closed before the pin was released, or the pin was
  *	released with %GPUP2P_RELEASE_STOP.
  *
- * docs/reasons.md gives the fix for each error. Later versions may add error codes.
+ * docs/troubleshooting.md gives the fix for each error. Later versions may add error codes.
  */
 enum gpup2p_reason {
 	GPUP2P_REASON_NONE = 0,

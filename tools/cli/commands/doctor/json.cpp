@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Formats a report as JSON. docs/doctor.md describes every key. Unknown values are null.
+// Formats a report as JSON. docs/platform.md describes every key. Unknown values are null.
 #include "support/json.hpp"
 #include "report.hpp"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Explains, from what is in memory, what a card has done wrong. docs/verify.md lists the codes.
+// Explains, from what is in memory, what a card has done wrong. docs/card.md lists the codes.
 #pragma once
 
 #include <p2p/address.hpp>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Streams frames through a ring of slots, using the protocol in docs/ring.md. Like an FPGA's DMA
+ * Streams frames through a ring of slots, using the protocol in docs/card.md. Like an FPGA's DMA
  * engine, a stream keeps running after the file that started it is closed, until it has transferred
  * its last frame or is stopped.
  */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The ways in which the model's caches can be made worse than documented. See docs/lab-gpu-code.md.
+// The ways in which the model's caches can be made worse than documented. See docs/lab.md.
 #pragma once
 
 #include <map>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The caches of gfx90a at their worst: a line stays until a rule removes it, so a missing fence
-// shows every time. docs/lab-gpu-code.md lists the rules, and says which of them are guesses.
+// shows every time. docs/lab.md lists the rules, and says which of them are guesses.
 #pragma once
 
 #include "mi210/address_space.hpp"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
 /*
  * The extra DRM ioctls of the simulated amdgpu. Each identifies a buffer by its dma-buf.
- * docs/lab-gpus.md lists the simulator's module parameters.
+ * docs/lab.md lists the simulator's module parameters.
  */
 #ifndef _SIM_AMDGPU_H
 #define _SIM_AMDGPU_H
