@@ -27,6 +27,7 @@ BuildRequires:  help2man
 BuildRequires:  json-devel
 BuildRequires:  libarchive-devel
 BuildRequires:  libdrm-devel
+BuildRequires:  libicu-devel
 BuildRequires:  make
 BuildRequires:  opencl-headers
 BuildRequires:  pciutils-devel

@@ -4,6 +4,7 @@
 #include "board.hpp"
 #include "commands/doctor/saved.hpp"
 #include "commands/report/privacy.hpp"
+#include "support/input.hpp"
 
 #include <p2p/error.hpp>
 
@@ -83,7 +84,7 @@ TEST_CASE("report: a damaged archive is refused with its cause") {
     const auto unpack = [](const std::string& bytes) { doctor::unpack(bytes, doctor::saved_name); };
     CHECK_THROWS_WITH(unpack(archive.substr(0, archive.size() / 2)), contains("is damaged"));
     CHECK_THROWS_WITH(unpack(doctor::pack({{"a.txt", "a"}})), contains("has no machine.json"));
-    CHECK_THROWS_WITH(unpack(doctor::pack({{"a", std::string(doctor::max_dump_size + 1, 'a')}})),
+    CHECK_THROWS_WITH(unpack(doctor::pack({{"a", std::string(cli::max_input_size + 1, 'a')}})),
                       contains("more than 32 MiB"));
     for (const std::string& text : {std::string("{}"), json.substr(0, 100), std::string(9999, '[')})
         CHECK_THROWS_WITH(doctor::read_saved(text), contains("is damaged"));

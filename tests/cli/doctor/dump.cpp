@@ -94,8 +94,6 @@ TEST_CASE("doctor: damaged input is refused with its cause") {
     CHECK_THAT(answer(clean.substr(20)), contains("start is missing"));
     CHECK_THAT(with("\n20:", "\n"), contains("line 5 does not follow"));
     CHECK_THAT(with("\n20: 00", "\n20: zz"), contains("line 4 is not 16 hex bytes"));
-    CHECK_THAT(answer(std::string(doctor::max_dump_size + 1, '\n')),
-               contains("larger than 32 MiB"));
 
     board.gpu().set(0x180, 0x10010015);
     CHECK_THAT(answer(board.dump()), contains("0000:04:00.0 loops"));

@@ -2,7 +2,7 @@
 # The analysis does not read the running system, and is a library so that the tests can link it.
 add_library(doctor STATIC analyse.cpp choose.cpp description.cpp devices.cpp dump.cpp json.cpp
                           lines.cpp links.cpp path.cpp platform.cpp routes.cpp setup.cpp text.cpp)
-target_link_libraries(doctor PUBLIC inventory nlohmann_json::nlohmann_json)
+target_link_libraries(doctor PUBLIC cli_input inventory nlohmann_json::nlohmann_json)
 
 pkg_check_modules(ARCHIVE IMPORTED_TARGET GLOBAL libarchive)
 if(ARCHIVE_FOUND)

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "archive.hpp"
 
-#include "dump.hpp"
+#include "support/input.hpp"
+#include "support/text.hpp"
+
+#include <p2p/address.hpp>
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -24,7 +27,8 @@ la_ssize_t append(archive* /*handle*/, void* bytes, const void* data, std::size_
 }
 
 [[noreturn]] void reject(archive* handle) {
-    throw UsageError("the archive is damaged (" + error_of(handle) + "): ask for the file again");
+    throw cli::UsageError("the archive is damaged (" + error_of(handle) +
+                          "): ask for the file again");
 }
 
 std::string read_entry(archive* handle) {
@@ -34,9 +38,10 @@ std::string read_entry(archive* handle) {
         if (size < 0)
             reject(handle);
         bytes.append(block.data(), size);
-        if (bytes.size() > max_dump_size)
-            throw UsageError("the file unpacks to more than " + p2p::format_size(max_dump_size) +
-                             ": send only a dump, or the archive of `gpup2p report`");
+        if (bytes.size() > cli::max_input_size)
+            throw cli::UsageError("the file unpacks to more than " +
+                                  p2p::format_size(cli::max_input_size) +
+                                  ": send only a dump, or the archive of `gpup2p report`");
     }
     return bytes;
 }
@@ -97,8 +102,8 @@ Unpacked unpack(std::string_view bytes, const std::string& name) {
         if (path && std::filesystem::path(path).filename() == name)
             return {true, std::move(contents)};
     }
-    throw UsageError("the archive has no " + name +
-                     ": read its notes.txt, or ask for that of `gpup2p report`");
+    throw cli::UsageError("the archive has no " + name +
+                          ": read its notes.txt, or ask for that of `gpup2p report`");
 }
 
 } // namespace doctor

@@ -3,6 +3,7 @@
 // report.
 #include "support/command.hpp"
 #include "report.hpp"
+#include "support/input.hpp"
 
 #ifdef GPUP2P_HAS_REPORT
 #include "archive.hpp"
@@ -12,29 +13,12 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstring>
-#include <memory>
 
 namespace {
 
 std::string environment(const char* name) {
     const char* value = std::getenv(name);
     return value ? value : "";
-}
-
-/// Stops reading just after max_dump_size, so that an endless input is rejected too.
-std::string read_input(const std::string& path) {
-    const auto close = [](std::FILE* file) { std::fclose(file); };
-    const std::unique_ptr<std::FILE, decltype(close)> file(
-        path == "-" ? stdin : std::fopen(path.c_str(), "rbe"));
-    std::string bytes;
-    std::array<char, 65536> block{};
-    while (file && !std::feof(file.get()) && !std::ferror(file.get()) &&
-           bytes.size() <= doctor::max_dump_size)
-        bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
-    if (!file || std::ferror(file.get()))
-        throw cli::UsageError("cannot read " + path + ": " + std::strerror(errno));
-    return bytes;
 }
 
 class Doctor final : public cli::Command {
@@ -53,18 +37,16 @@ public:
             doctor::take_defaults(peer_, gpu_);
             return show(doctor::analyse(inventory::read_live(), peer_, gpu_, doctor::try_pin));
         }
-        std::string bytes = read_input(from_);
+        std::string bytes = cli::read_input(from_);
 #ifdef GPUP2P_HAS_REPORT
-        if (bytes.size() <= doctor::max_dump_size) {
-            doctor::Unpacked unpacked = doctor::unpack(bytes, doctor::saved_name);
-            if (unpacked.is_archive) {
-                const doctor::Saved saved = doctor::read_saved(unpacked.bytes);
-                doctor::Report result = saved.analyse(peer_, gpu_);
-                result.saved = true;
-                return show(result);
-            }
-            bytes = std::move(unpacked.bytes);
+        doctor::Unpacked unpacked = doctor::unpack(bytes, doctor::saved_name);
+        if (unpacked.is_archive) {
+            const doctor::Saved saved = doctor::read_saved(unpacked.bytes);
+            doctor::Report result = saved.analyse(peer_, gpu_);
+            result.saved = true;
+            return show(result);
         }
+        bytes = std::move(unpacked.bytes);
 #endif
         return show(doctor::analyse(doctor::read_dump(bytes), peer_, gpu_));
     }

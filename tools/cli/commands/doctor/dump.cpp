@@ -198,9 +198,6 @@ private:
 } // namespace
 
 Machine read_dump(std::string_view bytes) {
-    if (bytes.size() > max_dump_size)
-        throw UsageError("the dump is larger than " + p2p::format_size(max_dump_size) +
-                         ": send only the output of `" + dump_command + "`");
     Machine machine = Reader(bytes).read();
     recognise(machine);
     return machine;

@@ -8,7 +8,6 @@ namespace doctor {
 
 using namespace inventory;
 
-inline constexpr std::size_t max_dump_size = std::size_t{32} << 20U;
 inline constexpr std::size_t max_functions = 4096;
 
 /// The dump may be with or without hex bytes. Throws UsageError if it is not valid.
