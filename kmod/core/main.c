@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Module initialization and exit. */
-#include "core.h"
+#include "core/peer/peer.h"
+#include "core/pin/pin.h"
+#include "core/uapi/uapi.h"
 
 static int __init gpup2p_init(void)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Tracepoints. docs/troubleshooting.md describes them, and report.c defines them. */
+/* Tracepoints. docs/troubleshooting.md describes them, and peer/incidents.c defines them. */
 #undef TRACE_SYSTEM
 #define TRACE_SYSTEM gpup2p
 

@@ -6,7 +6,7 @@
 #include <drm/drm_device.h>
 #include <drm/drm_gem.h>
 
-#include "core/core.h"
+#include "core/pin/pin.h"
 
 /*
  * Called with the reservation lock held, which also protects claim->sgt. amdgpu calls this from

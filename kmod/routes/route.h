@@ -64,7 +64,7 @@ struct gpup2p_claim {
 
 /**
  * struct gpup2p_route - a pinning backend
- * @id: its ID in the ioctls. core/route_table.c sets its priority.
+ * @id: its ID in the ioctls. core/pin/route_table.c sets its priority.
  * @owner: its module, to which the core holds a reference for each pin
  * @accepts: returns an error, without side effects, if the backend cannot handle the buffer
  * @exports: returns whether the buffer may belong to @pdev, which is bound to @driver. Required
@@ -87,7 +87,7 @@ struct gpup2p_route {
 };
 
 /**
- * struct gpup2p_gpu_driver - the traits of a known GPU driver; core/gpu_drivers.c has the table
+ * struct gpup2p_gpu_driver - a known GPU driver's traits; core/pin/gpu_drivers.c has the table
  * @name: the name of its module, its PCI driver and its DRM driver, which must all be the same
  * @vram_bar: the BAR that is its VRAM aperture. For an unknown driver, the largest BAR is used.
  * @built_in: it is built into this kernel, so its dma-bufs have no owner module

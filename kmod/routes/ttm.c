@@ -3,7 +3,7 @@
  * The ttm backend, for kernels on which dma_buf_pin() always moves a buffer to system RAM. It
  * bypasses the dma-buf interface and pins the exporter's TTM buffer object directly. It therefore
  * accepts only buffers of in-tree drivers that are known to embed their GEM objects in one; see
- * core/gpu_drivers.c.
+ * core/pin/gpu_drivers.c.
  */
 #include <drm/drm_device.h>
 #include <drm/drm_drv.h>

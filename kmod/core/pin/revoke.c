@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Decides which pins are revoked, and has stop.c stop the card's DMA to them. The card is left
+ * alone only for a normal release, where the caller guarantees that DMA has stopped.
+ */
+#include "core/peer/peer.h"
+#include "core/pin/pin.h"
+#include "core/trace.h"
+
+/* Revokes the peer's pins in the VRAM of @gpu, or all of its pins if @gpu is NULL. */
+void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpup2p_reason reason)
+{
+	struct gpup2p_pin *pin;
+	struct gpup2p_sweep sweep;
+
+	mutex_lock(&peer->lock);
+	gpup2p_sweep_begin(&sweep, peer, reason, gpup2p_current_process());
+	list_for_each_entry(pin, &peer->pins, peer_node) {
+		if (!gpu || pin->claim.gpu == gpu)
+			gpup2p_sweep_add(&sweep, pin, reason);
+	}
+	/* The GPU's unbind cannot wait for the card's driver to finish unbinding. */
+	if (gpu && !list_empty(&sweep.pins))
+		peer->draining = false;
+	gpup2p_sweep_end(&sweep);
+	mutex_unlock(&peer->lock);
+}
+
+/*
+ * An overwritten canary suggests that all of that GPU's VRAM was lost. However, any process can
+ * overwrite its own canary, so only the pins of the same file are revoked. Other files detect the
+ * loss through their own markers.
+ */
+static void add_lost_vram(struct gpup2p_sweep *sweep, struct gpup2p_pin *marker)
+{
+	struct gpup2p_pin *pin;
+
+	if (!marker->file || !marker->claim.gpu)
+		return;
+	list_for_each_entry(pin, &marker->file->pins, file_node) {
+		if (pin->claim.gpu == marker->claim.gpu)
+			gpup2p_sweep_add(sweep, pin, GPUP2P_REASON_VRAM_LOST);
+	}
+}
+
+/* Retires the pin if it has been marked as revoked, or if nobody uses it any more. */
+static void settle(struct gpup2p_pin *pin, u32 event_flags)
+{
+	u32 reason = READ_ONCE(pin->revoked);
+	struct gpup2p_sweep sweep;
+
+	if (pin->state != GPUP2P_PIN_LIVE)
+		return;
+	if (!reason) {
+		if (!pin->file && !atomic_read(&pin->holds))
+			gpup2p_pin_retire(pin);
+		return;
+	}
+	gpup2p_sweep_begin(&sweep, pin->peer, reason, pin->creator);
+	sweep.event.flags = reason == GPUP2P_REASON_ABANDONED ? event_flags : 0;
+	gpup2p_sweep_add(&sweep, pin, reason);
+	if (reason == GPUP2P_REASON_VRAM_LOST)
+		add_lost_vram(&sweep, pin);
+	gpup2p_sweep_end(&sweep);
+}
+
+/*
+ * @flags are GPUP2P_RELEASE_* flags. The caller must hold a reference. Returns false if another
+ * thread released the pin first.
+ */
+bool gpup2p_pin_release(struct gpup2p_pin *pin, u32 flags)
+{
+	struct gpup2p_peer *peer = pin->peer;
+
+	mutex_lock(&peer->lock);
+	if (!pin->file) {
+		mutex_unlock(&peer->lock);
+		return false;
+	}
+	if (flags & GPUP2P_RELEASE_STOP)
+		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
+	pin->linger = flags & GPUP2P_RELEASE_LINGER;
+	trace_gpup2p_release(pin, READ_ONCE(pin->revoked));
+	gpup2p_pin_detach(pin);
+
+	/* Pairs with gpup2p_pin_put(): either we see holds at zero, or it sees the release. */
+	smp_mb();
+	settle(pin, GPUP2P_INCIDENT_REQUESTED);
+	mutex_unlock(&peer->lock);
+
+	if (pin->traits & GPUP2P_TRAIT_MARKER)
+		gpup2p_peer_announce_loss(peer);
+	gpup2p_pin_unref(pin);
+	return true;
+}
+
+void gpup2p_release_file(struct gpup2p_file *file)
+{
+	struct gpup2p_peer *peer = file->peer;
+	struct gpup2p_pin *pin, *next;
+	struct gpup2p_sweep sweep;
+
+	mutex_lock(&peer->lock);
+	if (!list_empty(&file->pins)) {
+		/* The last reference to a file can be dropped by any task, so name the creator. */
+		pin = list_last_entry(&file->pins, struct gpup2p_pin, file_node);
+		gpup2p_sweep_begin(&sweep, peer, GPUP2P_REASON_ABANDONED, pin->creator);
+		list_for_each_entry_safe(pin, next, &file->pins, file_node) {
+			gpup2p_sweep_add(&sweep, pin, GPUP2P_REASON_ABANDONED);
+			gpup2p_pin_detach(pin);
+			gpup2p_pin_unref(pin);
+		}
+		gpup2p_sweep_end(&sweep);
+	}
+	mutex_unlock(&peer->lock);
+}
+
+/* Drops the reference that was taken when the work was queued. */
+void gpup2p_pin_work(struct work_struct *work)
+{
+	struct gpup2p_pin *pin = container_of(work, struct gpup2p_pin, work);
+	struct gpup2p_peer *peer = pin->peer;
+
+	mutex_lock(&peer->lock);
+	settle(pin, 0);
+	mutex_unlock(&peer->lock);
+	gpup2p_pin_unref(pin);
+}
