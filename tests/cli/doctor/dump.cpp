@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "any_input.hpp"
 #include "board.hpp"
+#include "support/input.hpp"
 
 #include <random>
 
@@ -43,6 +44,22 @@ TEST_CASE("doctor: a dump gives the same answer however it was saved or quoted")
     std::mt19937 random(6);
     for (int round = 0; round < 120; ++round)
         REQUIRE(answer(mangle(clean, random)) == expected);
+}
+
+TEST_CASE("text: any editor's file becomes the same lines") {
+    const auto bytes = [](auto text) {
+        return std::string(reinterpret_cast<const char*>(text.data()),
+                           text.size() * sizeof text[0]);
+    };
+    // In UTF-16, one byte of this character is a line feed.
+    const std::string expected = "a b # 上 c\nd\n";
+    CHECK(cli::plain_text("\uFEFFa\tb # 上\u00A0c\r\n\uFEFFd\r") == expected);
+    CHECK(cli::plain_text(bytes(std::u16string(u"\uFEFFa b # 上 c\r\nd\r\n"))) == expected);
+    CHECK(cli::plain_text(bytes(std::u32string(U"\uFEFFa b # 上 c\nd\n"))) == expected);
+    CHECK(cli::plain_text("x\xA0y") == "x y");
+    // A letter that only looks like K must reach the command that refuses it.
+    CHECK(cli::plain_text("64\u041A") == "64\u041A");
+    CHECK(cli::plain_text("").empty());
 }
 
 TEST_CASE("doctor: a dump cut short at any byte never works, and names the command to run") {

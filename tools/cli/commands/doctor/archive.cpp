@@ -9,6 +9,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include <array>
 #include <ctime>
 #include <filesystem>
 #include <memory>
