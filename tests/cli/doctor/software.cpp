@@ -154,13 +154,13 @@ TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's
         gpu.driver = driver;
         return routes();
     };
-    CHECK(routes_with("qxl") == "nyn");
+    CHECK(routes_with("qxl") == "ynn");
     CHECK(routes_with("bochs-drm") == "nnn");
-    CHECK(routes_with("vfio-pci") == "nny");
-    CHECK(routes_with("nouveau") == "nn?");
+    CHECK(routes_with("vfio-pci") == "nyn");
+    CHECK(routes_with("nouveau") == "n?n");
     CHECK(Judged(machine).pair.routes.at(0).why == "the GPU's driver is not amdgpu or qxl.");
     system.version = {6, 18};
-    CHECK(routes_with("vfio-pci") == "nn?");
+    CHECK(routes_with("vfio-pci") == "n?n");
 }
 
 TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driver is known") {
