@@ -2,6 +2,7 @@
 // Tests doctor on Linux kernels, drivers and installations that the lab cannot boot.
 // tests/cli/doctor/lab covers those that it can.
 #include "board.hpp"
+#include "routes.hpp"
 
 using test::contains;
 using test::Judged;
@@ -22,7 +23,7 @@ struct Live {
         gpu.driver = "amdgpu";
     }
 
-    /// Returns one character each for ttm, dmabuf and amd_rdma: y (pins), n (does not) or ?
+    /// Returns one character each for amd_rdma, ttm and dmabuf: y (pins), n (does not) or ?
     /// (unknown).
     [[nodiscard]] std::string routes() const {
         std::string answers;
@@ -46,17 +47,17 @@ struct Live {
 
 TEST_CASE_METHOD(Live, "doctor: dmabuf needs P2PDMA and an amdgpu that keeps VRAM") {
     CHECK(verdict() == "works");
-    CHECK(routes() == "ynn");
+    CHECK(routes() == "nyn");
     system.p2pdma = true;
-    CHECK(routes() == "ynn");
+    CHECK(routes() == "nyn");
     system.version = {6, 15};
-    CHECK(routes() == "y?n");
+    CHECK(routes() == "ny?");
     system.move_notify = false;
-    CHECK(routes() == "ynn");
+    CHECK(routes() == "nyn");
     system.version = {7, 1};
-    CHECK(routes() == "yyn");
+    CHECK(routes() == "nyy");
     machine.functions.at(3).acs_redirects = 4;
-    CHECK(routes() == "ynn");
+    CHECK(routes() == "nyn");
 }
 
 TEST_CASE_METHOD(Live, "doctor: amdgpu-dkms needs its module and ROCm, and never takes ttm") {
@@ -67,7 +68,7 @@ TEST_CASE_METHOD(Live, "doctor: amdgpu-dkms needs its module and ROCm, and never
     system.rocm = "6.4.3";
     CHECK(routes() == "nnn");
     system.kfd_usable = true;
-    CHECK(routes() == "nny");
+    CHECK(routes() == "ynn");
 }
 
 TEST_CASE_METHOD(Live, "doctor: says why the module is absent") {
@@ -91,7 +92,7 @@ TEST_CASE_METHOD(Live, "doctor: a narrow DMA mask needs an IOMMU, which makes a 
     card.dma_bits = 38;
     CHECK(routes() == "nnn");
     card.iommu = "DMA-FQ";
-    CHECK(routes() == "ynn");
+    CHECK(routes() == "nyn");
     CHECK(verdict() == "cannot tell");
     system.cpu_forwards = true;
     CHECK(verdict() == "works but slowly");
@@ -118,14 +119,14 @@ TEST_CASE_METHOD(Live, "doctor: a trial pin has the last word over the rules") {
     CHECK(failing.verdict() == doctor::Level::fatal);
     CHECK(failing.findings.front().text == "A trial pin failed: amdgpu refused.");
     CHECK(failing.findings.front().cure == "Ask again.");
-    CHECK(failing.routes.at(0).pins == false);
+    CHECK(failing.routes.at(1).pins == false);
 
     system.modules["amdgpu"].out_of_tree = true;
     system.p2pdma = true;
     REQUIRE(verdict() == "cannot tell");
     const doctor::Pair passing = judge([](auto&, auto&, p2p::Route) { return p2p::Route::dmabuf; });
     CHECK(passing.verdict() <= doctor::Level::advice);
-    CHECK(passing.routes.at(1).tried);
+    CHECK(passing.routes.at(2).tried);
 }
 
 TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU gets advice") {
@@ -135,16 +136,21 @@ TEST_CASE_METHOD(Live, "doctor: memory encryption behind a translating IOMMU get
     CHECK_THAT(about("iommu"), contains("Memory encryption is on"));
 }
 
-TEST_CASE_METHOD(Live, "doctor: lists the routes by priority, and chooses the first that pins") {
+TEST_CASE_METHOD(Live, "doctor: lists the routes by ID, and chooses among them by priority") {
     system.p2pdma = true;
     system.version = {7, 1};
     std::string listed;
     for (const Judged judged(machine); const auto& each : judged.pair.routes)
         listed += std::string(to_string(each.route)) + " ";
-    // <p2p/pin_info.hpp> and the ioctl header both promise this order.
-    CHECK(listed == "ttm dmabuf amd_rdma ");
-    REQUIRE(routes() == "yyn");
+    CHECK(listed == "amd_rdma ttm dmabuf ");
+    REQUIRE(routes() == "nyy");
     CHECK_THAT(about("route"), contains("the ttm route"));
+
+    // <p2p/pin_info.hpp> and the ioctl header both promise this order.
+    std::string tried;
+    for (const auto& each : p2p::detail::routes_by_priority)
+        tried += std::string(each.name) + " ";
+    CHECK(tried == "ttm dmabuf amd_rdma ");
 }
 
 TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's driver") {
@@ -154,13 +160,13 @@ TEST_CASE_METHOD(Live, "doctor: predicts the routes from the traits of the GPU's
         gpu.driver = driver;
         return routes();
     };
-    CHECK(routes_with("qxl") == "ynn");
+    CHECK(routes_with("qxl") == "nyn");
     CHECK(routes_with("bochs-drm") == "nnn");
-    CHECK(routes_with("vfio-pci") == "nyn");
-    CHECK(routes_with("nouveau") == "n?n");
-    CHECK(Judged(machine).pair.routes.at(0).why == "the GPU's driver is not amdgpu or qxl.");
+    CHECK(routes_with("vfio-pci") == "nny");
+    CHECK(routes_with("nouveau") == "nn?");
+    CHECK(Judged(machine).pair.routes.at(1).why == "the GPU's driver is not amdgpu or qxl.");
     system.version = {6, 18};
-    CHECK(routes_with("vfio-pci") == "n?n");
+    CHECK(routes_with("vfio-pci") == "nn?");
 }
 
 TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driver is known") {
@@ -179,8 +185,8 @@ TEST_CASE("doctor: finds the VRAM BAR by the driver, or by the vendor if no driv
 
 TEST_CASE_METHOD(Live, "before Linux 5.19, the advice is a newer kernel or amdgpu-dkms") {
     system.version = {5, 15};
-    CHECK(routes() == "ynn"); // the module exists, so the kernel has the backport
+    CHECK(routes() == "nyn"); // the module exists, so the kernel has the backport
     system.modules.erase("gpup2p_ttm");
     CHECK(routes() == "nnn");
-    CHECK_THAT(Judged(machine).pair.routes.at(0).cure, contains("Upgrade Linux"));
+    CHECK_THAT(Judged(machine).pair.routes.at(1).cure, contains("Upgrade Linux"));
 }

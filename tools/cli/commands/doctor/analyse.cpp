@@ -87,6 +87,8 @@ void examine(const Machine& machine, Pair& pair, const Trial& trial) {
     if (machine.system) {
         examine_setup(*machine.system, pair);
         examine_routes(*machine.system, pair, trial);
+        // A saved report must read the same after a change of the backends' priority.
+        std::ranges::sort(pair.routes, {}, &RoutePrediction::route);
     } else {
         examine_drivers(pair);
     }

@@ -54,7 +54,7 @@ struct Pair {
     std::optional<unsigned> payload;
     std::optional<double> ceiling; ///< GB/s
     std::optional<unsigned> numa_distance;
-    std::vector<RoutePrediction> routes; ///< in order of priority; empty for a dump
+    std::vector<RoutePrediction> routes; ///< in order of ID; empty for a dump
     std::vector<Finding> findings;       ///< worst first
     p2p::detail::GpuRank rank;
     Level hardware = Level::fine; ///< the verdict without the software checks
