@@ -8,7 +8,8 @@
 
 #include <linux/tracepoint.h>
 
-#include "core.h"
+#include "core/peer/peer.h"
+#include "core/pin/pin.h"
 
 DECLARE_EVENT_CLASS(gpup2p_pin_class,
 	TP_PROTO(const struct gpup2p_pin *pin, u32 reason),

@@ -2,7 +2,8 @@
 // Tests doctor on Linux kernels, drivers and installations that the lab cannot boot.
 // tests/cli/doctor/lab covers those that it can.
 #include "board.hpp"
-#include "routes.hpp"
+
+#include <p2p/internal/routes.hpp>
 
 using test::contains;
 using test::Judged;
