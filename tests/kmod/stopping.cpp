@@ -156,6 +156,33 @@ TEST_CASE("a stop is logged once, with its cause, process and remedy") {
     CHECK(peer.status().pins_refused == 1);
 }
 
+TEST_CASE_METHOD(Rig, "each request stops a pin once, however often it names it") {
+    const Node node;
+    const std::uint32_t handle = node.host(4_KiB).handle;
+    const std::array handles{handle, 0U, handle, ~0U};
+    const std::uint32_t before = card.status().stops;
+    for (const std::uint32_t requests : {1, 2}) {
+        gpup2p_stop stop = {.handles = std::uintptr_t(handles.data()), .count = handles.size()};
+        REQUIRE(node.call(GPUP2P_IOC_STOP, stop) == 0);
+        CHECK(card.status().stops == before + requests);
+    }
+    CHECK(node.release(handle) == 0);
+}
+
+TEST_CASE("a request to stop spares the caller's pin, and a later stop does not") {
+    const Restore enabled = enable_edu();
+    const Node node(env("LAB_EDU"));
+    const std::uint32_t handle = node.host(4_KiB).handle;
+    gpup2p_stop stop = {.handles = std::uintptr_t(&handle), .count = 1};
+    REQUIRE(node.call(GPUP2P_IOC_STOP, stop) == 0);
+    CHECK_FALSE(is_bus_master(env("LAB_EDU")));
+    CHECK(node.info(handle).revoked == GPUP2P_REASON_NONE);
+
+    Peer::open(env("LAB_EDU")).restart();
+    crash_neighbour(env("LAB_EDU"));
+    CHECK(node.info(handle).revoked == GPUP2P_REASON_PEER_STOPPED);
+}
+
 TEST_CASE("a program that promised to use no DMA can be killed without stopping the card") {
     const Restore enabled = enable_edu();
     crash_neighbour(env("LAB_EDU"), true);
