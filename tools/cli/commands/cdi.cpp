@@ -4,12 +4,12 @@
 #include "support/command.hpp"
 #include "support/dump_file.hpp"
 #include "support/gpu_option.hpp"
+#include "support/inventory/files.hpp"
 #include "support/json.hpp"
 
 #include <p2p/internal/device_files.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
 
-#include <fstream>
 #include <set>
 
 namespace cli {
@@ -23,18 +23,15 @@ constexpr const char* kind = "gpup2p/card";
 
 /// Returns the character devices that belong to the card: gpup2p's, and those of its own driver.
 Files files_of_card(const p2p::PciAddress& card) {
-    constexpr std::string_view key = "DEVNAME=";
     Files files;
     for (const auto& entry :
          fs::recursive_directory_iterator("/sys/bus/pci/devices/" + to_string(card),
                                           fs::directory_options::skip_permission_denied)) {
         if (entry.path().filename() != "uevent")
             continue;
-        std::ifstream variables(entry.path());
-        for (std::string line; std::getline(variables, line);) {
-            if (line.starts_with(key) && fs::is_character_file("/dev/" + line.substr(key.size())))
-                files.insert("/dev/" + line.substr(key.size()));
-        }
+        const std::string file = "/dev/" + inventory::after(inventory::contents(entry), "DEVNAME=");
+        if (fs::is_character_file(file))
+            files.insert(file);
     }
     return files;
 }

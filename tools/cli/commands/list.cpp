@@ -2,17 +2,14 @@
 // gpup2p list: shows the GPUs, and the enabled cards with their pins and recent incidents.
 #include "support/command.hpp"
 #include "support/describe.hpp"
+#include "support/inventory/files.hpp"
 
 #include <p2p/internal/device_files.hpp>
-
-#include <fstream>
 
 namespace {
 
 std::string process_name(std::uint32_t pid) {
-    std::string name;
-    std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/comm"), name);
-    return name;
+    return inventory::first_line("/proc/" + std::to_string(pid) + "/comm");
 }
 
 /// A card that this user cannot open is still listed, with the error in place of its details.
@@ -36,7 +33,7 @@ std::vector<PeerEntry> read_peers() {
     return entries;
 }
 
-bool module_loaded() { return std::ifstream("/sys/module/gpup2p/initstate").is_open(); }
+bool module_loaded() { return inventory::present("/sys/module/gpup2p/initstate"); }
 
 cli::Json peer_json(const PeerEntry& entry) {
     if (!entry.error.empty())

@@ -17,10 +17,9 @@ void report_hypervisor(const Machine& machine, Pair& pair) {
 /// Names the VMD controller, if the machine has just one. A dump does not show which of several has
 /// a given domain.
 std::string vmd_controller(const Machine& machine) {
-    Chain found;
-    for (const Function& each : machine.functions)
-        if (each.vendor == intel && (each.driver == "vmd" || each.mentions("volume management")))
-            found.push_back(&each);
+    const Chain found = machine.functions_that([](const Function& each) {
+        return each.vendor == intel && (each.driver == "vmd" || each.mentions("volume management"));
+    });
     return found.size() == 1 ? " (" + name_of(*found.front()) + ")" : "";
 }
 

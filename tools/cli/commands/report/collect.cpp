@@ -4,6 +4,7 @@
 #include "commands/doctor/saved.hpp"
 #include "privacy.hpp"
 #include "support/child.hpp"
+#include "support/input.hpp"
 #include "support/inventory/files.hpp"
 #include "support/inventory/words.hpp"
 #include "support/json.hpp"
@@ -14,8 +15,6 @@
 #include <sys/klog.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-
-#include <cstring>
 
 namespace report {
 namespace {
@@ -50,12 +49,6 @@ std::vector<std::string> known_secrets() {
     return secrets;
 }
 
-std::string whole_file(const fs::path& path) {
-    if (::access(path.c_str(), R_OK) != 0)
-        throw std::system_error(errno, std::generic_category(), "cannot read " + path.string());
-    return inventory::contents(path);
-}
-
 class Collector : public Collected {
 public:
     Collector(const std::string& peer, const std::string& gpu) {
@@ -70,7 +63,7 @@ public:
         add("versions.txt", [&] { return redact_(versions()); });
         add("dkms.txt", [&] { return redact_(dkms()); });
         add("cmdline.txt",
-            [&] { return redact_.command_line(whole_file("/proc/cmdline")) + '\n'; });
+            [&] { return redact_.command_line(cli::read_input("/proc/cmdline")) + '\n'; });
         if (::geteuid() != 0)
             notes.emplace_back("list.json: without root, it shows only this user's pins");
         std::string& text = files["notes.txt"];

@@ -81,8 +81,9 @@ std::string Redactor::operator()(std::string text) const {
                                        "/home/[^/\\s]{1,64}",
                                        std::regex::icase);
     text = std::regex_replace(text, identifier, removed);
+    const std::string format = "$1" + removed;
     for (const std::string& secret : secrets_)
-        text = std::regex_replace(text, pattern_of(secret), "$1" + removed);
+        text = std::regex_replace(text, pattern_of(secret), format);
     return text;
 }
 
