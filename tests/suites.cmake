@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: MIT
 # Every suite, in the form of support/suite.cmake. `make check` runs the shard `check`, `make test`
 # also `test`, and `make test-all` all of them. Keep each shard under 20 minutes on two cores.
-set(shards check test kernel kernel-old debug stress rings opencl tools gateware lab sanitizers
-           released debs packages)
+set(shards check test kernel kernel-old debug stress endings rings opencl tools gateware lab
+           sanitizers released debs packages)
 
 set(amd "--gpu amdgpu")
 set(small "--gpu amdgpu --bar-size 256M")
@@ -28,7 +28,8 @@ lab(kernel-losses "tests/kmod/run [losses]" stress "--gpu sim --kernel newest")
 host(check ioctl-layout tests/kmod/layout)
 
 # The library, Python and GStreamer. Only without an IOMMU can `endings` see a stray write land.
-lab(endings build/tests/endings test "${amd} --iommu off" rings ${amd})
+lab(endings "build/tests/endings [driver]" test "${amd} --iommu off" endings ${amd})
+lab(endings-stub "build/tests/endings [stub]" endings "${amd} --iommu off" ${amd})
 lab(ring-lab tests/libp2p/lab/run test ${amd} rings "--gpu qxl")
 lab(ring-polled "tests/libp2p/lab/run polled" rings "${amd} --kernel 6.1 --iommu off")
 lab(ring-page-tables "build/tests/ring_lab [ptdump]" debug "--kernel debug")

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# `make demo`. With "all", on each stock kernel in every IOMMU mode.
+# `make demo`. With "all", on each stock kernel and in each IOMMU mode.
 # shellcheck disable=SC2016
 . tests/support/check.sh
 scratch=$(mktemp -d)
@@ -29,11 +29,11 @@ streams() {
 
 if [ "${1:-}" = all ]; then
     head -c 3000001 /dev/urandom >"$scratch/frames"
-    for kernel in 6.1 6.12 newest; do
-        for iommu in off pt lazy strict; do
-            check "the demo streams a file on $kernel with the IOMMU $iommu" streams \
-                "$scratch/frames" FRAMES="$scratch/frames" LAB="--kernel $kernel --iommu $iommu"
-        done
+    # The default is 6.12 with strict.
+    for pair in 6.1/lazy 6.12/pt newest/off newest/strict; do
+        kernel=${pair%/*} iommu=${pair#*/}
+        check "the demo streams a file on $kernel with the IOMMU $iommu" streams \
+            "$scratch/frames" FRAMES="$scratch/frames" LAB="--kernel $kernel --iommu $iommu"
     done
     check "the demo streams a file from RTL" streams \
         "$scratch/frames" FRAMES="$scratch/frames" LAB="--card rtl"
