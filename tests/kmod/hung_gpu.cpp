@@ -5,12 +5,13 @@
 #include "support/catch.hpp"
 #include "support/mi210.hpp"
 
+#include <csignal>
 #include <iostream>
 
 using namespace p2p;
 using namespace test;
 
-TEST_CASE_METHOD(Rig, "a pin that waits for a fence blocks no other call, and can be killed",
+TEST_CASE_METHOD(Rig, "a pin that waits for a fence blocks no other call, and a signal ends it",
                  "[amdgpu]") {
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(to_string(route));
@@ -29,6 +30,9 @@ TEST_CASE_METHOD(Rig, "a pin that waits for a fence blocks no other call, and ca
     model[mi210::stall_sdma] = 600'000;
     const Restore resume([&] { model[mi210::stall_sdma] = 0; });
     Child stuck([&] {
+        struct sigaction action = {};
+        action.sa_handler = [](int) {};
+        ::sigaction(SIGUSR1, &action, nullptr);
         gpup2p_pin_vram request = {.flags = GPUP2P_PIN_MAY_MOVE,
                                    .route = std::uint32_t(route),
                                    .dmabuf = evicted.at().dmabuf,
@@ -55,8 +59,7 @@ TEST_CASE_METHOD(Rig, "a pin that waits for a fence blocks no other call, and ca
     timed("VRAM pin", [&] { CHECK_NOTHROW(Pin::vram(peer, idle.at(), 4_KiB)); });
     REQUIRE(eventually(is_stuck));
 
-    // A wait that could not be killed would last for the rest of its 10 s.
-    const auto before = std::chrono::steady_clock::now();
-    timed("kill -9", [&] { stuck.kill(); });
-    CHECK(std::chrono::steady_clock::now() - before < 4s);
+    // A wait that ignored signals would end with the error of its timeout.
+    ::kill(stuck.pid(), SIGUSR1);
+    timed("signal", [&] { CHECK(stuck.wait() == EINTR); });
 }

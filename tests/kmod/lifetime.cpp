@@ -51,7 +51,8 @@ TEST_CASE_METHOD(Rig, "kill -9 stops a free-running card before its memory is us
 
     const auto next = vram(4_MiB);
     std::memset(next.map().data(), 0x11, 4_MiB);
-    std::this_thread::sleep_for(200ms);
+    // The card works in order, so a write that it still had queued lands before this one.
+    send(vram(4_KiB), filled(4_KiB, 0xEE));
     CHECK(compare(next.map(), filled(4_MiB, 0x11)) == "same");
 }
 
@@ -175,20 +176,16 @@ TEST_CASE_METHOD(Rig, "a file that is passed on and never received releases its 
 TEST_CASE_METHOD(Rig, "a pin keeps its GPU awake", "[pm_usage][routes]") {
     const std::string path = "/sys/bus/pci/devices/" + env("LAB_GPU") + "/power/runtime_usage";
     const Buffer buffer(4_KiB);
-    // amdgpu holds a reference while a job runs, such as the clearing of a new buffer.
-    const auto settled = [&] {
-        int least = std::stoi(read_file(path));
-        for (int n = 0; n < 50; ++n) {
-            std::this_thread::sleep_for(std::chrono::milliseconds(10));
-            least = std::min(least, std::stoi(read_file(path)));
+    const auto usage = [&] { return std::stoi(read_file(path)); };
+    // amdgpu holds a reference while a job runs, such as the clearing of a new buffer. That can
+    // raise any one reading, so a leak must add up over several pins.
+    const int before = usage();
+    int while_pinned = std::numeric_limits<int>::max();
+    for (int round = 0; round < 4; ++round) {
+        for (const Route route : routes()) {
+            const auto pin = Pin::vram(peer, buffer.at(), 4_KiB, {.route = route});
+            while_pinned = std::min(while_pinned, usage());
         }
-        return least;
-    };
-    const int before = settled();
-    for (const Route route : routes()) {
-        const auto pin = Pin::vram(peer, buffer.at(), 4_KiB, {.route = route});
-        // amdgpu takes a reference of its own for an attachment.
-        CHECK(std::stoi(read_file(path)) > before);
     }
-    CHECK(settled() == before);
+    CHECK(eventually([&] { return usage() <= before && usage() < while_pinned; }));
 }

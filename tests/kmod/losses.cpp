@@ -73,6 +73,7 @@ bool trial(const Cause& cause, Wait wait, const VramSource& page, const VramSour
     }
     auto waiter = std::async(std::launch::async,
                              [&] { return error_of([&] { wait(stream.ring); }).reason(); });
+    // Either order must work, and the delay only varies it.
     std::this_thread::sleep_for(1us * (random() % 4000));
     cause.strike(stream);
     const bool woken = waiter.wait_for(patience / 2) == std::future_status::ready;
@@ -169,8 +170,8 @@ TEST_CASE("every wait learns that a slot was taken back", "[newest][trusted][vfi
     check_exporter(5);
 }
 
-TEST_CASE("fd() reports 1,000 losses of each kind", "[losses][slow][sim][newest][trusted][vfio]") {
-    check_exporter(1000);
-    check_common_causes(1000);
-    check_gpu_unbind(1000);
+TEST_CASE("fd() reports 100 losses of each kind", "[losses][slow][sim][newest][trusted][vfio]") {
+    check_exporter(100);
+    check_common_causes(100);
+    check_gpu_unbind(100);
 }

@@ -53,7 +53,7 @@ TEST_CASE_METHOD(Ranges, "more than half the BAR is one range too, where there i
     const std::uint64_t size = gpu.aperture.size / 2 + 2_MiB;
     const std::uint64_t used = counters().used;
     const auto pin = Pin::vram(peer, gpu, size);
-    CHECK(counters().used - used < size + 1_MiB);
+    CHECK(eventually([&] { return counters().used < used + size + 1_MiB; }));
     check_linear(pin, Buffer(pin));
 }
 

@@ -69,7 +69,7 @@ TEST_CASE_METHOD(Rig, "pins keep their address and bytes through eviction and me
             CHECK_NOTHROW(pin.check());
         }
     }
-    CHECK(counters() == before);
+    CHECK(counters_return_to(before));
 }
 
 TEST_CASE_METHOD(Rig, "a pin brings back what was evicted, and takes that move for no revocation",
@@ -157,7 +157,7 @@ TEST_CASE_METHOD(Rig, "amdgpu's count of pinned VRAM survives a mix of routes, i
         (first_goes_first ? second : first).reset();
         CHECK(eventually([&] { return buffer.where().pin_count == 0; }));
     }
-    CHECK(counters() == before);
+    CHECK(counters_return_to(before));
     CHECK(nothing_is_pinned());
 }
 

@@ -40,7 +40,7 @@ TEST_CASE_METHOD(Rig, "100 threads can sleep on one marker") {
     for (auto& wait : waits)
         wait = std::async(std::launch::async,
                           [&] { return marker.wait(1, 60s, {WaitPolicy::interrupt}); });
-    CHECK(waits.back().wait_for(500ms) == std::future_status::timeout);
+    CHECK(threads_wait(waits.size()));
     card.signal(marker.address(), 1);
     for (auto& wait : waits)
         CHECK(wait.get() == WaitStatus::reached);

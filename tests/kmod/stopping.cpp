@@ -99,7 +99,8 @@ TEST_CASE_METHOD(Rig,
         const auto page = next.emplace_back(Pin::host(peer, 4_KiB)).map();
         *reinterpret_cast<volatile std::uint32_t*>(page.data()) = std::uint32_t(frames);
     }
-    std::this_thread::sleep_for(200ms);
+    const std::uint64_t stalls = card.status().stalls;
+    CHECK(eventually([&] { return card.status().stalls > stalls + 1; }));
     CHECK(card.status().running);
     CHECK(card.status().frames == frames);
     CHECK(peer.status().stops == stops);

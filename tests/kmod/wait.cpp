@@ -39,6 +39,15 @@ struct Waiting : Rig {
         return node.call(GPUP2P_IOC_WAIT, request);
     }
 
+    /// Returns once the module has seen the value, which a second watch shows.
+    void signal_watched(std::uint32_t value) const {
+        pollfd second = {::eventfd(0, 0), POLLIN, 0};
+        REQUIRE(watch(value, second.fd) == 0);
+        signal(value);
+        CHECK(::poll(&second, 1, 30'000) == 1);
+        ::close(second.fd);
+    }
+
     [[nodiscard]] bool readable(int milliseconds) const {
         pollfd one = {event, POLLIN, 0};
         return ::poll(&one, 1, milliseconds) == 1;
@@ -51,9 +60,10 @@ TEST_CASE_METHOD(Waiting, "a wait holds while the card is idle or one short") {
     const std::uint32_t value = GENERATE(1U, 0x12346U, 0x90000000U);
     CHECK(wait(0, 0, 0s) == 0);
     auto waiter = std::async(std::launch::async, [&] { return wait(0, value); });
-    CHECK(waiter.wait_for(50ms) == std::future_status::timeout);
+    CHECK(threads_wait());
     signal(value - 1);
-    CHECK(waiter.wait_for(50ms) == std::future_status::timeout);
+    CHECK(wait(0, value, 20ms) == ETIMEDOUT);
+    CHECK(threads_wait());
     signal(value);
     CHECK(waiter.get() == 0);
 }
@@ -79,15 +89,15 @@ TEST_CASE_METHOD(Waiting, "a signal interrupts a wait") {
 TEST_CASE_METHOD(Waiting, "a watch makes its eventfd readable, once, and can be replaced") {
     REQUIRE(watch(1, event) == 0);
     REQUIRE(watch(2, event) == 0);
-    signal(1);
-    CHECK_FALSE(readable(50));
+    signal_watched(1);
+    CHECK_FALSE(readable(0));
     signal(2);
     REQUIRE(readable(30'000));
     eventfd_t count = 0;
     ::eventfd_read(event, &count);
-    signal(3);
+    signal_watched(3);
     CHECK(count == 1);
-    CHECK_FALSE(readable(50));
+    CHECK_FALSE(readable(0));
 }
 
 TEST_CASE_METHOD(Waiting, "watches on a marker are limited") {
@@ -102,7 +112,7 @@ TEST_CASE_METHOD(Waiting, "watches on a marker are limited") {
 TEST_CASE_METHOD(Waiting, "a release ends the waits on its marker") {
     REQUIRE(watch(1, event) == 0);
     auto waiter = std::async(std::launch::async, [&] { return wait(0, 1); });
-    CHECK(waiter.wait_for(200ms) == std::future_status::timeout);
+    CHECK(threads_wait());
     CHECK(node.release(marker.handle) == 0);
     CHECK(waiter.get() == ENODEV);
     CHECK(readable(30'000));
@@ -139,7 +149,7 @@ TEST_CASE_METHOD(Rig, "the host can advance a marker for a card that writes none
     const auto marker = vram_marker();
     auto waiter = std::async(std::launch::async,
                              [&] { return marker.wait(1, 30s, {WaitPolicy::interrupt}); });
-    CHECK(waiter.wait_for(50ms) == std::future_status::timeout);
+    CHECK(threads_wait());
     marker.advance(1);
     CHECK(waiter.get() == WaitStatus::reached);
 }

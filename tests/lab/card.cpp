@@ -106,7 +106,8 @@ TEST_CASE_METHOD(Bench, "the card plays out only what it was given credit for", 
                 .frames = 1,
                 .disk_offset = 1_MiB,
                 .playout = true});
-    std::this_thread::sleep_for(50ms);
+    while (card.status().running && card.status().stalls == 0)
+        std::this_thread::yield();
     CHECK(card.status().frames == 0);
 
     std::copy(frame.begin(), frame.end(), pin.map().begin());

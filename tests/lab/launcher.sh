@@ -6,6 +6,8 @@
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
+stray_write='labcard capture raw:0x1000000 512; until dmesg | grep -Eq "DMAR.*fault addr|AMD-Vi: Event"; do :; done'
+
 exits_with() {
     local wanted=$1 pattern=$2 status=0
     shift 2
@@ -43,7 +45,7 @@ refuses_unknown_qemu() {
 if [ "${1:-}" = all ]; then
     check "a stray write is blocked by AMD's IOMMU, and fails the run" \
         exits_with 125 "unexpected IOMMU fault" --iommu-vendor amd -- \
-        sh -c 'labcard capture raw:0x1000000 512; sleep 1'
+        sh -c "$stray_write"
     check "a warning alone fails the run" exits_with 125 "logged a warning" -- \
         sh -c 'echo "WARNING: a test" >/dev/kmsg'
     check "a panic fails the run and shows the log" exits_with 125 "Kernel panic" -- \
@@ -101,7 +103,7 @@ check "the command's arguments stay text, and stderr is apart" arguments_stay_te
 check "the guest changes the checkout and nothing else" only_the_checkout_is_written
 check "bad options are refused with their cause" bad_options
 check "an undeclared IOMMU fault fails the run" exits_with 125 "unexpected IOMMU fault" -- \
-    sh -c 'labcard capture raw:0x1000000 512; sleep 1'
+    sh -c "$stray_write"
 check "a packet that the GPU model does not know fails the run" \
     exits_with 125 "device model mi210: unknown SDMA packet 0xee" --gpu amdgpu -- \
     build/tests/amdgpu_bad_packet

@@ -179,7 +179,7 @@ TEST_CASE_METHOD(Rig, "the last device can be a buffer's home", "[devices]") {
     CHECK_SAME(read(mem, frame_words, other), pattern(2));
 }
 
-TEST_CASE_METHOD(Rig, "releasing a buffer unpins it, once its last wait has ended") {
+TEST_CASE_METHOD(PacedRig, "releasing a buffer unpins it, once its last wait has ended") {
     const p2p::Peer peer = p2p::Peer::open();
     cl_mem mem = bus_buffer();
     const auto at = resident(mem);

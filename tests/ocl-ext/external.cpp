@@ -143,6 +143,18 @@ TEST_CASE_METHOD(Rig, "waits, kernels and signals can all be enqueued before the
     }
 }
 
+TEST_CASE_METHOD(PacedRig, "a signal waits for the write that is queued before it") {
+    cl_mem mem = external(window());
+    const Words data = pattern(1);
+    cl_event go = user_event();
+    REQUIRE_OK(
+        clEnqueueWriteBuffer(queue, mem, CL_FALSE, 0, frame_size, data.data(), 1, &go, nullptr));
+    cl_event event = signal(mem, 1);
+    CHECK(stays_pending(event));
+    REQUIRE_OK(clSetUserEventStatus(go, CL_COMPLETE));
+    CHECK(completes(event));
+}
+
 TEST_CASE_METHOD(Rig, "a signal lands at its offset in the card's window, after the data") {
     const auto at = window();
     cl_mem mem = external(at);
@@ -152,7 +164,6 @@ TEST_CASE_METHOD(Rig, "a signal lands at its offset in the card's window, after 
         REQUIRE_OK(clEnqueueWriteBuffer(queue, mem, CL_FALSE, 0, frame_size, data.data(), 1, &go,
                                         nullptr));
         cl_event event = signal(mem, 0xABC0'0000 + offset, queue, offset);
-        CHECK(stays_pending(event));
         REQUIRE_OK(clSetUserEventStatus(go, CL_COMPLETE));
         REQUIRE(completes(event));
         CHECK(card->read_window(at.marker_bus_address, 1024)[offset / 4] == 0xABC0'0000 + offset);
@@ -200,7 +211,7 @@ TEST_CASE_METHOD(Rig, "a GPU in another context streams frames to ours, from ano
     CHECK(errors == 0);
 }
 
-TEST_CASE_METHOD(Rig, "a write's event can stand in a wait's list, and both can be profiled") {
+TEST_CASE_METHOD(PacedRig, "a write's event can stand in a wait's list, and both can be profiled") {
     cl_command_queue reader = new_queue(devices.front(), CL_QUEUE_PROFILING_ENABLE);
     cl_command_queue writer = new_queue(devices.back(), CL_QUEUE_PROFILING_ENABLE);
     cl_mem owner = bus_buffer();
@@ -222,7 +233,8 @@ TEST_CASE_METHOD(Rig, "a write's event can stand in a wait's list, and both can 
               info<cl_ulong>(clGetEventProfilingInfo, event, CL_PROFILING_COMMAND_END));
 }
 
-TEST_CASE_METHOD(Rig, "a marker address may be rounded to its page, with the rest as the offset") {
+TEST_CASE_METHOD(PacedRig,
+                 "a marker address may be rounded to its page, with the rest as the offset") {
     cl_mem owner = bus_buffer();
     auto at = resident(owner);
     const cl_ulong rest = at.marker_bus_address % 4096;

@@ -60,7 +60,10 @@ TEST_CASE_METHOD(Rig, "a marker may be lowered as soon as a kernel's wait has en
         REQUIRE_OK(clWaitForEvents(1, &waited));
         card->signal(at.marker_bus_address, 0);
     }
-    CHECK(stays_pending(user_event()));
+    // The layer has dealt with those waits by the time that it ends a later one.
+    cl_mem later = bus_buffer();
+    card->signal(resident(later).marker_bus_address, 1);
+    CHECK(completes(wait(later, 1)));
     CHECK(status_of(waited) == CL_COMPLETE);
     CHECK_THAT(messages(), !contains("timed out"));
 }

@@ -112,8 +112,10 @@ TEST_CASE("the card posts to a kernel, or the device is refused that page", "[ma
         return;
     }
     REQUIRE_OK(error);
-    cl_event kernel = rig.start_echo(5, 1, patience(rig.devices.front()));
-    CHECK(stays_pending(kernel));
+    cl_event kernel = rig.start_echo(4, 2, patience(rig.devices.front()));
+    rig.card->signal(pin.address().value, 4);
+    CHECK(p2p::Mailbox(page).wait(4, 60s) == p2p::WaitStatus::reached);
+    CHECK(status_of(kernel) > CL_COMPLETE);
     rig.card->signal(pin.address().value, 5);
     CHECK(p2p::Mailbox(page).wait(5, 60s) == p2p::WaitStatus::reached);
 }

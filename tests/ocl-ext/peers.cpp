@@ -9,7 +9,7 @@ using namespace test;
 
 namespace {
 
-struct Peers : Rig {
+struct Peers : PacedRig {
     cl_mem create(const std::string& peer, cl_mem_flags flags, void* host = nullptr) {
         const auto function = reinterpret_cast<clCreateBufferForPeerGPUP2P_fn>(
             clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferForPeerGPUP2P"));

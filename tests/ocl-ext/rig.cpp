@@ -40,11 +40,6 @@ bool finishes(cl_event event) {
 
 bool completes(cl_event event) { return finishes(event) && status_of(event) == CL_COMPLETE; }
 
-bool stays_pending(cl_event event) {
-    std::this_thread::sleep_for(60ms);
-    return status_of(event) > CL_COMPLETE;
-}
-
 Rig::Rig(std::vector<cl_device_id> chosen) : devices(std::move(chosen)) {
     REQUIRE_OK(clGetPlatformIDs(1, &platform, nullptr));
     auto count = cl_uint(devices.size());
@@ -171,6 +166,19 @@ cl_bus_address_amd Rig::window() const { return {card->window(), card->window() 
 std::string Rig::messages() {
     const std::scoped_lock lock(mutex_);
     return messages_;
+}
+
+void PacedRig::overtake() {
+    for (int round = 0; round < 3; ++round) {
+        cl_event event = wait(mem_, ++count_, apart_);
+        card->signal(marker_, count_);
+        REQUIRE(completes(event));
+    }
+}
+
+bool PacedRig::stays_pending(cl_event event) {
+    overtake();
+    return status_of(event) > CL_COMPLETE;
 }
 
 } // namespace test

@@ -24,9 +24,6 @@ cl_int status_of(cl_event event);
 /// Returns whether `event` completes or fails within 30 s.
 bool finishes(cl_event event);
 bool completes(cl_event event);
-/// Returns whether `event` is still pending after a delay in which a broken wait would have
-/// completed.
-bool stays_pending(cl_event event);
 bool eventually(const std::function<bool()>& condition);
 
 template <typename T, typename Function, typename Handle>
@@ -101,6 +98,23 @@ private:
     std::vector<cl_event> events_;
     std::mutex mutex_;
     std::string messages_;
+};
+
+/// For tests that something does not happen. It measures time in waits, and not in seconds.
+class PacedRig : public Rig {
+public:
+    /// Has the card end a few waits in a queue of their own. An earlier command that nothing holds
+    /// back has then had as long as those took, however slow the machine is.
+    void overtake();
+    /// Returns whether `event` is still pending after overtake().
+    bool stays_pending(cl_event event);
+
+private:
+    // These are made first, because on some runtimes a new buffer waits for pending commands.
+    cl_command_queue apart_ = new_queue();
+    cl_mem mem_ = bus_buffer(4096);
+    cl_ulong marker_ = resident(mem_, apart_).marker_bus_address;
+    cl_uint count_ = 0;
 };
 
 } // namespace test

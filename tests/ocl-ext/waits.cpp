@@ -6,12 +6,28 @@
 #include <atomic>
 #include <cstring>
 #include <future>
-#include <thread>
 
 using namespace test;
 using namespace std::chrono_literals;
 
-TEST_CASE_METHOD(Rig, "a wait stays pending while the card is idle or one short", "[frames]") {
+namespace {
+
+/// Returns once the new thread runs.
+std::future<cl_int> in_thread(std::function<cl_int()> call) {
+    std::promise<void> started;
+    const std::future<void> runs = started.get_future();
+    auto result = std::async(std::launch::async,
+                             [call = std::move(call), started = std::move(started)]() mutable {
+                                 started.set_value();
+                                 return call();
+                             });
+    runs.wait();
+    return result;
+}
+
+} // namespace
+
+TEST_CASE_METHOD(PacedRig, "a wait stays pending while the card is idle or one short", "[frames]") {
     const cl_uint value = GENERATE(1U, 0x12346U, 0x9000'0000U, 0xFFFF'FFFFU);
     cl_mem mem = bus_buffer();
     const cl_ulong marker = resident(mem).marker_bus_address;
@@ -62,19 +78,23 @@ TEST_CASE_METHOD(Rig, "a kernel behind a wait gets each frame", "[kernels]") {
     }
 }
 
-TEST_CASE_METHOD(Rig, "a blocking read follows a wait with no flush between") {
+TEST_CASE_METHOD(PacedRig, "a blocking read follows a wait with no flush between") {
     cl_mem mem = bus_buffer();
     const auto at = resident(mem);
     REQUIRE_OK(wait_signal(queue, mem, 1, 0, nullptr, nullptr));
-    const std::jthread late([&] {
-        std::this_thread::sleep_for(50ms);
-        card->write(at.surface_bus_address, pattern(1));
-        card->signal(at.marker_bus_address, 1);
+    Words words(frame_words);
+    auto reader = in_thread([&] {
+        return clEnqueueReadBuffer(queue, mem, CL_TRUE, 0, frame_size, words.data(), 0, nullptr,
+                                   nullptr);
     });
-    CHECK_SAME(read(mem), pattern(1));
+    overtake();
+    card->write(at.surface_bus_address, pattern(1));
+    card->signal(at.marker_bus_address, 1);
+    REQUIRE_OK(reader.get());
+    CHECK_SAME(words, pattern(1));
 }
 
-TEST_CASE_METHOD(Rig, "waits in different queues are independent") {
+TEST_CASE_METHOD(PacedRig, "waits in different queues are independent") {
     cl_mem idle = bus_buffer();
     cl_mem busy = bus_buffer();
     const cl_ulong idle_marker = resident(idle).marker_bus_address;
@@ -115,7 +135,8 @@ TEST_CASE_METHOD(Rig, "a pending wait holds up none of seven other queues", "[in
         CHECK_SAME(read(target, frame_words, each), pattern(1));
 }
 
-TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of another queue",
+TEST_CASE_METHOD(PacedRig,
+                 "a blocking transfer behind a wait holds up no transfer of another queue",
                  "[independent]") {
     enum Transfer { reading, writing, mapping };
     const Transfer transfer = GENERATE(reading, writing, mapping);
@@ -130,7 +151,7 @@ TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of
 
     cl_event pending = wait(bus, 1);
     Words words = pattern(2);
-    auto held = std::async(std::launch::async, [&] {
+    auto held = in_thread([&] {
         const cl_event* list = by_event ? &pending : nullptr;
         if (transfer == reading)
             return clEnqueueReadBuffer(behind, mem, CL_TRUE, 0, frame_size, words.data(), by_event,
@@ -144,7 +165,8 @@ TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of
             std::memcpy(words.data(), mapped, frame_size);
         return clEnqueueUnmapMemObject(behind, mem, mapped, 0, nullptr, nullptr);
     });
-    CHECK(held.wait_for(60ms) == std::future_status::timeout);
+    overtake();
+    CHECK(held.wait_for(0s) == std::future_status::timeout);
     Words back(frame_words);
     auto passing = std::async(std::launch::async, [&] {
         const cl_int error = clEnqueueWriteBuffer(apart, spare, CL_TRUE, 0, frame_size,
@@ -162,7 +184,7 @@ TEST_CASE_METHOD(Rig, "a blocking transfer behind a wait holds up no transfer of
     CHECK_SAME(read(mem), words);
 }
 
-TEST_CASE_METHOD(Rig, "waits in one out-of-order queue are independent",
+TEST_CASE_METHOD(PacedRig, "waits in one out-of-order queue are independent",
                  "[unordered][independent]") {
     cl_command_queue unordered = new_queue(nullptr, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
     if (clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV"))
@@ -178,19 +200,21 @@ TEST_CASE_METHOD(Rig, "waits in one out-of-order queue are independent",
     CHECK(completes(later));
 }
 
-TEST_CASE_METHOD(Rig, "hundreds of waits can be queued ahead, and one skip ends them all") {
+TEST_CASE_METHOD(PacedRig, "hundreds of waits can be queued ahead, and one skip ends them all") {
     cl_mem mem = bus_buffer();
     const cl_ulong marker = resident(mem).marker_bus_address;
-    for (cl_uint value = 1; value < 300; ++value)
+    for (cl_uint value = 1; value < 299; ++value)
         REQUIRE_OK(wait_signal(queue, mem, value, 0, nullptr, nullptr));
+    cl_event previous = wait(mem, 299);
     cl_event last = wait(mem, 300);
     card->signal(marker, 299);
+    CHECK(completes(previous));
     CHECK(stays_pending(last));
     card->signal(marker, 1000);
     CHECK(completes(last));
 }
 
-TEST_CASE_METHOD(Rig, "two markers, one odd and one even, keep waiting across the wrap") {
+TEST_CASE_METHOD(PacedRig, "two markers, one odd and one even, keep waiting across the wrap") {
     cl_mem mems[] = {bus_buffer(), bus_buffer()};
     const cl_ulong markers[] = {resident(mems[0]).marker_bus_address,
                                 resident(mems[1]).marker_bus_address};
@@ -217,7 +241,7 @@ TEST_CASE_METHOD(Rig, "a marker that wraps past the awaited value ends the wait"
     CHECK(completes(wait(mem, 3)));
 }
 
-TEST_CASE_METHOD(Rig, "a wait looks at the marker only after its wait list") {
+TEST_CASE_METHOD(PacedRig, "a wait looks at the marker only after its wait list") {
     cl_mem mem = bus_buffer();
     const cl_ulong marker = resident(mem).marker_bus_address;
     card->signal(marker, 100);
@@ -248,7 +272,7 @@ TEST_CASE_METHOD(Rig, "a failed wait list fails the wait, which lets its buffer 
     CHECK(eventually([] { return destroyed.load(); }));
 }
 
-TEST_CASE_METHOD(Rig, "a wait's event is a real one, and its profile spans the wait") {
+TEST_CASE_METHOD(PacedRig, "a wait's event is a real one, and its profile spans the wait") {
     cl_command_queue profiled = new_queue(nullptr, CL_QUEUE_PROFILING_ENABLE);
     cl_mem mem = bus_buffer();
     const cl_ulong marker = resident(mem).marker_bus_address;
@@ -262,7 +286,9 @@ TEST_CASE_METHOD(Rig, "a wait's event is a real one, and its profile spans the w
     REQUIRE_OK(clSetEventCallback(
         event, CL_COMPLETE, [](cl_event, cl_int, void*) { called = true; }, nullptr));
 
+    const auto since = std::chrono::steady_clock::now();
     CHECK(stays_pending(event));
+    const std::chrono::nanoseconds pending = std::chrono::steady_clock::now() - since;
     cl_ulong early = 0;
     CHECK(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_START, sizeof early, &early,
                                   nullptr) == CL_PROFILING_INFO_NOT_AVAILABLE);
@@ -275,7 +301,9 @@ TEST_CASE_METHOD(Rig, "a wait's event is a real one, and its profile spans the w
     CHECK(time(CL_PROFILING_COMMAND_QUEUED) <= time(CL_PROFILING_COMMAND_SUBMIT));
     CHECK(time(CL_PROFILING_COMMAND_SUBMIT) <= time(CL_PROFILING_COMMAND_START));
     CHECK(time(CL_PROFILING_COMMAND_START) <= time(CL_PROFILING_COMMAND_END));
-    CHECK(time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_QUEUED) > 50'000'000);
+    // Half, because the runtime has a clock of its own.
+    CHECK(time(CL_PROFILING_COMMAND_END) - time(CL_PROFILING_COMMAND_QUEUED) >
+          cl_ulong(pending.count()) / 2);
 }
 
 TEST_CASE_METHOD(Rig, "an ordinary event that reuses a wait's handle has its own type") {
@@ -298,7 +326,9 @@ TEST_CASE_METHOD(Rig, "the timeout fails a wait, counting from its turn", "[.tim
     card->signal(resident(mem).marker_bus_address, 4);
     cl_event go = user_event();
     cl_event event = wait(mem, 5, queue, {go});
-    std::this_thread::sleep_for(400ms);
+    // A later wait times out first, so more than the timeout has passed.
+    cl_event later = wait(mem, 6, new_queue());
+    REQUIRE(finishes(later));
     CHECK(status_of(event) > CL_COMPLETE);
     const auto start = std::chrono::steady_clock::now();
     REQUIRE_OK(clSetUserEventStatus(go, CL_COMPLETE));
@@ -308,7 +338,7 @@ TEST_CASE_METHOD(Rig, "the timeout fails a wait, counting from its turn", "[.tim
     CHECK(completes(wait(mem, 4, new_queue())));
 }
 
-TEST_CASE_METHOD(Rig, "a lost peer fails pending waits and later calls", "[.lost]") {
+TEST_CASE_METHOD(PacedRig, "a lost peer fails pending waits and later calls", "[.lost]") {
     cl_mem mem = bus_buffer();
     resident(mem);
     cl_event events[] = {wait(mem, 1), wait(mem, 2), wait(mem, 1, new_queue())};
@@ -327,10 +357,10 @@ TEST_CASE_METHOD(Rig, "a lost peer fails pending waits and later calls", "[.lost
 }
 
 TEST_CASE("a program can exit with waits pending", "[.exit]") {
-    static Rig& rig = *new Rig;
+    static PacedRig& rig = *new PacedRig;
     cl_mem mem = rig.bus_buffer();
     rig.resident(mem);
     rig.wait(mem, 1, rig.new_queue());
     rig.wait(mem, 1);
-    CHECK(stays_pending(rig.wait(mem, 2)));
+    CHECK(rig.stays_pending(rig.wait(mem, 2)));
 }

@@ -47,6 +47,28 @@ finish() {
     return $tests_failed
 }
 
+# eventually COMMAND...: repeats the command until it succeeds, and gives up after two minutes.
+eventually() {
+    local end=$((SECONDS + 120))
+    until "$@"; do
+        [ $SECONDS -lt $end ] || { echo "never succeeded: $*" >&2 && return 1; }
+        sleep 0.02
+    done
+}
+
+# let_run PID TURNS: waits until that process's threads have been given so many more turns on a CPU,
+# or have used so many more ticks. It is for a program that polls, and shows nothing of what it saw.
+let_run() {
+    local start
+    start=$(turns_of "$1")
+    eventually has_had_turns "$1" $((start + $2))
+}
+has_had_turns() { [ "$(turns_of "$1")" -ge "$2" ]; }
+turns_of() {
+    awk '/^voluntary_ctxt/ { turns += $2 }  FILENAME ~ /stat$/ { turns += $14 + $15 }  END { print turns }' \
+        "/proc/$1/stat" "/proc/$1"/task/*/status
+}
+
 # says PATTERN COMMAND...: the command succeeds, and its output matches.
 says() {
     local pattern=$1 output

@@ -8,8 +8,6 @@
 
 #include <filesystem>
 #include <sstream>
-#include <thread>
-#include <utility>
 
 namespace test {
 
@@ -52,20 +50,18 @@ Where where_amdgpu_has(int dmabuf) {
             at == std::string::npos ? 0 : unsigned(std::stoul(line.substr(at + pins.size())))};
 }
 
-std::ostream& operator<<(std::ostream& out, const Counters& counters) {
-    return out << "used " << counters.used << " (visible " << counters.visible_used << "), usable "
-               << counters.usable << " (visible " << counters.visible_usable << ")";
-}
-
 Counters counters() {
     const int node = open_gpu();
     const Restore closer([&] { ::close(node); });
-    for (Counters last = read_counters(node);;) {
-        std::this_thread::sleep_for(300ms);
-        const Counters now = read_counters(node);
-        if (now == std::exchange(last, now))
-            return now;
-    }
+    return read_counters(node);
+}
+
+bool counters_return_to(const Counters& before) {
+    return eventually([&] {
+        const Counters now = counters();
+        return now.used <= before.used && now.visible_used <= before.visible_used &&
+               now.usable >= before.usable && now.visible_usable >= before.visible_usable;
+    });
 }
 
 void evict_vram() {

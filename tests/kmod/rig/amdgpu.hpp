@@ -17,12 +17,12 @@ Where where_amdgpu_has(int dmabuf);
 /// amdgpu's VRAM statistics, in bytes. "Usable" means not pinned.
 struct Counters {
     std::uint64_t used, visible_used, usable, visible_usable;
-    bool operator==(const Counters&) const = default;
 };
-std::ostream& operator<<(std::ostream& out, const Counters& counters);
 
-/// Waits until the values are stable, because amdgpu defers freeing a recently used buffer.
+/// amdgpu defers freeing a recently used buffer, so "used" may still include one.
 Counters counters();
+/// Returns whether, in the end, no more VRAM is used or pinned than `before`.
+bool counters_return_to(const Counters& before);
 
 /// Makes amdgpu move every buffer that is not pinned to system RAM.
 void evict_vram();

@@ -2,7 +2,9 @@
 #include "guest.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +14,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <set>
 #include <sstream>
 #include <thread>
 #include <utility>
@@ -60,6 +63,22 @@ bool eventually(const std::function<bool()>& condition) {
     return true;
 }
 
+bool threads_wait(std::size_t count) {
+    // A waiting thread also wakes to look at its marker, so they are never all asleep at once.
+    std::set<std::filesystem::path> seen;
+    return eventually([&] {
+        for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+            long call = -1;
+            unsigned long fd = 0;
+            unsigned long command = 0;
+            std::ifstream(thread.path() / "syscall") >> call >> std::hex >> fd >> command;
+            if (call == SYS_ppoll || (call == SYS_ioctl && unsigned(command) == GPUP2P_IOC_WAIT))
+                seen.insert(thread);
+        }
+        return seen.size() >= count;
+    });
+}
+
 Bytes random_bytes(std::size_t size, std::uint64_t seed) {
     Bytes bytes(size + 8);
     for (std::size_t at = 0; at < size; at += 8) {
@@ -101,8 +120,16 @@ Restore set_parameter(const std::string& module, const std::string& name,
 Restore allow_faults() {
     write_file("/dev/kmsg", "lab: allow faults\n");
     return Restore([] {
-        // The interrupt that reports the fault may not have been handled yet.
-        std::this_thread::sleep_for(300ms);
+        // A CPU handles the interrupt that reports a fault before it runs a thread of ours. AMD's
+        // handler wakes a real-time thread, perhaps on a CPU that we have left, so go round twice.
+        std::jthread([] {
+            const unsigned cpus = std::thread::hardware_concurrency();
+            for (unsigned turn = 0; turn < 2 * cpus; ++turn) {
+                cpu_set_t one = {};
+                CPU_SET(turn % cpus, &one);
+                must(::sched_setaffinity(0, sizeof one, &one) == 0, "move to a CPU");
+            }
+        }).join();
         write_file("/dev/kmsg", "lab: forbid faults\n");
     });
 }

@@ -25,6 +25,8 @@ void must(bool ok, const char* what);
 
 /// Polls for up to 30 s.
 bool eventually(const std::function<bool()>& condition);
+/// Returns whether that many threads of this process come to sleep in a wait for a marker.
+bool threads_wait(std::size_t count = 1);
 
 Bytes random_bytes(std::size_t size, std::uint64_t seed);
 Bytes filled(std::size_t size, int byte);

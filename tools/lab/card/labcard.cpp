@@ -124,6 +124,7 @@ Status Card::status() const {
         .window = {{arg.window_address}, arg.window_size},
         .running = arg.running != 0,
         .frames = arg.frames,
+        .stalls = arg.stalls,
         .error = static_cast<int>(arg.error),
         .stops = arg.stops,
         .stop_reason = static_cast<p2p::Reason>(arg.stop_reason),

@@ -60,6 +60,7 @@ struct Status {
     p2p::Segment window;
     bool running = false;
     std::uint64_t frames = 0; ///< frames that the last stream has transferred
+    std::uint64_t stalls = 0; ///< times that it has read its credit, and found none
     int error = 0;            ///< the errno with which the last stream failed, or 0
     std::uint32_t stops = 0;  ///< calls of the driver's stop callback since it was bound
     p2p::Reason stop_reason = p2p::Reason::none; ///< the reason passed to the last call

@@ -66,6 +66,7 @@ struct labcard_status_arg {
 	__aligned_u64 window_address;
 	__aligned_u64 window_size;
 	__aligned_u64 frames;
+	__aligned_u64 stalls;
 	__u32 running;
 	__u32 error;
 	__u32 stops;

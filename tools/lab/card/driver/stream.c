@@ -23,6 +23,7 @@ struct labcard_stream {
 	bool running;
 	int error;
 	u64 frames;
+	u64 stalls;
 	bool unchecked;
 	struct labcard_target targets[];
 };
@@ -123,8 +124,10 @@ static void run_stream(struct work_struct *work)
 	while (!err && !READ_ONCE(stream->stop) && (!arg->frames || frame < arg->frames)) {
 		if (!has_credit(arg, arg->start + frame, credit)) {
 			err = read_credit(stream, &credit);
-			if (!has_credit(arg, arg->start + frame, credit))
+			if (!has_credit(arg, arg->start + frame, credit)) {
+				WRITE_ONCE(stream->stalls, stream->stalls + 1);
 				usleep_range(200, 400);
+			}
 			continue;
 		}
 		err = move_frame(stream, frame);
@@ -229,4 +232,5 @@ void labcard_stream_status(const struct labcard *card, struct labcard_status_arg
 	status->running = is_running(stream);
 	status->error = status->running ? 0 : -stream->error;
 	status->frames = READ_ONCE(stream->frames);
+	status->stalls = READ_ONCE(stream->stalls);
 }

@@ -94,6 +94,12 @@ void Caches::set_flaws(unsigned flaws) {
     drop_from_l2([&](const Page& page) { return !l2_holds(page.type); }, true);
 }
 
+unsigned Caches::pages_in_l2(MemoryType type) const {
+    return unsigned(std::ranges::count_if(l2_, [&](const auto& entry) {
+        return entry.second.page.type == type && entry.second.present != 0;
+    }));
+}
+
 // Lines that probes keep coherent cannot be told from memory, so the model does not hold them.
 bool Caches::l2_holds(MemoryType type) const {
     return type == MemoryType::nc || (type == MemoryType::rw && (flaws_ & unprobed_data) != 0) ||

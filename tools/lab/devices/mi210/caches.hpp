@@ -28,6 +28,7 @@ public:
 
     /// Takes a set of CacheFlaw.
     void set_flaws(unsigned flaws);
+    [[nodiscard]] unsigned pages_in_l2(MemoryType type) const;
 
     /// Selects the address space of the accesses that follow. Call it again after its page tables
     /// may have changed.

@@ -11,6 +11,8 @@ u32 Control::read(u64 offset) {
     u32 value = 0;
     if (offset == hdp_reads) {
         value = hdp_reads_;
+    } else if (offset == unprobed_pages) {
+        value = caches_.pages_in_l2(MemoryType::cc);
     } else if (offset == take_record) {
         recording_ = true;
         value = u32(record_.size());

@@ -21,6 +21,8 @@ enum ControlRegister : unsigned {
     record_data = 0xC,
     /// Write: gives the caches this set of CacheFlaw.
     cache_flaws = 0x10,
+    /// Read: how many coherent pages have a line in L2. Only the flaw unprobed_marker allows any.
+    unprobed_pages = 0x14,
 };
 
 } // namespace mi210
