@@ -17,6 +17,8 @@ installs() {
     says "$prefix/" ldd "$prefix/bin/gpup2p"
     says "ExecStart=./opt/x/libexec" cat "$prefix/lib/systemd/system/gpup2p-peers.service"
     says "dma.-bits" cat "$prefix/share/man/man1/gpup2p.1"
+    [ -e "$prefix/include/p2p/p2p.h" ]
+    [ ! -e "$prefix/include/p2p/internal" ]
 }
 
 versions_agree() {
