@@ -56,8 +56,8 @@ eventually() {
     done
 }
 
-# let_run PID TURNS: waits until that process's threads have been given so many more turns on a CPU,
-# or have used so many more ticks. It is for a program that polls, and shows nothing of what it saw.
+# let_run THREAD TURNS: waits until that thread has had so many more turns or ticks on a CPU. It is
+# for a program that polls, and shows nothing of what it saw.
 let_run() {
     local start
     start=$(turns_of "$1")
@@ -66,7 +66,7 @@ let_run() {
 has_had_turns() { [ "$(turns_of "$1")" -ge "$2" ]; }
 turns_of() {
     awk '/^voluntary_ctxt/ { turns += $2 }  FILENAME ~ /stat$/ { turns += $14 + $15 }  END { print turns }' \
-        "/proc/$1/stat" "/proc/$1"/task/*/status
+        "/proc/$1/task/$1"/{stat,status}
 }
 
 # says PATTERN COMMAND...: the command succeeds, and its output matches.
