@@ -62,7 +62,8 @@ build_command() {
     cmake --build "$source/build" --parallel 2 --target gpup2p
 }
 
-# samples PLACE: the release's own runner runs the shell samples that its manual marks for that place.
+# samples PLACE [VARIABLE=VALUE]: the release's own runner runs the shell samples that its manual
+# marks for that place.
 samples() {
-    include "released manual" env -C "$view" "$source/tests/docs/check" "$1"
+    include "released manual" env -C "$view" "${@:2}" /usr/bin/python3 "$source/tests/docs/check" "$1"
 }
