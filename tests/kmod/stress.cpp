@@ -287,8 +287,8 @@ TEST_CASE("each allocation of a good sequence can fail", "[stress]") {
     CHECK(nothing_is_pinned());
 }
 
-TEST_CASE("20,000 seeded random ioctls", "[stress]") {
-    constexpr int calls = 20'000;
+TEST_CASE("100,000 seeded random ioctls", "[stress]") {
+    constexpr int calls = 100'000;
     {
         Monkey monkey;
         for (int n = 0; n < calls; ++n)
