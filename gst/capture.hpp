@@ -3,7 +3,7 @@
 #pragma once
 
 #include "caps.hpp"
-#include "command.hpp"
+#include "controls.hpp"
 #include "copy.hpp"
 
 #include <deque>
@@ -15,17 +15,8 @@ struct Settings {
     std::string peer;
     std::string start_command;
     std::string stop_command;
-    guint slots = 4;
     guint timeout_ms = 0;
-    guint64 credit_register = 0;
-    bool host_memory = false;
-    bool free_running = false;
-};
-
-/// The application's signal handlers. Each is empty if none is connected.
-struct Handlers {
-    std::function<bool(const GstStructure&)> start;
-    std::function<bool()> stop;
+    p2p::RingOptions ring;
 };
 
 /// Returns whether slots for this card can be exported as dma-bufs.
@@ -34,17 +25,13 @@ bool can_export(const p2p::Peer& peer, const Settings& settings);
 class Capture {
 public:
     /// Creates the ring, and starts the card.
-    Capture(const p2p::Peer& peer, const Settings& settings, const GstCaps& caps, gsize frame_size,
-            const Handlers& handlers);
-    Capture(const Capture&) = delete;
-    Capture& operator=(const Capture&) = delete;
-    ~Capture() = default;
+    Capture(const p2p::Peer& peer, const Settings& settings, GstCaps& caps, Handlers handlers);
 
     /// Stops the card. Throws if the application could not, so that gpup2p had to.
     void stop();
 
-    /// Waits briefly for a frame. Throws if the card is lost, or its start command has failed.
-    std::optional<p2p::Frame> next();
+    /// Throws if the card is lost, or its start command has failed.
+    std::optional<p2p::Frame> next(std::chrono::nanoseconds timeout, const std::stop_token& stop);
 
     /// Returns dma-buf memory that holds the frame's slot until the memory is freed.
     GstMemory* share(p2p::Frame frame);
@@ -56,17 +43,12 @@ private:
     struct Dmabufs;
 
     void copy_all_but(std::size_t newest);
-    void start_card(const Handlers& handlers);
-    bool stop_card(const Handlers& handlers);
 
-    const Settings settings_;
-    const gsize frame_size_;
-    Owned<GstStructure> description_;
-    std::optional<Command> command_;
+    const p2p::RingOptions options_;
     std::shared_ptr<Dmabufs> dmabufs_;
     std::deque<std::weak_ptr<Copy>> copies_; ///< of the latest frames, oldest first
     p2p::FrameRing ring_;
-    std::optional<p2p::StopGuard> guard_;
+    p2p::StopGuard guard_;
 };
 
 } // namespace gst

@@ -44,22 +44,25 @@ void set_property(GObject* object, guint id, const GValue* value, GParamSpec* /*
     const auto text = [&] {
         return g_value_get_string(value) != nullptr ? g_value_get_string(value) : "";
     };
+    const auto is_set = [&] { return g_value_get_boolean(value) != FALSE; };
     GST_OBJECT_LOCK(object);
     switch (Property(id)) {
     case peer:
         settings.peer = text();
         break;
 case slots:
-        settings.slots = g_value_get_uint(value);
+        settings.ring.slots = g_value_get_uint(value);
         break;
     case host_memory:
-        settings.host_memory = g_value_get_boolean(value) != FALSE;
+        settings.ring.memory = is_set() ? p2p::StreamMemory::host : p2p::StreamMemory::vram;
         break;
     case free_running:
-        settings.free_running = g_value_get_boolean(value) != FALSE;
+        settings.ring.flow = is_set() ? p2p::Flow::free_running : p2p::Flow::credits;
         break;
     case credit_register:
-        settings.credit_register = g_value_get_uint64(value);
+        settings.ring.credit_register.reset();
+        if (const guint64 address = g_value_get_uint64(value))
+            settings.ring.credit_register = p2p::BusAddress{address};
         break;
     case timeout:
         settings.timeout_ms = g_value_get_uint(value);
@@ -87,13 +90,15 @@ void get_property(GObject* object, guint id, GValue* value, GParamSpec* /*spec*/
     case peer:
         return g_value_set_string(value, settings.peer.c_str());
 case slots:
-        return g_value_set_uint(value, settings.slots);
+        return g_value_set_uint(value, settings.ring.slots);
     case host_memory:
-        return g_value_set_boolean(value, gboolean(settings.host_memory));
+        return g_value_set_boolean(value,
+                                   gboolean(settings.ring.memory == p2p::StreamMemory::host));
     case free_running:
-        return g_value_set_boolean(value, gboolean(settings.free_running));
+        return g_value_set_boolean(value, gboolean(settings.ring.flow == p2p::Flow::free_running));
     case credit_register:
-        return g_value_set_uint64(value, settings.credit_register);
+        return g_value_set_uint64(value,
+                                  settings.ring.credit_register.value_or(p2p::BusAddress{}).value);
     case timeout:
         return g_value_set_uint(value, settings.timeout_ms);
     case start_command:
@@ -154,7 +159,7 @@ void install_properties(GObjectClass* type) {
     g_object_class_install_property(
         type, slots,
         g_param_spec_uint("slots", "slots", "The least number of frames in the ring", 2,
-                          P2P_RECORD_SLOTS, gst::Settings().slots, flags));
+                          P2P_RECORD_SLOTS, p2p::RingOptions().slots, flags));
     g_object_class_install_property(
         type, timeout,
         g_param_spec_uint("timeout", "timeout",
@@ -216,11 +221,11 @@ void install_streaming(GstBaseSrcClass* base) {
             reporting(self, GST_RESOURCE_ERROR_CLOSE, [&] { state_of(self).source.stop(); }));
     };
     base->unlock = [](GstBaseSrc* self) -> gboolean {
-        state_of(self).source.flushing = true;
+        state_of(self).source.set_flushing(true);
         return TRUE;
     };
     base->unlock_stop = [](GstBaseSrc* self) -> gboolean {
-        state_of(self).source.flushing = false;
+        state_of(self).source.set_flushing(false);
         return TRUE;
     };
     GST_PUSH_SRC_CLASS(base)->create = [](GstPushSrc* self, GstBuffer** buffer) {

@@ -12,8 +12,6 @@ struct Unref {
     void operator()(GstBuffer* buffer) const { gst_buffer_unref(buffer); }
     void operator()(GstStructure* structure) const { gst_structure_free(structure); }
     void operator()(gchar* text) const { g_free(text); }
-    void operator()(gchar** list) const { g_strfreev(list); }
-    void operator()(GError* error) const { g_error_free(error); }
     void operator()(GstAllocator* allocator) const { gst_object_unref(allocator); }
     void operator()(GstClock* clock) const { gst_object_unref(clock); }
 };

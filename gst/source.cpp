@@ -32,7 +32,7 @@ void Source::stop_card() {
                                  nullptr, __FILE__, GST_FUNCTION, __LINE__);
     }
     capture_.reset();
-    last_sequence_.reset();
+    reports_ = {};
 }
 
 bool Source::set_caps(GstCaps* caps) {
@@ -59,18 +59,29 @@ void Source::decide_allocation(GstQuery* query) {
     slots_wanted_ = format_.dmabuf ? least + 2 : 0;
 }
 
+void Source::set_flushing(bool flushing) {
+    const std::scoped_lock lock(flush_mutex_);
+    if (flushing)
+        flush_.request_stop();
+    else if (flush_.stop_requested())
+        flush_ = {};
+}
+
 std::optional<p2p::Frame> Source::wait() {
-    for (const Clock::time_point began = Clock::now(); !flushing;) {
-        if (std::optional<p2p::Frame> frame = capture_->next())
-            return frame;
-        if (settings_.timeout_ms != 0 && Clock::now() - began > settings_.timeout_ms * 1ms)
-            throw p2p::Error(p2p::Reason::timed_out,
-                             "no frame came for " + std::to_string(settings_.timeout_ms) + " ms",
-                             format_.dmabuf ? "check that the card is running, and that the "
-                                              "pipeline keeps fewer buffers than there are slots"
-                                            : "check that the card is running");
-    }
-    return std::nullopt;
+    std::unique_lock lock(flush_mutex_);
+    const std::stop_token flush = flush_.get_token();
+    lock.unlock();
+    std::optional<p2p::Frame> frame;
+    if (!flush.stop_requested())
+        frame = capture_->next(
+            settings_.timeout_ms != 0 ? settings_.timeout_ms * 1ms : p2p::forever, flush);
+    if (frame || flush.stop_requested())
+        return frame;
+    throw p2p::Error(p2p::Reason::timed_out,
+                     "no frame came for " + std::to_string(settings_.timeout_ms) + " ms",
+                     format_.dmabuf ? "check that the card is running, and that the pipeline keeps "
+                                      "fewer buffers than there are slots"
+                                    : "check that the card is running");
 }
 
 Owned<GstBuffer> Source::wrap(p2p::Frame frame) {
@@ -104,15 +115,12 @@ void Source::stamp(GstBuffer& buffer, Clock::time_point arrival) {
 }
 
 void Source::label(GstBuffer& buffer, std::uint64_t number, const p2p_record& record) {
-    // A card's own count includes the frames that it dropped for lack of credit.
-    const bool has_record = record.length != 0 || record.sequence != 0;
-    const std::uint64_t sequence = has_record ? record.sequence : number;
-    const std::uint64_t lost =
-        last_sequence_ && sequence > *last_sequence_ ? sequence - *last_sequence_ - 1 : 0;
-    if (lost != 0 || !last_sequence_)
+    const bool is_first = reports_.next() == 0;
+    const p2p::detail::FrameReport report = reports_.read(number, record, format_.video.size);
+    const std::uint64_t lost = is_first ? 0 : report.lost_before;
+    if (lost != 0 || is_first)
         GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_DISCONT);
-    const bool is_short = record.length != 0 && record.length < format_.video.size;
-    if (is_short || (record.flags & (P2P_RECORD_ERROR | P2P_RECORD_TRUNCATED)) != 0)
+    if (report.flagged || report.length < format_.video.size)
         GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_CORRUPTED);
     if (record.timestamp != 0)
         gst_buffer_add_reference_timestamp_meta(&buffer, card_clock_.get(), record.timestamp,
@@ -123,15 +131,16 @@ void Source::label(GstBuffer& buffer, std::uint64_t number, const p2p_record& re
     }
     buffer.offset = offset_ + lost;
     offset_ = buffer.offset_end = buffer.offset + 1;
-    last_sequence_ = sequence;
     last_time_ = buffer.pts;
 }
 
 GstFlowReturn Source::create(GstBuffer** result, const std::function<Handlers()>& handlers) {
     if (!capture_) {
         Settings settings = settings_;
-        settings.slots = std::min<guint>(std::max(settings.slots, slots_wanted_), P2P_RECORD_SLOTS);
-        capture_.emplace(*peer_, settings, *caps_, format_.video.size, handlers());
+        settings.ring.frame_size = format_.video.size;
+        settings.ring.slots =
+            std::min<guint>(std::max(settings.ring.slots, slots_wanted_), P2P_RECORD_SLOTS);
+        capture_.emplace(*peer_, settings, *caps_, handlers());
     }
     for (;;) {
         std::optional<p2p::Frame> frame = wait();

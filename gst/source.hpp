@@ -4,6 +4,8 @@
 
 #include "capture.hpp"
 
+#include <p2p/internal/frame_reports.hpp>
+
 #include <gst/base/gstpushsrc.h>
 
 #include <atomic>
@@ -22,8 +24,8 @@ public:
     void decide_allocation(GstQuery* query);
     /// `handlers` is called if the card has to be started.
     GstFlowReturn create(GstBuffer** result, const std::function<Handlers()>& handlers);
-
-    std::atomic<bool> flushing = false;
+    /// While this is set, create() returns at once. Any thread may call it.
+    void set_flushing(bool flushing);
 
 private:
     void stop_card();
@@ -42,7 +44,10 @@ private:
     guint slots_wanted_ = 0; ///< by the next element
     std::optional<Capture> capture_;
 
-    std::optional<std::uint64_t> last_sequence_; ///< is empty before a ring's first buffer
+    std::mutex flush_mutex_;
+    std::stop_source flush_;
+
+    p2p::detail::FrameReports reports_;
     GstClockTime last_time_ = GST_CLOCK_TIME_NONE;
     std::uint64_t offset_ = 0;
     const Owned<GstCaps> card_clock_{gst_caps_new_empty_simple("timestamp/x-gpup2p-card")};

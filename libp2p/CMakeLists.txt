@@ -5,6 +5,11 @@ gpup2p_embed(stream_device.inc include/p2p/record.h include/p2p/stream_device.h)
 gpup2p_embed(stream_kernels.inc src/runtime/control.h src/runtime/kernels.cl)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+# Only OpenCL is called through its own headers, so it is left out where they are missing.
+find_path(OPENCL_INCLUDE_DIR CL/cl_icd.h)
+if(NOT OPENCL_INCLUDE_DIR)
+  list(FILTER sources EXCLUDE REGEX "/opencl/[^/]*$")
+endif()
 add_library(p2p SHARED ${sources})
 add_library(gpup2p::p2p ALIAS p2p)
 
@@ -15,6 +20,10 @@ target_include_directories(p2p
   PRIVATE src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(p2p PRIVATE $<BUILD_INTERFACE:gpup2p_uapi> PkgConfig::DRM Threads::Threads
                                   ${CMAKE_DL_LIBS})
+if(OPENCL_INCLUDE_DIR)
+  target_include_directories(p2p SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+  target_compile_definitions(p2p PRIVATE P2P_HAS_OPENCL)
+endif()
 set_property(SOURCE src/base/version.cpp PROPERTY COMPILE_DEFINITIONS
              P2P_LIBRARY_VERSION="${PROJECT_VERSION}")
 

@@ -8,9 +8,9 @@ target_include_directories(gpup2p_ocl_headers SYSTEM INTERFACE ${OPENCL_LAYER_IN
 gpup2p_embed(mailbox_device.inc ${PROJECT_SOURCE_DIR}/libp2p/include/p2p/mailbox_device.h)
 
 # The layer does not link against an OpenCL loader. It calls the one that the program uses.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp storage/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(gpup2p_ocl SHARED ${sources})
-target_include_directories(gpup2p_ocl PRIVATE . src ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(gpup2p_ocl PRIVATE src ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpup2p_ocl PRIVATE gpup2p_ocl_headers gpup2p::p2p Threads::Threads
                                          ${CMAKE_DL_LIBS})
 

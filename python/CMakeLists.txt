@@ -21,7 +21,7 @@ endforeach()
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 Python_add_library(gpup2p_python MODULE WITH_SOABI ${sources})
 target_include_directories(gpup2p_python SYSTEM PRIVATE ${PYBIND11_INCLUDE})
-target_link_libraries(gpup2p_python PRIVATE gpup2p::p2p Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gpup2p_python PRIVATE gpup2p::p2p)
 set_target_properties(gpup2p_python PROPERTIES OUTPUT_NAME _native
                       LIBRARY_OUTPUT_DIRECTORY ${package})
 

@@ -49,14 +49,12 @@ inline bool has_cuda(const char* row) {
 struct Session {
     /// Returns a zeroed word of system RAM. CUDA uses the same address for it.
     [[nodiscard]] volatile unsigned* word() const {
-        constexpr unsigned mapped = 2;
-        unsigned* page = nullptr;
-        gpu.call({"cuMemHostAlloc"}, &page, std::size_t{4096}, mapped);
-        *page = 0;
-        return page;
+        void* page = nullptr;
+        gpu.calls.allocate_host(&page, 4096, bench::gpu::host_portable_and_mapped);
+        return new (page) unsigned(0);
     }
 
-    [[nodiscard]] p2p::StreamRing ring(p2p::StreamOptions options = {}) const {
+    [[nodiscard]] p2p::StreamRing ring(p2p::RingOptions options = {}) const {
         options.frame_size = 4096;
         if (options.wait == p2p::StreamWait::automatic)
             options.wait = p2p::StreamWait::gpu;
@@ -69,7 +67,7 @@ struct Session {
     }
 
     void wait_value(const volatile unsigned* word, unsigned value) const {
-        gpu.call({"cuStreamWaitValue32_v2"}, gpu.stream().handle, word, value, 0U);
+        gpu.calls.wait_for_value(gpu.stream().handle, const_cast<unsigned*>(word), value, 0U);
     }
 
     [[nodiscard]] void* kernel(const char* name) const { return gpu.kernel(module, name); }
@@ -77,7 +75,7 @@ struct Session {
     p2p::SoftwareCard card;
     p2p::Peer peer = p2p::Peer::open("software");
     Driver gpu{p2p::GpuApi::cuda};
-    void* module = gpu.build(stream_kernels);
+    bench::gpu::Owned module = gpu.build(stream_kernels);
 };
 
 } // namespace bench

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Measures the time from a marker write until the host sees the first store of the frame's kernel.
-#include "runtime/overlapping_launch.hpp"
 #include "session.hpp"
 
 using namespace bench;
@@ -14,9 +13,9 @@ constexpr unsigned beside = 64;
 /// Launches `kernel` so that it may start before the kernel in front of it has ended.
 void launch_dependent(const Driver& gpu, void* kernel, const volatile unsigned* reply,
                       unsigned value) {
-    const p2p::detail::OverlappingLaunch config(gpu.stream().handle);
+    const bench::gpu::OverlappingLaunch config = {.stream = gpu.stream().handle};
     std::array<void*, 2> arguments = {static_cast<void*>(&reply), &value};
-    gpu.call({"cuLaunchKernelEx"}, &config, kernel, arguments.data(), nullptr);
+    gpu.calls.launch_as(&config, kernel, arguments.data(), nullptr);
 }
 
 enum class Mode { launched, dependent, graph, persistent };
@@ -88,7 +87,7 @@ int main() {
     compare(cuda, Mode::launched,
             {.name = "stream_to_kernel", .unit = "us", .at_most = 0.5, .note = name});
     compare(cuda, Mode::graph, {.name = "stream_to_kernel_graph", .unit = "us", .at_most = 0.5});
-    if (cuda.gpu.capability() >= 90)
+    if (cuda.gpu.device.capability() >= 90)
         compare(cuda, Mode::dependent,
                 {.name = "stream_to_kernel_dependent", .unit = "us", .at_most = 0.5});
     else

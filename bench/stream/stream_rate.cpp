@@ -78,8 +78,8 @@ void rates(const Session& cuda) {
             for (unsigned n = 0; n < in_sample; ++n) {
                 cuda.wait_value(marker, ++value);
                 cuda.gpu.launch(work, 1, 1);
-                cuda.gpu.call({"cuStreamWriteValue32_v2"}, cuda.gpu.stream().handle, credit, value,
-                              0U);
+                cuda.gpu.calls.write_value(cuda.gpu.stream().handle, const_cast<unsigned*>(credit),
+                                           value, 0U);
             }
         }));
     }

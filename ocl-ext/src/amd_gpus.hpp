@@ -8,13 +8,11 @@
 
 namespace ocl {
 
-/// Returns whether `gpu` is one of the context's devices. ROCm does not report the PCI domain, so a
-/// GPU with the same bus and device number in another domain also matches.
-bool has_gpu(cl_context context, const p2p::PciAddress& gpu);
+/// Returns whether `gpu` is one of the context's devices.
+bool has_gpu(const cl::Context& context, const p2p::PciAddress& gpu);
 /// Returns whether all devices of a ROCm context are integrated GPUs, whose memory is system RAM.
-bool is_integrated(cl_context context);
+bool is_integrated(const cl::Context& context);
 
-bool amdgpu_is_dkms();
 /// Explains why GPU kernels cannot write to another device's BAR. Returns an empty string if they
 /// can.
 std::string why_rocm_cannot_reach_a_bar();

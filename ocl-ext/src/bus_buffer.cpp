@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "bus_buffer.hpp"
 
-#include "amd_gpus.hpp"
-#include "host_memory.hpp"
 #include "log.hpp"
 #include "settings.hpp"
 
@@ -12,46 +10,23 @@
 
 namespace ocl {
 
-namespace {
-
-Allocation allocate(const Request& request) {
-    const bool software = request.peer.info().kind == p2p::PeerKind::software;
-    const bool rocm = !software && is_rocm(request.context);
-    if (rocm && !is_integrated(request.context))
-        return allocate_rocm(request);
-    if (rocm)
-        notice("the GPU is an integrated one, so bus-addressable buffers are system RAM");
-    if (wraps_in_place(request.context))
-        return allocate_mapped(request,
-                               software || rocm ? p2p::Placement::host : p2p::Placement::vram);
-    if (software && allocates_in_host(request.context))
-        return allocate_nvidia(request);
-    throw p2p::Error(p2p::Reason::unsupported,
-                     name_of(devices_of(request.context).at(0)) +
-                         " works on a copy of memory that it did not allocate",
-                     "use ROCm or PoCL");
-}
-
-} // namespace
-
 cl_mem BusBuffer::create(const BufferSpec& spec, const void* contents) {
     auto buffer = std::make_unique<BusBuffer>(spec);
-    auto [mem, storage] = allocate({spec.context, spec.access, spec.size, *buffer->peer});
-    buffer->storage_ = std::move(storage);
+    Mem mem(buffer->storage_.surface().view(spec.access, spec.size).release());
     // From here on the buffer is destroyed with `mem`, so it is unpinned before the runtime frees
     // the memory.
     BusBuffer& self = *buffer;
     Mem handle(adopt(std::move(buffer), std::move(mem)));
 
     const auto* first = static_cast<const std::byte*>(contents);
-    const auto devices = devices_of(spec.context);
+    const auto devices = context_of(spec.context).devices;
     if (self.tracked() && devices.size() > 1) {
         self.contents_.assign(first, first + (first ? spec.size : 0));
     } else {
         const Pinned& pinned = self.use_on(devices.at(0));
         if (first) {
             p2p::copy_to_mapping(pinned.surface.map(), {first, spec.size});
-            self.storage_->flush();
+            self.storage_.flush();
         }
     }
     return handle.release();
@@ -61,7 +36,7 @@ void BusBuffer::pin(cl_device_id owning_device) {
     const std::scoped_lock lock(pin_mutex_);
     if (pinned_ready_)
         return;
-    Pinned made = storage_->pin(*peer, owning_device);
+    Pinned made = storage_.pin(owning_device);
     if (settings().gpu_wait)
         gate_ = prepare_gpu_wait(*peer, spec.context, owning_device, made);
     made.marker.depend_on(made.surface);
@@ -72,7 +47,7 @@ void BusBuffer::pin(cl_device_id owning_device) {
     }
     if (!contents_.empty()) {
         p2p::copy_to_mapping(pinned_->surface.map(), std::exchange(contents_, {}));
-        storage_->flush();
+        storage_.flush();
     }
     owning_device_ = owning_device;
     pinned_ready_ = true;

@@ -15,9 +15,10 @@ public:
     /// `contents` points to the buffer's initial data, or is null.
     static cl_mem create(const BufferSpec& spec, const void* contents);
 
-    using Buffer::Buffer;
-    [[nodiscard]] bool tracked() const override { return storage_->has_owning_device(); }
-    [[nodiscard]] const Storage& storage() const { return *storage_; }
+    explicit BusBuffer(const BufferSpec& asked)
+        : Buffer(asked), storage_(asked.context, *peer, asked.size) {}
+    [[nodiscard]] bool tracked() const override { return storage_.surface().has_owning_device(); }
+    [[nodiscard]] const Storage& storage() const { return storage_; }
 
     /// Pins the buffer on first use, which makes `device` its owning device. Throws if the buffer
     /// needs an owning device and already has a different one.
@@ -25,7 +26,7 @@ public:
     /// Null until the buffer has been pinned.
     [[nodiscard]] const Pinned* pinned() const { return pinned_ready_ ? &*pinned_ : nullptr; }
     /// Returns null unless `device` can wait for the marker itself. The buffer must be pinned.
-    [[nodiscard]] p2p::layer::SignalGate* gate_on(cl_device_id device) const {
+    [[nodiscard]] cl::SignalGate* gate_on(cl_device_id device) const {
         return device == owning_device_ ? gate_.get() : nullptr;
     }
 
@@ -46,8 +47,8 @@ public:
 private:
     void pin(cl_device_id owning_device);
 
-    std::unique_ptr<Storage> storage_;
-    std::unique_ptr<p2p::layer::SignalGate> gate_;
+    Storage storage_;
+    std::unique_ptr<cl::SignalGate> gate_;
     std::optional<Pinned> pinned_; ///< declared after the memory, so that it is destroyed first
     std::atomic<bool> pinned_ready_ = false;
     cl_device_id owning_device_ = nullptr;

@@ -39,7 +39,7 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
 /// blocked there behind a wait would stall the transfers of every other queue, possibly including
 /// the one that the signal depends on.
 void await_turn(const Queue& queue, WaitList list) {
-    if (!is_rocm(queue.context))
+    if (!cl::Device{next, queue.device}.is_rocm())
         return;
     const Event turn = queue.join(list);
     // Without direct dispatch, ROCm's own thread holds the queue's commands back.

@@ -33,11 +33,9 @@
     X(clRetainEvent) X(clReleaseEvent) X(clGetEventInfo) X(clGetEventProfilingInfo) \
     X(clWaitForEvents) X(clSetEventCallback)
 
-#define ONLY_CALLED(X) \
-    X(clGetContextInfo) X(clReleaseCommandQueue) X(clGetCommandQueueInfo) \
-    X(clFlush) X(clRetainMemObject) X(clReleaseMemObject) X(clSetMemObjectDestructorCallback) \
-    X(clGetImageInfo) X(clCreateProgramWithSource) X(clBuildProgram) X(clReleaseProgram) \
-    X(clReleaseKernel) X(clCreateUserEvent) X(clSetUserEventStatus) X(clGetProgramBuildInfo)
+#define CALLED(X) \
+    P2P_OPENCL_FUNCTIONS(X) \
+    X(clRetainMemObject) X(clGetImageInfo) X(clCreateUserEvent) X(clSetUserEventStatus)
 // clang-format on
 
 namespace ocl {
@@ -51,8 +49,7 @@ void* find_in_loader(const char* name) {
     if (void* function = ::dlsym(RTLD_NEXT, name))
         return function;
     // A plug-in, such as a Python module, may have loaded the loader outside the global scope.
-    static void* const loader = ::dlopen("libOpenCL.so.1", RTLD_NOW);
-    return loader ? ::dlsym(loader, name) : nullptr;
+    return cl::find_in_loader(name);
 }
 
 void bind_to_loader() {
@@ -60,7 +57,7 @@ void bind_to_loader() {
     std::call_once(once, [] {
 #define BIND(name) next.name = reinterpret_cast<decltype(next.name)>(find_in_loader(#name));
         HOOKED(BIND)
-        ONLY_CALLED(BIND)
+        CALLED(BIND)
     });
 }
 
@@ -74,7 +71,7 @@ constexpr cl_icd_dispatch unbound() {
     cl_icd_dispatch table = {};
 #define STUB(name) table.name = first_call<&cl_icd_dispatch::name>;
     HOOKED(STUB)
-    ONLY_CALLED(STUB)
+    CALLED(STUB)
     return table;
 }
 

@@ -81,7 +81,6 @@ void finish_enqueue(const Command& command, Event first, Event last) {
     Steps steps = upstream.empty() ? nullptr : std::make_shared<Upstream>(std::move(upstream));
     auto& all = immortal<Overrides>();
     const std::scoped_lock lock(all.mutex);
-    // The kernel of a GPU's wait has an override already, because it came through the hooks.
     all.events[last.get()] = {command.type, std::move(first), std::move(steps)};
     override_count = all.events.size();
     *command.event = last.release();

@@ -2,7 +2,6 @@
 #include "external_buffer.hpp"
 
 #include "amd_gpus.hpp"
-#include "host_memory.hpp"
 #include "log.hpp"
 #include "settings.hpp"
 #include "step.hpp"
@@ -11,6 +10,7 @@
 #include <p2p/copy.hpp>
 
 #include <algorithm>
+#include <map>
 
 namespace ocl {
 
@@ -18,7 +18,25 @@ namespace {
 
 bool has_owning_gpu_of(cl_context context, const BusBuffer& buffer) {
     const auto gpu = buffer.pinned()->surface.info().gpu;
-    return gpu && has_gpu(context, *gpu);
+    return gpu && has_gpu(context_of(context), *gpu);
+}
+
+/// Returns whether the devices use mappings of the card's device file in place. rusticl on amdgpu,
+/// for one, copies those. The test uses a scratch pin, because it must not write to the card's BAR.
+bool wraps_mappings_in_place(const cl::Context& context, const p2p::Peer& peer) {
+    struct Trials {
+        std::mutex mutex;
+        std::map<std::vector<cl_device_id>, bool> passed;
+    };
+    auto& trials = immortal<Trials>();
+    const std::scoped_lock lock(trials.mutex);
+    if (!trials.passed.contains(context.devices)) {
+        const auto scratch = std::make_shared<p2p::Pin>(p2p::Pin::host(peer, page_size));
+        const auto mem = cl::wrap(context, scratch->map());
+        context.attach(mem.get(), scratch);
+        trials.passed.emplace(context.devices, cl::is_in_place(context, mem.get(), scratch->map()));
+    }
+    return trials.passed[context.devices];
 }
 
 } // namespace
@@ -42,7 +60,8 @@ std::string ExternalBuffer::why_staged() const {
     if (settings().always_stage)
         return "GPUP2P_EXTERNAL asks for it";
     const p2p::PeerInfo info = peer->info();
-    if (info.kind != p2p::PeerKind::software && is_rocm(spec.context)) {
+    const cl::Context context = context_of(spec.context);
+    if (info.kind != p2p::PeerKind::software && context.first().is_rocm()) {
         // The GPU driver assumes that the pages are physically contiguous. With an IOMMU, VRAM that
         // is contiguous for the card may be physically scattered.
         if (surface_.owner() && info.translated)
@@ -53,11 +72,11 @@ std::string ExternalBuffer::why_staged() const {
             return "a GPU would write to its own BAR, which PCIe need not route back";
     }
     try {
-        return wraps_mappings_in_place(spec.context, *peer)
+        return wraps_mappings_in_place(context, *peer)
                    ? ""
                    : "the runtime copies another device's memory instead of using it in place";
-    } catch (const std::runtime_error& error) {
-        return error.what();
+    } catch (const p2p::Error& error) {
+        return std::string(error.cause());
     }
 }
 
@@ -66,15 +85,12 @@ Mem ExternalBuffer::allocate() {
     std::string why = why_staged();
     if (why.empty()) {
         try {
-            // Touch the first page, because amdgpu-dkms looks it up without faulting it in.
-            if (is_rocm(spec.context))
-                static_cast<void>(*reinterpret_cast<const volatile cl_uint*>(bytes.data()));
-            Mem direct = wrap_memory(spec.context, spec.access, bytes);
+            Mem direct(cl::wrap(context_of(spec.context), bytes, spec.access).release());
             staged_ = false;
             notice("external buffers: direct (the device writes to the destination)");
             return direct;
         } catch (const Failure& failure) {
-            why = failure.what();
+            why = failure.cause();
         }
     }
     notice("external buffers: staged (a CPU copy follows each write), as " + why);
@@ -83,9 +99,9 @@ Mem ExternalBuffer::allocate() {
     std::vector<std::byte> zeros(spec.size);
     const cl_mem_flags host_limits =
         CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY;
-    return ocl::create("create a bounce buffer", next.clCreateBuffer, spec.context,
-                       (spec.access & ~host_limits) | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR,
-                       spec.size, zeros.data());
+    const cl_mem_flags flags =
+        (spec.access & ~host_limits) | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
+    return Mem(context_of(spec.context).buffer(flags, spec.size, zeros.data()).release());
 }
 
 Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
@@ -141,9 +157,9 @@ Event ExternalBuffer::enqueue_signal(const Queue& queue, const Event& gate, std:
     job->work = [this, value, offset] {
         // Use a plain store between fences, because a locked instruction would also read the BAR.
         auto& word = *reinterpret_cast<std::uint32_t*>(&marker_.bytes()[offset]);
-        store_fence();
+        device_fence();
         std::atomic_ref(word).store(value, std::memory_order_release);
-        store_fence();
+        device_fence();
         marker_.check();
         if (BusBuffer* owner = marker_.owner()) {
             // Record this value even if no wait is active, or a wraparound could be missed.

@@ -10,7 +10,7 @@ namespace ocl {
 
 namespace {
 
-using p2p::layer::SignalGate;
+using cl::SignalGate;
 
 /// The result of each trial so far. An empty text means that it passed.
 struct Trials {
@@ -31,10 +31,10 @@ std::unique_ptr<SignalGate> prepare_gpu_wait(const p2p::Peer& peer, cl_context c
     if (!trial->second.empty())
         return nullptr;
     try {
-        const auto queue = private_queue(context, device);
-        auto gate = std::make_unique<SignalGate>(peer, queue.get(), memory);
+        const auto queue = context_of(context).queue(device);
+        auto gate = std::make_unique<SignalGate>(next, peer, queue.get(), memory);
         if (is_first)
-            SignalGate::prove(peer, queue.get(), memory);
+            SignalGate::prove(next, peer, queue.get(), memory);
         pinned.marker = gate->take_marker();
         return gate;
     } catch (const std::exception& error) {

@@ -62,10 +62,12 @@ cl_int report_exception(cl_context context, const char* call, cl_int code) noexc
         throw;
     } catch (const std::bad_alloc&) {
         return CL_OUT_OF_HOST_MEMORY;
+    } catch (const Failure& failure) {
+        report(context, std::string(call) + ": " + std::string(failure.cause()));
+        return failure.code;
     } catch (const std::exception& error) {
         report(context, std::string(call) + ": " + error.what());
-        const auto* failure = dynamic_cast<const Failure*>(&error);
-        return failure ? failure->code : code;
+        return code;
     }
 }
 

@@ -3,9 +3,9 @@
 // it.
 #include "mailbox.hpp"
 
-#include "host_memory.hpp"
 #include "log.hpp"
 
+#include <p2p/internal/opencl_memory.hpp>
 #include <p2p/mailbox.hpp>
 
 #include <algorithm>
@@ -27,32 +27,17 @@ kernel void gpup2p_exchange(global p2p_mailbox* box, ulong polls) {
 }
 )";
 
-HostBuffer place(cl_context context, void* given) {
-    if (!given && allocates_in_host(context))
-        return allocate_in_host(context, page_size);
-    std::unique_ptr<void, decltype(&std::free)> own(nullptr, std::free);
+cl::HostBuffer place(const cl::Context& context, void* given) {
     if (!given)
-        own.reset(given = std::aligned_alloc(page_size, page_size));
-    if (!given)
-        throw std::bad_alloc();
+        return cl::allocate_host(context, page_size);
     const std::span memory(static_cast<std::byte*>(given), page_size);
-    Mem mem = wrap_memory(context, CL_MEM_READ_WRITE, memory);
-    const auto on_release = [](cl_mem /*mem*/, void* page) { std::free(page); };
-    check(next.clSetMemObjectDestructorCallback(mem.get(), on_release, own.get()),
-          "set a buffer's destructor callback");
-    static_cast<void>(own.release());
-    return {std::move(mem), memory};
+    return {cl::wrap(context, memory), memory};
 }
 
-bool exchanges(cl_context context, cl_device_id device, const HostBuffer& buffer) {
-    const auto queue = private_queue(context, device);
-    const auto program =
-        build(context, (std::string(mailbox_source()) + exchange_source).c_str(), device);
-    const Kernel kernel =
-        create("create a kernel", next.clCreateKernel, program.get(), "gpup2p_exchange");
-    cl_mem mem = buffer.mem.get();
-    check(next.clSetKernelArg(kernel.get(), 0, sizeof(cl_mem), &mem), "set a kernel's argument");
-
+bool exchanges(const cl::Context& context, const cl::HostBuffer& buffer) {
+    const auto queue = context.queue(context.devices.front());
+    const auto program = context.build(std::string(mailbox_source()) + exchange_source);
+    const auto kernel = context.kernel(program.get(), "gpup2p_exchange");
     const p2p::Mailbox box(buffer.memory.data());
     // One poll takes between a nanosecond and a microsecond, depending on the device. So increase
     // the kernel's poll limit until it runs long enough for a busy host to answer. The first run is
@@ -60,8 +45,7 @@ bool exchanges(cl_context context, cl_device_id device, const HostBuffer& buffer
     constexpr cl_ulong first = 1U << 14U;
     for (cl_ulong polls = first; polls <= cl_ulong{1} << 34U; polls *= 4) {
         std::fill(buffer.memory.begin(), buffer.memory.end(), std::byte{0});
-        check(next.clSetKernelArg(kernel.get(), 1, sizeof polls, &polls),
-              "set a kernel's argument");
+        context.set_arguments(kernel.get(), buffer.mem.get(), polls);
         const Clock::time_point start = Clock::now();
         const Event run =
             enqueue("enqueue a kernel", next.clEnqueueTask, queue.get(), kernel.get(), 0, nullptr);
@@ -89,12 +73,13 @@ cl_mem create_mailbox(cl_context context, cl_device_id device, void** page, cl_i
             throw Failure(CL_INVALID_CONTEXT, "the context is null");
         if (!page || reinterpret_cast<std::uintptr_t>(*page) % page_size != 0)
             throw Failure(CL_INVALID_HOST_PTR, "`page` must point to null, or to a page's address");
-        const auto devices = devices_of(context);
+        const auto devices = context_of(context).devices;
         if (std::find(devices.begin(), devices.end(), device) == devices.end())
             throw Failure(CL_INVALID_DEVICE, "the device is not in the context");
 
-        HostBuffer buffer = place(context, *page);
-        if (!exchanges(context, device, buffer))
+        const cl::Context of_device(next, context, device);
+        cl::HostBuffer buffer = place(of_device, *page);
+        if (!exchanges(of_device, buffer))
             throw Failure(CL_INVALID_OPERATION,
                           "a running kernel on " + name_of(device) + " does not see this memory: " +
                               (*page ? "let the layer allocate the page, or " : "") +

@@ -138,9 +138,9 @@ private:
 
 Step::Step(const Queue& queue, Event gate, cl_mem mem, const char* call)
     : context_(queue.context), call_(call), mem_(retain(mem)), gate_(std::move(gate)),
-      done_(create("create an event", next.clCreateUserEvent, context_)), list_{gate_.get(),
-                                                                                done_.get()},
-      entry_(queue.handle) {}
+      done_(cl::create("create an event", next.clReleaseEvent, next.clCreateUserEvent, context_)
+                .release()),
+      list_{gate_.get(), done_.get()}, entry_(queue.handle) {}
 
 Step::~Step() {
     if (finished_)

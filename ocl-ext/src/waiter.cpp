@@ -55,7 +55,7 @@ struct Wait final : Step {
     std::uint64_t target = 0;
     std::uint64_t seen = 0;
     Clock::time_point deadline = Clock::time_point::max();
-    p2p::layer::SignalGate* kernels = nullptr; ///< null unless a kernel waits too
+    cl::SignalGate* kernels = nullptr; ///< null unless a kernel waits too
     std::uint32_t ticket = 0;
 };
 
@@ -159,7 +159,7 @@ bool is_near(BusBuffer& buffer, std::uint64_t target) try {
     return false;
 }
 
-Event wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait, p2p::layer::SignalGate& kernels,
+Event wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait, cl::SignalGate& kernels,
                   std::uint32_t ticket, bool wants_event) {
     wait->on_finish = [&kernels, ticket] { kernels.release(ticket); };
     wait->kernels = &kernels;
@@ -168,10 +168,10 @@ Event wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait, p2p::layer::Si
     // share one with the kernel, because the thread that can end the kernel waits for the gate.
     queue.flush();
     // On an NVIDIA GPU, an event between two kernels delays the second by 0.8 us.
-    void* event = nullptr;
+    cl_event event = nullptr;
     kernels.enqueue(queue.handle, wait->gate(), std::uint32_t(wait->target), ticket,
                     wants_event ? &event : nullptr);
-    Event tail = wants_event ? Event(static_cast<cl_event>(event)) : retain(wait->gate());
+    Event tail = wants_event ? Event(event) : retain(wait->gate());
     submit(queue, std::move(wait), tail);
     return tail;
 }

@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: MIT
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 from ._types import Record
@@ -49,27 +50,12 @@ class Memory:
 class Wait:
     __members__: ClassVar[dict[str, Wait]]
 
-class Card:
-    unknown: ClassVar[Card]
-    stopped: ClassVar[Card]
-    running: ClassVar[Card]
-
 class Layout:
     def __init__(
         self, shape: list[int], type_code: int, bits: int, format: str, size: int, /
     ) -> None: ...
 
-class Description:
-    card: str
-    placement: str
-    gpu_waits: bool
-    slot_addresses: list[int]
-    marker_address: int
-    credit_address: int
-    record_address: int | None
-
 class Ring:
-    description: Description
     def __init__(
         self,
         peer: str,
@@ -84,13 +70,14 @@ class Ring:
         credit_register: int | None,
         /,
     ) -> None: ...
-    def device(self) -> tuple[int, int]: ...
-    def expect_stop(self) -> None: ...
+    def describe(self) -> dict[str, Any]: ...
+    def start(self, stop: Callable[[], bool], /) -> None: ...
     def next(self) -> Frame: ...
     def drain(self) -> None: ...
     def cancel(self) -> None: ...
     def completed(self) -> int: ...
-    def close(self, card: Card, /) -> None: ...
+    def abort(self) -> None: ...
+    def close(self) -> bool: ...
 
 def has_gpu() -> bool: ...
 def version() -> str: ...

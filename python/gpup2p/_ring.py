@@ -9,33 +9,21 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from . import _arguments, _native
-from ._native import Card, Frame
+from ._native import Frame
 from ._types import Error
 
 DLPACK_DEVICES = {1: "cpu", 2: "cuda:{}", 10: "hip:{}"}
 
 
-def _stop(ring: _native.Ring, stop: Callable[[], object] | None) -> None:
-    card = Card.unknown
-    try:
-        ring.cancel()
-        if stop:
-            card = Card.running
-            if stop() is False:
-                cause = "the stop function returned False, so gpup2p stopped the card"
-                raise Error("peer_stopped", cause, "restart the card before you use it again")
-            card = Card.stopped
-    finally:
-        ring.close(card)
-
-
-def _shut_down(ring: _native.Ring, stop: Callable[[], object] | None, process: int) -> None:
+def _shut_down(ring: _native.Ring, process: int) -> None:
     if os.getpid() != process:  # the card belongs to the parent
         return
     try:
         ring.drain()
     finally:
-        _stop(ring, stop)
+        if not ring.close():
+            cause = "the stop function returned False, so gpup2p stopped the card"
+            raise Error("peer_stopped", cause, "restart the card before you use it again")
 
 
 class Ring:
@@ -103,22 +91,21 @@ class Ring:
             credit_register,
         )
         self._stream = stream  # it must outlive the ring
-        self._has_stop = stop is not None
         if stop:
-            self._ring.expect_stop()
+            self._ring.start(lambda: stop() is not False)
         # This also runs if the ring is dropped, or is still open when the interpreter exits.
-        self._shut_down = weakref.finalize(self, _shut_down, self._ring, stop, os.getpid())
+        self._shut_down = weakref.finalize(self, _shut_down, self._ring, os.getpid())
 
-        description = self._ring.description
-        kind, index = self._ring.device()
-        self.card: str = description.card
+        facts = self._ring.describe()
+        kind, index = facts["device"]
+        self.card: str = facts["card"]
         self.device: str = DLPACK_DEVICES[kind].format(index)
-        self.placement: str = description.placement
-        self.waiter: str = "gpu" if description.gpu_waits else "host"
-        self.slot_addresses: tuple[int, ...] = tuple(description.slot_addresses)
-        self.marker_address: int = description.marker_address
-        self.credit_address: int = description.credit_address
-        self.record_address: int | None = description.record_address
+        self.placement: str = facts["placement"]
+        self.waiter: str = "gpu" if facts["gpu_waits"] else "host"
+        self.slot_addresses: tuple[int, ...] = tuple(facts["slots"])
+        self.marker_address: int = facts["marker"]
+        self.credit_address: int = facts["credit"]
+        self.record_address: int | None = facts["records"]
         try:
             if start:
                 start(self)
@@ -155,7 +142,5 @@ class Ring:
         self._shut_down()
 
     def _abort(self) -> None:
-        self._ring.cancel()
-        if not self._has_stop:  # the exception has probably skipped the code that stops the card
-            self._ring.close(Card.running)
+        self._ring.abort()  # the exception has probably skipped the code that stops the card
         self._shut_down()

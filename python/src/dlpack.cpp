@@ -56,7 +56,7 @@ py::capsule make_capsule(std::shared_ptr<Lease> lease) {
     owner->shape = layout.shape;
     owner->strides = layout.strides(1);
     Managed& managed = owner->managed;
-    managed.dl_tensor = {.data = lease->data,
+    managed.dl_tensor = {.data = lease->frame.data,
                          .device_type = type,
                          .device_id = id,
                          .ndim = static_cast<std::int32_t>(layout.shape.size()),
@@ -90,7 +90,7 @@ py::capsule make_capsule(std::shared_ptr<Lease> lease) {
 std::pair<int, int> dlpack_device(const Common& ring) {
     if (!ring.device)
         return {kDLCPU, 0};
-    return {ring.device->is_hip() ? kDLROCM : kDLCUDA, ring.device->index()};
+    return {ring.device->api == p2p::GpuApi::hip ? kDLROCM : kDLCUDA, ring.device->index()};
 }
 
 void dlpack_order(Lease& lease, std::optional<std::intptr_t> stream) {
@@ -99,7 +99,7 @@ void dlpack_order(Lease& lease, std::optional<std::intptr_t> stream) {
     const std::optional<Device>& device = lease.common->device;
     if (handle == unordered || (!device && !stream))
         return;
-    if (!device || handle < 0 || (device->is_hip() && (handle == 1 || handle == 2)))
+    if (!device || handle < 0 || (device->api == p2p::GpuApi::hip && (handle == 1 || handle == 2)))
         throw py::value_error(std::to_string(handle) + " is not a stream of the frame's device");
     if (handle == 1) // CUDA's other name for its default stream
         handle = 0;

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "device.hpp"
+#include "signals.hpp"
 
-#include <unistd.h>
-
-#include <atomic>
-#include <condition_variable>
-#include <deque>
-#include <mutex>
+#include <p2p/internal/gpu_device.hpp>
+#include <p2p/internal/ring_core.hpp>
 
 namespace binding {
+
+using p2p::detail::Patience;
+using p2p::detail::RingCore;
+using p2p::detail::gpu::Device;
 
 /// How a frame's bytes appear as a dense array.
 struct Layout {
@@ -29,22 +29,16 @@ struct Common {
     Layout layout;
     std::optional<Device> device; ///< is empty if the CPU reads the frames
     void* stream = nullptr;
-    const pid_t process = ::getpid();
-    std::atomic<bool> ended = false; ///< the ring hands out no more frames
-    std::atomic<bool> cancelled = false;
-
-    std::mutex mutex; // guards what follows
-    std::condition_variable returned;
-    std::deque<std::uint64_t> held; ///< the numbers of the leased frames, in ascending order
-    bool closed = false;
+    Signals signals;
 };
 
 /// Keeps a frame's slot from the card, and its memory from being freed. The Python frame and every
 /// array made from it share one lease. Any thread may destroy it, with or without the GIL.
 class Lease {
 public:
-    Lease(std::shared_ptr<Common> ring, p2p::Frame frame);
-    Lease(std::shared_ptr<Common> ring, p2p::StreamFrame frame);
+    Lease(std::shared_ptr<Common> shared, std::shared_ptr<RingCore> core,
+          const p2p::detail::FrameInfo& taken)
+        : common(std::move(shared)), ring(std::move(core)), frame(taken) {}
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
@@ -53,17 +47,13 @@ public:
     void use_on(void* stream);
 
     const std::shared_ptr<Common> common;
-    const std::uint64_t number;
-    const std::uint32_t slot;
-    void* const data;
-    /// One of these two is set.
-    std::optional<p2p::Frame> on_cpu;
-    std::optional<p2p::StreamFrame> on_gpu;
+    const std::shared_ptr<RingCore> ring;
+    const p2p::detail::FrameInfo frame;
 
 private:
-    void return_from_gpu();
+    void wait_for_consumers() const;
 
-    std::vector<void*> consumers_; // guarded by Common::mutex
+    std::vector<void*> consumers_; // is guarded by the GIL while the lease is shared
 };
 
 } // namespace binding

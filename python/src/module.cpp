@@ -6,6 +6,7 @@
 #include <p2p/copy.hpp>
 #include <p2p/version.h>
 
+#include <pybind11/functional.h>
 #include <pybind11/stl.h>
 
 namespace py = pybind11;
@@ -13,21 +14,6 @@ using namespace py::literals;
 using namespace binding;
 
 namespace {
-
-/// The longest time for which a wait ignores Ctrl-C.
-constexpr std::chrono::milliseconds slice(50);
-
-/// Repeats `attempt`, without the GIL, until its result or `over` is true.
-template <typename Attempt>
-auto wait(const std::atomic<bool>& over, Attempt attempt) {
-    for (;;) {
-        auto result = (py::gil_scoped_release(), attempt());
-        if (result || over)
-            return result;
-        if (PyErr_CheckSignals() != 0)
-            throw py::error_already_set();
-    }
-}
 
 /// Exports a frame by the buffer protocol. It has its own share of the lease, so that releasing the
 /// frame leaves the arrays valid.
@@ -44,29 +30,30 @@ struct Frame {
     }
 
     [[nodiscard]] std::shared_ptr<Lease> on_cpu() const {
-        if (!get()->on_cpu)
+        if (get()->common->device)
             throw py::type_error("the frame belongs to a GPU: use your framework's from_dlpack(), "
                                  "or create the ring with device=\"cpu\"");
         return lease;
     }
 
     std::shared_ptr<Lease> lease;
-    std::uint64_t number = lease->number;
-    std::uint32_t slot = lease->slot;
-    std::uint64_t dropped_before = lease->on_cpu ? lease->on_cpu->dropped_before() : 0;
+    std::uint64_t number = lease->frame.number;
+    std::uint32_t slot = lease->frame.slot;
+    std::uint64_t dropped_before = lease->frame.dropped_before;
 };
 
 py::object type_of(const char* name) { return py::module_::import("gpup2p._types").attr(name); }
 
 py::object record_of(const Frame& frame) {
     const std::shared_ptr<Lease> lease = frame.get();
-    const auto record = lease->on_cpu ? lease->on_cpu->record()
-                                      : wait(lease->common->cancelled,
-                                             [&] { return lease->on_gpu->record(slice); });
-    if (!record)
+    p2p_record record = {};
+    const auto read = [&](Patience& patience) {
+        return lease->ring->record(frame.number, record, patience);
+    };
+    if (lease->common->signals.wait(p2p::forever, read) != p2p::WaitStatus::reached)
         return py::none();
-    return type_of("Record")(record->sequence, record->timestamp, record->length, record->flags,
-                             record->user);
+    return type_of("Record")(record.sequence, record.timestamp, record.length, record.flags,
+                             record.user);
 }
 
 py::object array_of(const Frame& frame) {
@@ -80,7 +67,7 @@ py::object copy_of(const Frame& frame) {
     const std::size_t size = lease->common->layout.size;
     {
         const py::gil_scoped_release unlocked;
-        p2p::copy_from_mapping({static_cast<std::byte*>(target.ptr), size}, lease->on_cpu->data());
+        p2p::copy_from_mapping({static_cast<std::byte*>(target.ptr), size}, lease->frame.bytes());
     }
     return copy;
 }
@@ -99,7 +86,7 @@ void define_frame(py::module_& module) {
     py::class_<Buffer>(module, "Buffer", py::buffer_protocol()).def_buffer([](Buffer& buffer) {
         const Layout& layout = buffer.lease->common->layout;
         const std::int64_t element = layout.bits / 8;
-        return py::buffer_info(buffer.lease->data, element, layout.format,
+        return py::buffer_info(buffer.lease->frame.data, element, layout.format,
                                py::ssize_t(layout.shape.size()), layout.shape,
                                layout.strides(element));
     });
@@ -109,16 +96,18 @@ void define_frame(py::module_& module) {
         .def_readonly("number", &Frame::number)
         .def_readonly("slot", &Frame::slot)
         .def_readonly("dropped_before", &Frame::dropped_before)
-        .def_property_readonly(
-            "pointer",
-            [](const Frame& frame) { return reinterpret_cast<std::uintptr_t>(frame.get()->data); })
+        .def_property_readonly("pointer",
+                               [](const Frame& frame) {
+                                   return reinterpret_cast<std::uintptr_t>(frame.get()->frame.data);
+                               })
         .def_property_readonly(
             "data",
             [](const Frame& frame) { return py::memoryview(py::cast(Buffer{frame.on_cpu()})); })
         .def("record", record_of)
         .def("overwritten",
              [](const Frame& frame) {
-                 return frame.get()->on_cpu && frame.get()->on_cpu->overwritten();
+                 return !frame.get()->common->device &&
+                        frame.get()->ring->is_overtaken(frame.number);
              })
         .def("numpy", array_of)
         .def("copy", copy_of)
@@ -151,52 +140,52 @@ void define_options(py::module_& module) {
                       std::uint64_t>());
 }
 
-std::unique_ptr<Ring> open_ring(std::string peer, Layout layout, std::uint32_t slots,
+std::unique_ptr<Ring> open_ring(const std::string& peer, Layout layout, std::uint32_t slots,
                                 std::optional<int> gpu, std::uintptr_t stream,
                                 p2p::StreamMemory memory, p2p::StreamWait waiter,
                                 std::int64_t timeout_ns, bool free_running,
                                 std::optional<std::uint64_t> credit_register) {
-    const py::gil_scoped_release unlocked;
-    return std::make_unique<Ring>(Options{std::move(peer), std::move(layout), slots, gpu, stream,
-                                          memory, waiter, std::chrono::nanoseconds(timeout_ns),
-                                          free_running, credit_register});
+    p2p::RingOptions options = {.slots = slots,
+                                .timeout = std::chrono::nanoseconds(timeout_ns),
+                                .wait = waiter,
+                                .memory = memory,
+                                .flow =
+                                    free_running ? p2p::Flow::free_running : p2p::Flow::credits};
+    if (credit_register)
+        options.credit_register = p2p::BusAddress{*credit_register};
+    return std::make_unique<Ring>(peer, std::move(layout), options, gpu, stream);
 }
 
 Frame next_frame(Ring& ring) {
-    const Ring::Clock::time_point began = Ring::Clock::now();
-    std::shared_ptr<Lease> lease =
-        wait(ring.common->ended, [&] { return ring.next(slice, began); });
+    std::shared_ptr<Lease> lease = ring.next();
     if (!lease)
         throw py::stop_iteration();
     return {std::move(lease)};
 }
 
-void define_ring(py::module_& module) {
-    py::class_<Description>(module, "Description")
-        .def_readonly("card", &Description::card)
-        .def_readonly("placement", &Description::placement)
-        .def_readonly("gpu_waits", &Description::gpu_waits)
-        .def_readonly("slot_addresses", &Description::slot_addresses)
-        .def_readonly("marker_address", &Description::marker_address)
-        .def_readonly("credit_address", &Description::credit_address)
-        .def_readonly("record_address", &Description::record_address);
-    py::enum_<Ring::Card>(module, "Card")
-        .value("unknown", Ring::Card::unknown)
-        .value("stopped", Ring::Card::stopped)
-        .value("running", Ring::Card::running);
+py::dict describe(const Ring& ring) {
+    const p2p::detail::RingLayout& layout = ring.layout;
+    py::list slots;
+    for (const p2p::BusAddress slot : layout.slots)
+        slots.append(slot.value);
+    return py::dict("card"_a = layout.peer, "placement"_a = to_string(layout.placement.value()),
+                    "device"_a = dlpack_device(*ring.common), "gpu_waits"_a = ring.gpu_waits,
+                    "slots"_a = slots, "marker"_a = layout.marker.value,
+                    "credit"_a = layout.credit.value,
+                    "records"_a = layout.records ? py::cast(layout.records->value) : py::none());
+}
 
-    const py::call_guard<py::gil_scoped_release> unlocked;
+void define_ring(py::module_& module) {
     py::class_<Ring>(module, "Ring")
         .def(py::init(&open_ring))
-        .def_readonly("description", &Ring::description)
-        .def("device", [](const Ring& ring) { return dlpack_device(*ring.common); })
-        .def("expect_stop", &Ring::expect_stop)
+        .def("describe", describe)
+        .def("start", &Ring::start)
         .def("next", next_frame)
-        .def("drain",
-             [](Ring& ring) { wait(ring.common->cancelled, [&] { return ring.drain(slice); }); })
-        .def("cancel", &Ring::cancel, unlocked)
-        .def("completed", &Ring::completed, unlocked)
-        .def("close", &Ring::close, unlocked);
+        .def("drain", &Ring::drain)
+        .def("cancel", &Ring::cancel)
+        .def("abort", &Ring::abort)
+        .def("completed", &Ring::completed)
+        .def("close", &Ring::close);
 }
 
 /// A message may quote bytes from the environment, which need not be UTF-8.
@@ -221,7 +210,7 @@ void translate(std::exception_ptr thrown) {
 PYBIND11_MODULE(_native, module) {
     py::register_local_exception_translator(translate);
     module.def("version", p2p_version);
-    module.def("has_gpu", Device::is_available);
+    module.def("has_gpu", has_gpu);
     define_options(module);
     define_frame(module);
     define_ring(module);

@@ -1,173 +1,121 @@
 // SPDX-License-Identifier: MIT
 #include "ring.hpp"
 
-#include <thread>
+#include <pybind11/pybind11.h>
 
 namespace binding {
 
-using namespace std::chrono_literals;
-using std::chrono::nanoseconds;
+namespace gpu = p2p::detail::gpu;
+using p2p::GpuApi;
+using p2p::WaitStatus;
+using Unlocked = pybind11::gil_scoped_release;
 
 namespace {
 
-Description describe(const p2p::Peer& peer, const p2p::Ring& ring) {
-    Description result = {.card = peer.name(),
-                          .placement = std::string(to_string(ring.pins()[0].info().placement)),
-                          .marker_address = ring.marker_address().value,
-                          .credit_address = ring.credit_address().value};
-    for (const p2p::BusAddress slot : ring.slot_addresses())
-        result.slot_addresses.push_back(slot.value);
-    if (ring.slot_addresses().size() <= P2P_RECORD_SLOTS)
-        result.record_address = ring.record_address().value;
-    return result;
+Device open_device(int index) try {
+    return Device(gpu::is_loaded(GpuApi::hip) ? GpuApi::hip : GpuApi::cuda, index);
+} catch (const p2p::Error& error) {
+    if (error.reason() == p2p::Reason::no_gpu)
+        throw p2p::Error(error.reason(), std::string(error.cause()),
+                         "name one of those, or pass device=\"cpu\"");
+    if (gpu::is_loaded(GpuApi::cuda))
+        throw;
+    throw p2p::Error(p2p::Reason::no_gpu, "this process has neither HIP nor CUDA",
+                     "import PyTorch, CuPy or JAX first, or pass device=\"cpu\"");
 }
 
 } // namespace
 
-Ring::Ring(const Options& options) : options_(options) {
-    const auto peer = p2p::Peer::open(options.peer);
-    std::optional<p2p::BusAddress> credit;
-    if (options.credit_register)
-        credit = p2p::BusAddress{*options.credit_register};
-    common->layout = options.layout;
-    if (options.gpu) {
-        const Device& device = common->device.emplace(*options.gpu);
+bool has_gpu() try {
+    return (gpu::is_loaded(GpuApi::hip) || gpu::is_loaded(GpuApi::cuda)) &&
+           open_device(-1).index() >= 0;
+} catch (const p2p::Error&) {
+    return false;
+}
+
+Ring::Ring(const std::string& peer, Layout frames, p2p::RingOptions options, std::optional<int> gpu,
+           std::uintptr_t stream)
+    : timeout_(options.timeout) {
+    const Unlocked unlocked;
+    const auto card = p2p::Peer::open(peer);
+    options.frame_size = frames.size;
+    common->layout = std::move(frames);
+    if (gpu) {
+        const Device& device = common->device.emplace(open_device(*gpu));
         const Device::Scope scope(device);
         // CUDA also calls its default stream 1.
-        if (device.is_hip() || options.stream != 1)
-            common->stream = reinterpret_cast<void*>(options.stream);
-        on_gpu_.emplace(peer, p2p::GpuStream(device.api(), common->stream),
-                        p2p::StreamOptions{.frame_size = options.layout.size,
-                                           .slots = options.slots,
-                                           .timeout = std::min<nanoseconds>(options.timeout, 24h),
-                                           .wait = options.wait,
-                                           .memory = options.memory,
-                                           .credit_register = credit});
+        if (device.api == GpuApi::hip || stream != 1)
+            common->stream = reinterpret_cast<void*>(stream);
+        options.timeout = std::min<std::chrono::nanoseconds>(timeout_, std::chrono::hours(24));
+        core_ = RingCore::open(card, options, p2p::GpuStream(device.api, common->stream));
+        gpu_waits = core_->stream()->waiter == p2p::StreamWait::gpu;
     } else {
-        const p2p::RingOptions ring = {.frame_size = options.layout.size,
-                                       .slots = options.slots,
-                                       .flow = options.free_running ? p2p::Flow::free_running
-                                                                    : p2p::Flow::credits,
-                                       .credit_register = credit};
-        // The software peer plays only a ring that asked for VRAM, and puts it in system RAM.
-        if (options.memory == p2p::StreamMemory::host &&
-            peer.info().kind != p2p::PeerKind::software)
-            on_cpu_ = p2p::FrameRing::host(peer, ring);
-        else
-            on_cpu_.emplace(peer, p2p::Gpu::nearest(peer), ring);
+        core_ = RingCore::open(card, options);
     }
-    description = describe(peer, ring());
-    description.gpu_waits = on_gpu_ && on_gpu_->waiter() == p2p::StreamWait::gpu;
+    layout = core_->layout();
 }
 
-const p2p::Ring& Ring::ring() const {
-    return on_gpu_ ? static_cast<const p2p::Ring&>(*on_gpu_) : *on_cpu_;
+void Ring::start(std::function<bool()> stop) {
+    guard_ = core_->start(std::make_shared<p2p::detail::FunctionCard>(nullptr, std::move(stop)));
 }
 
-void Ring::expect_stop() {
-    guard_ = ring().start([](const p2p::Ring& /*ring*/) {}, [this] { return stopped_; });
-}
-
-bool Ring::wait_for_slot(nanoseconds slice) {
-    const auto is_free = [&] {
-        return common->held.empty() || taken_ - common->held.front() < options_.slots;
-    };
-    std::unique_lock lock(common->mutex);
-    return options_.free_running || is_free() || common->returned.wait_for(lock, slice, is_free);
-}
-
-std::shared_ptr<Lease> Ring::next(nanoseconds slice, Clock::time_point began) {
-    const std::scoped_lock lock(waiting_);
-    if (common->ended)
-        return nullptr;
-    slice = std::min(slice, options_.timeout);
-    const bool has_slot = wait_for_slot(slice);
-    std::shared_ptr<Lease> lease;
-    if (has_slot && on_gpu_) {
-        const Device::Scope scope(*common->device);
-        if (auto frame = on_gpu_->next(slice))
-            lease = std::make_shared<Lease>(common, std::move(*frame));
-    } else if (has_slot) {
-        if (auto frame = on_cpu_->next(slice))
-            lease = std::make_shared<Lease>(common, std::move(*frame));
+std::shared_ptr<Lease> Ring::next() {
+    while (!ending_.stop_requested()) {
+        std::shared_ptr<RingCore> core = core_->shared_from_this();
+        p2p::detail::FrameInfo frame;
+        const WaitStatus status =
+            common->signals.wait({timeout_, ending_.get_token()},
+                                 [&](Patience& patience) { return core->next(frame, patience); });
+        if (status == WaitStatus::reached)
+            return std::make_shared<Lease>(common, std::move(core), frame);
+        if (status == WaitStatus::cancelled)
+            break;
+        if (!common->device || !core->has_free_slot()) // otherwise the stream times the card
+            throw core->timeout_error(timeout_);
     }
-    if (lease) {
-        taken_ = lease->number + 1;
-        return lease;
-    }
-
-    // A stream ring times the card itself.
-    if (common->ended || (has_slot && on_gpu_) || Clock::now() - began < options_.timeout)
-        return nullptr;
-    const std::string frame = "frame " + std::to_string(taken_.load());
-    if (!has_slot)
-        throw p2p::Error(p2p::Reason::timed_out,
-                         frame + " has no slot, because frame " +
-                             std::to_string(taken_ - options_.slots) +
-                             " or an array made from it is still in use",
-                         "copy the frames that you keep, or give the ring more slots");
-    throw p2p::Error(p2p::Reason::timed_out,
-                     "the card did not finish " + frame + " within " +
-                         std::to_string(options_.timeout / 1ms) + " ms",
-                     "check that the card is running, or raise the ring's timeout");
+    return nullptr;
 }
 
-bool Ring::drain(nanoseconds slice) {
-    common->ended = true;
-    const std::scoped_lock lock(waiting_);
-    if (!on_gpu_ || common->cancelled)
-        return true;
-    // StreamRing::drain() would leave out the frames that are still held.
-    const Device::Scope scope(*common->device);
-    for (const Clock::time_point began = Clock::now(); !common->device->is_idle(common->stream);) {
-        const Clock::duration waited = Clock::now() - began;
-        if (waited >= slice)
-            return false;
-        std::this_thread::sleep_for(waited / 8);
-    }
-    on_gpu_->check();
-    return true;
+void Ring::drain() {
+    ending_.request_stop();
+    if (!common->device || cancelled_)
+        return;
+    const std::shared_ptr<RingCore> core = core_->shared_from_this();
+    common->signals.wait(p2p::forever,
+                         [&](Patience& patience) { return core->drain(patience, true); });
 }
 
 void Ring::cancel() {
-    const std::scoped_lock lock(common->mutex);
-    common->ended = true;
-    if (!common->cancelled.exchange(true))
-        ring().cancel();
+    ending_.request_stop();
+    if (!std::exchange(cancelled_, true))
+        core_->cancel();
 }
 
-std::uint64_t Ring::completed() {
-    const std::scoped_lock lock(common->mutex);
-    if (!common->device)
-        return taken_;
-    return common->closed ? completed_ : on_gpu_->completed();
-}
-
-void Ring::close(Card card) {
-    if (common->process != ::getpid()) // libp2p leaves the parent's ring alone
-        return;
+void Ring::abort() {
     cancel();
-    const std::scoped_lock lock(waiting_);
-    if (!on_cpu_ && !on_gpu_)
-        return;
-    {
-        const std::scoped_lock common_lock(common->mutex);
-        common->closed = true;
-        completed_ = on_gpu_ ? on_gpu_->completed() : 0;
-    }
-    stopped_ = card == Card::stopped;
-    if (card == Card::running && !guard_)
-        ring().stop_card_on_release();
-    guard_.reset();
-    on_cpu_.reset();
-    if (!on_gpu_)
-        return;
-    std::optional<Device::Scope> scope;
+    if (core_ && !guard_)
+        core_->stop_card_on_release();
+}
+
+bool Ring::close() {
+    cancel();
+    std::exception_ptr thrown;
+    bool stopped = true;
     try {
-        scope.emplace(*common->device);
-    } catch (const p2p::Error&) { // NOLINT(bugprone-empty-catch): the runtime has shut down
+        const Unlocked unlocked;
+        stopped = !guard_ || guard_->stop();
+    } catch (const std::exception&) {
+        thrown = std::current_exception();
     }
-    on_gpu_.reset();
+    completed_ = completed();
+    {
+        RingCore::Handle closing = std::move(core_);
+        const Unlocked unlocked;
+        closing.reset();
+    }
+    if (thrown)
+        std::rethrow_exception(thrown);
+    return stopped;
 }
 
 } // namespace binding

@@ -1,75 +1,47 @@
 // SPDX-License-Identifier: MIT
-// A capture ring for either the CPU or a GPU stream. It knows nothing of Python, and each of its
-// waits is short, so that the caller can look for signals in between.
 #pragma once
 
 #include "lease.hpp"
 
 namespace binding {
 
-struct Options {
-    std::string peer;
-    Layout layout;
-    std::uint32_t slots = 0;
-    std::optional<int> gpu; ///< see Device's constructor; empty for the CPU
-    std::uintptr_t stream = 0;
-    p2p::StreamMemory memory = p2p::StreamMemory::vram;
-    p2p::StreamWait wait = p2p::StreamWait::automatic;
-    std::chrono::nanoseconds timeout = p2p::forever;
-    bool free_running = false;
-    std::optional<std::uint64_t> credit_register;
-};
+/// Returns whether this process has loaded a runtime that finds a GPU.
+bool has_gpu();
 
-/// What stays the same, and readable, after the ring is closed.
-struct Description {
-    std::string card;
-    std::string placement;
-    bool gpu_waits = false;
-    std::vector<std::uint64_t> slot_addresses;
-    std::uint64_t marker_address = 0;
-    std::uint64_t credit_address = 0;
-    std::optional<std::uint64_t> record_address;
-};
-
+/// A capture ring. Its functions are called with the GIL, which they release while they block.
 class Ring {
 public:
-    using Clock = std::chrono::steady_clock;
+    /// `gpu` is an index, -1 for the current GPU, or empty for the CPU.
+    Ring(const std::string& peer, Layout frames, p2p::RingOptions options, std::optional<int> gpu,
+         std::uintptr_t stream);
 
-    explicit Ring(const Options& options);
-    Ring(const Ring&) = delete;
-    Ring& operator=(const Ring&) = delete;
-    ~Ring() { close(Card::unknown); }
-
-    /// Promises that close() will be told whether the card has stopped. If it is not, gpup2p stops
-    /// the card.
-    void expect_stop();
-
-    /// Waits for up to `slice`, and returns null if there is no frame yet. Throws once the ring's
-    /// timeout has passed since `began`.
-    std::shared_ptr<Lease> next(std::chrono::nanoseconds slice, Clock::time_point began);
-    /// Ends the frames, waits likewise, and returns whether the GPU has finished those taken.
-    bool drain(std::chrono::nanoseconds slice);
+    /// Gives the ring its stop function.
+    void start(std::function<bool()> stop);
+    /// Returns null at the end of the frames.
+    std::shared_ptr<Lease> next();
+    /// Ends the frames, and waits until the GPU has finished those that were taken.
+    void drain();
     void cancel();
-    [[nodiscard]] std::uint64_t completed();
-
-    enum class Card { unknown, stopped, running };
-    void close(Card card);
+    /// Has gpup2p stop the card, unless the stop function does.
+    void abort();
+    /// Returns false if the stop function did, and passes on its exception.
+    bool close();
+    [[nodiscard]] std::uint64_t completed() const {
+        return core_ ? core_->completed() : completed_;
+    }
 
     const std::shared_ptr<Common> common = std::make_shared<Common>();
-    Description description;
+    /// These stay readable after the ring is closed.
+    p2p::detail::RingLayout layout;
+    bool gpu_waits = false;
 
 private:
-    [[nodiscard]] const p2p::Ring& ring() const;
-    bool wait_for_slot(std::chrono::nanoseconds slice);
-
-    const Options options_;
-    std::mutex waiting_; // lets one thread wait at a time, and guards the two rings against close()
-    std::optional<p2p::FrameRing> on_cpu_;
-    std::optional<p2p::StreamRing> on_gpu_;
+    const std::chrono::nanoseconds timeout_;
+    RingCore::Handle core_; ///< is null once the ring is closed
     std::optional<p2p::StopGuard> guard_;
-    bool stopped_ = false;
-    std::atomic<std::uint64_t> taken_ = 0;
-    std::uint64_t completed_ = 0; ///< when the ring was closed; is guarded by Common::mutex
+    std::stop_source ending_;
+    bool cancelled_ = false;
+    std::uint64_t completed_ = 0;
 };
 
 } // namespace binding

@@ -39,6 +39,7 @@ struct CWait {
         p2p_peer_close(peer);
     }
 
+    SoftwareCard silent;
     p2p_peer* peer = nullptr;
     p2p_ring* ring = nullptr;
 };

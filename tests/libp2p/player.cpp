@@ -82,7 +82,8 @@ TEST_CASE_METHOD(Playing, "the software peer names a setting that it cannot use"
     CHECK(peer.pins().empty());
 }
 
-TEST_CASE_METHOD(Playing, "the software peer leaves a ring in system RAM to the program") {
-    auto frames = p2p::FrameRing::host(peer, {.frame_size = 4});
-    CHECK_FALSE(frames.next(50ms));
+TEST_CASE_METHOD(Playing, "the software peer plays a ring in system RAM, unless the program does") {
+    CHECK(p2p::FrameRing::host(peer, {.frame_size = 4}).next(patience));
+    const p2p::SoftwareCard card;
+    CHECK_FALSE(p2p::FrameRing::host(peer, {.frame_size = 4}).next(50ms));
 }

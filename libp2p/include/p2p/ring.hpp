@@ -13,12 +13,25 @@
 #include <p2p/record.h>
 #include <p2p/stop.hpp>
 
+#include <exception>
+
 namespace p2p {
 
 namespace detail {
-struct RingState;
-struct CaptureState;
-struct PlayoutState;
+class RingCore;
+
+struct FrameInfo {
+    [[nodiscard]] std::span<std::byte> bytes() const {
+        return {static_cast<std::byte*>(data), size};
+    }
+
+    std::uint64_t number = 0;
+    std::uint32_t slot = 0;
+    void* data = nullptr;
+    std::size_t size = 0;
+    std::chrono::steady_clock::time_point time = {};
+    std::uint64_t dropped_before = 0;
+};
 } // namespace detail
 
 /// Whether the card respects the host's index.
@@ -29,22 +42,59 @@ enum class Flow : std::uint32_t {
     free_running,
 };
 
-/// The options for creating a ring. The first three apply only to a ring that allocates its own
-/// memory.
+/// Whether the card writes the frames or reads them.
+enum class Direction : std::uint32_t { capture, playout };
+
+/// What waits for the card in a `StreamRing`.
+enum class StreamWait : std::uint32_t {
+    /// The GPU if it passes a trial when the ring is created, and otherwise the host. The host also
+    /// waits for captures into the VRAM of an AMD GPU other than gfx90a and gfx94x.
+    automatic,
+    /// A small GPU kernel that libp2p queues before your kernels.
+    gpu,
+    /// The thread that calls `next()`.
+    host,
+    /// Your own persistent kernel, through `<p2p/stream_device.h>`.
+    persistent,
+};
+
+/// Where a ring puts its slots and its marker.
+enum class StreamMemory : std::uint32_t {
+    /// In the GPU's VRAM. With the software peer, this is system RAM.
+    vram,
+    /// In system RAM.
+    host,
+    /// In the VRAM of an NVIDIA GPU, into which the software peer copies each frame with the GPU's
+    /// copy engine. The marker is in system RAM. It needs a `StreamRing` on CUDA.
+    mirrored,
+};
+
+/// The options for creating any ring. `frame_size`, `slots`, `memory` and `start` apply only to one
+/// that allocates its own memory.
 struct RingOptions {
     /// The size of each slot in bytes. It must not be 0.
     std::uint64_t frame_size = 0;
     /// The number of slots, from 1 to `Ring::max_slots`.
     std::uint32_t slots = 4;
+    /// Whether the card writes the frames or reads them. A `PlayoutRing` always plays out.
+    Direction direction = Direction::capture;
+    /// For a `StreamRing`: how long the stream waits for one frame before the ring fails. It is
+    /// from 1 ms to 24 hours.
+    std::chrono::nanoseconds timeout = std::chrono::seconds(10);
+    /// For a `StreamRing`: what waits for the card.
+    StreamWait wait = StreamWait::automatic;
+    /// Where the slots and the marker are.
+    StreamMemory memory = StreamMemory::vram;
+    /// For a `StreamRing`: how many frames `next()` may run ahead of the card, from 1 to 4096.
+    std::uint32_t ahead = 16;
     /// The marker's initial value.
     std::uint64_t start = 0;
-
-    /// Whether the card respects the host's index.
+    /// Whether the card respects the host's index. For a `StreamRing`, it must.
     Flow flow = Flow::credits;
     /// How many frames a free-running card may have begun beyond those that its marker counts. It
     /// must be at least 1, and less than the number of slots.
     std::uint32_t in_flight = 1;
-    /// How the ring waits for the card.
+    /// How the host waits for the card.
     WaitPolicy policy = WaitPolicy::adaptive;
     /// A register to which the host writes its index. It must be 4-byte aligned, and in a mappable
     /// range of the card's BAR. Without it, the index is in system RAM.
@@ -60,8 +110,12 @@ struct Slot {
     std::span<std::byte> data = {};
 };
 
-/// The common base of `FrameRing`, `PlayoutRing` and `StreamRing`. Only one thread at a time may
-/// call `next()`. Any thread may call the other functions.
+/// The common base of `FrameRing`, `PlayoutRing` and `StreamRing`. Any thread may call any
+/// function except `reset()`.
+///
+/// A wait ends early when its timeout passes, when its `stop` token is stopped, after `cancel()`,
+/// and when the card has been stopped before it sent the frame. Only the last two affect later
+/// waits. After a failure, every wait throws the error until `reset()`.
 ///
 /// Start the card through `start()`, which makes sure that it stops before the memory is freed. A
 /// ring that has no stop function watches the card when it closes, for 0.1 to 5 s, and has gpup2p
@@ -111,7 +165,7 @@ public:
     ///     function failed, or with another code if the ring is revoked.
     void reset() const;
 
-    /// Returns whether `cancel()` has been called.
+    /// Returns whether `cancel()` has been called, and the ring has not failed.
     [[nodiscard]] bool cancelled() const;
 
     /// Returns a file descriptor that polls as readable whenever `next()` would not block. It
@@ -128,44 +182,56 @@ public:
     Ring& operator=(const Ring&) = delete;
 
 protected:
-    explicit Ring(std::shared_ptr<detail::RingState> state) : state_(std::move(state)) {}
+    friend detail::RingCore;
+    explicit Ring(std::shared_ptr<detail::RingCore> core) : core_(std::move(core)) {}
     Ring(Ring&&) noexcept = default;
     Ring& operator=(Ring&&) noexcept = default;
     ~Ring() = default;
 
-    std::shared_ptr<detail::RingState> state_;
+    std::shared_ptr<detail::RingCore> core_;
 };
 
-/// A captured frame. Destroying it returns its slot to the card. Frames may be destroyed on any
-/// thread and in any order. The memory that a ring allocated is released only after the ring and
-/// all of its frames have been destroyed.
-class P2P_API Frame {
+/// The common base of `Frame` and `StreamFrame`. Frames may be destroyed on any thread and in any
+/// order. The memory that a ring allocated is released only after the ring and all of its frames
+/// have been destroyed.
+class P2P_API HeldFrame {
 public:
-    /// A `Frame` can be moved but not copied. Assigning to one releases the frame that it held.
-    Frame(Frame&&) noexcept = default;
-    Frame& operator=(Frame&& other) noexcept;
-    Frame(const Frame&) = delete;
-    Frame& operator=(const Frame&) = delete;
-    ~Frame();
-
     /// Returns the frame's position in the stream, counted from 0.
-    [[nodiscard]] std::uint64_t number() const { return number_; }
+    [[nodiscard]] std::uint64_t number() const { return info_.number; }
 
     /// Returns the index of the slot that contains the frame.
-    [[nodiscard]] std::uint32_t slot() const;
+    [[nodiscard]] std::uint32_t slot() const { return info_.slot; }
 
+    /// A frame can be moved but not copied. Assigning to one releases the frame that it held.
+    HeldFrame(const HeldFrame&) = delete;
+    HeldFrame& operator=(const HeldFrame&) = delete;
+
+protected:
+    HeldFrame(detail::RingCore& ring, const detail::FrameInfo& info);
+    HeldFrame(HeldFrame&&) noexcept = default;
+    HeldFrame& operator=(HeldFrame&& other) noexcept;
+    ~HeldFrame();
+
+    std::shared_ptr<detail::RingCore> ring_;
+    detail::FrameInfo info_;
+    int exceptions_ = std::uncaught_exceptions();
+};
+
+/// A captured frame. Destroying it returns its slot to the card.
+class P2P_API Frame : public HeldFrame {
+public:
     /// Returns the CPU's mapping of the slot. If it is VRAM, read it with `copy_from_mapping()`.
-    [[nodiscard]] std::span<std::byte> data() const;
+    [[nodiscard]] std::span<std::byte> data() const { return info_.bytes(); }
 
     /// Returns the time at which the host first saw the marker count this frame.
-    [[nodiscard]] std::chrono::steady_clock::time_point time() const { return time_; }
+    [[nodiscard]] std::chrono::steady_clock::time_point time() const { return info_.time; }
 
     /// Reads the frame's record, which is all zeros if the card writes none.
     /// @throws Error with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
     [[nodiscard]] p2p_record record() const;
 
     /// Returns how many frames were lost between the previous frame and this one.
-    [[nodiscard]] std::uint64_t dropped_before() const { return dropped_before_; }
+    [[nodiscard]] std::uint64_t dropped_before() const { return info_.dropped_before; }
 
     /// Returns whether the card may have begun to reuse the slot. Call it after your last use of
     /// the data.
@@ -173,13 +239,8 @@ public:
     [[nodiscard]] bool overwritten() const;
 
 private:
-    friend detail::CaptureState;
-    Frame() = default;
-
-    std::shared_ptr<detail::CaptureState> ring_;
-    std::uint64_t number_ = 0;
-    std::uint64_t dropped_before_ = 0;
-    std::chrono::steady_clock::time_point time_;
+    friend class FrameRing;
+    Frame(detail::RingCore& ring, const detail::FrameInfo& info) : HeldFrame(ring, info) {}
 };
 
 /// The result of `FrameRing::counts()`.
@@ -196,9 +257,12 @@ struct CaptureCounts {
 /// the frames that the application has released.
 class P2P_API FrameRing : public Ring {
 public:
-    /// Creates a ring with its slots and marker in the VRAM of `gpu`.
+    /// Creates a ring with its slots and marker in the VRAM of the nearest GPU, or in system RAM.
     /// @throws Error with `bad_argument` or `bad_range` if an option is not valid, or for the same
     ///     reasons as `Pin::vram()`.
+    FrameRing(const Peer& peer, const RingOptions& options);
+
+    /// Does the same with the VRAM of `gpu`.
     FrameRing(const Peer& peer, const Gpu& gpu, const RingOptions& options);
 
     /// Creates a ring from the application's own buffers. `marker` should be on the same GPU as the
@@ -212,16 +276,14 @@ public:
 
     /// Waits for the next frame. If a free-running card has overtaken that frame, it returns the
     /// newest one instead.
-    /// @return The frame, or an empty value after a timeout or `cancel()`.
+    /// @return The frame, or an empty value if the wait [ends early](@ref Ring).
     /// @throws Error if the ring is revoked, or with `bad_marker` if the card has exceeded its
     ///     credit.
-    [[nodiscard]] std::optional<Frame> next(std::chrono::nanoseconds timeout = forever);
+    [[nodiscard]] std::optional<Frame> next(std::chrono::nanoseconds timeout = forever,
+                                            const std::stop_token& stop = {});
 
     /// Returns how many frames have been delivered, dropped and overwritten so far.
     [[nodiscard]] CaptureCounts counts() const;
-
-private:
-    P2P_LOCAL explicit FrameRing(std::shared_ptr<detail::RingState> state);
 };
 
 /// A slot for the application to fill, from `PlayoutRing::next()`.
@@ -238,9 +300,12 @@ struct BlankFrame {
 /// marker counts the frames that the card has read.
 class P2P_API PlayoutRing : public Ring {
 public:
-    /// Creates a ring with its slots and marker in the VRAM of `gpu`.
+    /// Creates a ring with its slots and marker in the VRAM of the nearest GPU, or in system RAM.
     /// @throws Error with `bad_argument` or `bad_range` if an option is not valid, or for the same
     ///     reasons as `Pin::vram()`.
+    PlayoutRing(const Peer& peer, const RingOptions& options);
+
+    /// Does the same with the VRAM of `gpu`.
     PlayoutRing(const Peer& peer, const Gpu& gpu, const RingOptions& options);
 
     /// Creates a ring from the application's own buffers. `marker` should be on the same GPU as the
@@ -253,10 +318,11 @@ public:
     static PlayoutRing host(const Peer& peer, const RingOptions& options);
 
     /// Waits for the next free slot. You may take several slots before you submit the first.
-    /// @return The slot, or an empty value after a timeout or `cancel()`.
+    /// @return The slot, or an empty value if the wait [ends early](@ref Ring).
     /// @throws Error if the ring is revoked, or with `bad_marker` if the card has exceeded its
     ///     credit.
-    [[nodiscard]] std::optional<BlankFrame> next(std::chrono::nanoseconds timeout = forever);
+    [[nodiscard]] std::optional<BlankFrame> next(std::chrono::nanoseconds timeout = forever,
+                                                 const std::stop_token& stop = {});
 
     /// Gives a filled frame to the card. Frames must be submitted in the order in which `next()`
     /// returned them.
@@ -265,16 +331,13 @@ public:
     ///     another code if the ring is revoked.
     bool submit(const BlankFrame& frame);
 
-    /// Waits until the card has read every submitted frame, the timeout passes, or the ring is
-    /// cancelled.
+    /// Waits until the card has read every submitted frame, or the wait [ends early](@ref Ring).
     /// @throws Error if the ring is revoked.
-    [[nodiscard]] WaitStatus drain(std::chrono::nanoseconds timeout = forever);
+    [[nodiscard]] WaitStatus drain(std::chrono::nanoseconds timeout = forever,
+                                   const std::stop_token& stop = {});
 
     /// Returns how many frames a free-running card began to read before they were submitted.
     [[nodiscard]] std::uint64_t underruns() const;
-
-private:
-    P2P_LOCAL explicit PlayoutRing(std::shared_ptr<detail::RingState> state);
 };
 
 } // namespace p2p

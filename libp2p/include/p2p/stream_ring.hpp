@@ -16,10 +16,6 @@ struct p2p_stream_state;
 
 namespace p2p {
 
-namespace detail {
-class StreamState;
-} // namespace detail
-
 /// A GPU runtime.
 enum class GpuApi : std::uint32_t { hip, cuda, opencl };
 
@@ -40,100 +36,33 @@ struct GpuStream {
     void* handle;
 };
 
-/// Whether the card writes the frames or reads them.
-enum class Direction : std::uint32_t { capture, playout };
-
-/// What waits for the card in a `StreamRing`.
-enum class StreamWait : std::uint32_t {
-    /// The GPU if it passes a trial when the ring is created, and otherwise the host. The host also
-    /// waits for captures into the VRAM of an AMD GPU other than gfx90a and gfx94x.
-    automatic,
-    /// A small GPU kernel that libp2p queues before your kernels.
-    gpu,
-    /// The thread that calls `next()`.
-    host,
-    /// Your own persistent kernel, through `<p2p/stream_device.h>`.
-    persistent,
-};
-
-/// Where a `StreamRing` puts its slots and its marker.
-enum class StreamMemory : std::uint32_t {
-    /// In the GPU's VRAM. With the software peer, this is system RAM.
-    vram,
-    /// In system RAM.
-    host,
-    /// In the VRAM of an NVIDIA GPU, into which the software peer copies each frame with the GPU's
-    /// copy engine. The marker is in system RAM. It needs CUDA and the software peer.
-    mirrored,
-};
-
-/// The options for creating a `StreamRing`.
-struct StreamOptions {
-    /// The size of each slot in bytes. It must not be 0.
-    std::uint64_t frame_size = 0;
-    /// The number of slots, from 1 to `Ring::max_slots`.
-    std::uint32_t slots = 4;
-    /// Whether the card writes the frames or reads them.
-    Direction direction = Direction::capture;
-    /// How long the stream waits for one frame before the ring fails. It is from 1 ms to 24 hours.
-    std::chrono::nanoseconds timeout = std::chrono::seconds(10);
-    /// What waits for the card.
-    StreamWait wait = StreamWait::automatic;
-    /// Where the slots and the marker are.
-    StreamMemory memory = StreamMemory::vram;
-    /// How many frames `next()` may run ahead of the card, from 1 to 4096.
-    std::uint32_t ahead = 16;
-    /// How the host waits for the card, if it does.
-    WaitPolicy policy = WaitPolicy::adaptive;
-    /// The marker's initial value.
-    std::uint64_t start = 0;
-    /// See `RingOptions::credit_register`.
-    std::optional<BusAddress> credit_register = {};
-};
+/// The options for creating a `StreamRing`, which are those of every ring.
+using StreamOptions = RingOptions;
 
 /// A frame for which GPU work can be queued now, although it may not have arrived yet. Destroying
 /// it queues the return of its slot to the card, after that work. Frames may be destroyed in any
 /// order. If an exception destroys a playout frame, the ring is cancelled instead.
-class P2P_API StreamFrame {
+class P2P_API StreamFrame : public HeldFrame {
 public:
-    /// A `StreamFrame` can be moved but not copied. Assigning to one releases the frame it held.
-    StreamFrame(StreamFrame&&) noexcept = default;
-    StreamFrame& operator=(StreamFrame&& other) noexcept;
-    StreamFrame(const StreamFrame&) = delete;
-    StreamFrame& operator=(const StreamFrame&) = delete;
-    ~StreamFrame();
-
-    /// Returns the frame's position in the stream, counted from 0.
-    [[nodiscard]] std::uint64_t number() const { return number_; }
-
-    /// Returns the index of the frame's slot.
-    [[nodiscard]] std::uint32_t slot() const { return slot_; }
-
     /// Returns the slot's device pointer, for HIP and CUDA.
     template <typename T = void>
     [[nodiscard]] T* data() const {
-        return static_cast<T*>(handle_);
+        return static_cast<T*>(info_.data);
     }
 
     /// Returns the slot's `cl_mem`, for OpenCL.
-    [[nodiscard]] _cl_mem* mem() const { return static_cast<_cl_mem*>(handle_); }
+    [[nodiscard]] _cl_mem* mem() const { return static_cast<_cl_mem*>(info_.data); }
 
     /// Waits on the host until the frame has arrived, and returns its record. A GPU kernel gets the
     /// record from `p2p_stream_record()`, for which the host need not wait.
-    /// @return The record, or an empty value after a timeout or `cancel()`.
+    /// @return The record, or an empty value if the wait [ends early](@ref Ring).
     /// @throws Error if the ring has failed or has no records.
-    [[nodiscard]] std::optional<p2p_record>
-    record(std::chrono::nanoseconds timeout = forever) const;
+    [[nodiscard]] std::optional<p2p_record> record(std::chrono::nanoseconds timeout = forever,
+                                                   const std::stop_token& stop = {}) const;
 
 private:
-    friend detail::StreamState;
-    StreamFrame() = default;
-
-    std::shared_ptr<detail::StreamState> ring_;
-    void* handle_ = nullptr;
-    std::uint64_t number_ = 0;
-    std::uint32_t slot_ = 0;
-    int exceptions_ = 0;
+    friend class StreamRing;
+    StreamFrame(detail::RingCore& ring, const detail::FrameInfo& info) : HeldFrame(ring, info) {}
 };
 
 /// A ring whose slots belong to a GPU stream. For each frame, the stream waits for the card, runs
@@ -141,36 +70,40 @@ private:
 /// card sees an ordinary ring with `Flow::credits`.
 ///
 /// A timeout of the stream, a revocation or a wrong marker makes the ring fail. No slot is given to
-/// the card after that, and every wait throws the error until `reset()`. Stopping the card through
-/// its guard cancels the waits for frames that have not arrived.
+/// the card after that, and every wait throws the error until `reset()`. Stopping the card ends
+/// only the waits for frames that have not arrived.
 ///
-/// The stream must outlive the ring. Destroying the ring ends the queued waits, waits for the
-/// stream, stops the card, and then frees the memory.
+/// The stream must outlive the ring. Destroying the ring stops the card, ends the queued waits,
+/// waits for the stream, and then frees the memory.
 class P2P_API StreamRing : public Ring {
 public:
     /// Creates a ring on the GPU of `stream`, and waits for the work that the stream already has.
     /// @throws Error with `bad_argument` or `bad_range` if an option is not valid, with
     ///     `unsupported` if the GPU cannot wait as `options.wait` demands, with `runtime_failed`,
     ///     or for the same reasons as `Pin::vram()`.
-    StreamRing(const Peer& peer, GpuStream stream, const StreamOptions& options);
+    StreamRing(const Peer& peer, GpuStream stream, const RingOptions& options);
 
     /// Queues the wait for the next frame or, in playout, for the next free slot. Queue your work
     /// for it on the stream before you destroy the frame. The call blocks while the host is `ahead`
     /// frames ahead of the card or, if the host waits, until the frame is there.
-    /// @return The frame, or an empty value after a timeout or `cancel()`.
+    /// @return The frame, or an empty value if the wait [ends early](@ref Ring).
     /// @throws Error if the ring has failed, or with `bad_argument` if every slot is held.
-    [[nodiscard]] std::optional<StreamFrame> next(std::chrono::nanoseconds timeout = forever);
+    [[nodiscard]] std::optional<StreamFrame> next(std::chrono::nanoseconds timeout = forever,
+                                                  const std::stop_token& stop = {});
 
     /// Call this before each launch of a HIP or CUDA graph that has captured `frames` frames, which
     /// must be a multiple of the number of slots. It blocks as `next()` does.
-    /// @return False after a timeout or `cancel()`. Do not launch the graph then.
+    /// @return False if the wait [ends early](@ref Ring). Do not launch the graph then.
     /// @throws Error if the ring has failed.
-    [[nodiscard]] bool replay(std::uint32_t frames, std::chrono::nanoseconds timeout = forever);
+    [[nodiscard]] bool replay(std::uint32_t frames, std::chrono::nanoseconds timeout = forever,
+                              const std::stop_token& stop = {});
 
     /// Waits until the GPU has finished every frame that has been released and, in playout, until
     /// the card has read them.
+    /// @return `cancelled` if the card was stopped before it had finished them all. The GPU has
+    ///     then finished the others.
     /// @throws Error if the ring has failed.
-    WaitStatus drain(std::chrono::nanoseconds timeout = forever);
+    WaitStatus drain(std::chrono::nanoseconds timeout = forever, const std::stop_token& stop = {});
 
     /// Returns how many frames the GPU has finished. After a failure, these are the good ones.
     [[nodiscard]] std::uint64_t completed() const;

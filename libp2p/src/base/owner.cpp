@@ -70,9 +70,12 @@ bool Owner::is_this_process() const {
 
 bool is_in_lineage(pid_t pid) {
     const std::scoped_lock lock(presence().mutex);
-    return pid == 0 ? fork_depth() != 0 : pid == ::getpid() || presence().lineage.contains(pid);
+    return pid == 0 ? depth != 0 : pid == ::getpid() || presence().lineage.contains(pid);
 }
 
-unsigned fork_depth() { return depth.load(std::memory_order_relaxed); }
+unsigned fork_depth() {
+    presence(); // installs the handlers that count
+    return depth.load(std::memory_order_relaxed);
+}
 
 } // namespace p2p::detail

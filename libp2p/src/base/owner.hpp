@@ -22,7 +22,7 @@ private:
 };
 
 /// Returns a number that differs between a parent and its forked child. Unlike getpid(), it makes
-/// no system call. It is valid while an Owner exists.
+/// no system call.
 unsigned fork_depth();
 
 /// Returns whether `pid` is this process, or one whose memory it has inherited through fork().

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "c/call.hpp"
 
-#include "marker/interruption.hpp"
+#include <p2p/internal/interruptible.hpp>
 
 #include <array>
 #include <cstdio>
@@ -26,7 +26,7 @@ p2p_status fail() noexcept {
     try {
         throw;
     } catch (const Error& error) {
-        if (error.reason() == Reason::interrupted && Interruptible::is_active())
+        if (error.reason() == Reason::interrupted && Interruptible::current() != nullptr)
             return P2P_INTERRUPTED;
         keep(error.reason(), error.what());
     } catch (const std::bad_alloc&) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "c/call.hpp"
-#include "marker/interruption.hpp"
+
+#include <p2p/internal/interruptible.hpp>
 
 using namespace p2p;
 using namespace p2p::detail::c;

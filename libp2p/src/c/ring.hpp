@@ -2,65 +2,34 @@
 #pragma once
 
 #include "c/call.hpp"
-#include "marker/interruption.hpp"
 
-#include <p2p/stream_ring.hpp>
+#include <p2p/internal/interruptible.hpp>
+#include <p2p/internal/ring_core.hpp>
 
 struct p2p_ring {
-    p2p_ring() = default;
-    p2p_ring(const p2p_ring&) = delete;
-    p2p_ring& operator=(const p2p_ring&) = delete;
-    /// The stop function may still use the ring, and frames that were not put must not be played.
-    ~p2p_ring() {
-        guard.reset();
-        if (stream && !queued.empty())
-            stream->cancel();
-    }
+    /// Closes the core while the handle is whole, because the stop function may use that.
+    ~p2p_ring() { core->close(); }
 
-    [[nodiscard]] const p2p::Ring& ring() const {
-        if (stream)
-            return *stream;
-        return capture ? static_cast<const p2p::Ring&>(*capture) : *playout;
-    }
-
-    // Exactly one of the three is set.
-    std::unique_ptr<p2p::FrameRing> capture;
-    std::unique_ptr<p2p::PlayoutRing> playout;
-    std::unique_ptr<p2p::StreamRing> stream;
-    std::uint64_t frame_size = 0;
-    bool interruptible = false;
-
-    mutable std::mutex mutex; // guards what follows
-    /// This is filled on first use, because a ring whose addresses nobody knows closes at once.
-    mutable std::vector<std::uint64_t> addresses;
-    std::vector<p2p::Frame> held;
-    /// The frames of a stream ring. A wait for a record shares one, so that it need not lock.
-    std::vector<std::shared_ptr<p2p::StreamFrame>> queued;
-    std::optional<p2p::StopGuard> guard;
+    const p2p::detail::RingCore::Handle core;
+    const bool interruptible;
+    std::vector<std::uint64_t> addresses;
+    std::optional<p2p::StopGuard> guard = {};
 };
 
 namespace p2p::detail::c {
 
-struct RingRequest {
-    RingOptions options;
-    std::uint32_t flags;
-    /// The handle, which has no ring yet.
-    std::unique_ptr<p2p_ring> handle;
-};
+/// Validates the options, and converts them.
+RingOptions options_of(const p2p_ring_options* given);
+/// Returns a new handle. `given` must be valid.
+p2p_ring* handle_of(RingCore::Handle core, const p2p_ring_options* given);
 
-/// Validates the options.
-RingRequest request_of(const p2p_ring_options* options);
-
-/// Runs a body that waits on a ring.
+/// Runs a body that waits on a ring. It takes a Patience, and returns a WaitStatus.
 template <typename Body, typename... Pointers>
-p2p_status waiting_call(Body body, const p2p_ring* ring, const Pointers*... pointers) {
+p2p_status waiting_call(Body body, std::uint64_t timeout, const p2p_ring* ring,
+                        const Pointers*... pointers) {
     const Interruptible signals(ring != nullptr && ring->interruptible);
-    return cancellable_call(body, ring, pointers...);
-}
-
-/// Returns the status of a wait that gave no result.
-inline p2p_status why_empty(const p2p_ring& ring) {
-    return ring.ring().cancelled() ? P2P_CANCELLED : P2P_TIMED_OUT;
+    Patience patience(duration(timeout));
+    return cancellable_call([&] { return status_of(body(patience)); }, ring, pointers...);
 }
 
 } // namespace p2p::detail::c

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "card/player.hpp"
-
+// The software peer's card, which plays a ring on a thread of its own.
 #include "base/text.hpp"
+#include "base/worker.hpp"
+#include "card/own_card.hpp"
 #include "link/software/bus.hpp"
 
 #include <p2p/record.h>
@@ -12,9 +13,10 @@
 #include <algorithm>
 #include <cstring>
 
-namespace p2p::detail::software {
+namespace p2p::detail {
 
 using namespace std::chrono_literals;
+using software::Bus;
 
 namespace {
 
@@ -60,17 +62,40 @@ std::size_t fill_from_file(std::span<std::byte> bytes, const Fd& file, std::uint
     return done;
 }
 
-} // namespace
+class Player final : public Card {
+public:
+    explicit Player(RingLayout layout);
 
-bool Player::is_requested() {
-    return !setting(file_variable).empty() || !setting(rate_variable).empty();
-}
+    void start(const RingLayout& layout, Failure fail) override;
+    Halt stop() override {
+        worker_.reset();
+        return Halt::idle;
+    }
 
-Player::Player(Setup setup) : setup_(std::move(setup)) {
-    if (const double rate = frames_per_second(setup_.free_running); rate != 0)
+private:
+    using Clock = Worker::Clock;
+
+    Clock::duration step();
+    [[nodiscard]] bool has_credit() const;
+    void capture() const;
+
+    const RingLayout ring_;
+    const bool playout_ = ring_.direction == Direction::playout;
+    Fd file_;
+    std::uint64_t file_size_ = 0;
+    Clock::duration period_ = {};
+
+    std::uint64_t next_ = 0;
+    Clock::time_point due_;
+    Clock::time_point last_frame_;
+    std::optional<Worker> worker_;
+};
+
+Player::Player(RingLayout layout) : ring_(std::move(layout)) {
+    if (const double rate = frames_per_second(ring_.flow == Flow::free_running); rate != 0)
         period_ = std::chrono::duration_cast<Clock::duration>(1s / rate);
     const std::string path = setting(file_variable);
-    if (path.empty() || setup_.playout)
+    if (path.empty() || playout_)
         return;
     const std::string subject = std::string(file_variable) + " is " + quote(path) + ", which ";
     const char* const fix = "name a file of raw frames, or unset the variable for a test pattern";
@@ -86,11 +111,14 @@ Player::Player(Setup setup) : setup_(std::move(setup)) {
     file_size_ = std::uint64_t(status.st_size);
 }
 
-void Player::begin(std::uint64_t first) {
-    if (worker_ || Bus::instance().cards != 0)
+void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
+    if (Bus::instance().cards != 0) // the program plays the card itself
         return;
-    next_ = first;
     last_frame_ = due_ = Clock::now();
+    // After a reset the marker is back at its start, and after a mere stop the frames go on.
+    const std::uint32_t done = Bus::instance().load(ring_.marker) - ring_.start;
+    if (done != static_cast<std::uint32_t>(next_))
+        next_ = done;
     worker_.emplace("gpup2p-card", [this] {
         try {
             return step();
@@ -101,49 +129,55 @@ void Player::begin(std::uint64_t first) {
 }
 
 bool Player::has_credit() const {
-    const auto count = static_cast<std::uint32_t>(setup_.start + next_);
-    const std::uint32_t credit = Bus::instance().load(setup_.credit);
-    return (setup_.playout ? credit - count - 1 : count - credit) < setup_.slots.size();
+    const auto count = static_cast<std::uint32_t>(ring_.start + next_);
+    const std::uint32_t credit = Bus::instance().load(ring_.credit);
+    return (playout_ ? credit - count - 1 : count - credit) < ring_.slots.size();
 }
 
 Player::Clock::duration Player::step() {
     const Clock::time_point now = Clock::now();
     if (now < due_)
         return due_ - now;
-    if (!setup_.free_running && !has_credit()) {
+    if (ring_.flow == Flow::credits && !has_credit()) {
         // Nothing announces new credit, so poll, and less often the longer it takes.
         const Clock::duration idle = now - last_frame_;
         return idle < 50us ? 0us : std::min<Clock::duration>(idle / 8, 2ms);
     }
-    if (!setup_.playout)
+    if (!playout_)
         capture();
-    Bus::instance().signal(setup_.marker, static_cast<std::uint32_t>(setup_.start + ++next_));
+    Bus::instance().signal(ring_.marker, static_cast<std::uint32_t>(ring_.start + ++next_));
     due_ = std::max(due_ + period_, now);
     last_frame_ = Clock::now();
     return 0us;
 }
 
 void Player::capture() const {
-    const std::uint64_t size = setup_.frame_size;
-    const std::size_t slot = next_ % setup_.slots.size();
+    const std::uint64_t size = ring_.frame_size;
+    const std::size_t slot = next_ % ring_.slots.size();
     std::uint64_t length = size;
     bool damaged = false;
-    Bus::instance().write({setup_.slots[slot], size}, [&](std::span<std::byte> bytes) {
+    Bus::instance().write({ring_.slots[slot], size}, [&](std::span<std::byte> bytes) {
         if (!file_)
             return fill_with_pattern(bytes, next_);
         const std::uint64_t offset = next_ * size % round_up(file_size_, size);
         length = fill_from_file(bytes, file_, offset);
         damaged = length < std::min(size, file_size_ - offset);
     });
-    if (setup_.slots.size() > P2P_RECORD_SLOTS)
+    if (!ring_.records)
         return;
     const p2p_record record = {.sequence = next_,
                                .timestamp = std::uint64_t(Clock::now().time_since_epoch() / 1ns),
                                .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),
                                .flags = damaged ? P2P_RECORD_ERROR : 0};
     Bus::instance().write(
-        {setup_.marker + P2P_RECORD_OFFSET + slot * sizeof record, sizeof record},
+        {*ring_.records + slot * sizeof record, sizeof record},
         [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), &record, sizeof record); });
 }
 
-} // namespace p2p::detail::software
+} // namespace
+
+std::unique_ptr<Card> own_card_of(const Peer& peer, const RingLayout& layout) {
+    return is_software(peer) && layout.placement ? std::make_unique<Player>(layout) : nullptr;
+}
+
+} // namespace p2p::detail

@@ -56,11 +56,6 @@ void Stopper::run_quietly() noexcept {
     }
 }
 
-bool Stopper::has_run() {
-    const std::scoped_lock lock(mutex_);
-    return !function_;
-}
-
 StopGuard::StopGuard(std::shared_ptr<Stopper> stopper) : stopper_(std::move(stopper)) {}
 
 StopGuard::StopGuard(const std::vector<std::reference_wrapper<const Pin>>& pins,

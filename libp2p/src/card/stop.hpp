@@ -28,7 +28,6 @@ public:
     /// result, or passes on its exception.
     bool run();
     void run_quietly() noexcept;
-    [[nodiscard]] bool has_run();
 
 private:
     Owner owner_;

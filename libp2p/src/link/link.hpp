@@ -84,6 +84,8 @@ public:
     /// page. If the page contains anything else there, the marker's value cannot be trusted.
     std::uint64_t canary = 0;
     std::atomic<bool> stop_card_on_release = false;
+    /// Whether the memory has been exported, so that others may still read it after its release.
+    std::atomic<bool> exported = false;
     /// The card may go on reading the pin after its release. See GPUP2P_RELEASE_LINGER.
     std::atomic<bool> linger = false;
     std::optional<OwnBuffer> buffer;
@@ -153,10 +155,6 @@ struct Access {
 };
 
 inline bool is_software(const Peer& peer) { return !PciAddress::parse(peer.name()); }
-
-/// These pin VRAM, and apply whichever retries and fallbacks this machine needs. See vram.cpp.
-Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request);
-Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request);
 
 /// Returns the error to throw for a pin that was revoked for `reason`.
 Error revoked_error(Reason reason);

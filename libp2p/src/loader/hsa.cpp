@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "loader/hsa.hpp"
 
+#include "loader/library.hpp"
 #include "system/pci.hpp"
 
 #include <p2p/internal/gpu_drivers.hpp>
 
-#include <dlfcn.h>
-
+#include <array>
 #include <atomic>
 
 namespace p2p::detail::hsa {
@@ -15,38 +15,34 @@ namespace {
 
 constexpr const char* library = "libhsa-runtime64.so.1";
 
-enum class PointerType : std::uint32_t {
-    unknown,
-    allocated,
-    locked,
-    graphics,
-    ipc,
-    reserved,
-    vmem
-};
+Calls bind_all() {
+    // ROCm's OpenCL loads the runtime with local scope, so RTLD_DEFAULT would not find it.
+    void* const runtime = find_loaded({library});
+    if (runtime == nullptr)
+        throw Error(Reason::no_rocm, "this process has not loaded ROCm",
+                    "pass a pointer from hipMalloc() or from an HSA memory pool");
+    Calls table;
+#define BIND(member, name, ...) bind(table.member, runtime, #name, table.status_name.pointer);
+    P2P_HSA_FUNCTIONS(BIND)
+    return table;
+}
 
-/// The members of hsa_amd_pointer_info_t up to and including `agentOwner`.
-struct PointerInfo {
-    std::uint32_t size = sizeof(PointerInfo);
-    PointerType type = PointerType::unknown;
-    std::uintptr_t agent_base = 0;
-    std::uintptr_t host_base = 0;
-    std::size_t length = 0;
-    void* user_data = nullptr;
-    Handle owner = 0;
-};
+int collect(Handle handle, void* into) {
+    static_cast<std::vector<Handle>*>(into)->push_back(handle);
+    return 0;
+}
 
 std::uint32_t agent_word(Handle agent, AgentInfo name) {
     std::uint32_t word = 0;
-    call("hsa_agent_get_info", agent, name, &word);
+    calls().agent_info.attempt(agent, name, &word);
     return word;
 }
 
-bool is_gpu(Handle agent) { return agent != 0 && agent_word(agent, AgentInfo::device) == 1; }
+bool is_gpu(Handle agent) { return agent != 0 && agent_word(agent, AgentInfo::device) == device_gpu; }
 
 PointerInfo describe(const void* pointer) {
     PointerInfo info;
-    if (call("hsa_amd_pointer_info", pointer, &info, nullptr, nullptr, nullptr) != 0 ||
+    if (calls().pointer_info.attempt(pointer, &info, nullptr, nullptr, nullptr) != 0 ||
         info.type == PointerType::unknown)
         throw Error(Reason::unknown_gpu_address, "ROCm did not allocate this memory",
                     "pass a pointer from hipMalloc() or from an HSA memory pool");
@@ -68,34 +64,28 @@ void check_in_vram(const PointerInfo& info) {
 
 } // namespace
 
-void* symbol(const char* name) {
-    // ROCm's OpenCL loads the runtime with local scope, so RTLD_DEFAULT would not find it.
-    static std::atomic<void*> runtime = nullptr;
-    if (runtime == nullptr)
-        runtime = ::dlopen(library, RTLD_NOW | RTLD_NOLOAD);
-    if (runtime == nullptr)
-        throw Error(Reason::no_rocm, "this process has not loaded ROCm",
-                    "pass a pointer from hipMalloc() or from an HSA memory pool");
-    return ::dlsym(runtime, name);
+const Calls& calls() {
+    static const Calls table = bind_all();
+    return table;
 }
 
 void start() {
     static std::atomic<bool> started = false;
     if (started)
         return;
-    if (::dlopen(library, RTLD_NOW) == nullptr &&
-        ::dlopen((std::string("/opt/rocm/lib/") + library).c_str(), RTLD_NOW) == nullptr)
+    if (load_library({library, std::string("/opt/rocm/lib/") + library}) == nullptr)
         throw Error(Reason::no_rocm, std::string(library) + " was not found");
-    if (const int status = call("hsa_init"))
+    if (const int status = calls().initialise.attempt())
         throw Error(Reason::no_rocm, "ROCm did not start (status " + std::to_string(status) + ")",
                     "check that /dev/kfd exists here, also in a container, that you may open it, "
                     "and that rocminfo lists the GPU");
     started = true;
 }
 
-int collect(Handle handle, std::vector<Handle>* into) {
-    into->push_back(handle);
-    return 0;
+std::string name_of(Handle agent) {
+    std::array<char, 65> name = {};
+    calls().agent_info(agent, AgentInfo::name, name.data());
+    return name.data();
 }
 
 PciAddress address_of(Handle agent) {
@@ -110,12 +100,35 @@ PciAddress address_of(Handle agent) {
 
 std::vector<Handle> agents_at(const PciAddress& gpu) {
     std::vector<Handle> agents;
-    call("hsa_iterate_agents", collect, &agents);
+    calls().visit_agents.attempt(collect, &agents);
     std::erase_if(agents, [&](Handle agent) { return !is_gpu(agent) || address_of(agent) != gpu; });
     if (agents.empty())
         throw Error(Reason::no_gpu, "ROCm does not list the GPU " + to_string(gpu),
                     "check that rocminfo lists it, and that ROCR_VISIBLE_DEVICES allows it");
     return agents;
+}
+
+std::vector<Handle> pools_of(Handle agent, std::uint32_t flags) {
+    std::vector<Handle> pools;
+    calls().visit_pools.attempt(agent, collect, &pools);
+    std::erase_if(pools, [&](Handle pool) {
+        std::uint32_t segment = ~global_segment;
+        std::uint32_t found = 0;
+        calls().pool_info.attempt(pool, PoolInfo::segment, &segment);
+        calls().pool_info.attempt(pool, PoolInfo::flags, &found);
+        return segment != global_segment || (found & flags) == 0;
+    });
+    return pools;
+}
+
+std::shared_ptr<void> allocate(Handle pool, std::size_t size, std::uint32_t flags) {
+    void* pointer = nullptr;
+    if (calls().allocate.attempt(pool, size, flags, &pointer) != 0)
+        return nullptr;
+    return {pointer, [](void* made) {
+                const NoCancel no_cancel;
+                calls().free.attempt(made);
+            }};
 }
 
 Handle owner_of(const void* pointer) {
@@ -146,7 +159,7 @@ Exported::Exported(const void* pointer, std::uint64_t size)
     : source{.gpu_address = reinterpret_cast<std::uintptr_t>(pointer)} {
     int fd = -1;
     std::uint64_t offset = 0;
-    status = call("hsa_amd_portable_export_dmabuf", pointer, std::size_t(size), &fd, &offset);
+    status = calls().export_dmabuf.attempt(pointer, size, &fd, &offset);
     if (status == 0) {
         dmabuf = Fd(fd);
         source.dmabuf = fd;

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "marker/spin.hpp"
+
 #include <p2p/internal/fence.hpp>
 #include <p2p/mailbox.hpp>
 
@@ -24,21 +26,8 @@ std::uint32_t Mailbox::reply() const {
 
 WaitStatus Mailbox::wait(std::uint32_t value, std::chrono::nanoseconds timeout,
                          const std::stop_token& stop) const {
-    using Clock = std::chrono::steady_clock;
-    constexpr unsigned batch = 256;
-    for (const Clock::time_point start = Clock::now();;) {
-        // Read the clock before polling. Otherwise a thread that is descheduled between the two
-        // could time out although the reply has arrived.
-        const bool late = Clock::now() - start >= timeout;
-        for (unsigned i = 0; i < batch; ++i) {
-            if (reply() - value < 0x8000'0000U)
-                return WaitStatus::reached;
-        }
-        if (stop.stop_requested())
-            return WaitStatus::cancelled;
-        if (late)
-            return WaitStatus::timed_out;
-    }
+    return detail::spin(&box_->from_kernel, timeout, stop,
+                        [&](std::uint32_t& seen) { return (seen = reply()) - value < 1U << 31U; });
 }
 
 } // namespace p2p

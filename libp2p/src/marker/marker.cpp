@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "base/text.hpp"
 #include "marker/state.hpp"
+#include "memory/vram.hpp"
 
 #include <p2p/internal/fence.hpp>
+#include <p2p/rocm.hpp>
 
 #include <sys/eventfd.h>
 
@@ -14,6 +16,12 @@ namespace {
 
 PinRequest page_request(Route route) {
     return {.size = Marker::page_size, .options = {.route = route}, .marker = true};
+}
+
+void check_aligned(std::uint64_t address) {
+    if (address % Marker::page_size != 0)
+        throw Error(Reason::bad_range, "the marker's page is not aligned",
+                    "place it at a multiple of 4096 bytes");
 }
 
 } // namespace
@@ -57,10 +65,13 @@ Marker Marker::vram(const Peer& peer, const Gpu& gpu, std::uint64_t start, Route
 }
 
 Marker Marker::vram(const Peer& peer, const VramSource& page, std::uint64_t start, Route route) {
-    if ((page.offset | page.gpu_address) % page_size != 0)
-        throw Error(Reason::bad_range, "the marker's page is not aligned",
-                    "place it at a multiple of 4096 bytes");
+    check_aligned(page.offset | page.gpu_address);
     return {pin_vram(peer, page, page_request(route)), start};
+}
+
+Marker rocm::marker(const Peer& peer, void* page, std::uint64_t start, Route route) {
+    check_aligned(reinterpret_cast<std::uintptr_t>(page));
+    return Access::marker(pin_rocm(peer, page, page_request(route)), start);
 }
 
 Marker Marker::host(const Peer& peer, std::uint64_t start) {

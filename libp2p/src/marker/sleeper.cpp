@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "marker/sleeper.hpp"
 
-#include "marker/interruption.hpp"
+#include <p2p/internal/interruptible.hpp>
 
 #include <poll.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
+#include <array>
 
 namespace p2p::detail {
 
@@ -31,7 +32,16 @@ void note_lateness(Clock::duration late) {
         std::memory_order_relaxed);
 }
 
+thread_local const Interruptible* interruptible = nullptr;
+
 } // namespace
+
+Interruptible::Interruptible(bool wanted, int descriptor)
+    : fd(descriptor), previous_(std::exchange(interruptible, wanted ? this : nullptr)) {}
+
+Interruptible::~Interruptible() { interruptible = previous_; }
+
+const Interruptible* Interruptible::current() { return interruptible; }
 
 void Sleeper::Signal::operator()() const {
     const NoCancel no_cancel;
@@ -88,9 +98,11 @@ void Sleeper::sleep_until(Clock::time_point end) {
                                                  : 1s;
     const auto left = std::clamp<Clock::duration>(end - Clock::now(), 0ns, longest);
     const timespec timeout{left / 1s, left % 1s / 1ns};
-    pollfd entry{event_.get(), POLLIN, 0};
-    const int ready = ::ppoll(&entry, 1, &timeout, nullptr);
-    Interruptible::check(ready);
+    std::array entries = {pollfd{event_.get(), POLLIN},
+                          pollfd{interruptible != nullptr ? interruptible->fd : -1, POLLIN}};
+    const int ready = ::ppoll(entries.data(), entries.size(), &timeout, nullptr);
+    if (interruptible != nullptr && (ready < 0 ? errno == EINTR : entries[1].revents != 0))
+        throw Error(Reason::interrupted, "a signal interrupted the wait");
     if (ready == 0 && left > 0ns && left < longest)
         note_lateness(Clock::now() - end);
     if (ready > 0) {

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Implements the three wait policies: spin, interrupt and adaptive.
-#include "marker/interruption.hpp"
 #include "marker/sleeper.hpp"
+#include "marker/spin.hpp"
+
+#include <p2p/internal/interruptible.hpp>
 
 #include <algorithm>
 
@@ -22,14 +24,6 @@ constexpr Clock::duration longest_sleep = 20ms;
 /// An interrupt wait on one marker first blocks in a single ioctl for up to this long, which is
 /// enough for a fast source. Only then does it set up an eventfd sleep, which can be cancelled.
 constexpr Clock::duration first_block = 5ms;
-/// A spinning wait loads the word this many times between checks of the canary, the clock and the
-/// stop token.
-constexpr unsigned spin_batch = 256;
-
-Clock::time_point deadline_after(std::chrono::nanoseconds timeout, Clock::time_point now) {
-    return timeout < Clock::time_point::max() - now ? now + std::max(timeout, 0ns)
-                                                    : Clock::time_point::max();
-}
 
 /// The state of one call to wait_any().
 class Wait {
@@ -51,7 +45,7 @@ public:
             if (options_.policy == WaitPolicy::adaptive && now >= start + first_spin)
                 follow_forecasts(start, now, deadline);
             else if (options_.policy == WaitPolicy::interrupt && now == start &&
-                     goals_.size() == 1 && !Interruptible::is_active())
+                     goals_.size() == 1 && Interruptible::current() == nullptr)
                 block_on(goals_.front(), std::min(first_block, deadline - now));
             else if (options_.policy == WaitPolicy::interrupt)
                 sleep_until(deadline);
@@ -144,34 +138,6 @@ private:
     std::optional<Sleeper> sleeper_;
 };
 
-/// Implements the spin policy. To minimise latency, only one call of read() comes between seeing
-/// the write and returning.
-WaitStatus spin(MarkerState& marker, std::uint64_t target, std::chrono::nanoseconds timeout,
-                const std::stop_token& stop) {
-    std::optional<Clock::time_point> deadline;
-    // `late` comes from a reading of the clock that precedes the reading of the marker.
-    for (bool late = timeout <= 0ns;;) {
-        const auto reading = marker.read();
-        if (reading.revoked)
-            marker.throw_revoked();
-        if (reading.count >= target)
-            return WaitStatus::reached;
-        if (stop.stop_requested())
-            return WaitStatus::cancelled;
-        if (late)
-            return WaitStatus::timed_out;
-        ::pthread_testcancel();
-        if (timeout != forever) {
-            const Clock::time_point now = Clock::now();
-            if (!deadline)
-                deadline = deadline_after(timeout, now);
-            late = now >= *deadline;
-        }
-        for (unsigned i = 0; i < spin_batch && marker.peek() == reading.word; ++i) {
-        }
-    }
-}
-
 } // namespace
 
 WaitResult wait_any(std::span<const MarkerGoal> goals, std::chrono::nanoseconds timeout,
@@ -182,7 +148,13 @@ WaitResult wait_any(std::span<const MarkerGoal> goals, std::chrono::nanoseconds 
 WaitStatus Marker::wait(std::uint64_t target, std::chrono::nanoseconds timeout,
                         const WaitOptions& options) const {
     if (options.policy == WaitPolicy::spin)
-        return spin(*state_, target, timeout, options.stop);
+        return spin(state_->word, timeout, options.stop, [&](std::uint32_t& seen) {
+            const State::Reading reading = state_->read();
+            if (reading.revoked)
+                state_->throw_revoked();
+            seen = reading.word;
+            return reading.count >= target;
+        });
     const MarkerGoal goal{this, target};
     const WaitStatus status = wait_any({&goal, 1}, timeout, options).status;
     if (state_->revoked) // which meets a goal too

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Allocates GPU buffers through libdrm. The dma-buf keeps a buffer alive, so the DRM device file is
 // closed after the export.
-#include "memory/buffer.hpp"
-
 #include "base/fd.hpp"
 #include "base/text.hpp"
-#include "link/link.hpp"
+#include "memory/vram.hpp"
 #include "system/pci.hpp"
 
 #include <p2p/internal/device_files.hpp>

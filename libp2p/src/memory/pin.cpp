@@ -2,7 +2,7 @@
 #include <p2p/pin.hpp>
 
 #include "base/reasons.hpp"
-#include "link/link.hpp"
+#include "memory/vram.hpp"
 
 namespace p2p {
 

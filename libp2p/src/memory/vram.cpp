@@ -2,9 +2,7 @@
 // Pins VRAM. A single ioctl is often not enough: depending on the Linux kernel and the GPU driver,
 // the buffer may have to be allocated differently, or the pin retried with other flags.
 #include "base/text.hpp"
-#include "link/link.hpp"
-#include "memory/buffer.hpp"
-#include "memory/rocm/allocate.hpp"
+#include "memory/vram.hpp"
 
 #include <p2p/internal/alternatives.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
@@ -72,16 +70,14 @@ Pin pin_from_libdrm(Link& link, const Gpu& gpu, const PinRequest& request) {
     return pin_fresh(link, allocate_aligned(gpu, request.size, page_size), request);
 }
 
-/// KFD has no alignment parameter, but it usually allocates a power-of-two size as one contiguous
-/// block. So if the buffer is scattered, this retries with the size rounded up.
+/// KFD has no alignment parameter, so a scattered buffer is replaced by a larger one.
 Pin pin_from_hsa(Link& link, const Gpu& gpu, PinRequest request) {
     request.options.route = Route::amd_rdma;
     try {
         return pin_fresh(link, allocate_through_hsa(gpu, request.size), request);
     } catch (const Error& error) {
-        const std::uint64_t rounded = std::bit_ceil(request.size);
-        if (error.reason() != Reason::scattered || rounded == request.size ||
-            rounded >= gpu.aperture.size)
+        const std::uint64_t rounded = one_block_size(request.size, gpu.aperture.size / 2);
+        if (error.reason() != Reason::scattered || rounded == request.size)
             throw;
         return pin_fresh(link, allocate_through_hsa(gpu, rounded), request);
     }
@@ -162,6 +158,18 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
 }
 
 } // namespace
+
+bool joins_blocks(const Peer& peer) {
+    // An IOMMU joins them in the card's view, and the ttm route moves the buffer into one.
+    const PeerInfo info = peer.info();
+    const Route route = chosen_route(Route::automatic);
+    return info.translated || ((route == Route::automatic || route == Route::ttm) &&
+                               std::ranges::count(info.routes, Route::ttm) != 0 && !rocm_is_dkms());
+}
+
+std::uint64_t one_block_size(std::uint64_t size, std::uint64_t limit) {
+    return std::bit_ceil(size) <= limit ? std::bit_ceil(size) : size;
+}
 
 Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request) {
     request.options.route = chosen_route(request.options.route);

@@ -51,8 +51,9 @@ struct Trial {
     bool persistent = false;
 };
 
-/// Shows that a waiting kernel sees the marker and the host's orders, and that the GPU then reads
-/// new data from lines that it had cached. The CPU takes the card's part. Throws if it cannot.
+/// Loads the kernels, and shows that a waiting one sees the marker and the host's orders, and that
+/// the GPU then reads new data from lines that it had cached. The CPU takes the card's part. Throws
+/// if it cannot.
 void run_trial(const Trial& trial);
 
 } // namespace p2p::detail

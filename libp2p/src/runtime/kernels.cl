@@ -11,6 +11,8 @@
 __kernel void gpup2p_address(__global char* buffer, __global unsigned long* to) {
     *to = (unsigned long)buffer;
 }
+
+__kernel void gpup2p_acquire(void) {}
 #else
 #define KERNEL(name)                                                                               \
     extern "C" __global__ void name(p2p_stream* stream, unsigned first, unsigned second)
@@ -55,8 +57,6 @@ KERNEL(gpup2p_credit) {
         p2p_release_fence();
     p2p_stream_credit(stream);
 }
-
-KERNEL(gpup2p_acquire) {}
 
 P2P_DEVICE unsigned long first_slot(P2P_GLOBAL const p2p_stream* stream) {
     return *(P2P_GLOBAL const unsigned long*)(stream + 1);

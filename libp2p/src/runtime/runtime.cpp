@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "runtime/runtime.hpp"
 
-#include "runtime/opencl.hpp"
+#include "memory/vram.hpp"
 
 namespace p2p {
 
@@ -27,13 +27,42 @@ std::shared_ptr<Runtime> Runtime::open(GpuStream stream) {
     case GpuApi::cuda:
         return open_cuda(stream.handle);
     case GpuApi::opencl:
-        return std::make_shared<OpenClRuntime>(stream.handle);
+#ifdef P2P_HAS_OPENCL
+        return open_opencl(stream.handle);
+#else
+        throw Error(Reason::unsupported, "this libp2p was built without OpenCL's headers",
+                    "install them, and build it again");
+#endif
     }
     throw Error(Reason::bad_argument, "the stream's runtime is unknown", "use HIP, CUDA or OpenCL");
 }
 
-void Runtime::copy_aside(std::uint64_t /*device*/, std::span<std::byte> /*host*/, bool /*to_gpu*/) {
+Shared<Pin> Runtime::slot(const Peer& peer, StreamMemory memory, std::uint64_t size) {
+    if (memory == StreamMemory::mirrored && !is_software(peer))
+        throw Error(Reason::unsupported, "mirrored memory needs the software peer",
+                    "use VRAM or host memory");
+    Shared<Pin> slot =
+        share(peer, {round_up(size, page_size), is_software(peer) ? StreamMemory::host : memory});
+    if (memory == StreamMemory::mirrored)
+        slot.gpu = mirror(slot.card);
+    return slot;
+}
+
+Shared<Marker> Runtime::marker(const Peer& peer, StreamMemory memory, std::uint64_t start,
+                               bool polled) {
+    Shared<Pin> page =
+        share(peer, {page_size, is_software(peer) ? StreamMemory::host : memory, true, polled});
+    return {Access::marker(std::move(page.card), start), std::move(page.gpu)};
+}
+
+GpuMemory Runtime::mirror(const Pin& /*slot*/) {
     throw Error(Reason::unsupported, "mirrored memory needs CUDA", "use VRAM or host memory");
+}
+
+Shared<Pin> pin_polled_page(const Peer& peer, const std::shared_ptr<void>& page) {
+    Pin pin = pin_rocm(peer, page.get(), {.size = page_size, .marker = true});
+    Access::object(pin).backing = page;
+    return {std::move(pin), {page, {}, reinterpret_cast<std::uintptr_t>(page.get())}};
 }
 
 GpuMemory holding(GpuMemory view, const Pin& pin) {

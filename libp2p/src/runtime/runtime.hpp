@@ -4,6 +4,7 @@
 
 #include "link/link.hpp"
 
+#include <p2p/rocm.hpp>
 #include <p2p/stream_ring.hpp>
 
 namespace p2p::detail {
@@ -26,8 +27,8 @@ struct Shared {
 };
 
 /// The kernels of kernels.cl.
-enum class Kernel : std::size_t { gate, credit, acquire, probe, resident, linger, signal };
-inline constexpr std::array kernel_names = {"gpup2p_gate",  "gpup2p_credit",   "gpup2p_acquire",
+enum class Kernel : std::size_t { gate, credit, probe, resident, linger, signal };
+inline constexpr std::array kernel_names = {"gpup2p_gate",  "gpup2p_credit",   
                                             "gpup2p_probe", "gpup2p_resident", "gpup2p_linger",
                                             "gpup2p_signal"};
 /// Returns the text of those kernels, with their headers in front.
@@ -42,7 +43,7 @@ struct Launch {
 };
 
 /// One stream, and its GPU. Failures throw Error.
-class Runtime : public std::enable_shared_from_this<Runtime> {
+class Runtime {
 public:
     static std::shared_ptr<Runtime> open(GpuStream stream);
 
@@ -55,20 +56,20 @@ public:
     [[nodiscard]] virtual bool is_cpu() const { return false; }
     /// Returns whether the stream is recording a graph instead of running its work.
     [[nodiscard]] virtual bool is_capturing() const { return false; }
+    /// Returns a name such as "gfx90a".
+    [[nodiscard]] virtual std::string architecture() const = 0;
+
+    /// These allocate memory that the card can reach too. A running kernel sees a `polled` marker
+    /// change.
+    Shared<Pin> slot(const Peer& peer, StreamMemory memory, std::uint64_t size);
+    Shared<Marker> marker(const Peer& peer, StreamMemory memory, std::uint64_t start, bool polled);
 
     virtual GpuMemory allocate_device(std::uint64_t size) = 0;
     /// Allocates page-aligned system RAM that a running kernel and the CPU see alike.
     virtual GpuMemory allocate_host(std::uint64_t size) = 0;
-    /// Maps a pin of system RAM for the GPU.
-    virtual GpuMemory share(const Pin& pin) = 0;
-    virtual Shared<Pin> pin_slot(const Peer& peer, std::uint64_t size) = 0;
-    /// Creates a marker in VRAM. If `polled`, it has a memory type that a kernel can poll.
-    virtual Shared<Marker> pin_marker(const Peer& peer, std::uint64_t start, bool polled) = 0;
     virtual std::uint64_t address(const GpuMemory& memory) { return memory.address; }
     /// Writes the start of `memory` in stream order, and waits for that.
     virtual void upload(const GpuMemory& memory, std::span<const std::byte> bytes) = 0;
-    /// Copies between `host` and device memory, without waiting for the stream.
-    virtual void copy_aside(std::uint64_t device, std::span<std::byte> host, bool to_gpu);
 
     /// Compiles and loads the kernels.
     virtual void load() = 0;
@@ -81,29 +82,45 @@ public:
         barrier();
     }
     /// Returns whether the GPU has a cache behind its BAR, which only flush_bar() empties.
-    [[nodiscard]] virtual bool has_bar_cache() const { return false; }
-    /// Returns the name of an AMD GPU's architecture, such as "gfx90a".
-    [[nodiscard]] virtual std::string architecture() { return {}; }
+    [[nodiscard]] bool has_bar_cache() const { return caches_.has_value(); }
     /// Any thread may call this, even in then().
-    virtual void flush_bar() const {}
+    void flush_bar() const {
+        if (caches_)
+            caches_->flush();
+    }
     /// Calls `function` on a thread of the runtime when the work so far has finished. It must not
     /// throw or use the runtime. In a graph, it is called in each launch, and later work waits.
     virtual void then(std::function<void()> function) = 0;
     /// Makes sure that the queued work starts.
     virtual void submit() {}
+    /// Returns a function that tells whether the work so far has finished.
+    [[nodiscard]] virtual std::function<bool()> mark() = 0;
     virtual void finish() = 0;
+
+protected:
+    struct ShareRequest {
+        std::uint64_t size;  ///< in whole pages
+        StreamMemory memory; ///< is not `mirrored`, nor `vram` for the software peer
+        bool marker = false;
+        bool polled = false;
+    };
+
+    virtual Shared<Pin> share(const Peer& peer, const ShareRequest& request) = 0;
+    /// Gives a slot of the software peer a copy in the GPU's memory, and returns that.
+    virtual GpuMemory mirror(const Pin& slot);
+
+    /// Is set once memory in the VRAM of an AMD GPU has been shared.
+    std::optional<rocm::Caches> caches_;
 };
 
 std::shared_ptr<Runtime> open_hip(void* stream);
 std::shared_ptr<Runtime> open_cuda(void* stream);
+std::shared_ptr<Runtime> open_opencl(void* queue);
 
 /// Returns `view`, which now also keeps `pin` from being released.
 GpuMemory holding(GpuMemory view, const Pin& pin);
 
-/// Calls a function of a library that dlopen() has returned, and gives `missing` if there is none.
-template <typename Result = int, typename... Args>
-Result call_symbol(void* symbol, Result missing, Args... args) {
-    return symbol != nullptr ? reinterpret_cast<Result (*)(Args...)>(symbol)(args...) : missing;
-}
+/// Pins a page that ROCm has allocated as a marker's.
+Shared<Pin> pin_polled_page(const Peer& peer, const std::shared_ptr<void>& page);
 
 } // namespace p2p::detail

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "marker/state.hpp"
 #include "runtime/gate.hpp"
-#include "runtime/memory.hpp"
+#include "link/software/bus.hpp"
+
+#include <p2p/copy.hpp>
 
 #include <algorithm>
 #include <thread>
@@ -26,6 +28,14 @@ bool holds_within(Clock::duration limit, Condition condition) {
     for (const auto end = Clock::now() + limit; !condition() && Clock::now() < end;)
         std::this_thread::sleep_for(100us);
     return condition();
+}
+
+/// Writes the start of a slot as the card would, without the GPU's runtime knowing of it.
+void write_as_card(const Pin& slot, std::span<const std::byte> bytes) {
+    if (Access::object(slot).in_kernel())
+        return copy_to_mapping(slot.map(), bytes);
+    software::Bus::instance().write({slot.address(), bytes.size()},
+                                    [&](std::span<std::byte> to) { copy_to_mapping(to, bytes); });
 }
 
 class Run {
@@ -136,6 +146,7 @@ private:
 } // namespace
 
 void run_trial(const Trial& trial) {
+    trial.runtime.load();
     Run run(trial);
     for (std::uint32_t count = 1; count <= rounds; ++count)
         run.send_frame(count);

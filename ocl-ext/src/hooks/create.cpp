@@ -56,7 +56,7 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
         throw Failure(CL_INVALID_CONTEXT, "the context is null");
     if (!is_ours(flags))
         throw Failure(CL_INVALID_VALUE, "only a bus-addressable or external buffer has a card");
-    const auto devices = devices_of(context);
+    const auto devices = context_of(context).devices;
     if (properties && *properties != 0)
         throw Failure(CL_INVALID_PROPERTY,
                       "a bus-addressable or external buffer takes no properties");

@@ -73,7 +73,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
     return run_own(command, [&](const Queue& queue) {
         use(queue, *buffer);
         // The CPU's writes reached the GPU over PCIe, so they need the same flush as a card's.
-        store_fence();
+        device_fence();
         buffer->storage().flush();
         Event done = buffer->storage().acquire(queue, {count, list});
         if (!buffer->remove_mapping(address))

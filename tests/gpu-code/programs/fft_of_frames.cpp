@@ -5,6 +5,8 @@
 #include "bench/support/driver.hpp"
 #include "tests/support/card.hpp"
 
+#include <dlfcn.h>
+
 #include <complex>
 #include <iostream>
 #include <numbers>
@@ -18,8 +20,11 @@ using Signal = std::vector<std::complex<float>>;
 
 template <typename... Args>
 void rocfft(const std::string& name, Args... args) {
-    static void* const library = bench::Driver::load({"librocfft.so.0"});
-    bench::Driver::invoke(library, "rocfft_" + name, args...);
+    static void* const library = ::dlopen("librocfft.so.0", RTLD_NOW);
+    const std::string symbol = "rocfft_" + name;
+    using Function = p2p::detail::Function<Args...>;
+    Function{symbol.c_str(), reinterpret_cast<typename Function::Pointer>(
+                                 ::dlsym(library, symbol.c_str()))}(args...);
 }
 
 /// Returns the error's size, relative to that of the exact transform.
@@ -54,7 +59,7 @@ int main() try {
     rocfft("plan_create", &plan, out_of_place, complex_forward, single, 1UL, &points, 1UL, nullptr);
     rocfft("execution_info_create", &settings);
     rocfft("execution_info_set_stream", settings, hip.stream().handle);
-    hip.call({"", "hipMalloc"}, &spectrum, size);
+    hip.calls.allocate(&spectrum, size);
 
     const auto card = test::Card::open();
     p2p::StreamRing ring(p2p::Peer::open(), hip.stream(),
@@ -78,7 +83,8 @@ int main() try {
         card->signal(ring.marker_address().value, number + 1);
         hip.finish();
         Signal result(points);
-        hip.call({"", "hipMemcpyDtoH"}, result.data(), spectrum, size);
+        hip.calls.download(result.data(), spectrum, size, hip.stream().handle);
+        hip.finish();
         const double error = error_of(result, signal);
         worst = error <= worst ? worst : error;
         if (!(error < 1e-6))

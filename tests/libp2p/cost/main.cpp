@@ -28,8 +28,8 @@ int main(int argc, char** argv) {
                              {.frame_size = 8,
                               .slots = slots,
                               .policy = spin ? p2p::WaitPolicy::spin : p2p::WaitPolicy::adaptive});
+    const p2p::SoftwareCard card;
     const std::jthread producer([&] {
-        const p2p::SoftwareCard card;
         for (std::uint32_t frame = 0; frame < frames; ++frame) {
             // The pauses make the reader really wait.
             for (bool pause = frame % 1000 == 0;

@@ -97,13 +97,12 @@ private:
 class ModuleDevice final : public Device {
 public:
     explicit ModuleDevice(p2p::GpuApi api) : driver_(api) {
-        static void* const module = driver_.build(source);
+        static const auto& module = *new bench::gpu::Owned(driver_.build(source));
         for (const char* name : kernel_names)
             kernels_[name] = driver_.kernel(module, name);
         const Tallies zeros = {};
-        driver_.call({"cuMemAlloc_v2", "hipMalloc"}, &tallies_, sizeof zeros);
-        driver_.call({"cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"}, tallies_, zeros.data(),
-                     sizeof zeros, stream().handle);
+        driver_.calls.allocate(&tallies_, sizeof zeros);
+        driver_.calls.upload(tallies_, zeros.data(), sizeof zeros, stream().handle);
         driver_.finish();
     }
 
@@ -120,8 +119,7 @@ public:
 private:
     void read(Tallies& tallies) override {
         driver_.finish();
-        driver_.call({"cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"}, tallies.data(), tallies_,
-                     sizeof tallies, stream().handle);
+        driver_.calls.download(tallies.data(), tallies_, sizeof tallies, stream().handle);
         driver_.finish();
     }
 

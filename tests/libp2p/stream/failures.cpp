@@ -81,6 +81,47 @@ TEST_CASE("cancelling ends the queued waits and a blocked call", "[failures]") {
     CHECK_NOTHROW(rig.ring->check());
 }
 
+TEST_CASE("after a stop, the frames that had arrived are delivered and drained", "[failures]") {
+    Rig rig;
+    rig.send(3);
+    rig.take();
+    REQUIRE(rig.running->stop());
+    CHECK_FALSE(rig.ring->cancelled());
+    rig.take();
+    rig.take();
+    CHECK_FALSE(rig.ring->next(patience));
+    CHECK(rig.ring->drain(patience) == WaitStatus::reached);
+    CHECK(rig.ring->completed() == 3);
+    rig.expect(3);
+}
+
+TEST_CASE("a drain after a stop says so if work was queued for frames that never came",
+          "[failures]") {
+    Rig rig;
+    rig.send(2);
+    rig.take();
+    rig.take();
+    const unsigned queued = queue_ahead(rig);
+    REQUIRE(rig.running->stop());
+    CHECK(rig.ring->drain(patience) == (queued != 0 ? WaitStatus::cancelled : WaitStatus::reached));
+    CHECK(rig.ring->completed() == 2);
+    CHECK(rig.device->tally().skipped == queued);
+}
+
+TEST_CASE("a stop token ends one wait of a stream ring, and no later one", "[failures]") {
+    Rig rig({.ahead = 3});
+    const unsigned queued = queue_ahead(rig);
+    const std::stop_source source;
+    auto blocked =
+        std::async([&] { return rig.ring->next(patience, source.get_token()).has_value(); });
+    source.request_stop();
+    CHECK_FALSE(blocked.get());
+    rig.send(4);
+    for (unsigned n = queued; n < 4; ++n)
+        rig.take();
+    rig.expect(4);
+}
+
 TEST_CASE("destroying a ring ends its queued waits, and the stream stays usable", "[failures]") {
     Rig rig;
     const unsigned queued = queue_ahead(rig);

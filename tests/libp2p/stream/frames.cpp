@@ -136,6 +136,13 @@ TEST_CASE("a graph takes new frames in each launch", "[.graphs]") {
     CHECK(rig.credit() == 13);
 }
 
+TEST_CASE("a frame that is held past the capture of a graph is refused", "[.graphs]") {
+    Rig rig({.slots = 2});
+    std::optional<p2p::StreamFrame> held;
+    rig.device->capture([&] { held = rig.take(); });
+    CHECK_REFUSED(bad_argument, rig.ring->next(0s));
+}
+
 TEST_CASE("a persistent kernel captures, and ends when the ring is cancelled", "[.persistent]") {
     Rig rig({.slots = 3, .wait = p2p::StreamWait::persistent, .start = before_wrap});
     CHECK_REFUSED(bad_argument, rig.ring->next());

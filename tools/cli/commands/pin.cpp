@@ -9,8 +9,8 @@
 
 #include <p2p/internal/card_activity.hpp>
 #include <p2p/stop.hpp>
+#include <p2p/wait.hpp>
 
-#include <array>
 #include <iomanip>
 #include <utility>
 
@@ -73,7 +73,6 @@ struct PinCommand final : cli::Command {
         cli::check_output();
         if (command.empty() && !json)
             std::cerr << "Holding. Stop the card, then press Ctrl-C to release.\n";
-        cli::export_buffer(peer, info.segments, info.size, target.marker);
     }
 
     void show_change(std::uint32_t word, std::chrono::duration<double> since) const {
@@ -102,12 +101,11 @@ struct PinCommand final : cli::Command {
     int serve(cli::Hold& hold, const p2p::Peer& peer, const Target& target,
               std::optional<cli::DumpFile>& dump) const {
         p2p::detail::CardActivity activity;
-        cli::Hold::Outcome outcome;
+        p2p::detail::Exit outcome;
         const p2p::StopGuard guard({target.surface, target.marker.pin()}, [&] {
             if (peer.info().kind == p2p::PeerKind::software)
                 return true;
-            if (!outcome.killed &&
-                !activity.continues(target.marker, std::array{target.surface.map()}))
+            if (!outcome.killed && !activity.continues(target.marker, {&target.surface, 1}))
                 return true;
             std::cerr << "gpup2p: "
                       << (outcome.killed ? "the command was killed" : "the writes did not end")
@@ -115,20 +113,30 @@ struct PinCommand final : cli::Command {
             return false;
         });
         announce(peer, target);
+        const p2p::PinInfo& info = target.surface.info();
+        hold.start(command, cli::buffer_variables(peer, info.segments, info.size, target.marker),
+                   false);
 
         const auto start = std::chrono::steady_clock::now();
         std::uint32_t shown = 0;
-        std::uint64_t changes = 0;
-        outcome = hold.run(command, watch, [&] {
+        for (std::uint64_t changes = 0;;) {
+            const std::stop_token news = hold.news();
+            const bool is_over = command.empty() ? hold.interrupted() : hold.outcome().has_value();
             const std::uint32_t word = target.marker.word();
-            const auto now = std::chrono::steady_clock::now();
-            target.surface.check();
-            if (std::exchange(shown, word) == word)
-                return;
-            activity.note(++changes, now);
-            if (watch)
-                show_change(word, now - start);
-        });
+            if (std::exchange(shown, word) != word) {
+                const auto now = std::chrono::steady_clock::now();
+                activity.note(++changes, now);
+                if (watch)
+                    show_change(word, now - start);
+            }
+            if (is_over)
+                break;
+            const p2p::MarkerGoal change = {.marker = &target.marker, .changed_from = word};
+            static_cast<void>(
+                p2p::wait_any({&change, 1}, p2p::forever, {p2p::WaitPolicy::interrupt, news}));
+        }
+        target.surface.check();
+        outcome = hold.outcome().value_or(outcome);
         // Stopping the card leaves the buffer as it is, whereas watching it overwrites some bytes.
         if (outcome.killed)
             static_cast<void>(guard.stop());

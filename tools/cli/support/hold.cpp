@@ -1,106 +1,125 @@
 // SPDX-License-Identifier: MIT
 #include "hold.hpp"
 
-#include "text.hpp"
-
-#include <spawn.h>
-#include <sys/wait.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
-#include <future>
+#include <array>
 #include <system_error>
-#include <thread>
 
 namespace cli {
 
+namespace {
+
+int checked(int descriptor) {
+    if (descriptor < 0)
+        throw std::system_error(errno, std::generic_category(), "cannot wait for signals");
+    return descriptor;
+}
+
+void die_of(int signal) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signal);
+    pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
+    std::raise(signal); // this returns if the signal is ignored
+    pthread_sigmask(SIG_BLOCK, &one, nullptr);
+}
+
+} // namespace
+
 Hold::Hold() {
-    sigemptyset(&held_);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE, SIGCHLD})
-        sigaddset(&held_, signal);
+    sigset_t held;
+    sigemptyset(&held);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE})
+        sigaddset(&held, signal);
     // Under nohup, SIGHUP is ignored and must stay so.
     struct sigaction hangup = {};
     if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler == SIG_IGN)
-        sigdelset(&held_, SIGHUP);
+        sigdelset(&held, SIGHUP);
     // If SIGCHLD were ignored, Linux would discard the command's exit status.
     std::signal(SIGCHLD, SIG_DFL);
-    pthread_sigmask(SIG_BLOCK, &held_, &original_);
+    pthread_sigmask(SIG_BLOCK, &held, nullptr);
+    signals_ = checked(::signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK));
+    receiver_ =
+        std::jthread([this, end = checked(::eventfd(0, EFD_CLOEXEC))](const std::stop_token& stop) {
+            {
+                const std::stop_callback on_stop(stop, [&] { ::eventfd_write(end, 1); });
+                for (std::array entries = {pollfd{signals_, POLLIN}, pollfd{end, POLLIN}};
+                     !stop.stop_requested(); ::poll(entries.data(), entries.size(), -1))
+                    receive();
+            }
+            ::close(end);
+        });
 }
 
 Hold::~Hold() {
-    if (child_ != 0)
-        kill(child_, SIGTERM);
+    receiver_ = {};
+    end_command();
+    ::close(signals_);
 }
 
-void Hold::interruptibly(const std::function<void()>& work) const {
-    // A separate thread accepts the signals. If this one did, so would every thread that `work`
-    // starts, such as ROCm's, for the rest of the process's life.
-    std::jthread receiver;
-    std::promise<void> finished;
-    receiver = std::jthread([this, end = finished.get_future()] {
-        pthread_sigmask(SIG_SETMASK, &original_, nullptr);
-        end.wait(); // returns when the promise is destroyed
-    });
+void Hold::receive() {
+    const std::scoped_lock lock(mutex_);
+    for (signalfd_siginfo source = {}; ::read(signals_, &source, sizeof source) > 0;) {
+        const int signal = int(source.ssi_signo);
+        if (fatal_)
+            die_of(signal);
+        interrupted_ = true;
+        // The terminal has already sent its signals to the command.
+        if (command_ && source.ssi_code != SI_KERNEL && signal != SIGPIPE)
+            command_->signal(signal);
+        notify();
+    }
+}
+
+void Hold::interruptibly(const std::function<void()>& work) {
+    const auto set = [this](bool fatal) {
+        const std::scoped_lock lock(mutex_);
+        fatal_ = fatal;
+    };
+    set(true);
+    const std::shared_ptr<void> at_the_end(nullptr, [&](void* /*nothing*/) { set(false); });
     work();
 }
 
-void Hold::start(const std::vector<std::string>& command, bool quiet) {
+void Hold::start(const std::vector<std::string>& command, Variables variables, bool quiet) {
     if (command.empty())
         return;
-    const std::vector<char*> argv = to_argv(command);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &original_);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (quiet)
-        posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    pid_t child = 0;
-    const int error = posix_spawnp(&child, argv[0], &actions, &attributes, argv.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    if (error != 0)
-        throw std::system_error(error, std::generic_category(), "cannot run '" + command[0] + "'");
-    child_ = child;
-}
-
-void Hold::poll(std::chrono::nanoseconds period) {
-    const timespec time = {period.count() / std::nano::den, period.count() % std::nano::den};
-    siginfo_t source = {};
-    const int signal = sigtimedwait(&held_, &source, &time);
-    if (int status = 0; child_ != 0 && waitpid(child_, &status, WNOHANG) == child_) {
-        child_ = 0;
-        outcome_ = WIFSIGNALED(status) ? Outcome{128 + WTERMSIG(status), true}
-                                       : Outcome{WEXITSTATUS(status), false};
-    }
-    if (signal < 0 || signal == SIGCHLD)
-        return;
-    interrupted_ = true;
-    // The terminal has already sent its signals to the command.
-    if (child_ != 0 && source.si_code != SI_KERNEL && signal != SIGPIPE)
-        kill(child_, signal);
+    const std::scoped_lock lock(mutex_);
+    command_ = std::make_unique<p2p::detail::Process>(
+        command, p2p::detail::ProcessOptions{.variables = std::move(variables),
+                                             .output = quiet ? STDERR_FILENO : -1,
+                                             .on_exit = [this](const auto&) { notify(); }});
 }
 
 void Hold::end_command() {
-    using namespace std::chrono_literals;
-    if (child_ == 0)
-        return;
-    kill(child_, SIGTERM);
-    for (const auto end = std::chrono::steady_clock::now() + 2s; child_ != 0; poll(10ms)) {
-        if (std::chrono::steady_clock::now() > end)
-            kill(child_, SIGKILL);
-    }
-    outcome_.reset();
+    const std::scoped_lock lock(mutex_);
+    command_.reset();
 }
 
-Hold::Outcome Hold::run(const std::vector<std::string>& command, bool busy,
-                        const std::function<void()>& tick) {
-    start(command);
-    do {
-        poll(std::chrono::milliseconds(busy ? 1 : 100));
-        tick();
-    } while (command.empty() ? !interrupted_ : !outcome_);
-    return outcome_.value_or(Outcome{});
+std::optional<p2p::detail::Exit> Hold::outcome() const {
+    return command_ ? command_->wait() : std::nullopt;
+}
+
+bool Hold::interrupted() {
+    receive(); // SIGPIPE is sent to this thread alone, and the receiver may lag
+    const std::scoped_lock lock(mutex_);
+    return interrupted_;
+}
+
+std::stop_token Hold::news() {
+    const std::scoped_lock lock(news_mutex_);
+    if (news_.stop_requested())
+        news_ = {};
+    return news_.get_token();
+}
+
+void Hold::notify() {
+    const std::scoped_lock lock(news_mutex_);
+    news_.request_stop();
 }
 
 } // namespace cli

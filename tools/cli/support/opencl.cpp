@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "opencl.hpp"
 
-#include <p2p/address.hpp>
+#include <dlfcn.h>
 
 #include <filesystem>
 
 namespace cli {
 
-std::shared_ptr<_cl_program> opencl_build(cl_context context, const char* source) {
-    auto program = opencl_create("clCreateProgramWithSource", OPENCL(clReleaseProgram),
-                                 OPENCL(clCreateProgramWithSource), context, 1U, &source, nullptr);
-    opencl_check(OPENCL(clBuildProgram)(program.get(), 0, nullptr, "", nullptr, nullptr),
-                 "clBuildProgram");
-    return program;
+cl::Owned<cl_context> create_context(const std::vector<cl_device_id>& devices) {
+    return cl::create("create a context", cl::loader().clReleaseContext,
+                      cl::loader().clCreateContext, nullptr, cl_uint(devices.size()),
+                      devices.data(), nullptr, nullptr);
 }
 
 std::string layer_path() {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <fstream>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -91,6 +92,13 @@ constexpr GpuDriver gpu_driver_of_vendor(std::uint16_t vendor) {
 
 /// The driver that ROCm runs on, for questions about ROCm that involve no particular GPU.
 inline constexpr GpuDriver rocm_driver = find_gpu_driver(&GpuDriver::supports_rocm, true);
+
+/// Returns whether that driver is AMD's own build, amdgpu-dkms, and not the Linux kernel's.
+inline bool rocm_is_dkms() {
+    std::string taint;
+    std::ifstream("/sys/module/" + std::string(rocm_driver.module) + "/taint") >> taint;
+    return taint.find('O') != std::string::npos;
+}
 
 /// Chooses the BAR that maps VRAM, by the same rule as the kernel module's placement check: the BAR
 /// numbered `vram_bar` if `bars` contains it, and otherwise the first of the largest. Returns null

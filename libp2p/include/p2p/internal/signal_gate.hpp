@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: MIT
-// The GPU's side of clEnqueueWaitSignalAMD. libp2p exports this for the OpenCL layer of the same
-// version, and for nothing else.
+// The GPU's side of clEnqueueWaitSignalAMD.
 #pragma once
 
-#include <p2p/stream_ring.hpp>
+#include <p2p/internal/opencl.hpp>
+#include <p2p/ring.hpp>
 
-namespace p2p::layer {
+namespace p2p::detail::cl {
 
 /// Queues kernels that poll one marker. Any thread may call any function.
 class P2P_API SignalGate {
 public:
     /// Throws unless the device of `queue` passes the stream ring's trial.
-    static void prove(const Peer& peer, _cl_command_queue* queue, StreamMemory memory);
+    static void prove(const Api& api, const Peer& peer, cl_command_queue queue, StreamMemory memory);
 
     /// Creates a marker that kernels can poll. `queue` is used only for the set-up.
-    SignalGate(const Peer& peer, _cl_command_queue* queue, StreamMemory memory);
+    SignalGate(const Api& api, const Peer& peer, cl_command_queue queue, StreamMemory memory);
     SignalGate(const SignalGate&) = delete;
     SignalGate& operator=(const SignalGate&) = delete;
     ~SignalGate();
@@ -26,8 +26,8 @@ public:
     [[nodiscard]] std::optional<std::uint32_t> reserve();
     /// Queues a kernel that runs after the event `after`, until the marker has reached `value` or
     /// the ticket is released, and then a barrier. `event` may be null, which is faster.
-    void enqueue(_cl_command_queue* queue, void* after, std::uint32_t value, std::uint32_t ticket,
-                 void** event);
+    void enqueue(cl_command_queue queue, cl_event after, std::uint32_t value, std::uint32_t ticket,
+                 cl_event* event);
     /// Returns whether the kernel has seen the marker reach its value.
     [[nodiscard]] bool has_passed(std::uint32_t ticket) const;
     /// Call this once for each ticket. It calls no OpenCL function.
@@ -38,4 +38,4 @@ private:
     std::unique_ptr<State> state_;
 };
 
-} // namespace p2p::layer
+} // namespace p2p::detail::cl

@@ -65,6 +65,7 @@ public:
             throw Error(reason, "the pin was created from a GPU address alone, without a dma-buf",
                         "use Linux 6.2 and ROCm 5.6 or later, which can export one");
         check("export the pin's dma-buf", reason);
+        exported = true;
         return Fd(request.dmabuf);
     }
 

@@ -4,10 +4,11 @@
 #include <p2p/rocm.hpp>
 
 #include "base/text.hpp"
-#include "loader/hip.hpp"
+#include "loader/hsa.hpp"
 #include "system/pci.hpp"
 
 #include <p2p/internal/fence.hpp>
+#include <p2p/internal/gpu_device.hpp>
 
 #include <fcntl.h>
 
@@ -43,7 +44,7 @@ Caches::Caches(const void* pointer) {
     const hsa::Handle gpu = hsa::owner_of(pointer);
     // The pointers stay null if the GPU has no such register, as under SR-IOV.
     volatile std::uint32_t* registers[2] = {};
-    hsa::call("hsa_agent_get_info", gpu, hsa::AgentInfo::hdp_flush, &registers);
+    hsa::calls().agent_info.attempt(gpu, hsa::AgentInfo::hdp_flush, &registers);
     flush_register_ = registers[0];
 
     const std::scoped_lock lock(config_spaces().mutex);
@@ -70,20 +71,14 @@ void Caches::flush() const {
 }
 
 void Caches::acquire(void* stream) const {
-    int capturing = 0;
-    hip::call("hipStreamIsCapturing", stream, &capturing);
-    if (capturing != 0)
+    const gpu::Device hip(GpuStream(GpuApi::hip, stream));
+    if (hip.is_capturing(stream))
         throw Error(Reason::unsupported,
                     "the cache flush and acquire cannot be captured in a HIP graph",
                     "call acquire() before each hipGraphLaunch()");
     flush();
     // By default, recording an event sends a barrier packet with system-scope fences.
-    constexpr unsigned disable_timing = 2;
-    void* event = nullptr;
-    hip::call("hipEventCreateWithFlags", &event, disable_timing);
-    const auto destroy = [](void* made) { hip::attempt("hipEventDestroy", made); };
-    const std::unique_ptr<void, decltype(destroy)> owner(event, destroy);
-    hip::call("hipEventRecord", event, stream);
+    hip.calls.record_event(hip.make_event().get(), stream);
 }
 
 } // namespace p2p::rocm

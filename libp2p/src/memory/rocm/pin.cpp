@@ -2,22 +2,16 @@
 // Pins memory that the application allocated through HIP or HSA.
 #include <p2p/rocm.hpp>
 
-#include "link/link.hpp"
-#include "loader/hsa.hpp"
+#include "memory/vram.hpp"
 
-namespace p2p::rocm {
+namespace p2p {
 
-using namespace detail;
-
-namespace {
-
-template <typename Function>
-auto with_source(const void* pointer, std::uint64_t size, Function pin_it) {
-    check_size(size);
-    hsa::check_allocation(pointer, size);
-    const hsa::Exported exported(pointer, size);
+Pin detail::pin_rocm(const Peer& peer, const void* pointer, const PinRequest& request) {
+    check_size(request.size);
+    hsa::check_allocation(pointer, request.size);
+    const hsa::Exported exported(pointer, request.size);
     try {
-        return pin_it(exported.source);
+        return pin_vram(peer, exported.source, request);
     } catch (const RouteError& rejected) {
         // amd_rdma does not need a dma-buf. If its module is loaded, report its error rather than
         // the failed export.
@@ -29,18 +23,8 @@ auto with_source(const void* pointer, std::uint64_t size, Function pin_it) {
     }
 }
 
-} // namespace
-
-Pin pin(const Peer& peer, const void* pointer, std::uint64_t size, PinOptions options) {
-    return with_source(pointer, size, [&](const VramSource& source) {
-        return Pin::vram(peer, source, size, options);
-    });
+Pin rocm::pin(const Peer& peer, const void* pointer, std::uint64_t size, PinOptions options) {
+    return detail::pin_rocm(peer, pointer, {.size = size, .options = options});
 }
 
-Marker marker(const Peer& peer, void* page, std::uint64_t start, Route route) {
-    return with_source(page, Marker::page_size, [&](const VramSource& source) {
-        return Marker::vram(peer, source, start, route);
-    });
-}
-
-} // namespace p2p::rocm
+} // namespace p2p

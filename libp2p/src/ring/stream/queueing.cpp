@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 // For each frame, the stream gets a wait, the application's work and a credit. The wait and the
 // credit are each either one of libp2p's kernels or done by the host.
-#include "marker/interruption.hpp"
-#include "ring/stream/state.hpp"
+#include "ring/stream/consumer.hpp"
 
 #include <algorithm>
 
@@ -11,254 +10,160 @@ namespace p2p::detail {
 using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
 
-namespace {
-
-nanoseconds left_of(nanoseconds timeout, StreamState::Clock::time_point start) {
-    return timeout == forever
-               ? forever
-               : std::max(timeout, 0ns) -
-                     std::min(std::max(timeout, 0ns), StreamState::Clock::now() - start);
-}
-
-} // namespace
-
-std::uint64_t StreamState::needed(std::uint64_t frames) const {
-    return direction == Direction::capture ? frames : frames - std::min(frames, slots.size());
-}
-
-std::uint64_t StreamState::needed_for_room() const {
-    const std::uint64_t frames = needed(queued_ + 1);
-    return host_waits() ? frames : frames - std::min<std::uint64_t>(frames, ahead_);
-}
-
-WaitStatus StreamState::wait_for_card(std::uint64_t frames, nanoseconds timeout,
-                                      const WaitOptions& options) {
-    WaitStatus status = WaitStatus::cancelled;
-    try {
-        status = wait(frames, timeout, options);
-        if (host_waits())
-            check_marker();
-    } catch (const Error& error) {
-        if (error.reason() == Reason::interrupted)
-            throw;
-        fail(error);
-    }
-    check();
-    return status;
-}
-
-WaitStatus StreamState::wait_on_host(std::uint64_t frames, nanoseconds timeout) {
-    gate().waiting() = frames; // the supervisor times this wait as it would the GPU's
-    return wait_for_card(needed(frames), timeout, wait_options);
-}
-
-bool StreamState::wait_for_room(nanoseconds timeout) {
-    if (host_waits())
-        return wait_on_host(queued_ + 1, timeout) == WaitStatus::reached;
-    const std::uint64_t goal = needed_for_room();
-    const WaitStatus status = wait_for_card(goal, 0ns, wait_options);
-    if (status != WaitStatus::timed_out || timeout <= 0ns)
-        return status == WaitStatus::reached;
-
-    // The GPU has work for some frames, so sleep through most of them, and then queue a batch.
+StreamConsumer::Clock::duration StreamConsumer::slack(std::uint64_t goal) {
+    const std::scoped_lock lock(pace_mutex_);
     const Clock::time_point now = Clock::now();
     if (goal > paced_frames_ && paced_frames_ != 0)
         period_ = (now - paced_at_) / (goal - paced_frames_);
     paced_frames_ = goal;
     paced_at_ = now;
-    const nanoseconds slack = period_ * (ahead_ * std::uint64_t{3} / 4);
-    const bool sleeps = slack > 200us;
+    return period_ * (ahead_ * std::uint64_t{3} / 4);
+}
+
+WaitStatus StreamConsumer::wait_for_room(std::uint64_t goal, std::uint64_t number,
+                                         Patience& patience) {
+    if (host_waits()) {
+        if (ring_->has_free_slot()) // the supervisor times this wait as it would the GPU's
+            gate().waiting() = number + 1;
+        return ring_->wait(goal, patience);
+    }
+    if (ring_->finished() >= goal || ring_->state() == RingState::stopped)
+        return ring_->wait(goal, patience);
+
+    // The GPU has work for some frames, so sleep through most of them, and then queue a batch.
+    ring_->start_own_card();
+    const Clock::duration spare = slack(goal);
+    const bool sleeps = spare > 200us;
     if (sleeps)
-        nap(std::min<nanoseconds>({slack, 12ms, timeout}));
-    const WaitOptions options = {sleeps ? WaitPolicy::interrupt : WaitPolicy::adaptive,
-                                 wait_options.stop};
-    return wait_for_card(goal, left_of(timeout, now), options) == WaitStatus::reached;
+        static_cast<void>(ring_->pause(std::min<nanoseconds>(spare, 12ms), patience));
+    return ring_->wait(goal, patience, sleeps ? WaitPolicy::interrupt : WaitPolicy::adaptive);
 }
 
-std::optional<StreamFrame> StreamState::next(nanoseconds timeout) {
-    std::unique_lock lock(queue_mutex_);
-    if (gpu_->waiter == StreamWait::persistent)
-        throw Error(Reason::bad_argument, "this ring's frames belong to a persistent kernel",
-                    "call p2p_stream_wait() in that kernel");
-    if (released_.size() == slots.size())
-        throw Error(Reason::bad_argument, "every slot of the ring is held",
-                    "destroy the oldest frame first, or give the ring more slots");
-    lock.unlock();
-    const bool capturing = runtime().is_capturing();
-    if (!capturing && !wait_for_room(timeout))
-        return std::nullopt;
-
+void StreamConsumer::acquire(FrameInfo& frame, std::uint64_t unreleased, bool rehearsal) try {
     const NoCancel no_cancel;
-    lock.lock();
-    if (!capturing)
-        captured_ = 0;
-    StreamFrame frame;
-    frame.number_ = queued_ + captured_;
-    frame.slot_ = slot_of(frame.number_);
-    frame.handle_ = gpu_->slots[frame.slot_].handle.get();
-    frame.exceptions_ = std::uncaught_exceptions();
-    try {
-        queue_wait(frame.slot_, capturing);
-    } catch (const Error& error) {
-        fail(error);
-        throw;
-    }
-    released_.push_back(false);
-    ++(capturing ? captured_ : queued_);
-    frame.ring_ = shared_from_this();
-    const std::lock_guard state_lock(mutex);
-    expect(needed_for_room());
-    return frame;
+    frame.data = gpu_.slots[frame.slot].handle.get();
+    frame.size = memory().layout.frame_size;
+    if (host_waits() && !rehearsal)
+        return runtime().acquire();
+    if (host_waits())
+        runtime().then([this, unreleased] { wait_in_graph(unreleased); });
+    else
+        runtime().launch({Kernel::gate, gate().state(), frame.slot});
+    runtime().barrier();
+} catch (const Error& error) {
+    ring_->fail(error);
+    throw;
 }
 
-void StreamState::queue_wait(std::uint32_t slot, bool capturing) {
-    if (!host_waits()) {
-        runtime().launch({Kernel::gate, gate().state(), slot});
-        runtime().barrier();
-    } else if (capturing) {
-        runtime().then([this, held = released_.size()] { wait_in_graph(held); });
-        runtime().barrier();
-    } else {
-        runtime().acquire();
-    }
-}
-
-void StreamState::wait_in_graph(std::uint64_t held) noexcept {
+void StreamConsumer::wait_in_graph(std::uint64_t unreleased) noexcept {
     try {
-        const std::uint64_t frames = gate().completed() + held + 1;
-        // After a stop, frames that have already arrived still count, as they do for the GPU.
-        if (gate().host_status() == 0 &&
-            (wait_on_host(frames, forever) == WaitStatus::reached ||
-             ((gate().orders() & P2P_STREAM_ABORT) == 0 && finished() >= needed(frames))))
-            return runtime().flush_bar();
+        const std::uint64_t frames = gate().completed() + unreleased + 1;
+        if (gate().host_status() == 0) {
+            gate().waiting() = frames;
+            Patience until_stop(forever, stopping_.get_token());
+            if (ring_->wait(memory().needed(frames), until_stop) == WaitStatus::reached)
+                return runtime().flush_bar();
+        }
     } catch (const Error& error) {
-        fail(error);
+        ring_->fail(error);
     }
     gate().host_status() = P2P_STREAM_CANCELLED;
 }
 
-void StreamState::release(const StreamFrame& frame) noexcept {
-    if (depth_ != fork_depth())
-        return;
+void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to) try {
     const NoCancel no_cancel;
-    if (direction == Direction::playout && std::uncaught_exceptions() > frame.exceptions_)
-        end_waits(P2P_STREAM_ABORT); // the frame is probably incomplete
-    const std::lock_guard lock(queue_mutex_);
-    released_[released_.size() - (queued_ + captured_ - frame.number_)] = true;
-    for (; !released_.empty() && released_.front(); released_.pop_front()) {
-        const bool aborted = (gate().orders() & P2P_STREAM_ABORT) != 0;
-        try {
-            if (!closed_ && !(aborted && direction == Direction::playout))
-                queue_credit();
-        } catch (const Error& error) {
-            fail(error);
-        }
-    }
+    const bool aborted = (gate().orders() & P2P_STREAM_ABORT) != 0;
+    if (ring_->is_forked() || (aborted && !memory().is_capture()))
+        return;
+    for (; from != to; ++from)
+        queue_credit();
+} catch (const Error& error) {
+    ring_->fail(error);
 }
 
-void StreamState::queue_credit() {
-    if (direction == Direction::playout)
+void StreamConsumer::queue_credit() {
+    if (!memory().is_capture())
         runtime().barrier();
     if (!host_waits())
         runtime().launch({Kernel::credit, gate().state()});
-    if (!gpu_->credit.handle && runtime().is_capturing()) {
+    if (!gpu_.credit.handle && runtime().is_capturing()) {
         runtime().then([this] { pass_credit(); });
-    } else if (!gpu_->credit.handle) {
+    } else if (!gpu_.credit.handle) {
         runtime().then([relay = relay_] {
-            const std::lock_guard lock(relay->mutex);
-            if (relay->ring != nullptr)
-                relay->ring->pass_credit();
+            const std::scoped_lock lock(relay->mutex);
+            if (relay->consumer != nullptr)
+                relay->consumer->pass_credit();
         });
     }
     runtime().submit();
 }
 
-void StreamState::pass_credit() noexcept {
+void StreamConsumer::pass_credit() noexcept {
     if (host_waits() && gate().host_status() != 0)
         return;
     try {
         const std::uint64_t frames = gate().completed() + (host_waits() ? 1 : 0);
-        if (direction == Direction::playout)
+        if (!memory().is_capture())
             runtime().flush_bar();
-        write_credit(frames);
+        if (ring_->state() != RingState::failed)
+            memory().write_credit(frames);
         if (host_waits())
             gate().completed() = frames;
     } catch (const Error& error) {
-        fail(error);
+        ring_->fail(error);
     }
 }
 
-bool StreamState::replay(std::uint32_t frames, nanoseconds timeout) {
-    if (frames == 0 || frames % slots.size() != 0)
-        throw Error(Reason::bad_argument,
-                    "a graph of " + std::to_string(frames) + " frames does not end on slot " +
-                        std::to_string(slots.size() - 1),
-                    "capture a multiple of " + std::to_string(slots.size()) + " frames");
-    if (holds_frames())
-        throw Error(Reason::bad_argument, "a graph cannot be launched while a frame is held",
-                    "destroy every frame first");
-    if (!wait_for_room(timeout))
-        return false;
-    const std::scoped_lock lock(queue_mutex_, mutex);
-    captured_ = 0;
-    queued_ += frames;
-    expect(needed_for_room());
-    return true;
+WaitStatus StreamConsumer::wait_for_frame(std::uint64_t number, Patience& patience) {
+    if (ring_->state() != RingState::closed)
+        runtime().submit(); // the gate's timeout runs only once the gate does
+    return ring_->wait(memory().needed(number + 1), patience);
 }
 
-WaitStatus StreamState::drain(nanoseconds timeout) {
-    const Clock::time_point begin = Clock::now();
-    std::unique_lock lock(queue_mutex_);
-    const std::uint64_t frames = gpu_->waiter == StreamWait::persistent
-                                     ? gate().completed().load()
-                                     : std::min(queued_, queued_ + captured_ - released_.size());
-    lock.unlock();
-
-    if (const WaitStatus status = wait_for_card(needed(frames), timeout, wait_options);
-        status != WaitStatus::reached)
-        return status;
+WaitStatus StreamConsumer::wait_for_gpu(std::uint64_t frames, bool held_too, Patience& patience) {
+    const auto has_skipped = [&] {
+        return (host_waits() ? gate().host_status() : gate().status()) != 0;
+    };
+    std::function<bool()> has_finished;
     // The GPU wakes nobody, so poll it, and less often the longer it takes.
     for (const Clock::time_point since = Clock::now();;) {
-        const nanoseconds left = left_of(timeout, begin);
-        if (gate().completed() >= frames)
+        // The count leaves out frames that are held, and all from the first that never came.
+        if (!has_finished && (held_too || has_skipped()))
+            has_finished = runtime().mark();
+        if (has_finished ? has_finished() : gate().completed() >= frames)
             break;
-        check();
-        if (stop.stop_requested())
-            return WaitStatus::cancelled;
-        if (left == 0ns)
-            return WaitStatus::timed_out;
-        if (const Clock::duration waited = Clock::now() - since; waited > 50us)
-            nap(std::min<nanoseconds>({waited / 8, 2ms, left}));
-    }
-    if (direction == Direction::capture)
-        return WaitStatus::reached;
-    // No gate waits for the last frames, so the timeout has to be applied here.
-    for (std::uint64_t read = needed(frames) + 1; read <= frames; ++read) {
-        const nanoseconds left = left_of(timeout, begin);
-        const WaitStatus status = wait_for_card(read, std::min(left, timeout_), wait_options);
-        if (status == WaitStatus::timed_out && left > timeout_)
-            fail(timeout_error(read - 1, marker.word()));
-        check();
-        if (status != WaitStatus::reached)
+        const Clock::duration waited = Clock::now() - since;
+        if (waited < 50us)
+            continue;
+        if (const auto status = ring_->pause(std::min<nanoseconds>(waited / 8, 2ms), patience);
+            status != WaitStatus::reached)
             return status;
     }
-    return WaitStatus::reached;
+    ring_->check();
+    return has_finished && has_skipped() ? WaitStatus::cancelled : WaitStatus::reached;
 }
 
-std::optional<p2p_record> StreamState::record(const StreamFrame& frame, nanoseconds timeout) {
-    static_cast<void>(records());
-    std::unique_lock lock(queue_mutex_);
-    if (!closed_)
-        runtime().submit(); // the gate's timeout runs only once the gate does
-    lock.unlock();
-    if (wait_for_card(needed(frame.number_ + 1), timeout, wait_options) != WaitStatus::reached)
-        return std::nullopt;
-    return read_record(frame.slot_);
-}
-
-bool StreamState::holds_frames() {
-    const std::lock_guard lock(queue_mutex_);
-    return !released_.empty();
+WaitStatus StreamConsumer::drain(std::uint64_t frames, bool held_too, Patience& patience) {
+    if (gpu_.info.waiter == StreamWait::persistent)
+        frames = gate().completed();
+    WaitStatus status = held_too && frames != 0 ? wait_for_frame(frames - 1, patience)
+                                                : ring_->wait(memory().needed(frames), patience);
+    // After a stop, the GPU still has work for the frames that did come.
+    if (status == WaitStatus::reached || ring_->state() == RingState::stopped)
+        status = wait_for_gpu(frames, held_too, patience);
+    if (memory().is_capture())
+        return status;
+    // No gate waits for the last frames, so the timeout has to be applied here.
+    for (std::uint64_t read = memory().needed(frames) + 1;
+         status == WaitStatus::reached && read <= frames; ++read) {
+        const nanoseconds left = patience.left();
+        Patience for_one(std::min(left, timeout_), patience.stop);
+        status = ring_->wait(read, for_one);
+        if (status == WaitStatus::timed_out && left > timeout_)
+            ring_->fail(timeout_error(read - 1, memory().marker.word()));
+        ring_->check();
+    }
+    return status;
 }
 
 } // namespace p2p::detail

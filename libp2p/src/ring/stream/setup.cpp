@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "ring/stream/setup.hpp"
 
-#include "runtime/memory.hpp"
-
 #include <cstdio>
 #include <cstdlib>
 
@@ -12,7 +10,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-RingOptions checked(const StreamOptions& options) {
+void check_stream_options(const RingOptions& options) {
     constexpr std::uint32_t most_ahead = 4096;
     if (options.timeout < 1ms || options.timeout > 24h)
         throw Error(Reason::bad_argument, "the stream's timeout is out of range",
@@ -21,13 +19,10 @@ RingOptions checked(const StreamOptions& options) {
         throw Error(Reason::bad_argument,
                     "a ring cannot run " + std::to_string(options.ahead) + " frames ahead",
                     "give it 1 to " + std::to_string(most_ahead));
-    const RingOptions ring = {.frame_size = options.frame_size,
-                              .slots = options.slots,
-                              .start = first_count(options.start),
-                              .policy = options.policy,
-                              .credit_register = options.credit_register};
-    check_options(ring);
-    return ring;
+    if (options.flow != Flow::credits)
+        throw Error(Reason::bad_argument, "a stream ring cannot be free-running",
+                    "have the card honour its credit, or let the CPU take the frames");
+    check_options(options);
 }
 
 /// Returns why the host should wait although the GPU might pass the trial, or nothing.
@@ -45,6 +40,13 @@ std::string reason_not_to_try(Runtime& runtime, Direction direction) {
            "flushes the GPU's host data path";
 }
 
+/// Returns a page for the credit that the GPU can write, if it can have one.
+std::optional<Shared<Pin>> share_credit(Runtime& runtime, const Peer& peer) try {
+    return runtime.slot(peer, StreamMemory::host, page_size);
+} catch (const Error&) {
+    return std::nullopt;
+}
+
 void announce(const std::string& reason) {
     const char* log = secure_getenv("GPUP2P_LOG");
     if (log == nullptr || std::string_view(log) != "off")
@@ -53,75 +55,73 @@ void announce(const std::string& reason) {
 
 } // namespace
 
-StreamSetup set_up(const Peer& peer, GpuStream stream, const StreamOptions& options) {
-    const RingOptions ring = checked(options);
+StreamSetup set_up(const Peer& peer, GpuStream stream, const RingOptions& options) {
+    check_stream_options(options);
+    const std::uint64_t start = first_count(options.start);
     const bool playout = options.direction == Direction::playout;
     const bool persistent = options.wait == StreamWait::persistent;
-    auto gpu = std::make_unique<GpuSide>();
-    Runtime& runtime = *(gpu->runtime = Runtime::open(stream));
+    GpuSide gpu;
+    Runtime& runtime = *(gpu.runtime = Runtime::open(stream));
     if (runtime.is_capturing())
         throw Error(Reason::bad_argument, "the stream is capturing a graph",
                     "create the ring before the capture begins");
     runtime.finish();
 
-    const StreamAllocator allocate(peer, runtime, options.memory);
     std::vector<Shared<Pin>> slots;
     slots.reserve(options.slots);
     for (std::uint32_t i = 0; i < options.slots; ++i)
-        slots.push_back(allocate.slot(options.frame_size));
+        slots.push_back(runtime.slot(peer, options.memory, options.frame_size));
 
     std::optional<Shared<Marker>> marker;
     std::optional<Shared<Pin>> credit;
     if (options.wait == StreamWait::automatic)
-        gpu->fallback_reason = reason_not_to_try(runtime, options.direction);
-    if (options.wait != StreamWait::host && gpu->fallback_reason.empty()) {
+        gpu.info.fallback_reason = reason_not_to_try(runtime, options.direction);
+    if (options.wait != StreamWait::host && gpu.info.fallback_reason.empty()) {
         // The GPU can neither reach the card's BAR nor flush the cache behind its own.
         if (!options.credit_register && !(playout && runtime.has_bar_cache()))
-            credit = allocate.credit();
-        if (credit && !credit->gpu.handle)
-            credit.reset();
+            credit = share_credit(runtime, peer);
         try {
             if (persistent && !credit)
                 throw Error(Reason::unsupported, "only the host can write this ring's index",
                             "queue a kernel for each frame");
-            marker = allocate.marker(ring.start, true);
-            runtime.load();
+            marker = runtime.marker(peer, options.memory, start, true);
             run_trial({runtime, *marker, slots.front(), credit ? &*credit : nullptr, persistent});
-            gpu->waiter = persistent ? StreamWait::persistent : StreamWait::gpu;
+            gpu.info.waiter = persistent ? StreamWait::persistent : StreamWait::gpu;
         } catch (const Error& error) {
             if (options.wait != StreamWait::automatic)
                 throw Error(error.reason(), "the GPU cannot wait: " + std::string(error.cause()),
                             std::string(error.cure()));
-            gpu->fallback_reason = error.cause();
+            gpu.info.fallback_reason = error.cause();
             credit.reset();
         }
     }
     if (!marker)
-        marker = allocate.marker(ring.start, false);
+        marker = runtime.marker(peer, options.memory, start, false);
 
-    RingMemory memory = {.marker = std::move(marker->card), .plays_by_default = true};
-    gpu->marker = marker->gpu;
+    RingMemory::Parts memory = {std::move(marker->card)};
+    gpu.marker = marker->gpu;
     if (credit) {
         memory.credit = std::move(credit->card);
-        gpu->credit = credit->gpu;
+        gpu.credit = credit->gpu;
     }
     std::vector<std::uint64_t> addresses;
     for (Shared<Pin>& slot : slots) {
         memory.slots.push_back({slot.card.address()});
         memory.pins.push_back(std::move(slot.card));
-        gpu->slots.push_back(slot.gpu);
+        gpu.slots.push_back(slot.gpu);
         addresses.push_back(persistent ? runtime.address(slot.gpu) : 0);
     }
-    const p2p_stream layout = {.marker = runtime.address(gpu->marker),
-                               .credit = credit ? runtime.address(gpu->credit) : 0,
-                               .start = static_cast<std::uint32_t>(ring.start),
+    const p2p_stream layout = {.marker = runtime.address(gpu.marker),
+                               .credit = credit ? runtime.address(gpu.credit) : 0,
+                               .start = static_cast<std::uint32_t>(start),
                                .slots = options.slots,
                                .lag = playout ? options.slots : 0};
-    gpu->gate = std::make_unique<Gate>(runtime, layout, std::move(addresses),
-                                       gpu->waiter != StreamWait::host);
-    if (!gpu->fallback_reason.empty())
-        announce(gpu->fallback_reason);
-    return {ring, std::move(memory), std::move(gpu)};
+    gpu.gate = std::make_unique<Gate>(runtime, layout, std::move(addresses),
+                                      gpu.info.waiter != StreamWait::host);
+    gpu.info.device_state = gpu.gate->state().handle.get();
+    if (!gpu.info.fallback_reason.empty())
+        announce(gpu.info.fallback_reason);
+    return {std::move(memory), std::move(gpu)};
 }
 
 } // namespace p2p::detail

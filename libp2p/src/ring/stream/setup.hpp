@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "ring/state.hpp"
+#include "ring/memory.hpp"
 #include "runtime/gate.hpp"
+
+#include <p2p/internal/ring_core.hpp>
 
 namespace p2p::detail {
 
@@ -13,17 +15,15 @@ struct GpuSide {
     GpuMemory marker;
     GpuMemory credit; ///< its handle is null if the host writes the index
     std::unique_ptr<Gate> gate;
-    StreamWait waiter = StreamWait::host;
-    std::string fallback_reason;
+    StreamInfo info;
 };
 
 struct StreamSetup {
-    RingOptions options;
-    RingMemory memory;
-    std::unique_ptr<GpuSide> gpu;
+    RingMemory::Parts memory;
+    GpuSide gpu;
 };
 
 /// Validates the options, allocates the memory, and decides by trial what waits.
-StreamSetup set_up(const Peer& peer, GpuStream stream, const StreamOptions& options);
+StreamSetup set_up(const Peer& peer, GpuStream stream, const RingOptions& options);
 
 } // namespace p2p::detail

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // A waiting kernel cannot be killed, so it must be told to end. A thread that mostly sleeps tells
-// it of a timeout or a revocation, and passes its failures to the application. The host keeps the
-// time, because OpenCL has no clock, and the rate of AMD's differs between GPUs.
-#include "ring/stream/state.hpp"
+// it of a timeout or a revocation, and passes its failures to the ring. The host keeps the time,
+// because OpenCL has no clock, and the rate of AMD's differs between GPUs.
+#include "ring/stream/consumer.hpp"
 
 #include <algorithm>
 
@@ -10,62 +10,77 @@ namespace p2p::detail {
 
 using namespace std::chrono_literals;
 
-StreamState::StreamState(const Peer& peer, StreamSetup setup, const StreamOptions& options)
-    : RingState(peer, std::move(setup.memory), setup.options, options.direction),
-      gpu_(std::move(setup.gpu)), timeout_(options.timeout), ahead_(options.ahead) {
-    supervise();
-}
-
-StreamState::~StreamState() {
-    supervisor_.reset();
-    if (depth_ != fork_depth()) // a GPU's runtime does not survive fork()
-        static_cast<void>(gpu_.release());
-}
-
-void StreamState::supervise() {
+void StreamConsumer::begin(RingCore& ring) {
+    if (std::exchange(ring_, &ring) != nullptr)
+        gate().rewind();
+    paced_frames_ = watched_ = arrived_unseen_ = 0;
+    stopping_ = {};
     relay_ = std::make_shared<Relay>();
-    relay_->ring = this;
-    {
-        const std::lock_guard lock(mutex);
-        expect(needed_for_room());
-    }
-    supervisor_.emplace("gpup2p-stream", [this] { return look(); });
+    relay_->consumer = this;
+    supervisor_.emplace("gpup2p-stream", [this] { return supervise(); });
 }
 
-StreamState::Clock::duration StreamState::look() {
-    collect_status();
+void StreamConsumer::follow(RingState state) noexcept {
+    if (ring_->is_forked() || state == RingState::idle || state == RingState::running)
+        return;
+    gate().orders() |= state == RingState::stopped ? P2P_STREAM_NO_MORE_FRAMES : P2P_STREAM_ABORT;
+}
+
+void StreamConsumer::before_stop() noexcept {
+    follow(RingState::stopped);
+    stopping_.request_stop();
+}
+
+void StreamConsumer::quiesce() noexcept {
+    if (ring_->is_forked())
+        return;
+    const NoCancel no_cancel;
+    supervisor_.reset();
+    try {
+        runtime().finish();
+    } catch (const Error& error) { // the GPU's context has failed, so no kernel runs any more
+        ring_->fail(error);
+    }
+    const std::scoped_lock lock(relay_->mutex);
+    relay_->consumer = nullptr;
+}
+
+StreamConsumer::Clock::duration StreamConsumer::supervise() {
+    poll();
     try {
         // Read the clock first, so that a frame that came in time is never reported as late.
         const Clock::time_point now = Clock::now();
         const std::uint64_t waiting = gate().waiting();
-        const std::uint64_t frames = finished();
-        {
-            const std::lock_guard lock(mutex);
-            activity.note(frames, now);
-        }
+        const std::uint64_t frames = ring_->finished();
+        const bool is_missing = frames < memory().needed(waiting);
+        const bool is_ending = gate().orders() % (1U << P2P_STREAM_ORDER_BITS) != 0;
+        memory().note_frames(frames, now);
+        if (is_missing && !is_ending)
+            ring_->check_card(memory().needed(waiting));
         if (waiting != watched_) {
             watched_ = waiting;
             watched_since_ = Clock::now();
         } else if (waiting != 0 && now - watched_since_ >= timeout_ && !host_waits()) {
-            if (frames >= needed(waiting))
+            if (!is_missing)
                 arrived_unseen_ = waiting;
             // If that wait has ended meanwhile, no other takes this order for its own.
             constexpr unsigned long flags = (1U << P2P_STREAM_ORDER_BITS) - 1;
             unsigned long orders = gate().orders();
             gate().orders().compare_exchange_strong(orders, (orders & flags) |
                                                                 waiting << P2P_STREAM_ORDER_BITS);
-        } else if (now - watched_since_ >= timeout_ && frames < needed(waiting) &&
-                   !stop.stop_requested()) {
-            fail(timeout_error(needed(waiting) - 1, marker.word()));
+        } else if (now - watched_since_ >= timeout_ && is_missing && !is_ending) {
+            ring_->fail(timeout_error(memory().needed(waiting) - 1, memory().marker.word()));
         }
     } catch (const Error& error) {
-        fail(error);
+        ring_->fail(error);
     }
-    return failed_ ? 1h : std::clamp<Clock::duration>(timeout_ / 4, 1ms, 20ms);
+    return ring_->state() == RingState::failed
+               ? 1h
+               : std::clamp<Clock::duration>(timeout_ / 4, 1ms, 20ms);
 }
 
-Error StreamState::timeout_error(std::uint64_t frame, std::uint32_t seen) const {
-    const auto target = static_cast<std::uint32_t>(start + frame + 1);
+Error StreamConsumer::timeout_error(std::uint64_t frame, std::uint32_t seen) const {
+    const auto target = static_cast<std::uint32_t>(memory().start + frame + 1);
     const bool went_back = seen != target - 1;
     return {Reason::timed_out,
             "the card did not finish frame " + std::to_string(frame) + " within " +
@@ -75,98 +90,28 @@ Error StreamState::timeout_error(std::uint64_t frame, std::uint32_t seen) const 
                       : "check that the card is running, or raise the ring's timeout"};
 }
 
-void StreamState::collect_status() {
+void StreamConsumer::poll() {
     const unsigned status = gate().status();
-    if (status == 0 || status == P2P_STREAM_CANCELLED || failed_)
+    if (status == 0 || status == P2P_STREAM_CANCELLED || ring_->state() == RingState::failed)
         return;
     const std::uint32_t seen = gate().page().stream.seen;
     const std::uint64_t completed = gate().completed();
     if (status == P2P_STREAM_TIMED_OUT && arrived_unseen_ == gate().waiting()) {
-        fail({Reason::timed_out,
-              "the card has written its marker, but the waiting kernel does not see it",
-              "have the card clear No Snoop in its writes, or let the host wait"});
+        ring_->fail({Reason::timed_out,
+                     "the card has written its marker, but the waiting kernel does not see it",
+                     "have the card clear No Snoop in its writes, or let the host wait"});
     } else if (status == P2P_STREAM_TIMED_OUT) {
-        fail(timeout_error(needed(gate().waiting()) - 1, seen));
+        ring_->fail(timeout_error(memory().needed(gate().waiting()) - 1, seen));
     } else if (status == P2P_STREAM_OVERRUN) {
-        fail(overrun(completed + static_cast<std::uint32_t>(seen - start - completed), completed));
+        const auto beyond = static_cast<std::uint32_t>(seen - memory().start - completed);
+        ring_->fail(memory().overrun_error(completed + beyond, completed));
     } else {
-        fail(
+        ring_->fail(
             {Reason::bad_argument,
              "work for slot " + std::to_string(seen) + " was queued out of turn",
              "capture whole rounds of the ring's slots in a graph, and launch it at the slot where "
              "its capture began"});
     }
-}
-
-void StreamState::check() {
-    collect_status();
-    if (!failed_)
-        return;
-    const std::lock_guard lock(mutex);
-    throw Error(failure_.value());
-}
-
-void StreamState::fail(const Error& error) {
-    {
-        const std::lock_guard lock(mutex);
-        if (!failure_)
-            failure_ = error;
-        failed_ = true;
-    }
-    end_waits(P2P_STREAM_ABORT);
-}
-
-void StreamState::end_waits(unsigned long order) {
-    gate().orders() |= order;
-    stop.request_stop();
-    const std::lock_guard lock(mutex);
-    try {
-        expect(expected);
-    } catch (const Error&) { // NOLINT(bugprone-empty-catch): a revocation makes fd() readable too
-    }
-}
-
-void StreamState::on_cancel() { gate().orders() |= P2P_STREAM_ABORT; }
-
-void StreamState::before_start() {
-    check();
-    if (stop.stop_requested())
-        throw Error(Reason::bad_argument, "the ring has been stopped or cancelled",
-                    "reset it before you start the card again");
-}
-
-void StreamState::before_stop(bool closing) noexcept {
-    if (depth_ != fork_depth())
-        return;
-    if (!closing)
-        return end_waits(P2P_STREAM_NO_MORE_FRAMES);
-    quiesce();
-    const std::lock_guard lock(queue_mutex_);
-    closed_ = true;
-}
-
-void StreamState::quiesce() noexcept {
-    const NoCancel no_cancel;
-    end_waits(P2P_STREAM_ABORT);
-    supervisor_.reset();
-    try {
-        runtime().finish();
-    } catch (const Error& error) { // the GPU's context has failed, so no kernel runs any more
-        fail(error);
-    }
-    const std::lock_guard lock(relay_->mutex);
-    relay_->ring = nullptr;
-}
-
-void StreamState::before_reset() { quiesce(); }
-
-void StreamState::rewind() {
-    gate().rewind();
-    queued_ = captured_ = paced_frames_ = watched_ = 0;
-    arrived_unseen_ = 0;
-    failure_.reset();
-    failed_ = false;
-    supervise();
 }
 
 } // namespace p2p::detail

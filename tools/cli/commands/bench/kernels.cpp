@@ -4,7 +4,6 @@
 #include <p2p/copy.hpp>
 
 #include <algorithm>
-#include <array>
 
 namespace cli::bench {
 namespace {
@@ -19,70 +18,49 @@ kernel void scan(global uint4* data, uint value) {
 })";
 
 std::vector<cl_device_id> find_devices() {
-    std::array<cl_platform_id, 16> platforms{};
-    OPENCL(clGetPlatformIDs)(platforms.size(), platforms.data(), nullptr);
-    for (const cl_device_type type :
-         std::array<cl_device_type, 2>{CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ALL})
-        for (cl_platform_id platform : platforms) {
-            std::vector<cl_device_id> devices(16);
-            if (platform != nullptr &&
-                OPENCL(clGetDeviceIDs)(platform, type, 16, devices.data(), nullptr) == CL_SUCCESS) {
-                std::erase(devices, nullptr);
-                return devices;
-            }
-        }
-    throw std::runtime_error("there is no OpenCL device: install ROCm");
-}
-
-bool is_gpu(cl_device_id device) {
-    cl_device_type type = 0;
-    OPENCL(clGetDeviceInfo)(device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
-    return (type & CL_DEVICE_TYPE_GPU) != 0;
+    const cl::Api& api = cl::loader();
+    std::vector<cl_device_id> devices = cl::Device::list(api, CL_DEVICE_TYPE_GPU);
+    if (devices.empty())
+        devices = cl::Device::list(api, CL_DEVICE_TYPE_ALL);
+    if (devices.empty())
+        throw std::runtime_error("there is no OpenCL device: install ROCm");
+    std::erase_if(devices, [&, first = cl::Device{api, devices[0]}.platform()](cl_device_id each) {
+        return cl::Device{api, each}.platform() != first;
+    });
+    return devices;
 }
 
 } // namespace
 
-Kernels::Kernels() : devices_(find_devices()) {
-    for (cl_device_id device : devices_) {
-        std::array<char, 256> name{};
-        OPENCL(clGetDeviceInfo)(device, CL_DEVICE_NAME, name.size() - 1, name.data(), nullptr);
-        names_.emplace_back(name.data());
-    }
-    context_ =
-        opencl_create("clCreateContext", OPENCL(clReleaseContext), OPENCL(clCreateContext), nullptr,
-                      static_cast<cl_uint>(devices_.size()), devices_.data(), nullptr, nullptr);
-    program_ = opencl_build(context_.get(), source);
+Kernels::Kernels()
+    : handle_(create_context(find_devices())), context_(cl::loader(), handle_.get()),
+      program_(context_.build(source)) {
+    for (cl_device_id device : context_.devices)
+        names_.push_back(cl::Device{context_.api, device}.text(CL_DEVICE_NAME));
 }
 
-Bandwidth Kernels::measure(std::size_t device, const p2p::Pin& pin) const {
+Bandwidth Kernels::measure(std::size_t index, const p2p::Pin& pin) const {
+    const cl::Device device = {context_.api, context_.devices[index]};
     // A GPU reaches VRAM as an ordinary buffer, not through the CPU's mapping of its BAR.
-    const bool native = pin.info().placement == p2p::Placement::vram && is_gpu(devices_[device]);
+    const bool native =
+        pin.info().placement == p2p::Placement::vram && device.is(CL_DEVICE_TYPE_GPU);
     const std::span mapping = pin.map();
     std::vector<cl_uint> words(mapping.size() / sizeof(cl_uint));
     p2p::copy_to_mapping(mapping, std::as_bytes(std::span(words)));
-    const auto buffer =
-        opencl_create("clCreateBuffer", OPENCL(clReleaseMemObject), OPENCL(clCreateBuffer),
-                      context_.get(), cl_mem_flags(native ? 0 : CL_MEM_USE_HOST_PTR),
-                      mapping.size(), native ? nullptr : mapping.data());
-    const auto queue =
-        opencl_create("clCreateCommandQueue", OPENCL(clReleaseCommandQueue),
-                      OPENCL(clCreateCommandQueue), context_.get(), devices_[device], 0U);
+    const auto buffer = native
+                            ? context_.buffer(0, mapping.size())
+                            : context_.buffer(CL_MEM_USE_HOST_PTR, mapping.size(), mapping.data());
+    const auto queue = context_.queue(device.handle);
 
     constexpr cl_uint value = 0x600DF00D;
     const auto rate = [&](const char* name) {
-        const auto kernel = opencl_create("clCreateKernel", OPENCL(clReleaseKernel),
-                                          OPENCL(clCreateKernel), program_.get(), name);
-        cl_mem memory = buffer.get();
-        const std::size_t items = mapping.size() / sizeof(cl_uint4);
-        opencl_check(OPENCL(clSetKernelArg)(kernel.get(), 0, sizeof(cl_mem), &memory), name);
-        opencl_check(OPENCL(clSetKernelArg)(kernel.get(), 1, sizeof value, &value), name);
-        return static_cast<double>(mapping.size()) / 1e9 / median_seconds([&] {
-                   opencl_check(OPENCL(clEnqueueNDRangeKernel)(queue.get(), kernel.get(), 1,
-                                                               nullptr, &items, nullptr, 0, nullptr,
-                                                               nullptr),
-                                name);
-                   opencl_check(OPENCL(clFinish)(queue.get()), "clFinish");
-               });
+        const auto kernel = context_.kernel(program_.get(), name);
+        context_.set_arguments(kernel.get(), buffer.get(), value);
+        const auto run = [&] {
+            context_.launch(queue.get(), kernel.get(), mapping.size() / sizeof(cl_uint4), 0);
+            cl::check(context_.api.clFinish(queue.get()), "run a kernel");
+        };
+        return static_cast<double>(mapping.size()) / 1e9 / median_seconds(run);
     };
     const Bandwidth bandwidth{rate("fill"), rate("scan")};
     p2p::copy_from_mapping(std::as_writable_bytes(std::span(words)), mapping);

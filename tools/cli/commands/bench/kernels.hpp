@@ -15,16 +15,13 @@ public:
     [[nodiscard]] const std::vector<std::string>& device_names() const { return names_; }
 
     /// Throws if the device works on a copy of the pin, as that would measure other memory.
-    [[nodiscard]] Bandwidth measure(std::size_t device, const p2p::Pin& pin) const;
+    [[nodiscard]] Bandwidth measure(std::size_t index, const p2p::Pin& pin) const;
 
 private:
-    template <typename Handle>
-    using Owned = std::shared_ptr<std::remove_pointer_t<Handle>>;
-
-    std::vector<cl_device_id> devices_;
+    cl::Owned<cl_context> handle_;
+    cl::Context context_;
+    std::shared_ptr<_cl_program> program_;
     std::vector<std::string> names_;
-    Owned<cl_context> context_;
-    Owned<cl_program> program_;
 };
 
 } // namespace cli::bench

@@ -1,22 +1,25 @@
 // SPDX-License-Identifier: MIT
 // gpup2p capture: records the frames of a ring to a file or a pipe.
 #include "output.hpp"
-#include "support/card_environment.hpp"
 #include "support/json.hpp"
 #include "support/memory_options.hpp"
 
 #include <p2p/copy.hpp>
+#include <p2p/internal/command_card.hpp>
+#include <p2p/internal/frame_reports.hpp>
+#include <p2p/internal/ring_core.hpp>
 
 #include <unistd.h>
 
 #include <iomanip>
-#include <utility>
 
 namespace cli::capture {
 
 namespace {
 
 using namespace std::chrono_literals;
+using p2p::detail::CommandCard;
+using p2p::detail::RingCore;
 using Clock = std::chrono::steady_clock;
 
 struct Totals {
@@ -76,29 +79,33 @@ public:
         Output output(path_);
         Hold hold;
         const p2p::Peer card = memory_.open();
-        std::vector<p2p::Pin> pins;
-        std::vector<p2p::FrameRing> rings;
-        hold.interruptibly([&] { rings.push_back(make_ring(card, size, pins)); });
-        p2p::FrameRing& ring = rings.front();
-
-        export_ring(card, ring, flow(), size, frames_);
+        if (card.info().kind == p2p::PeerKind::software && memory_.host.empty())
+            memory_.host = "cached"; // it has no VRAM, and a capture does not report on that
+        RingCore::Handle ring;
+        hold.interruptibly([&] { ring = open_ring(card, size); });
         if (command_.empty() && card.info().kind != p2p::PeerKind::software)
-            announce();
-        hold.start(command_, true);
+            announce(ring->layout());
+
+        const auto starter = std::make_shared<CommandCard>(
+            p2p::detail::CardCommand{"the command", command_}, p2p::detail::CardCommand{}, frames_,
+            p2p::detail::ProcessOptions{.on_exit = [&](const auto&) { hold.notify(); }});
+        const p2p::StopGuard running = ring->start(starter);
         const Totals start;
         const auto finish = [&] {
-            if (hold.outcome() && hold.outcome()->killed && !hold.interrupted())
-                ring.stop_card_on_release();
-            hold.end_command();
+            if (starter->exit() && starter->exit()->killed && !hold.interrupted())
+                ring->stop_card_on_release();
+            static_cast<void>(running.stop());
             totals_.time = Clock::now();
             if (!json)
                 show(start, totals_, true);
         };
         try {
-            record(ring, output, hold);
+            record(*ring, *starter, output, hold);
         } catch (...) {
-            finish();
-            throw;
+            if (!hold.interrupted()) { // otherwise Ctrl-C has killed the command too
+                finish();
+                throw;
+            }
         }
         finish();
         if (json)
@@ -111,87 +118,89 @@ public:
     }
 
 private:
-    [[nodiscard]] p2p::Flow flow() const {
-        return free_running_ ? p2p::Flow::free_running : p2p::Flow::credits;
+    [[nodiscard]] RingCore::Handle open_ring(const p2p::Peer& card, std::uint64_t size) const {
+        const p2p::RingOptions options = {
+            .frame_size = size,
+            .flow = free_running_ ? p2p::Flow::free_running : p2p::Flow::credits,
+            .credit_register = credit_register(card, credit_register_)};
+        std::vector<p2p::Pin> pins;
+        while (pins.size() < slots_)
+            pins.push_back(memory_.pin(card, size));
+        return RingCore::open(card, options, memory_.marker(card), std::move(pins));
     }
 
-    p2p::FrameRing make_ring(const p2p::Peer& card, std::uint64_t size,
-                             std::vector<p2p::Pin>& pins) const {
-        const p2p::RingOptions options = {.frame_size = size,
-                                          .slots = slots_,
-                                          .flow = flow(),
-                                          .credit_register =
-                                              credit_register(card, credit_register_)};
-        // The software peer plays only a ring that has allocated its own slots.
-        if (card.info().kind == p2p::PeerKind::software)
-            return {card, p2p::Gpu::nearest(card), options};
-        std::vector<p2p::Slot> slots;
-        for (unsigned slot = 0; slot < slots_; ++slot) {
-            const p2p::Pin& pin = pins.emplace_back(memory_.pin(card, size));
-            slots.push_back({pin.address(), pin.map().first(size)});
-        }
-        return {card, memory_.marker(card), slots, options};
-    }
-
-    static void announce() {
+    static void announce(const p2p::detail::RingLayout& layout) {
+        Variables variables = ring_variables(layout, 0);
         std::cerr << "Start the card with these addresses:\n";
         for (const char* name :
              {"GPUP2P_SLOTS", "GPUP2P_MARKER", "GPUP2P_CREDIT", "GPUP2P_RECORDS"}) {
-            if (const char* value = std::getenv(name))
-                std::cerr << name << "='" << value << "'\n";
+            if (!variables[name].empty())
+                std::cerr << name << "='" << variables[name] << "'\n";
         }
     }
 
-    void record(p2p::FrameRing& ring, Output& output, Hold& hold) {
+    void record(RingCore& ring, const CommandCard& starter, Output& output, Hold& hold) {
         Totals shown;
         Clock::time_point last_frame = Clock::now();
-        while (frames_ == 0 || next_ < frames_) {
-            hold.poll();
-            if (hold.interrupted())
+        std::stop_token news = hold.news();
+        for (bool has_news = true; frames_ == 0 || next_ < frames_;
+             has_news = news.stop_requested()) {
+            if (has_news && (news = hold.news(), hold.interrupted()))
                 return;
-            const std::optional<Hold::Outcome> ended = hold.outcome();
-            if (std::optional<p2p::Frame> frame = ring.next(100ms)) {
-                if (!output.write(take(std::move(*frame)), hold))
+            // Without a limit, the capture ends with the frames of a command that has ended.
+            const bool is_ending = frames_ == 0 && starter.exit();
+            p2p::detail::Patience patience(is_ending ? 100ms : shown.time + 1s - totals_.time,
+                                           news);
+            p2p::detail::FrameInfo frame;
+            const p2p::WaitStatus status = ring.next(frame, patience);
+            if (status == p2p::WaitStatus::reached) {
+                if (take(ring, frame) && !save(output, hold))
                     return;
-                totals_.frames += copied_ ? 1 : 0;
-                totals_.bytes += copy_.size();
                 last_frame = Clock::now();
-            } else if (ended && ended->status != 0) {
-                throw std::runtime_error("the command ended with status " +
-                                         std::to_string(ended->status));
-            } else if (ended && frames_ == 0) {
+            } else if (is_ending && status == p2p::WaitStatus::timed_out) {
                 return;
-            } else if (timeout_ != 0 && Clock::now() - last_frame > timeout_ * 1s) {
+            } else if (timeout_ != 0 && Clock::now() - last_frame >= timeout_ * 1s) {
                 throw std::runtime_error("no frame came for " + std::to_string(timeout_) +
                                          " s: `gpup2p verify --ring` finds out why");
             }
             totals_.time = Clock::now();
-            if (!json && totals_.time - shown.time >= 1s)
-                show(std::exchange(shown, totals_), totals_, false);
+            if (totals_.time - shown.time < 1s)
+                continue;
+            if (!json)
+                show(shown, totals_, false);
+            shown = totals_;
         }
     }
 
-    /// Copies the frame out of its slot, and counts the frames that were lost before it.
-    std::span<const std::byte> take(p2p::Frame frame) {
-        const p2p_record record = slots_ <= P2P_RECORD_SLOTS ? frame.record() : p2p_record{};
-        const bool has_record = record.length != 0 || record.sequence != 0 || record.timestamp != 0;
-        const std::size_t size = frame.data().size();
-        copy_.resize(has_record ? std::min<std::size_t>(record.length, size) : size);
-        p2p::copy_from_mapping(copy_, frame.data().first(copy_.size()));
-        next_ = frame.number() + 1;
-        copied_ = !frame.overwritten();
-        totals_.dropped += frame.dropped_before() + (copied_ ? 0 : 1);
-        if (!copied_) {
-            copy_.clear();
-            return copy_;
+    /// Copies the frame out of its slot, and counts the frames that were lost before it. Returns
+    /// false if a free-running card has overwritten it meanwhile.
+    bool take(RingCore& ring, const p2p::detail::FrameInfo& frame) {
+        p2p_record record = {};
+        if (p2p::detail::Patience none(0s); ring.layout().records)
+            static_cast<void>(ring.record(frame.number, record, none));
+        p2p::detail::FrameReports reports = reports_;
+        const p2p::detail::FrameReport report = reports.read(frame.number, record, frame.size);
+        copy_.resize(report.length);
+        p2p::copy_from_mapping(copy_, frame.bytes().first(copy_.size()));
+        const bool intact = ring.release(frame.number);
+        ring.check();
+        next_ = frame.number + 1;
+        if (!intact) {
+            totals_.dropped = lost_ + next_ - reports_.next();
+            return false;
         }
-        // The card's sequence number also counts the frames that it dropped itself.
-        const std::uint64_t lead = record.sequence - frame.number();
-        if (has_record && lead_ && std::int64_t(lead - *lead_) > 0)
-            totals_.dropped += lead - *lead_;
-        lead_ = lead;
-        totals_.flagged += (record.flags & (P2P_RECORD_ERROR | P2P_RECORD_TRUNCATED)) != 0 ? 1 : 0;
-        return copy_;
+        reports_ = reports;
+        totals_.dropped = lost_ += report.lost_before;
+        totals_.flagged += report.flagged ? 1 : 0;
+        return true;
+    }
+
+    bool save(Output& output, Hold& hold) {
+        if (!output.write(copy_, hold))
+            return false;
+        ++totals_.frames;
+        totals_.bytes += copy_.size();
+        return true;
     }
 
     std::string size_;
@@ -206,9 +215,9 @@ private:
 
     Totals totals_;
     std::uint64_t next_ = 0;
-    std::optional<std::uint64_t> lead_;
+    p2p::detail::FrameReports reports_;
+    std::uint64_t lost_ = 0; ///< before the last frame that was saved
     std::vector<std::byte> copy_;
-    bool copied_ = false;
 };
 
 const Register<Capture> capture(32, "capture", "Record a ring's frames to a file or a pipe");

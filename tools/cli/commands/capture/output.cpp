@@ -37,7 +37,7 @@ bool Output::write(std::span<const std::byte> bytes, Hold& hold) {
             bytes = bytes.subspan(written);
         } else if (error == EAGAIN) {
             pollfd ready = {.fd = fd_, .events = POLLOUT};
-            if (::poll(&ready, 1, 500) == 0 && (hold.poll(), hold.interrupted()))
+            if (::poll(&ready, 1, 500) == 0 && hold.interrupted())
                 return false;
         } else if (error == EPIPE) {
             return false;

@@ -3,12 +3,15 @@
 
 #include "commands/doctor/saved.hpp"
 #include "privacy.hpp"
-#include "support/child.hpp"
 #include "support/input.hpp"
 #include "support/inventory/files.hpp"
 #include "support/inventory/words.hpp"
 #include "support/json.hpp"
 #include "support/text.hpp"
+
+#include <p2p/internal/process.hpp>
+
+#include <sys/mman.h>
 
 #include <p2p/version.h>
 
@@ -18,6 +21,25 @@
 
 namespace report {
 namespace {
+
+/// Runs a program, and returns what it wrote to standard output and, with `errors`, to standard
+/// error. Throws if it cannot be started, or does not end within `limit`.
+std::string output_of(const std::vector<std::string>& command, std::chrono::seconds limit,
+                      bool errors) {
+    using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
+    const File output(::fdopen(::memfd_create("output", MFD_CLOEXEC), "w"), std::fclose);
+    const File nowhere(std::fopen("/dev/null", "we"), std::fclose);
+    if (!output || !nowhere)
+        throw std::system_error(errno, std::generic_category(), "cannot run " + command[0]);
+    const int fd = ::fileno(output.get());
+    if (!p2p::detail::Process(command,
+                              {.output = fd, .errors = errors ? fd : ::fileno(nowhere.get())})
+             .wait(limit))
+        throw std::runtime_error("it did not end within " + std::to_string(limit.count()) + " s");
+    std::ostringstream text;
+    text << std::ifstream("/proc/self/fd/" + std::to_string(fd)).rdbuf();
+    return text.str();
+}
 
 using namespace std::chrono_literals;
 using cli::Json;
@@ -126,7 +148,7 @@ private:
     /// A process of its own can hang or crash in a GPU's runtime without ending this one.
     [[nodiscard]] std::string own_command(std::vector<std::string> words) const {
         words.insert(words.begin(), {"/proc/self/exe", "--json"});
-        Json json = Json::parse(cli::output_of(words, 120s, false), nullptr, false);
+        Json json = Json::parse(output_of(words, 120s, false), nullptr, false);
         if (json.is_discarded())
             throw std::runtime_error("the command ended without a result");
         if (json.contains("error"))
@@ -189,7 +211,7 @@ private:
     static std::string dkms() {
         constexpr std::size_t log_tail = 8192;
         const char* program = inventory::present("/usr/sbin/dkms") ? "/usr/sbin/dkms" : "dkms";
-        std::string text = cli::output_of({program, "status"}, 60s, true);
+        std::string text = output_of({program, "status"}, 60s, true);
         // DKMS leaves the log here only if the build failed.
         const std::string log =
             inventory::contents("/var/lib/dkms/gpup2p/" GPUP2P_VERSION "/build/make.log");

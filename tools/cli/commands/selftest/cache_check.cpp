@@ -21,16 +21,16 @@ using Clock = std::chrono::steady_clock;
 class Trials {
 public:
     explicit Trials(const Session& session)
-        : session_(session), frame_(session.buffer(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size)),
+        : session_(session), frame_(session.context.buffer(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size)),
           counter_(session.counter()), unread_(session.counter()),
           hold_(session.kernel("hold_frame")), mailbox_(session.mailbox()) {
         cl_int status = CL_SUCCESS;
         // The layer maps the buffer in place. It stays mapped, because an unmap would invalidate
         // the caches.
-        void* mapped =
-            OPENCL(clEnqueueMapBuffer)(session.reader.get(), frame_.get(), CL_TRUE, CL_MAP_WRITE, 0,
-                                       frame_size, 0, nullptr, nullptr, &status);
-        opencl_check(status, "clEnqueueMapBuffer");
+        void* mapped = cl::loader().clEnqueueMapBuffer(session.reader.get(), frame_.get(), CL_TRUE,
+                                                       CL_MAP_WRITE, 0, frame_size, 0, nullptr,
+                                                       nullptr, &status);
+        cl::check(status, "map a buffer");
         mapping_ = {static_cast<std::byte*>(mapped), frame_size};
     }
 
@@ -58,7 +58,7 @@ private:
         // ROCm gives the first kernel after a read a system-scope acquire, which would hide stale
         // data. Run a dummy kernel to consume that acquire.
         session_.count_stale(frame_, round_, unread_, 1);
-        check_command(OPENCL(clFinish)(reader));
+        check_command(cl::loader().clFinish(reader));
 
         const p2p::Mailbox box(mailbox_.page);
         start_holder(box);
@@ -71,7 +71,7 @@ private:
         const cl_uint before = std::exchange(counted_, session_.read(counter_));
 
         box.post(1);
-        check_command(OPENCL(clFinish)(session_.second.get()));
+        check_command(cl::loader().clFinish(session_.second.get()));
         if (counted_ == before && box.reply() != 2)
             return std::nullopt;
         return counted_ - before;
@@ -80,17 +80,16 @@ private:
     /// Returns once the holder has read the frame.
     void start_holder(const p2p::Mailbox& box) {
         std::memset(mailbox_.page, 0, p2p::Mailbox::size);
-        set_arguments(hold_, frame_.get(), cl_uint{frame_words}, mailbox_.buffer.get(), polls_);
-        const std::size_t one = 1;
+        session_.context.set_arguments(hold_.get(), frame_.get(), cl_uint{frame_words},
+                                       mailbox_.buffer.get(), polls_);
         cl_event event = nullptr;
-        check_command(OPENCL(clEnqueueNDRangeKernel)(session_.second.get(), hold_.get(), 1, nullptr,
-                                                     &one, nullptr, 0, nullptr, &event));
-        const std::shared_ptr<_cl_event> owned(event, OPENCL(clReleaseEvent));
-        check_command(OPENCL(clFlush)(session_.second.get()));
+        session_.context.launch(session_.second.get(), hold_.get(), 1, 0, {}, &event);
+        const std::shared_ptr<_cl_event> owned(event, cl::loader().clReleaseEvent);
+        check_command(cl::loader().clFlush(session_.second.get()));
         cl_int status = CL_QUEUED;
         while (status > CL_COMPLETE && box.wait(1, 1ms) != p2p::WaitStatus::reached)
-            check_command(OPENCL(clGetEventInfo)(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                                 sizeof status, &status, nullptr));
+            check_command(cl::loader().clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
+                                                      sizeof status, &status, nullptr));
     }
 
     const Session& session_;

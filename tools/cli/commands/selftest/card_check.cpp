@@ -67,11 +67,11 @@ std::size_t differences(const Words& a, const Words& b) {
 
 void CardChecks::run_card(p2p::StreamRing& ring, std::uint64_t size) const {
     const p2p::Segment slot = {ring.slot_addresses()[0], size};
-    export_buffer(subject_.peer, {&slot, 1}, size, ring.marker());
     Hold hold;
     verify::Report report;
-    verify::Trial trial(subject_.peer, settings_, ring.marker(), ring.pins()[0],
-                        {{"the buffer", slot}}, hold, report);
+    verify::Trial trial(
+        subject_.peer, settings_, ring.marker(), ring.pins()[0], {{"the buffer", slot}},
+        buffer_variables(subject_.peer, {&slot, 1}, size, ring.marker()), hold, report);
     const bool finished = trial.await([&] { return trial.word() == 1 && hold.outcome(); });
     trial.conclude();
     if (!report.findings.empty())
@@ -90,8 +90,7 @@ CardChecks::Stale CardChecks::transfer(bool cache_first) {
         open_ring(session_, subject_,
                   {.frame_size = size, .wait = p2p::StreamWait::gpu, .start = UINT32_MAX});
     if (!program_)
-        program_ = opencl_build(session_.context.get(),
-                                (std::string(p2p::StreamRing::device_source()) + source).c_str());
+        program_ = session_.context.build(std::string(p2p::StreamRing::device_source()) + source);
     bool card_may_write = false;
     const auto running = ring.start([](const p2p::Ring&) {}, [&] { return !card_may_write; });
 
@@ -102,16 +101,16 @@ CardChecks::Stale CardChecks::transfer(bool cache_first) {
     cl_mem frame = ring.next().value().mem();
     ring.drain();
 
-    const Buffer at_marker = session_.buffer(0, 4 * poison.size());
-    const Buffer behind_barrier = session_.buffer(0, 4 * poison.size());
-    const Kernel watch = kernel_of(program_, "watch_card");
-    const Kernel copy = kernel_of(program_, "copy_frame");
-    set_arguments(watch, frame, at_marker.get(), cl_uint(poison.size()), cl_uint{cache_first},
-                  ring.device(), mailbox.buffer.get());
-    set_arguments(copy, frame, behind_barrier.get());
+    const Buffer at_marker = session_.context.buffer(0, 4 * poison.size());
+    const Buffer behind_barrier = session_.context.buffer(0, 4 * poison.size());
+    const Kernel watch = session_.context.kernel(program_.get(), "watch_card");
+    const Kernel copy = session_.context.kernel(program_.get(), "copy_frame");
+    session_.context.set_arguments(watch.get(), frame, at_marker.get(), cl_uint(poison.size()),
+                                   cl_uint{cache_first}, ring.device(), mailbox.buffer.get());
+    session_.context.set_arguments(copy.get(), frame, behind_barrier.get());
     const Dismissal dismissal{box};
     constexpr std::size_t group = 256;
-    session_.launch(watch, group, &group);
+    session_.launch(watch, group, group);
     if (const auto held = ring.next())
         session_.launch(copy, poison.size());
     if (box.wait(waiting, 120s) != p2p::WaitStatus::reached)

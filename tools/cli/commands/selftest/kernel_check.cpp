@@ -13,24 +13,26 @@ std::string check_kernel_reads(const Session& session, unsigned rounds) {
     const auto write_signal = EXTENSION(session, clEnqueueWriteSignalAMD);
 
     // Writes to the alias reach the surface through the BAR, and the runtime does not know of them.
-    const Buffer surface = session.buffer(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size);
+    const Buffer surface = session.context.buffer(CL_MEM_BUS_ADDRESSABLE_AMD, frame_size);
     cl_mem frame = surface.get();
     cl_bus_address_amd addresses = {};
-    opencl_check(EXTENSION(session, clEnqueueMakeBuffersResidentAMD)(
-                     reader, 1, &frame, CL_TRUE, &addresses, 0, nullptr, nullptr),
-                 "clEnqueueMakeBuffersResidentAMD");
-    const Buffer alias = session.buffer(CL_MEM_EXTERNAL_PHYSICAL_AMD, frame_size, &addresses);
+    cl::check(EXTENSION(session, clEnqueueMakeBuffersResidentAMD)(reader, 1, &frame, CL_TRUE,
+                                                                  &addresses, 0, nullptr, nullptr),
+              "make a buffer resident");
+    const Buffer alias =
+        session.context.buffer(CL_MEM_EXTERNAL_PHYSICAL_AMD, frame_size, &addresses);
     const Buffer counter = session.counter();
 
     for (cl_uint round = 1; round <= rounds; ++round) {
         check_command(wait_signal(reader, frame, round, 0, nullptr, nullptr));
         session.count_stale(surface, round, counter);
-        check_command(OPENCL(clFlush)(reader));
+        check_command(cl::loader().clFlush(reader));
 
-        check_command(OPENCL(clEnqueueWriteBuffer)(writer, alias.get(), CL_TRUE, 0, frame_size,
-                                                   frame_of(round).data(), 0, nullptr, nullptr));
+        check_command(cl::loader().clEnqueueWriteBuffer(writer, alias.get(), CL_TRUE, 0, frame_size,
+                                                        frame_of(round).data(), 0, nullptr,
+                                                        nullptr));
         check_command(write_signal(writer, alias.get(), round, 0, 0, nullptr, nullptr));
-        check_command(OPENCL(clFinish)(writer));
+        check_command(cl::loader().clFinish(writer));
 
         if (const cl_uint stale = session.read(counter); stale != 0)
             throw std::runtime_error("the kernel read " + std::to_string(stale) +

@@ -24,17 +24,7 @@ struct Mailbox {
     void* page = nullptr;
 };
 
-Kernel kernel_of(const std::shared_ptr<_cl_program>& program, const char* name);
-
-inline void check_command(cl_int status) { opencl_check(status, "a command"); }
-
-template <typename... Arguments>
-void set_arguments(const Kernel& kernel, Arguments... arguments) {
-    cl_uint index = 0;
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): an argument may be a handle
-    (check_command(OPENCL(clSetKernelArg)(kernel.get(), index++, sizeof arguments, &arguments)),
-     ...);
-}
+inline void check_command(cl_int status) { cl::check(status, "run a command"); }
 
 /// An OpenCL context on the GPU. If no runtime supports the GPU, it uses a CPU device, which can
 /// compute on the mapped BAR.
@@ -44,17 +34,18 @@ public:
     explicit Session(const Subject& subject);
 
     [[nodiscard]] void* extension(const char* name) const;
-    [[nodiscard]] Buffer buffer(cl_mem_flags flags, std::size_t size, void* host = nullptr) const;
     /// Creates a buffer that contains one 32-bit word, initialised to 0.
     [[nodiscard]] Buffer counter() const;
     /// Throws Unavailable if a running kernel does not see host memory.
     [[nodiscard]] Mailbox mailbox() const;
-    [[nodiscard]] Kernel kernel(const char* name) const { return kernel_of(program_, name); }
+    [[nodiscard]] Kernel kernel(const char* name) const {
+        return context.kernel(program_.get(), name);
+    }
     /// The device's name and driver version.
     [[nodiscard]] std::string describe() const;
 
-    /// Enqueues a kernel on `reader`. The runtime chooses the group's size unless one is given.
-    void launch(const Kernel& kernel, std::size_t items, const std::size_t* group = nullptr) const;
+    /// Enqueues a kernel on `reader`. The runtime chooses the group's size if that is 0.
+    void launch(const Kernel& kernel, std::size_t items, std::size_t group = 0) const;
     /// Enqueues a kernel on `reader` that compares the frame's first `words` words with the pattern
     /// of `round`, and adds the number of mismatches to `counter`.
     void count_stale(const Buffer& frame, cl_uint round, const Buffer& counter,
@@ -63,24 +54,21 @@ public:
     [[nodiscard]] std::vector<cl_uint> read_words(const Buffer& buffer, std::size_t count) const;
     [[nodiscard]] cl_uint read(const Buffer& counter) const { return read_words(counter, 1)[0]; }
 
-    cl_device_id device = nullptr;
-    bool is_the_gpu = false;
-    std::shared_ptr<_cl_context> context;
-    Queue reader;
-    Queue second;
+    const cl::Device device;
+    const bool is_the_gpu;
+    const std::shared_ptr<_cl_context> handle = create_context({device.handle});
+    const cl::Context context{device.api, handle.get()};
+    const Queue reader = context.queue(device.handle);
+    const Queue second = context.queue(device.handle);
 
 private:
-    void find_device(const p2p::Gpu& gpu);
-
-    cl_platform_id platform_ = nullptr;
     std::shared_ptr<_cl_program> program_;
     Kernel count_stale_;
 };
 
 /// Opens a ring of one slot on `reader`. Throws Unavailable if the GPU cannot wait as it is asked
 /// to.
-p2p::StreamRing open_ring(const Session& session, const Subject& subject,
-                          p2p::StreamOptions options);
+p2p::StreamRing open_ring(const Session& session, const Subject& subject, p2p::RingOptions options);
 
 /// Checks that kernels queued behind a wait read the frames that a second queue sends.
 std::string check_kernel_reads(const Session& session, unsigned rounds);

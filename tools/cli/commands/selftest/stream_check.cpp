@@ -8,10 +8,8 @@ namespace cli::selftest {
 using namespace std::chrono_literals;
 
 p2p::StreamRing open_ring(const Session& session, const Subject& subject,
-                          p2p::StreamOptions options) try {
-    cl_device_type type = 0;
-    OPENCL(clGetDeviceInfo)(session.device, CL_DEVICE_TYPE, sizeof type, &type, nullptr);
-    if ((type & CL_DEVICE_TYPE_GPU) == 0)
+                          p2p::RingOptions options) try {
+    if (!session.device.is(CL_DEVICE_TYPE_GPU))
         throw Unavailable("the kernels run on a CPU");
     options.slots = 1;
     options.timeout = 60s;

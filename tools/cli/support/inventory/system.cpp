@@ -4,10 +4,10 @@
 #include "machine.hpp"
 #include "words.hpp"
 
+#include <p2p/internal/function.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/routes.hpp>
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
@@ -83,16 +83,6 @@ void read_numa(System& system) {
     }
 }
 
-/// Returns the file that the dynamic linker would load for `name`, or an empty path.
-fs::path library_file(const char* name, const char* symbol) {
-    void* library = ::dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    Dl_info info{};
-    if (!library || ::dladdr(::dlsym(library, symbol), &info) == 0)
-        return {};
-    std::error_code ignored;
-    return fs::canonical(info.dli_fname, ignored);
-}
-
 void read_kfd(System& system) {
     struct Version {
         std::uint32_t major, minor;
@@ -113,7 +103,7 @@ void read_opencl(System& system) {
 
     // AMD's packages install a version file next to lib/. For Debian's packages, the version is
     // only in dpkg's database.
-    const fs::path hsa = library_file("libhsa-runtime64.so.1", "hsa_init");
+    const fs::path hsa = p2p::detail::library_file("libhsa-runtime64.so.1", "hsa_init");
     system.rocm = first_line(hsa.empty() ? "/opt/rocm/.info/version"
                                          : hsa.parent_path() / "../.info/version");
     if (!system.rocm.empty() || hsa.empty())
@@ -127,7 +117,9 @@ void read_opencl(System& system) {
 
 } // namespace
 
-std::string opencl_loader() { return library_file("libOpenCL.so.1", "clGetPlatformIDs"); }
+std::string opencl_loader() {
+    return p2p::detail::library_file("libOpenCL.so.1", "clGetPlatformIDs");
+}
 
 System read_system() {
     System system;

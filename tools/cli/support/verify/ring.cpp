@@ -4,6 +4,8 @@
 #include "support/card_environment.hpp"
 #include "trial.hpp"
 
+#include <p2p/internal/ring_core.hpp>
+
 #include <algorithm>
 #include <thread>
 
@@ -125,13 +127,14 @@ void verify_ring(const p2p::Peer& card, const Settings& settings, Hold& hold, Re
             targets.push_back({"slot " + std::to_string(slot), buffer.segments()[0]});
         }
     });
-    p2p::FrameRing ring(card, settings.memory.marker(card, start), slots,
-                        {.credit_register = credit_register(card, settings.credit_register)});
+    p2p::FrameRing ring(
+        card, settings.memory.marker(card, start), slots,
+        {.frame_size = size, .credit_register = credit_register(card, settings.credit_register)});
     if (settings.credit_register.empty())
         targets.push_back({"the credit", {ring.credit_address(), sizeof(std::uint32_t)}});
-    export_ring(card, ring, p2p::Flow::credits, size, frames);
 
-    Trial trial(card, settings, ring.marker(), buffers[0].pin(), targets, hold, report);
+    Trial trial(card, settings, ring.marker(), buffers[0].pin(), targets,
+                ring_variables(p2p::detail::RingCore::of(ring).layout(), frames), hold, report);
     RingTest test(trial, ring, buffers, report, start);
     unsigned stalls = 0;
     unsigned number = 0;

@@ -7,6 +7,7 @@
 #include <p2p/copy.hpp>
 #include <p2p/internal/card_activity.hpp>
 
+#include <algorithm>
 #include <utility>
 
 namespace cli::verify {
@@ -87,19 +88,19 @@ void verify_transfer(const p2p::Peer& card, const Settings& settings, Hold& hold
     std::vector<Target> targets;
     for (const p2p::Segment& segment : buffer.segments())
         targets.push_back({"the buffer", segment});
-    export_buffer(card, buffer.segments(), size, marker);
+    Variables variables = buffer_variables(card, buffer.segments(), size, marker);
     if (settings.read && expected) {
         p2p::copy_to_mapping(source.map(), *expected);
         targets.push_back({"the source", source.segments()[0]});
-        ::setenv("GPUP2P_SOURCE", to_string(targets.back().range.address).c_str(), 1);
+        variables["GPUP2P_SOURCE"] = to_string(targets.back().range.address);
     }
 
     bool killed = false;
     const p2p::StopGuard guard({buffer.pin(), source.pin(), marker.pin()}, [&] {
-        return !killed && !p2p::detail::CardActivity().continues(marker, std::array{buffer.map()});
+        return !killed && !p2p::detail::CardActivity().continues(marker, {&buffer.pin(), 1});
     });
     {
-        Trial trial(card, settings, marker, buffer.pin(), targets, hold, report);
+        Trial trial(card, settings, marker, buffer.pin(), targets, variables, hold, report);
         observe(trial, buffer, start, hold, report);
         if (settings.read && expected)
             judge_reads(source, *expected, View(report.dump).first(size), report.findings);

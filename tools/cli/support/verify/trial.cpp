@@ -31,7 +31,8 @@ const Target* first_above_4_gib(const std::vector<Target>& targets) {
 } // namespace
 
 Trial::Trial(const p2p::Peer& card, const Settings& settings, const p2p::Marker& marker,
-             const p2p::Pin& witness, std::vector<Target> targets, Hold& hold, Report& report)
+             const p2p::Pin& witness, std::vector<Target> targets, Variables variables, Hold& hold,
+             Report& report)
     : card_(card.info()), timeout_(settings.timeout), witness_(witness), page_(marker.pin().map()),
       word_(reinterpret_cast<std::uint32_t*>(page_.data())), canary_(canary_of(page_)),
       targets_(std::move(targets)), hold_(hold), report_(report) {
@@ -40,7 +41,7 @@ Trial::Trial(const p2p::Peer& card, const Settings& settings, const p2p::Marker&
     log_ = ::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ::lseek(log_, 0, SEEK_END);
     try {
-        hold_.start(settings.command, true);
+        hold_.start(settings.command, std::move(variables), true);
     } catch (...) {
         ::close(log_);
         throw;
@@ -62,7 +63,6 @@ bool Trial::await(const std::function<bool()>& done) {
             if (done())
                 return true;
         }
-        hold_.poll();
         witness_.check();
         if (hold_.interrupted())
             break;
@@ -85,7 +85,6 @@ bool Trial::settle(const Buffer& buffer, Bytes& image) {
     for (Bytes before;;) {
         const bool late = Clock::now() > end || hold_.interrupted();
         std::this_thread::sleep_for(100ms);
-        hold_.poll();
         before.swap(image);
         look(buffer, image);
         if (late || (image == before && diagnose_data(buffer.plan(), image).empty()))
@@ -136,8 +135,7 @@ std::optional<Fault> Trial::first_fault() const {
 }
 
 void Trial::conclude() {
-    hold_.poll();
-    const std::optional<Hold::Outcome> outcome = hold_.outcome();
+    const std::optional<p2p::detail::Exit> outcome = hold_.outcome();
     hold_.end_command();
 
     Findings causes;

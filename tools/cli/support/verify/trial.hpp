@@ -17,7 +17,8 @@ public:
     /// Starts the command. `witness` is asked about revocations in the marker's place, and
     /// `targets` is everything that the card may access.
     Trial(const p2p::Peer& card, const Settings& settings, const p2p::Marker& marker,
-          const p2p::Pin& witness, std::vector<Target> targets, Hold& hold, Report& report);
+          const p2p::Pin& witness, std::vector<Target> targets, Variables variables, Hold& hold,
+          Report& report);
     Trial(const Trial&) = delete;
     Trial& operator=(const Trial&) = delete;
     /// Ends the command, and repairs the canary.

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+// The one ring. Its direction and its consumer, which is the CPU or a GPU's stream, are parameters.
+// Every language's ring is a front on it.
+//
+//              start            stop
+//      idle ---------> running <-----> stopped       Frames are handed out in these three. When
+//        |                |     start     |          it is stopped, only those that have arrived.
+//        +----------------+---------------+
+//        | cancel                         | fail
+//        v                fail            v
+//    cancelled -----------------------> failed       Every wait ends, and in `failed` it throws.
+//
+// reset() leads from each of these to `idle`, and close() to `closed`, which is final. The card
+// runs from start() to its stop in any state.
+#pragma once
+
+#include <p2p/internal/card.hpp>
+#include <p2p/stream_ring.hpp>
+
+#include <atomic>
+#include <mutex>
+
+namespace p2p::detail {
+
+class Consumer;
+class RingMemory;
+
+enum class RingState { idle, running, stopped, cancelled, failed, closed };
+
+/// What ends a call's waits early. The time counts from the first wait that blocks.
+class P2P_API Patience {
+public:
+    Patience(std::chrono::nanoseconds timeout, std::stop_token token = {})
+        : stop(std::move(token)), timeout_(timeout) {}
+
+    [[nodiscard]] std::chrono::nanoseconds left();
+    /// Returns whether the caller has asked to wait at all.
+    [[nodiscard]] bool waits() const { return timeout_.count() > 0; }
+
+    const std::stop_token stop;
+
+private:
+    std::chrono::nanoseconds timeout_;
+    std::optional<std::chrono::steady_clock::time_point> since_;
+};
+
+/// What a ring on a GPU's stream has chosen.
+struct StreamInfo {
+    StreamWait waiter = StreamWait::host;
+    std::string fallback_reason;
+    void* device_state = nullptr;
+};
+
+/// Any thread may call any function, except that reset() must be alone. Counts are numbers of
+/// frames from 0.
+class P2P_API RingCore final : public std::enable_shared_from_this<RingCore> {
+public:
+    /// Destroying the last copy closes the ring. Frames keep its memory through shared_from_this().
+    using Handle = std::shared_ptr<RingCore>;
+
+    /// Allocates a ring for the CPU. Its VRAM is that of `gpu`, or else of the nearest one.
+    static Handle open(const Peer& peer, const RingOptions& options, const Gpu* gpu = nullptr);
+    /// Takes over the slots' pins.
+    static Handle open(const Peer& peer, const RingOptions& options, Marker marker,
+                       std::vector<Pin> pins);
+    /// Uses slots that the application keeps pinned.
+    static Handle open(const Peer& peer, const RingOptions& options, Marker marker,
+                       std::vector<Slot> slots);
+    static Handle open(const Peer& peer, const RingOptions& options, GpuStream stream);
+    static RingCore& of(const Ring& ring) { return *ring.core_; }
+
+    RingCore(const Peer& peer, WaitPolicy policy, std::unique_ptr<RingMemory> memory,
+             std::unique_ptr<Consumer> consumer);
+    ~RingCore();
+
+    // lifecycle.cpp has the changes of state.
+    [[nodiscard]] StopGuard start(std::shared_ptr<Card> card);
+    void cancel();
+    /// Keeps the first failure.
+    void fail(const Error& error);
+    void reset();
+    void close() noexcept;
+    /// Has gpup2p stop the card before the memory is released.
+    void stop_card_on_release();
+    [[nodiscard]] RingState state() const { return state_; }
+    /// Throws if the ring has failed.
+    void check();
+    /// Returns whether this is a copy that fork() has made.
+    [[nodiscard]] bool is_forked() const;
+
+    // frames.cpp has what happens for each frame.
+    /// Takes the next frame or, in playout, the next free slot.
+    [[nodiscard]] WaitStatus next(FrameInfo& frame, Patience& patience);
+    /// Gives a frame's slot to the card. Returns false if a free-running card has reached it first.
+    /// It throws only if the frame is not held, or is not the oldest in playout by the CPU.
+    bool release(std::uint64_t number);
+    [[nodiscard]] bool is_overtaken(std::uint64_t number);
+    [[nodiscard]] WaitStatus record(std::uint64_t number, p2p_record& record, Patience& patience);
+    [[nodiscard]] WaitStatus replay(std::uint32_t frames, Patience& patience);
+    /// Waits until the consumer and the card have finished the frames that have been released, and
+    /// with `held_too` until the consumer has done the work that it has for the others.
+    [[nodiscard]] WaitStatus drain(Patience& patience, bool held_too = false);
+    /// Returns whether the next frame's slot is not held.
+    [[nodiscard]] bool has_free_slot() const;
+    /// Throws if a stream's next() could only wait for the caller's own release.
+    void require_free_slot() const;
+    /// Explains why next() has waited in vain for `timeout`.
+    [[nodiscard]] Error timeout_error(std::chrono::nanoseconds timeout) const;
+    /// In playout, `dropped` counts the underruns.
+    [[nodiscard]] CaptureCounts counts() const;
+    /// Returns how many frames the consumer has had.
+    [[nodiscard]] std::uint64_t completed() const;
+
+    // waits.cpp has the only waits.
+    /// Waits until the card has finished `frames` frames.
+    [[nodiscard]] WaitStatus wait(std::uint64_t frames, Patience& patience,
+                                  std::optional<WaitPolicy> policy = {});
+    /// Sleeps for up to `length`. Returns `reached` unless the caller's waits must end.
+    [[nodiscard]] WaitStatus pause(std::chrono::nanoseconds length, Patience& patience);
+    /// Reads how many frames the card has finished. Throws if the ring is revoked.
+    std::uint64_t finished();
+    /// Fails the ring if the card has said that it sends no more, and has not finished `frames`.
+    void check_card(std::uint64_t frames);
+    [[nodiscard]] int fd();
+    void advance(std::uint64_t frames);
+
+    /// From this call on, the card may know the addresses.
+    [[nodiscard]] const RingLayout& layout() const;
+    [[nodiscard]] RingMemory& memory() const { return *memory_; }
+    /// Returns null if the CPU is the consumer.
+    [[nodiscard]] const StreamInfo* stream() const;
+    /// Starts the peer's own card, unless that has run since the ring was started or reset.
+    void start_own_card();
+
+private:
+    /// Changes the state if the drawing above allows that, and wakes the waits.
+    void enter(RingState next);
+    void note_card_failure(const Error& error);
+    bool stop(Card& card);
+    void stop_own_card();
+    void stop_card();
+
+    /// Returns how many frames the card must have finished before next() may return.
+    [[nodiscard]] std::uint64_t goal() const;
+    [[nodiscard]] WaitStatus wait_for_room(std::unique_lock<std::mutex>& order, Patience& patience);
+    void take(FrameInfo& frame, bool rehearsal);
+    [[nodiscard]] std::vector<std::uint64_t>::iterator find_held(std::uint64_t number);
+
+    [[nodiscard]] bool hands_out() const;
+    [[nodiscard]] std::stop_token listen();
+    void wake() noexcept;
+    /// Makes fd() readable exactly if next() would not block.
+    void arm_fd() noexcept;
+
+    const WaitPolicy policy_;
+    std::unique_ptr<RingMemory> memory_;
+    std::unique_ptr<Consumer> consumer_;
+
+    // The locks are taken in the order in which they appear here.
+    std::mutex own_card_mutex_;
+    std::unique_ptr<Card> own_card_;
+    std::atomic<bool> own_card_due_ = false;
+
+    mutable std::mutex order_; // guards the frames, and keeps the consumer's calls in order
+    std::atomic<std::uint64_t> next_ = 0;
+    std::atomic<std::uint64_t> released_ = 0; ///< all frames below this number have been released
+    std::vector<std::uint64_t> held_;         ///< in ascending order
+    /// The last frames that were taken, if they went into a graph and not to the card.
+    std::uint64_t rehearsed_ = 0;
+    std::vector<std::chrono::steady_clock::time_point> times_; ///< by slot
+    std::uint64_t stamped_ = 0;
+    CaptureCounts counts_;
+    std::atomic<unsigned> taken_at_depth_; ///< fork_depth() when the last frame was taken
+
+    std::mutex mutex_; // guards what follows
+    std::atomic<RingState> state_ = RingState::idle;
+    std::optional<Error> failure_;
+    std::optional<Error> card_failure_;
+    std::shared_ptr<Stopper> stopper_; ///< is null unless the card runs
+    Halt halt_ = Halt::unknown;
+    std::stop_source wake_;
+    std::atomic<bool> polled_ = false;
+    const int exceptions_ = std::uncaught_exceptions();
+};
+
+} // namespace p2p::detail

@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: MIT
+#include "base/owner.hpp"
+#include "base/text.hpp"
+
+#include <p2p/internal/blocked_signals.hpp>
+#include <p2p/internal/process.hpp>
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <condition_variable>
+#include <filesystem>
+#include <fstream>
+#include <mutex>
+#include <set>
+#include <sstream>
+#include <thread>
+
+namespace p2p::detail {
+
+using namespace std::chrono_literals;
+
+struct Process::State {
+    pid_t pid = 0;
+    const unsigned depth = fork_depth();
+    std::mutex mutex;
+    std::condition_variable ended;
+    std::optional<Exit> exit;
+    std::function<void(const Exit&)> on_exit;
+};
+
+namespace {
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+    std::vector<char*> pointers(words.size() + 1);
+    for (std::size_t i = 0; i < words.size(); ++i)
+        pointers[i] = const_cast<char*>(words[i].c_str());
+    return pointers;
+}
+
+std::vector<std::string> environment_with(const Variables& variables) {
+    std::vector<std::string> all;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        const std::string text = *entry;
+        if (!variables.contains(text.substr(0, text.find('='))))
+            all.push_back(text);
+    }
+    for (const auto& [name, value] : variables) {
+        if (!value.empty())
+            all.emplace_back(name).append("=").append(value);
+    }
+    return all;
+}
+
+pid_t spawn(const std::vector<std::string>& words, const ProcessOptions& options) {
+    const std::vector<std::string> environment = environment_with(options.variables);
+    const std::vector<char*> argv = pointers_to(words);
+    const std::vector<char*> envp = pointers_to(environment);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, options.detached
+                                              ? POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP
+                                              : POSIX_SPAWN_SETSIGMASK);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (options.output >= 0)
+        posix_spawn_file_actions_adddup2(&actions, options.output, STDOUT_FILENO);
+    if (options.errors >= 0)
+        posix_spawn_file_actions_adddup2(&actions, options.errors, STDERR_FILENO);
+    if (options.detached) {
+        posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+        posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    }
+    pid_t pid = 0;
+    const int error =
+        ::posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(), envp.data());
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    if (error != 0)
+        throw Error(Reason::system_error,
+                    "cannot run " + quote(words.front()) + " (" + errno_text(error) + ")",
+                    "check that the program exists, and that you may run it");
+    return pid;
+}
+
+/// Returns the living processes among `known`, their descendants, and the group of `leader`. A
+/// group alone would not do, because a command that may ask for a password must stay in ours.
+std::set<pid_t> family_of(pid_t leader, const std::set<pid_t>& known) {
+    std::multimap<pid_t, pid_t> children;
+    std::vector<pid_t> found;
+    std::error_code error;
+    for (std::filesystem::directory_iterator at("/proc", error), end; at != end;
+         at.increment(error)) {
+        std::string line;
+        std::getline(std::ifstream(at->path() / "stat"), line);
+        pid_t pid = 0;
+        pid_t parent = 0;
+        pid_t group = 0;
+        char state = 'Z';
+        std::istringstream(at->path().filename()) >> pid;
+        std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent >> group;
+        if (pid == 0 || state == 'Z')
+            continue;
+        children.emplace(parent, pid);
+        if (group == leader || known.contains(pid))
+            found.push_back(pid);
+    }
+    std::set<pid_t> family;
+    while (!found.empty()) {
+        const pid_t pid = found.back();
+        found.pop_back();
+        if (!family.insert(pid).second)
+            continue;
+        for (auto [child, end] = children.equal_range(pid); child != end; ++child)
+            found.push_back(child->second);
+    }
+    return family;
+}
+
+} // namespace
+
+Process::Process(const std::vector<std::string>& words, ProcessOptions options)
+    : state_(std::make_shared<State>()) {
+    state_->pid = spawn(words, options);
+    state_->on_exit = std::move(options.on_exit);
+    // The thread is never joined, because a command that is stuck in a driver cannot be killed.
+    const BlockedSignals blocked;
+    std::thread([state = state_] {
+        // Reap it only under the lock, so that no signal goes to a later owner of its ID.
+        siginfo_t info = {};
+        const bool known = ::waitid(P_PID, state->pid, &info, WEXITED | WNOWAIT) == 0;
+        const bool killed = known && info.si_code != CLD_EXITED;
+        const std::scoped_lock lock(state->mutex);
+        ::waitpid(state->pid, nullptr, WNOHANG);
+        state->exit = {killed ? 128 + info.si_status : info.si_status, killed, known};
+        if (state->on_exit)
+            state->on_exit(*state->exit);
+        state->ended.notify_all();
+    }).detach();
+}
+
+std::optional<Exit> Process::wait(std::chrono::nanoseconds timeout) const {
+    std::unique_lock lock(state_->mutex);
+    if (timeout > 0ns)
+        state_->ended.wait_for(lock, timeout, [&] { return state_->exit.has_value(); });
+    return state_->exit;
+}
+
+void Process::signal(int number) const {
+    const std::scoped_lock lock(state_->mutex);
+    if (!state_->exit)
+        ::kill(state_->pid, number);
+}
+
+void Process::end() noexcept {
+    if (state_->depth != fork_depth())
+        return;
+    const NoCancel no_cancel;
+    {
+        const std::scoped_lock lock(state_->mutex);
+        state_->on_exit = nullptr;
+        if (state_->exit)
+            return;
+    }
+    std::set<pid_t> family = {state_->pid};
+    for (const int number : {SIGTERM, SIGKILL}) {
+        family = family_of(state_->pid, family);
+        signal(number); // /proc may be missing
+        for (const pid_t pid : family) {
+            if (pid != state_->pid)
+                ::kill(pid, number);
+        }
+        const auto end = std::chrono::steady_clock::now() + 2s;
+        static_cast<void>(wait(2s));
+        // Only a parent is told of an exit, so look for the others.
+        while (!(family = family_of(state_->pid, family)).empty() &&
+               std::chrono::steady_clock::now() < end)
+            std::this_thread::sleep_for(10ms);
+        if (family.empty() && wait())
+            return;
+    }
+}
+
+} // namespace p2p::detail

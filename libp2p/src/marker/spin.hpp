@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "marker/cadence.hpp"
+
+#include <p2p/marker.hpp>
+
+#include <pthread.h>
+
+namespace p2p::detail {
+
+inline Clock::time_point deadline_after(std::chrono::nanoseconds timeout, Clock::time_point now) {
+    return timeout < Clock::time_point::max() - now ? now + std::max(timeout, timeout.zero())
+                                                    : Clock::time_point::max();
+}
+
+/// Spins until `look` returns true. That also stores the value of `word` that it has judged. To
+/// minimise latency, only one call of it comes between seeing the write and returning.
+template <typename Look>
+WaitStatus spin(const volatile std::uint32_t* word, std::chrono::nanoseconds timeout,
+                const std::stop_token& stop, Look look) {
+    constexpr unsigned loads_between_looks = 256;
+    std::optional<Clock::time_point> deadline;
+    // `late` comes from a reading of the clock that precedes the look. Otherwise a thread that is
+    // descheduled between the two could time out although the write came in time.
+    for (bool late = timeout <= timeout.zero();;) {
+        std::uint32_t seen = 0;
+        if (look(seen))
+            return WaitStatus::reached;
+        if (stop.stop_requested())
+            return WaitStatus::cancelled;
+        if (late)
+            return WaitStatus::timed_out;
+        ::pthread_testcancel();
+        if (timeout != forever) {
+            const Clock::time_point now = Clock::now();
+            if (!deadline)
+                deadline = deadline_after(timeout, now);
+            late = now >= *deadline;
+        }
+        for (unsigned i = 0;
+             i < loads_between_looks && __atomic_load_n(word, __ATOMIC_ACQUIRE) == seen; ++i) {
+        }
+    }
+}
+
+} // namespace p2p::detail

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "ring/memory.hpp"
+
+#include <p2p/internal/ring_core.hpp>
+
+namespace p2p::detail {
+
+/// What uses a ring's frames. This class is the CPU, and StreamConsumer overrides it for a GPU.
+class Consumer {
+public:
+    Consumer() = default;
+    Consumer(const Consumer&) = delete;
+    Consumer& operator=(const Consumer&) = delete;
+    virtual ~Consumer() = default;
+
+    [[nodiscard]] virtual const StreamInfo* stream() const { return nullptr; }
+    /// Returns how many frames may be handed out before they have arrived.
+    [[nodiscard]] virtual std::uint32_t ahead() const { return 0; }
+    /// Returns whether frames that are taken now go into a graph.
+    [[nodiscard]] virtual bool is_rehearsing() const { return false; }
+    [[nodiscard]] virtual std::optional<std::uint64_t> completed() const { return std::nullopt; }
+
+    /// Begins at frame 0, when the ring is created and after each quiesce() but the last.
+    virtual void begin(RingCore& ring) { ring_ = &ring; }
+    /// Ends its own waits for frames that have not come, because a stop function may wait for it.
+    virtual void before_stop() noexcept {}
+    /// Is told of each state that the ring enters.
+    virtual void follow(RingState /*state*/) noexcept {}
+    /// Waits until it no longer uses the ring, which has been cancelled or has ended.
+    virtual void quiesce() noexcept {}
+    /// Passes a failure of its own to the ring.
+    virtual void poll() {}
+
+    /// Waits until the card has finished `goal` frames, in order to take frame `number`.
+    virtual WaitStatus wait_for_room(std::uint64_t goal, std::uint64_t /*number*/,
+                                     Patience& patience) {
+        return ring_->wait(goal, patience);
+    }
+    /// Waits until a frame that is held has arrived.
+    virtual WaitStatus wait_for_frame(std::uint64_t /*number*/, Patience& /*patience*/) {
+        return WaitStatus::reached;
+    }
+    /// Waits until the first `frames` frames are done with. See RingCore::drain().
+    virtual WaitStatus drain(std::uint64_t frames, bool /*held_too*/, Patience& patience) {
+        return ring_->wait(ring_->memory().is_capture() ? 0 : frames, patience);
+    }
+
+    // The ring makes the next two calls one at a time, in the order of the frames.
+    /// Sets the frame's data. The credit has not passed the `unreleased` frames before this one.
+    virtual void acquire(FrameInfo& frame, std::uint64_t /*unreleased*/, bool /*rehearsal*/) {
+        const std::span<std::byte> data = ring_->memory().slots[frame.slot].data;
+        frame.data = data.data();
+        frame.size = data.size();
+    }
+    /// Raises the credit.
+    virtual void give_back(std::uint64_t /*from*/, std::uint64_t to) {
+        if (ring_->state() != RingState::failed)
+            ring_->memory().write_credit(to);
+    }
+
+protected:
+    RingCore* ring_ = nullptr;
+};
+
+} // namespace p2p::detail

@@ -1,0 +1,259 @@
+// SPDX-License-Identifier: MIT
+// How a ring is opened, started, stopped, reset and closed.
+#include "card/own_card.hpp"
+#include "ring/stream/consumer.hpp"
+
+namespace p2p::detail {
+
+namespace {
+
+bool is_allowed(RingState from, RingState to) {
+    using enum RingState;
+    switch (to) {
+    case running:
+        return from == idle || from == stopped;
+    case stopped:
+        return from == running;
+    case cancelled:
+        return from == idle || from == running || from == stopped;
+    case idle:
+    case failed:
+    case closed:
+        break;
+    }
+    return from != closed;
+}
+
+RingCore::Handle open_with(const Peer& peer, const RingOptions& options, RingMemory::Parts parts,
+                           std::unique_ptr<Consumer> consumer = std::make_unique<Consumer>()) {
+    auto memory = std::make_unique<RingMemory>(peer, std::move(parts), options);
+    auto ring =
+        std::make_shared<RingCore>(peer, options.policy, std::move(memory), std::move(consumer));
+    return {ring.get(), [ring](RingCore* /*ring*/) mutable { std::exchange(ring, {})->close(); }};
+}
+
+} // namespace
+
+RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, const Gpu* gpu) {
+    check_options(options);
+    if (options.memory == StreamMemory::mirrored)
+        throw Error(Reason::bad_argument, "only a stream ring can have mirrored memory",
+                    "use VRAM or host memory");
+    std::optional<Gpu> owner;
+    if (options.memory == StreamMemory::vram)
+        owner = gpu != nullptr ? *gpu : Gpu::nearest(peer);
+    std::vector<Pin> pins;
+    while (pins.size() < options.slots)
+        pins.push_back(owner ? Pin::vram(peer, *owner, options.frame_size)
+                             : Pin::host(peer, options.frame_size));
+    const std::uint64_t start = first_count(options.start);
+    return open(peer, options,
+                owner ? Marker::vram(peer, *owner, start) : Marker::host(peer, start),
+                std::move(pins));
+}
+
+RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Marker marker,
+                                std::vector<Pin> pins) {
+    return open_with(peer, options, {.marker = std::move(marker), .pins = std::move(pins)});
+}
+
+RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Marker marker,
+                                std::vector<Slot> slots) {
+    return open_with(peer, options, {std::move(marker), std::move(slots)});
+}
+
+RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, GpuStream stream) {
+    StreamSetup setup = set_up(peer, stream, options);
+    return open_with(peer, options, std::move(setup.memory),
+                     std::make_unique<StreamConsumer>(std::move(setup.gpu), options));
+}
+
+RingCore::RingCore(const Peer& peer, WaitPolicy policy, std::unique_ptr<RingMemory> memory,
+                   std::unique_ptr<Consumer> consumer)
+    : policy_(policy), memory_(std::move(memory)), consumer_(std::move(consumer)),
+      own_card_(own_card_of(peer, memory_->layout)), own_card_due_(own_card_ != nullptr),
+      times_(memory_->slots.size()), taken_at_depth_(fork_depth()) {
+    held_.reserve(memory_->slots.size());
+    consumer_->begin(*this);
+}
+
+RingCore::~RingCore() {
+    const NoCancel no_cancel;
+    own_card_.reset();
+    if (is_forked() && stream() != nullptr) // a GPU's runtime does not survive fork()
+        static_cast<void>(consumer_.release());
+    consumer_.reset();
+    memory_.reset();
+}
+
+bool RingCore::is_forked() const { return memory_->depth != fork_depth(); }
+
+const StreamInfo* RingCore::stream() const { return consumer_->stream(); }
+
+const RingLayout& RingCore::layout() const {
+    memory_->revealed.store(true, std::memory_order_relaxed);
+    return memory_->layout;
+}
+
+void RingCore::enter(RingState next) {
+    {
+        const std::scoped_lock lock(mutex_);
+        if (!is_allowed(state_, next))
+            return;
+        state_ = next;
+        consumer_->follow(next);
+    }
+    wake();
+}
+
+void RingCore::cancel() { enter(RingState::cancelled); }
+
+void RingCore::fail(const Error& error) {
+    {
+        const std::scoped_lock lock(mutex_);
+        if (!failure_)
+            failure_ = error;
+    }
+    enter(RingState::failed);
+}
+
+void RingCore::check() {
+    consumer_->poll();
+    if (state_ != RingState::failed)
+        return;
+    const std::scoped_lock lock(mutex_);
+    throw Error(failure_.value());
+}
+
+void RingCore::note_card_failure(const Error& error) {
+    {
+        const std::scoped_lock lock(mutex_);
+        if (!card_failure_)
+            card_failure_ = error;
+    }
+    wake();
+}
+
+void RingCore::check_card(std::uint64_t frames) {
+    std::unique_lock lock(mutex_);
+    const std::optional<Error> error = card_failure_;
+    lock.unlock();
+    if (error && finished() < frames)
+        fail(*error);
+}
+
+StopGuard RingCore::start(std::shared_ptr<Card> card) {
+    check();
+    // A GPU that has been told to end its waits cannot take them up again.
+    if (state_ == RingState::closed ||
+        (stream() != nullptr && state_ != RingState::idle && state_ != RingState::running))
+        throw Error(Reason::bad_argument, "the ring has been stopped or cancelled",
+                    "reset it before you start the card again");
+    // This keeps the ring until it has run, which close() makes sure of.
+    auto stopper = std::make_shared<Stopper>(
+        memory_->group(), [ring = shared_from_this(), card] { return ring->stop(*card); });
+    {
+        const std::scoped_lock lock(mutex_);
+        if (stopper_)
+            throw Error(Reason::bad_argument, "the ring already has a stop function",
+                        "stop the card through its guard before you start it again");
+        stopper_ = stopper;
+        card_failure_.reset();
+    }
+    StopGuard guard = Access::guard(std::move(stopper));
+    stop_own_card();
+    memory_->note_stopped(false);
+    enter(RingState::running);
+    card->start(layout(), [this](const Error& error) { note_card_failure(error); });
+    own_card_due_ = own_card_ != nullptr;
+    start_own_card();
+    return guard;
+}
+
+bool RingCore::stop(Card& card) {
+    consumer_->before_stop();
+    stop_own_card();
+    Halt halt = Halt::running;
+    const auto conclude = [&] {
+        memory_->note_stopped(halt == Halt::idle);
+        enter(RingState::stopped);
+        const std::scoped_lock lock(mutex_);
+        halt_ = halt;
+        stopper_ = nullptr;
+    };
+    try {
+        halt = card.stop();
+    } catch (...) {
+        conclude();
+        throw;
+    }
+    conclude();
+    return halt != Halt::running;
+}
+
+void RingCore::stop_card() {
+    std::unique_lock lock(mutex_);
+    const std::shared_ptr<Stopper> stopper = stopper_;
+    lock.unlock();
+    stop_own_card();
+    if (stopper)
+        stopper->run();
+}
+
+void RingCore::start_own_card() {
+    if (!own_card_due_.load(std::memory_order_relaxed))
+        return;
+    const std::scoped_lock lock(own_card_mutex_);
+    if (own_card_due_.exchange(false))
+        own_card_->start(memory_->layout, [this](const Error& error) { note_card_failure(error); });
+}
+
+void RingCore::stop_own_card() {
+    const std::scoped_lock lock(own_card_mutex_);
+    if (own_card_ && !own_card_due_.exchange(false))
+        own_card_->stop();
+}
+
+void RingCore::stop_card_on_release() { memory_->must_stop = true; }
+
+void RingCore::reset() {
+    if (next_ != released_)
+        throw Error(Reason::bad_argument, "the ring cannot be reset while a frame is held",
+                    "release or submit every frame first");
+    stop_card();
+    if (halt_ == Halt::running)
+        throw Error(Reason::peer_stopped, "the stop function failed, so gpup2p stopped the card",
+                    "restart the card, and create a new ring");
+    cancel();
+    consumer_->quiesce();
+    finished(); // throws if the ring is revoked
+
+    memory_->rewind();
+    next_ = released_ = rehearsed_ = stamped_ = 0;
+    counts_ = {};
+    failure_.reset();
+    card_failure_.reset();
+    halt_ = Halt::unknown;
+    own_card_due_ = own_card_ != nullptr;
+    enter(RingState::idle);
+    consumer_->begin(*this);
+}
+
+void RingCore::close() noexcept {
+    if (!memory_->owner.is_this_process() || state_ == RingState::closed)
+        return;
+    const NoCancel no_cancel;
+    try {
+        stop_card();
+    } catch (...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card, and logged that
+    }
+    enter(RingState::closed);
+    order_.lock(); // a frame may still be on its way into the stream
+    order_.unlock();
+    consumer_->quiesce();
+    // An exception has probably skipped the application's code that stops the card.
+    if (halt_ == Halt::unknown && std::uncaught_exceptions() > exceptions_ && memory_->revealed)
+        memory_->stop_card();
+}
+
+} // namespace p2p::detail

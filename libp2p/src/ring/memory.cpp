@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+#include "ring/memory.hpp"
+
+#include "marker/state.hpp"
+
+#include <p2p/copy.hpp>
+
+#include <algorithm>
+#include <map>
+
+namespace p2p::detail {
+
+namespace {
+
+/// Throws if the options are not valid. Returns the value for RingMemory::lead.
+std::uint32_t validate(std::size_t slots, const RingOptions& options) {
+    if (slots == 0 || slots > Ring::max_slots)
+        throw Error(Reason::bad_argument, "a ring cannot have " + std::to_string(slots) + " slots",
+                    "give it 1 to " + std::to_string(Ring::max_slots));
+    if (options.credit_register && options.credit_register->value % sizeof(std::uint32_t) != 0)
+        throw Error(Reason::bad_argument,
+                    "the credit register " + to_string(*options.credit_register) + " is unaligned",
+                    "place it at a multiple of 4 bytes");
+    if (options.flow == Flow::credits)
+        return 0;
+    if (options.in_flight == 0 || options.in_flight >= slots)
+        throw Error(Reason::bad_argument,
+                    "a free-running ring of " + std::to_string(slots) + " slots cannot have " +
+                        std::to_string(options.in_flight) + " frames in flight",
+                    "give it at least one frame in flight, and more slots than that");
+    return options.in_flight;
+}
+
+Pin pin_credit_word(const Peer& peer, const RingOptions& options) {
+    constexpr std::size_t size = sizeof(std::uint32_t);
+    return options.credit_register
+               ? Pin::window(peer, *options.credit_register, size, Caching::uncached)
+               : Pin::host(peer, size);
+}
+
+/// Returns the handles of the live pins that contain the slots. Throws if a slot has none.
+std::vector<std::uint32_t> pins_of(const Peer& peer, const std::vector<Slot>& slots) {
+    std::vector<BusAddress> addresses;
+    addresses.reserve(slots.size());
+    for (const Slot& slot : slots)
+        addresses.push_back(slot.address);
+    std::ranges::sort(addresses);
+
+    std::vector<bool> found(addresses.size());
+    std::vector<std::uint32_t> handles;
+    for (const PinInfo& pin : peer.pins()) {
+        if (pin.revoked != Reason::none || !is_in_lineage(pid_t(pin.pid)))
+            continue;
+        bool has_slot = false;
+        for (const Segment& segment : pin.segments) {
+            for (auto at = std::ranges::lower_bound(addresses, segment.address);
+                 at != addresses.end() && at->value - segment.address.value < segment.size; ++at)
+                found[at - addresses.begin()] = has_slot = true;
+        }
+        if (has_slot)
+            handles.push_back(pin.handle);
+    }
+    if (const auto missing = std::find(found.begin(), found.end(), false); missing != found.end())
+        throw Error(Reason::not_pinned, "this process has not pinned the slot at " +
+                                            to_string(addresses[missing - found.begin()]) +
+                                            " for " + peer.name());
+    return handles;
+}
+
+std::vector<Slot> slots_of(const std::vector<Pin>& pins, std::uint64_t frame_size) {
+    std::vector<Slot> slots;
+    slots.reserve(pins.size());
+    for (const Pin& pin : pins)
+        slots.push_back({pin.address(), pin.map().first(frame_size)});
+    return slots;
+}
+
+RingLayout layout_of(const Peer& peer, const RingMemory& memory, const RingOptions& options) {
+    RingLayout layout = {.peer = peer.name(),
+                         .direction = options.direction,
+                         .flow = options.flow,
+                         .frame_size = options.frame_size,
+                         .marker = memory.marker.address(),
+                         .credit = memory.credit.address(),
+                         .start = static_cast<std::uint32_t>(memory.start)};
+    for (const Slot& slot : memory.slots)
+        layout.slots.push_back(slot.address);
+    if (!memory.pins.empty())
+        layout.placement = memory.pins.front().info().placement;
+    if (memory.slots.size() <= P2P_RECORD_SLOTS)
+        layout.records = layout.marker + P2P_RECORD_OFFSET;
+    return layout;
+}
+
+/// The newest ring for each credit register. A program may create a ring before it destroys the
+/// previous one, which must then leave the register alone.
+struct Registers {
+    std::mutex mutex;
+    std::map<BusAddress, const RingMemory*> users;
+};
+
+/// The object is never destroyed, because other threads may close rings while the process exits.
+Registers& registers() {
+    static Registers& all = *new Registers;
+    return all;
+}
+
+} // namespace
+
+// The card sees only the low 32 bits, so drop the others if the 64-bit count could wrap.
+std::uint64_t first_count(std::uint64_t start) {
+    constexpr std::uint64_t last_safe = std::uint64_t{3} << 62U;
+    return start > last_safe ? static_cast<std::uint32_t>(start) : start;
+}
+
+void check_options(const RingOptions& options) {
+    validate(options.slots, options);
+    if (options.frame_size == 0)
+        throw Error(Reason::bad_range, "the ring's frame size is 0", "set frame_size");
+    check_size(options.frame_size);
+}
+
+RingMemory::RingMemory(const Peer& peer, Parts parts, const RingOptions& options)
+    : marker(std::move(parts.marker)), pins(std::move(parts.pins)),
+      slots(parts.slots.empty() ? slots_of(pins, options.frame_size) : std::move(parts.slots)),
+      start(marker.count()), lead(validate(slots.size(), options)),
+      credit(parts.credit ? std::move(*parts.credit) : pin_credit_word(peer, options)),
+      layout(layout_of(peer, *this, options)), revealed(pins.empty()),
+      borrowed_(pins.empty() ? pins_of(peer, slots) : std::vector<std::uint32_t>()),
+      credit_word_(reinterpret_cast<volatile std::uint32_t*>(credit.map().data())) {
+    // The loss of any part must revoke the marker, which is all that a wait looks at.
+    marker.depend_on(credit);
+    for (const Pin& pin : pins)
+        marker.depend_on(pin);
+    for (const std::uint32_t handle : borrowed_) {
+        try {
+            Access::object(marker.pin()).depend_on(handle);
+        } catch (const Error& error) {
+            // Another pin of the same memory may have been released since it was listed.
+            if (error.reason() != Reason::bad_handle && error.reason() != Reason::released)
+                throw;
+        }
+    }
+    if (has_register()) {
+        const std::scoped_lock lock(registers().mutex);
+        registers().users[layout.credit] = this;
+    }
+    write_credit(0);
+}
+
+RingMemory::~RingMemory() {
+    bool owns_credit = true;
+    if (has_register()) {
+        const std::scoped_lock lock(registers().mutex);
+        owns_credit = std::erase_if(registers().users,
+                                    [this](const auto& user) { return user.second == this; }) != 0;
+    }
+    if (!owner.is_this_process())
+        return;
+    try {
+        if (must_stop)
+            stop_card();
+        else if (revealed)
+            watch(owns_credit);
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): revoking the marker stopped the card
+    } catch (const std::bad_alloc&) {
+        stop_card();
+    }
+}
+
+bool RingMemory::has_register() const { return credit.info().placement == Placement::window; }
+
+std::uint64_t RingMemory::seen() const { return Access::state(marker).count - start; }
+
+Error RingMemory::overrun_error(std::uint64_t frames, std::uint64_t index) const {
+    const auto word = [&](std::uint64_t count) {
+        return std::to_string(static_cast<std::uint32_t>(start + count));
+    };
+    return {Reason::bad_marker, "the marker is " + word(frames) +
+                                    ", but the card's credit allows at most " +
+                                    word(allowed(index))};
+}
+
+void RingMemory::write_credit(std::uint64_t frames) {
+    credited.store(frames, std::memory_order_relaxed);
+    device_fence();
+    __atomic_store_n(credit_word_, static_cast<std::uint32_t>(start + frames), __ATOMIC_RELEASE);
+}
+
+void RingMemory::require_records() const {
+    if (!layout.records)
+        throw Error(Reason::bad_range,
+                    "a ring of " + std::to_string(slots.size()) + " slots has no room for records",
+                    "give it at most " + std::to_string(P2P_RECORD_SLOTS) + " slots");
+}
+
+p2p_record RingMemory::read_record(std::uint32_t slot) const {
+    p2p_record record = {};
+    copy_from_mapping(
+        std::as_writable_bytes(std::span(&record, 1)),
+        marker.pin().map().subspan(P2P_RECORD_OFFSET + slot * sizeof record, sizeof record));
+    return record;
+}
+
+void RingMemory::advance(std::uint64_t frames) {
+    const std::scoped_lock lock(mutex_);
+    advanced_ = true;
+    // Completions may be reported out of order, and the marker must never move backwards.
+    if (frames > marker.count() - start)
+        marker.advance(start + frames);
+}
+
+void RingMemory::rewind() {
+    Access::state(marker).rewind(start);
+    if (layout.records)
+        copy_to_mapping(marker.pin().map().subspan(P2P_RECORD_OFFSET),
+                        std::vector<std::byte>(slots.size() * sizeof(p2p_record)));
+    write_credit(0);
+    activity_ = {};
+    stopped_at_.reset();
+}
+
+PinGroup RingMemory::group() const {
+    PinGroup all = {{Access::shared_object(marker.pin()), Access::shared_object(credit)},
+                    borrowed_};
+    for (const Pin& pin : pins)
+        all.objects.push_back(Access::shared_object(pin));
+    return all;
+}
+
+void RingMemory::stop_card() noexcept {
+    try {
+        group().stop_card();
+        note_stopped(true);
+    } catch (const std::bad_alloc&) { // a release needs no memory
+        marker.pin().stop_card_on_release();
+        for (const Pin& pin : pins)
+            pin.stop_card_on_release();
+    }
+}
+
+void RingMemory::note_frames(std::uint64_t frames, CardActivity::Clock::time_point now) {
+    const std::scoped_lock lock(mutex_);
+    activity_.note(frames, now);
+}
+
+void RingMemory::note_timeout() {
+    const std::scoped_lock lock(mutex_);
+    activity_.note_timeout();
+}
+
+void RingMemory::note_stopped(bool stopped) {
+    const std::uint64_t frames = Access::state(marker).read().count - start;
+    const std::scoped_lock lock(mutex_);
+    stopped_at_ = stopped ? std::optional(frames) : std::nullopt;
+}
+
+void RingMemory::watch(bool owns_credit) {
+    const std::uint64_t frames = marker.count() - start;
+    if (lead == 0 && owns_credit) {
+        write_credit(is_capture() ? frames - slots.size() : frames);
+        // A card that has run out of credit is silent, but it keeps reading the index. If that page
+        // were reused, the card could find new credit in it.
+        Access::object(credit).linger = !has_register();
+    }
+    const bool only_data_shows = advanced_ && is_capture();
+    if (stopped_at_ != frames &&
+        activity_.continues(marker, std::span(pins).first(only_data_shows ? pins.size() : 0)))
+        stop_card();
+}
+
+} // namespace p2p::detail

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "card/stop.hpp"
+
+#include <p2p/internal/card.hpp>
+#include <p2p/internal/card_activity.hpp>
+
+namespace p2p::detail {
+
+/// Throws if the options are not valid for a ring that allocates its own memory.
+void check_options(const RingOptions& options);
+/// Returns the marker's first count for RingOptions::start.
+std::uint64_t first_count(std::uint64_t start);
+
+/// A ring's slots, marker, records and credit. It makes sure that the card has stopped before it
+/// releases any of them. Counts are numbers of frames from 0, without the marker's start.
+class RingMemory {
+public:
+    struct Parts {
+        Marker marker;
+        std::vector<Slot> slots = {}; ///< may be empty if `pins` is not
+        std::vector<Pin> pins = {};   ///< is empty if the application keeps the slots pinned
+        std::optional<Pin> credit = {};
+    };
+
+    RingMemory(const Peer& peer, Parts parts, const RingOptions& options);
+    RingMemory(const RingMemory&) = delete;
+    RingMemory& operator=(const RingMemory&) = delete;
+    ~RingMemory();
+
+    [[nodiscard]] bool is_capture() const { return layout.direction == Direction::capture; }
+    /// Returns how many frames the card must have finished for the consumer to have `frames`.
+    [[nodiscard]] std::uint64_t needed(std::uint64_t frames) const {
+        return is_capture() ? frames : frames - std::min(frames, slots.size());
+    }
+    /// Returns how many frames the card had finished when the marker was last read. Each read of
+    /// VRAM is a round trip over PCIe.
+    [[nodiscard]] std::uint64_t seen() const;
+    /// Returns how many frames the card may finish at the credit `index`.
+    [[nodiscard]] std::uint64_t allowed(std::uint64_t index) const {
+        return lead != 0 ? UINT64_MAX : index + (is_capture() ? slots.size() : 0);
+    }
+    [[nodiscard]] Error overrun_error(std::uint64_t frames, std::uint64_t index) const;
+
+    /// Only one thread at a time may call this.
+    void write_credit(std::uint64_t frames);
+    /// Throws if the ring has too many slots for records.
+    void require_records() const;
+    [[nodiscard]] p2p_record read_record(std::uint32_t slot) const;
+    void advance(std::uint64_t frames);
+    /// Goes back to frame 0. Nothing else may use the memory meanwhile.
+    void rewind();
+
+    [[nodiscard]] PinGroup group() const;
+    /// Has gpup2p stop the card now.
+    void stop_card() noexcept;
+    /// These tell the watch before the release what the card has been doing.
+    void note_frames(std::uint64_t frames, CardActivity::Clock::time_point now);
+    void note_timeout();
+    void note_stopped(bool stopped);
+
+    const Owner owner;
+    const unsigned depth = fork_depth();
+    const Marker marker;
+    const std::vector<Pin> pins;
+    const std::vector<Slot> slots;
+    const std::uint64_t start;
+    /// How many frames beyond its marker a free-running card may have begun, and otherwise 0.
+    const std::uint32_t lead;
+    const Pin credit;
+    const RingLayout layout;
+    std::atomic<std::uint64_t> credited = 0; ///< the last argument of write_credit()
+    /// Whether the application may have learnt an address. Otherwise the card cannot have either.
+    std::atomic<bool> revealed;
+    std::atomic<bool> must_stop = false; ///< see Ring::stop_card_on_release()
+
+private:
+    void watch(bool owns_credit);
+    [[nodiscard]] bool has_register() const;
+
+    /// The handles of the application's pins that contain the slots, if it supplied them.
+    const std::vector<std::uint32_t> borrowed_;
+    volatile std::uint32_t* const credit_word_;
+
+    std::mutex mutex_; // guards what follows
+    CardActivity activity_;
+    bool advanced_ = false; ///< the card writes no marker
+    /// The number of frames that the card had finished when it was stopped, if it has been.
+    std::optional<std::uint64_t> stopped_at_;
+};
+
+} // namespace p2p::detail

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+// Every wait of a ring is a wait for its marker, or a pause. Either ends early through one token,
+// which a change of state and the caller's own token both stop.
+#include "marker/state.hpp"
+#include "ring/consumer.hpp"
+
+namespace p2p::detail {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+
+nanoseconds Patience::left() {
+    if (timeout_ == forever || timeout_ <= 0ns)
+        return std::max(timeout_, 0ns);
+    const Clock::time_point now = Clock::now();
+    if (!since_)
+        since_ = now;
+    return std::max(timeout_ - (now - *since_), 0ns);
+}
+
+bool RingCore::hands_out() const {
+    const RingState state = state_;
+    return state == RingState::idle || state == RingState::running || state == RingState::stopped;
+}
+
+std::stop_token RingCore::listen() {
+    const std::scoped_lock lock(mutex_);
+    if (wake_.stop_requested())
+        wake_ = {};
+    return wake_.get_token();
+}
+
+void RingCore::wake() noexcept {
+    {
+        const std::scoped_lock lock(mutex_);
+        wake_.request_stop();
+    }
+    arm_fd();
+}
+
+std::uint64_t RingCore::finished() {
+    try {
+        return memory_->marker.count() - memory_->start;
+    } catch (const Error& error) {
+        fail(error);
+        throw;
+    }
+}
+
+WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
+                          std::optional<WaitPolicy> policy) {
+    check();
+    if (!hands_out())
+        return WaitStatus::cancelled;
+    start_own_card();
+
+    WaitStatus status = WaitStatus::reached;
+    if (finished() < frames) {
+        const std::stop_callback forward(patience.stop, [this] { wake(); });
+        for (bool last = false; !last;) {
+            // Listen first, so that no later change goes unheard.
+            const WaitOptions options = {policy.value_or(policy_), listen()};
+            std::unique_lock lock(mutex_);
+            const bool card_has_ended = state_ == RingState::stopped || card_failure_;
+            lock.unlock();
+            last = card_has_ended || !hands_out() || patience.stop.stop_requested();
+            try {
+                status = memory_->marker.wait(memory_->start + frames, last ? 0ns : patience.left(),
+                                              options);
+            } catch (const Error&) {
+                finished(); // a revocation is a failure of the ring, unlike a signal
+                throw;
+            }
+            if (status != WaitStatus::reached && last)
+                status = WaitStatus::cancelled;
+            if (status != WaitStatus::reached && card_has_ended && hands_out())
+                check_card(frames);
+            last = last || status != WaitStatus::cancelled;
+        }
+    }
+    // A GPU that waits writes the credit, and so checks the marker against it by itself.
+    if (consumer_->ahead() == 0) {
+        const std::uint64_t seen = memory_->seen(); // comes first, because the credit only grows
+        if (const std::uint64_t index = memory_->credited; seen > memory_->allowed(index))
+            fail(memory_->overrun_error(seen, index));
+    }
+    check();
+    return hands_out() ? status : WaitStatus::cancelled;
+}
+
+WaitStatus RingCore::pause(nanoseconds length, Patience& patience) {
+    const std::stop_callback forward(patience.stop, [this] { wake(); });
+    const WaitOptions options = {WaitPolicy::interrupt, listen()};
+    check();
+    if (!hands_out() || patience.stop.stop_requested())
+        return WaitStatus::cancelled;
+    const nanoseconds left = patience.left();
+    if (left == 0ns)
+        return WaitStatus::timed_out;
+    static_cast<void>(wait_any({}, std::min(length, left), options));
+    return WaitStatus::reached;
+}
+
+void RingCore::arm_fd() noexcept {
+    if (!polled_)
+        return;
+    const NoCancel no_cancel;
+    const std::scoped_lock lock(mutex_);
+    const bool blocks = hands_out() && state_ != RingState::stopped && !card_failure_;
+    try {
+        memory_->marker.arm(memory_->start + (blocks ? goal() : 0));
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): a revocation makes it readable too
+    }
+}
+
+int RingCore::fd() {
+    start_own_card();
+    const int descriptor = memory_->marker.fd();
+    if (!polled_.exchange(true))
+        arm_fd();
+    return descriptor;
+}
+
+void RingCore::advance(std::uint64_t frames) { memory_->advance(frames); }
+
+} // namespace p2p::detail

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "memory/vram.hpp"
+
+#include <p2p/internal/opencl_memory.hpp>
+
+#include <algorithm>
+
+namespace p2p::detail::cl {
+
+namespace {
+
+/// The buffer is handed out before it is pinned, so its size must be right at the first attempt.
+std::uint64_t size_on_rocm(const Context& context, const Peer& peer, std::uint64_t size) {
+    constexpr std::uint64_t block = 2_MiB; // ROCr packs smaller buffers together
+    std::uint64_t limit = UINT64_MAX;
+    for (cl_device_id device : context.devices)
+        limit = std::min(limit, query<cl_ulong>(context.api.clGetDeviceInfo, device,
+                                                CL_DEVICE_MAX_MEM_ALLOC_SIZE));
+    const std::uint64_t blocks = std::max(size, std::min(round_up(size, block), limit));
+    return joins_blocks(peer) ? blocks : one_block_size(blocks, limit);
+}
+
+} // namespace
+
+CardBuffer::CardBuffer(OwnKernels& kernels, const Peer& peer, std::uint64_t size,
+                       Placement placement, bool is_marker)
+    : kernels_(kernels), peer_(peer), size_(round_up(size, page_size)), is_marker_(is_marker) {
+    const Context& context = kernels.context;
+    const PinRequest request = {.size = size_, .marker = is_marker};
+    if (placement == Placement::vram && kernels.is_rocm) {
+        allocation_ = context.buffer(0, is_marker ? size_ : size_on_rocm(context, peer, size_));
+        return;
+    }
+    if (is_software(peer) && must_allocate_itself(context)) {
+        HostBuffer buffer = allocate_host(context, size_);
+        allocation_ = std::move(buffer.mem);
+        pin_ = Access::pin(Access::link(peer).borrow(buffer.memory, is_marker));
+    } else if (placement == Placement::vram) {
+        pin_ = pin_vram(peer, Gpu::nearest(peer), request);
+    } else {
+        pin_ = Access::pin(Access::link(peer).allocate_host(Caching::cached, request));
+    }
+    host_ = pin_->map();
+}
+
+std::shared_ptr<_cl_mem> CardBuffer::whole() const {
+    return allocation_ ? allocation_ : std::shared_ptr<_cl_mem>(view(0, size_));
+}
+
+Owned<cl_mem> CardBuffer::view(cl_mem_flags access, std::size_t size) const {
+    const Context& context = kernels_.context;
+    if (allocation_) {
+        const cl_buffer_region region = {0, size};
+        return create("create a sub-buffer", context.api.clReleaseMemObject,
+                      context.api.clCreateSubBuffer, allocation_.get(), access,
+                      cl_uint{CL_BUFFER_CREATE_TYPE_REGION}, &region);
+    }
+    Owned<cl_mem> mem = wrap(context, host_.first(size), access);
+    if (!kernels_.is_rocm && !is_in_place(context, mem.get(), host_))
+        throw Error(Reason::unsupported,
+                    context.first().text(CL_DEVICE_NAME) +
+                        " works on a copy of memory that it did not allocate",
+                    "use ROCm or PoCL");
+    return mem;
+}
+
+Pin CardBuffer::pin(cl_device_id device) {
+    if (has_owning_device()) {
+        address = kernels_.address_of(allocation_.get(), device);
+        caches.emplace(reinterpret_cast<void*>(address));
+        pin_ = pin_rocm(peer_, reinterpret_cast<void*>(address),
+                        {.size = size_, .marker = is_marker_});
+    }
+    Access::object(pin_.value()).backing = allocation_;
+    return *std::exchange(pin_, std::nullopt);
+}
+
+Marker CardBuffer::marker(cl_device_id device) { return Access::marker(pin(device), 0); }
+
+} // namespace p2p::detail::cl
