@@ -4,6 +4,8 @@
 import ctypes
 from ctypes import c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 
+from gpup2p import _native
+
 STEP = 0x9E3779B9
 
 
@@ -40,7 +42,7 @@ class SoftwareCard:
     """While it is open, the software peer plays no ring by itself."""
 
     def __enter__(self):
-        self.library = ctypes.CDLL("libp2p.so.0")  # the one that gpup2p has loaded
+        self.library = ctypes.CDLL(_native.__file__)  # finds the libp2p that it has loaded
         self.handle = c_void_p()
         assert self.library.p2p_software_open(ctypes.byref(self.handle)) == 0
         return self

@@ -16,10 +16,7 @@ const std::string file = "/dev/shm/example-frames";
 struct Example {
     /// Returns the exit status.
     int run(const std::string& command, bool playout) {
-        // tests/abi/programs names the examples of a release.
-        const char* chosen = std::getenv("EXAMPLES");
-        const std::string folder = chosen != nullptr ? chosen : "build/examples";
-        std::FILE* output = popen((folder + "/" + command).c_str(), "r");
+        std::FILE* output = popen(("build/examples/" + command).c_str(), "r");
         std::string line(256, '\0');
         REQUIRE(std::fgets(line.data(), static_cast<int>(line.size()), output) != nullptr);
         std::vector<lab::Target> addresses;

@@ -57,7 +57,8 @@ static void take_frames(p2p_ring* ring) {
 }
 
 static void* use_ring(void* unused) {
-    const p2p_ring_options options = {.size = sizeof options, .frame_size = FRAME_SIZE};
+    const p2p_ring_options options = {
+        .size = sizeof options, .flags = P2P_RING_FREE_RUNNING, .frame_size = FRAME_SIZE};
     p2p_ring* ring = NULL;
     p2p_ring_info info;
     check(p2p_ring_open(card, NULL, &options, &ring));

@@ -61,7 +61,8 @@ void end(const p2p::Marker& marker) {
 }
 
 void use_ring(const p2p::Peer& card, std::optional<p2p::Frame>& kept) {
-    p2p::FrameRing ring(card, p2p::Gpu::nearest(card), {.frame_size = 64_KiB, .slots = 4});
+    p2p::FrameRing ring(card, p2p::Gpu::nearest(card),
+                        {.frame_size = 64_KiB, .slots = 4, .flow = p2p::Flow::free_running});
     const auto start = [](const p2p::Ring& own) {
         start_card(own.marker_address(), own.slot_addresses());
     };
