@@ -1,22 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "capture.hpp"
 
+#include <p2p/internal/fd.hpp>
 #include <p2p/internal/ring_core.hpp>
 
 #include <gst/allocators/allocators.h>
-#include <unistd.h>
 
 namespace gst {
 
 /// Each slot's descriptor. Buffers keep these open after the ring has gone.
 struct Capture::Dmabufs {
-    ~Dmabufs() {
-        for (const int fd : fds)
-            ::close(fd);
-    }
-
     Owned<GstAllocator> allocator{gst_dmabuf_allocator_new()};
-    std::vector<int> fds;
+    std::vector<p2p::detail::Fd> fds;
 };
 
 bool can_export(const p2p::Peer& peer, const Settings& settings) {
@@ -66,11 +61,11 @@ GstMemory* Capture::share(p2p::Frame frame) {
     if (!dmabufs_) {
         auto exported = std::make_shared<Dmabufs>();
         for (const p2p::Pin& pin : ring_.pins())
-            exported->fds.push_back(pin.export_dmabuf());
+            exported->fds.emplace_back(pin.export_dmabuf());
         dmabufs_ = std::move(exported);
     }
     GstMemory* memory = gst_dmabuf_allocator_alloc_with_flags(
-        dmabufs_->allocator.get(), dmabufs_->fds[frame.slot()], options_.frame_size,
+        dmabufs_->allocator.get(), dmabufs_->fds[frame.slot()].get(), options_.frame_size,
         GST_FD_MEMORY_FLAG_DONT_CLOSE);
     // A copy of a buffer shares its memory, so the slot belongs to the memory.
     using Lease = std::pair<p2p::Frame, std::shared_ptr<Dmabufs>>;

@@ -3,9 +3,9 @@
 
 #include <p2p/gpu.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
+#include <p2p/internal/pci.hpp>
 
 #include <algorithm>
-#include <fstream>
 
 namespace ocl {
 
@@ -30,9 +30,7 @@ std::string why_rocm_cannot_reach_a_bar() {
     if (!p2p::detail::rocm_is_dkms())
         return "the in-tree amdgpu cannot map another device's BAR";
     for (const p2p::Gpu& gpu : p2p::Gpu::list()) {
-        std::string domain;
-        std::ifstream("/sys/bus/pci/devices/" + to_string(gpu.address) + "/iommu_group/type") >>
-            domain;
+        const std::string domain = p2p::detail::pci::iommu_type(gpu.address);
         if (p2p::detail::gpu_driver(gpu.driver).supports_rocm && !domain.empty() &&
             domain != "identity")
             return "an IOMMU translates the GPU's addresses; iommu=pt would allow direct writes";

@@ -54,6 +54,11 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
 Buffer::Buffer(const BufferSpec& asked)
     : spec(asked), peer(shared_peer(asked.peer ? asked.peer : "")) {}
 
+void Buffer::check_context(const Queue& queue) const {
+    if (spec.context != queue.context)
+        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer belong to different contexts");
+}
+
 cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
     check(next.clSetMemObjectDestructorCallback(mem.get(), forget, nullptr),
           "set a buffer's destructor callback");

@@ -24,15 +24,16 @@ struct BufferSpec {
 };
 
 /// A Buffer is destroyed with its cl_mem. To keep it alive, retain the cl_mem.
-class Buffer {
+class Buffer : Immovable {
 public:
     explicit Buffer(const BufferSpec& asked);
-    Buffer(const Buffer&) = delete;
-    Buffer& operator=(const Buffer&) = delete;
     virtual ~Buffer() = default;
 
     /// Returns whether the layer must intercept ordinary commands that use this buffer.
     [[nodiscard]] virtual bool tracked() const = 0;
+
+    /// Throws unless the queue belongs to the buffer's context.
+    void check_context(const Queue& queue) const;
 
     const BufferSpec spec;
     /// All buffers for one card share this object, so that they need only one file descriptor.

@@ -42,13 +42,29 @@ cl_int run_if_needed(const Command& command, std::initializer_list<Use> uses, Fu
     return run(command, uses, std::cref(forward));
 }
 
-/// Runs a command that uses none of the layer's buffers. `arguments` are those of `function`
-/// between the queue and the wait list.
+/// Stands for a command's blocking flag among its arguments, because run() may clear that flag.
+inline constexpr struct Blocking {
+} may_block;
+
+/// Runs a command whose `arguments` are those of `function` between the queue and the wait list.
 template <typename Function, typename... Arguments>
-cl_int run_plain(const Command& command, Function function, Arguments... arguments) {
-    return run_if_needed(command, {}, [&](cl_bool /*block*/, WaitList after, cl_event* done) {
-        return function(command.queue, arguments..., after.count, after.events, done);
+cl_int run_using(const Command& command, std::initializer_list<Use> uses, Function function,
+                 Arguments... arguments) {
+    return run_if_needed(command, uses, [&](cl_bool block, WaitList after, cl_event* done) {
+        [[maybe_unused]] const auto given = [block]<typename T>(T argument) {
+            if constexpr (std::is_same_v<T, Blocking>)
+                return block;
+            else
+                return argument;
+        };
+        return function(command.queue, given(arguments)..., after.count, after.events, done);
     });
+}
+
+/// Does the same for a command that uses none of the layer's buffers.
+template <typename... Arguments>
+cl_int run_plain(const Command& command, Arguments... arguments) {
+    return run_using(command, {}, arguments...);
 }
 
 /// A run_plain() for the commands that map a buffer or an image. If one fails, nothing stays

@@ -7,14 +7,12 @@ namespace ocl {
 
 /// A CPU mapping of the bus addresses that an external buffer writes to. They are either in one of
 /// this process's bus-addressable buffers for the same card, which this object keeps alive, or in a
-/// mappable BAR range (window) of the card.
-class Destination {
+/// window of the card.
+class Destination : Immovable {
 public:
     /// Throws for any other address.
     Destination(const p2p::Peer& peer, p2p::BusAddress address, std::size_t size,
                 p2p::Caching caching);
-    Destination(const Destination&) = delete;
-    Destination& operator=(const Destination&) = delete;
     ~Destination();
 
     /// For a marker's page this may be shorter than requested, because the canary at the end of the

@@ -28,8 +28,7 @@ Kind& require(const Queue& queue, cl_mem mem) {
                       std::string("the buffer was not created with ") +
                           (std::is_same_v<Kind, BusBuffer> ? "CL_MEM_BUS_ADDRESSABLE_AMD"
                                                            : "CL_MEM_EXTERNAL_PHYSICAL_AMD"));
-    if (buffer->spec.context != queue.context)
-        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer belong to different contexts");
+    buffer->check_context(queue);
     return *buffer;
 }
 

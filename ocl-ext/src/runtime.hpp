@@ -3,6 +3,7 @@
 #pragma once
 
 #include <p2p/internal/fence.hpp>
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/internal/opencl.hpp>
 
 // Export each cl* function that the layer defines, so that it also works with LD_PRELOAD.
@@ -20,7 +21,8 @@
 namespace ocl {
 
 namespace cl = p2p::detail::cl;
-using cl::check, cl::Failure, cl::query, cl::query_all, cl::WaitList, p2p::detail::device_fence;
+using cl::check, cl::Failure, cl::query, cl::query_all, cl::WaitList;
+using p2p::detail::device_fence, p2p::detail::immortal, p2p::detail::Immovable;
 
 /// The functions of the next layer, or of the loader. Always call OpenCL through this table,
 /// because a call by name may reach this layer's own hook.
@@ -30,14 +32,6 @@ inline constexpr std::size_t page_size = 4096;
 
 constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
     return (size + unit - 1) / unit * unit;
-}
-
-/// Returns a singleton that is never destroyed, because the layer's threads and the runtime's
-/// callbacks may still use it while the process exits.
-template <typename T>
-T& immortal() {
-    static T& object = *new T;
-    return object;
 }
 
 struct Release {

@@ -20,12 +20,10 @@
 
 namespace ocl {
 
-class Step {
+class Step : Immovable {
 public:
     /// `mem` is retained, which keeps its Buffer alive. `call` names the step in reports.
     Step(const Queue& queue, Event gate, cl_mem mem, const char* call);
-    Step(const Step&) = delete;
-    Step& operator=(const Step&) = delete;
     /// Fails the command unless it has finished, so that the queue does not wait for ever.
     virtual ~Step();
 

@@ -26,11 +26,9 @@ using Upstream = std::map<std::shared_ptr<Ledger>, std::uint64_t>;
 
 /// A step's entry in its queue's ledger. It calls no OpenCL function, so it is safe to use in a
 /// callback.
-class Entry {
+class Entry : Immovable {
 public:
     explicit Entry(cl_command_queue queue);
-    Entry(const Entry&) = delete;
-    Entry& operator=(const Entry&) = delete;
     ~Entry() { close(CL_COMPLETE); }
 
     /// Returns the worst outcome among the steps that this one depends on.

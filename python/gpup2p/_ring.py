@@ -92,7 +92,8 @@ class Ring:
         )
         self._stream = stream  # it must outlive the ring
         if stop:
-            self._ring.start(lambda: stop() is not False)
+            halt = stop  # mypy forgets inside a lambda that this is not None
+            self._ring.start(lambda: halt() is not False)
         # This also runs if the ring is dropped, or is still open when the interpreter exits.
         self._shut_down = weakref.finalize(self, _shut_down, self._ring, os.getpid())
 

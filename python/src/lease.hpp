@@ -4,6 +4,7 @@
 #include "signals.hpp"
 
 #include <p2p/internal/gpu_device.hpp>
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/internal/ring_core.hpp>
 
 namespace binding {
@@ -34,13 +35,11 @@ struct Common {
 
 /// Keeps a frame's slot from the card, and its memory from being freed. The Python frame and every
 /// array made from it share one lease. Any thread may destroy it, with or without the GIL.
-class Lease {
+class Lease : p2p::detail::Immovable {
 public:
     Lease(std::shared_ptr<Common> shared, std::shared_ptr<RingCore> core,
           const p2p::detail::FrameInfo& taken)
         : common(std::move(shared)), ring(std::move(core)), frame(taken) {}
-    Lease(const Lease&) = delete;
-    Lease& operator=(const Lease&) = delete;
     ~Lease();
 
     /// Makes `stream` wait for the frame, and the return of the slot wait for `stream`.

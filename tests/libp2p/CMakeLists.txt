@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-gpup2p_test(libp2p gpup2p::p2p)
+gpup2p_test(libp2p gpup2p::p2p gpup2p_uapi)
 
 # The library exports only the best copy routine, and each must be tested.
 set(copies ${PROJECT_SOURCE_DIR}/libp2p/src/memory/copy)

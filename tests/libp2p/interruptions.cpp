@@ -75,7 +75,8 @@ TEST_CASE_METHOD(Rig,
 }
 
 TEST_CASE("pthread_cancel ends a C wait, and leaves the ring usable", "[pthread_cancel]") {
-    const CWait wait(GENERATE(0U, 1U, 2U));
+    const unsigned policy = GENERATE(0U, 1U, 2U);
+    const CWait wait(policy);
     const auto body = [](void* ring) -> void* {
         p2p_frame frame;
         p2p_ring_next(static_cast<p2p_ring*>(ring), UINT64_MAX, &frame);
@@ -83,7 +84,7 @@ TEST_CASE("pthread_cancel ends a C wait, and leaves the ring usable", "[pthread_
     };
     pthread_t thread = {};
     REQUIRE(::pthread_create(&thread, nullptr, body, wait.ring) == 0);
-    std::this_thread::sleep_for(20ms);
+    CHECK((policy == P2P_WAIT_SPIN || test::threads_wait()));
     ::pthread_cancel(thread);
     void* result = nullptr;
     ::pthread_join(thread, &result);

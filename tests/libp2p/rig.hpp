@@ -2,6 +2,7 @@
 #pragma once
 
 #include "support/catch.hpp"
+#include "support/waiting.hpp"
 
 #include <p2p/p2p.hpp>
 

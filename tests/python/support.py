@@ -2,7 +2,10 @@
 """What the Python tests share."""
 
 import ctypes
+import threading
+import time
 from ctypes import c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
+from pathlib import Path
 
 from gpup2p import _native
 
@@ -12,6 +15,19 @@ STEP = 0x9E3779B9
 def pattern(number, words):
     """The software peer's frame."""
     return b"".join(((number * STEP + i) % 2**32).to_bytes(4, "little") for i in range(words))
+
+
+def once_waiting(action, *arguments):
+    """Runs the action on another thread, as soon as this one sleeps in ppoll(), as a ring does."""
+    call = Path(f"/proc/self/task/{threading.get_native_id()}/syscall")
+    end = time.monotonic() + 60
+
+    def run():
+        while not call.read_text().startswith("271 ") and time.monotonic() < end:
+            time.sleep(0.001)
+        action(*arguments)
+
+    threading.Thread(target=run).start()
 
 
 class Tensor(ctypes.Structure):

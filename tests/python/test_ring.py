@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: MIT
 """How a ring starts, waits, fails and ends."""
 
+import asyncio
 import math
 import os
 import pickle
 import signal
 import subprocess
 import sys
-import threading
 
 import gpup2p
 import pytest
-from support import SoftwareCard
+from support import SoftwareCard, once_waiting
 
 
 def test_the_card_is_started_with_the_addresses_and_stopped_once():
@@ -57,24 +57,36 @@ print(os.wait()[1])
 
 def test_a_wait_lets_other_threads_run():
     with SoftwareCard() as card, gpup2p.Ring(1, timeout=30) as ring:
-        threading.Timer(0.2, card.send, [ring, 0, b"x"]).start()
+        once_waiting(card.send, ring, 0, b"x")
         assert bytes(next(ring).data) == b"x"
 
 
 @pytest.mark.parametrize("way", ["cancel", "close"])
 def test_another_thread_can_end_the_iteration(way):
     with SoftwareCard(), gpup2p.Ring(1, timeout=30) as ring:
-        threading.Timer(0.2, getattr(ring, way)).start()
+        once_waiting(getattr(ring, way))
         assert list(ring) == []
 
 
 def test_ctrl_c_ends_a_wait():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with SoftwareCard(), gpup2p.Ring(1, timeout=30) as ring:
-        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        once_waiting(os.kill, os.getpid(), signal.SIGINT)
         with pytest.raises(KeyboardInterrupt) as caught:
             next(ring)
     assert caught.value.__context__ is None  # it did not wait for the timeout
+
+
+def test_a_signal_during_a_wait_still_reaches_the_event_loop():
+    async def main():
+        received = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, received.set)
+        with SoftwareCard() as card, gpup2p.Ring(1, timeout=30) as ring:
+            once_waiting(lambda: (os.kill(os.getpid(), signal.SIGUSR1), card.send(ring, 0, b"x")))
+            assert bytes(next(ring).data) == b"x"
+        await asyncio.wait_for(received.wait(), 60)
+
+    asyncio.run(main())
 
 
 def test_an_error_keeps_its_code_and_fix():

@@ -8,7 +8,7 @@
 namespace p2p {
 
 /// Identifies the first byte of a range of VRAM. Give both the dma-buf and the GPU address if you
-/// know both, because different pinning backends need different ones.
+/// know both, because different routes need different ones.
 struct VramSource {
     /// The buffer's dma-buf descriptor, or -1. It is only borrowed for the duration of the call.
     int dmabuf = -1;

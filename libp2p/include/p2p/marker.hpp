@@ -53,7 +53,7 @@ public:
     /// Creates a marker in a new page of VRAM. PCIe ordering then ensures that data written to the
     /// same GPU arrives before the marker.
     /// @param start The initial count. The counter in memory is set to its low 32 bits.
-    /// @param route The pinning backend to use.
+    /// @param route The route to use.
     /// @throws Error for the same reasons as `Pin::vram()`.
     static Marker vram(const Peer& peer, const Gpu& gpu, std::uint64_t start = 0,
                        Route route = Route::automatic);

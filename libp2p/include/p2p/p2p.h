@@ -339,7 +339,7 @@ typedef struct p2p_ring_options {
     uint64_t start;
     /**
      * The bus address of a register to which the host writes its index. It must be a multiple of 4,
-     * in a mappable range of the card's BAR. By default, the index is in system RAM.
+     * in a window of the card's BAR. By default, the index is in system RAM.
      */
     uint64_t credit_register;
     /** The number of slots, from 1 to 1024. The default is 4. */

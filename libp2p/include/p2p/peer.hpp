@@ -91,7 +91,7 @@ struct PeerInfo {
     bool interrupts = false;
     /// Whether gpup2p has disabled the card's bus mastering, as it does after a program dies.
     bool stopped = false;
-    /// The pinning backends that are available.
+    /// The routes that are available.
     std::vector<Route> routes;
     /// The ranges of the card's BARs that users may map.
     std::vector<Segment> windows;

@@ -19,7 +19,7 @@ struct PinOptions {
     /// If true, the call fails with `scattered` unless the memory is one range of bus addresses. If
     /// false, the pin may have several segments.
     bool contiguous = true;
-    /// The pinning backend to use. With `automatic`, `GPUP2P_ROUTE` can force one.
+    /// The route to use. With `automatic`, `GPUP2P_ROUTE` can force one.
     Route route = Route::automatic;
 };
 
@@ -57,7 +57,7 @@ public:
     /// Opens part of the card's own BAR, so that the CPU can access it through `map()`.
     /// @param address The start of the range, which must be inside one of `PeerInfo::windows`.
     /// @param caching Either `write_combined` or `uncached`.
-    /// @throws Error with `no_window` if the range has not been declared as mappable.
+    /// @throws Error with `no_window` if the range is not in a window.
     static Pin window(const Peer& peer, BusAddress address, std::uint64_t size,
                       Caching caching = Caching::write_combined);
 

@@ -11,7 +11,7 @@
 
 namespace p2p {
 
-/// A pinning backend, which makes a GPU's driver keep a buffer in VRAM. `automatic` tries `ttm`,
+/// A route, which makes a GPU's driver keep a buffer in VRAM. `automatic` tries `ttm`,
 /// then `dmabuf`, and then `amd_rdma`. docs/platform.md describes each one.
 enum class Route : std::uint32_t { automatic, amd_rdma, ttm, dmabuf };
 
@@ -40,7 +40,7 @@ struct PinInfo {
     std::vector<Segment> segments;
     /// Where the memory is.
     Placement placement = Placement::vram;
-    /// The backend that pinned the memory. It is `automatic` unless the memory is VRAM.
+    /// The route that pinned the memory. It is `automatic` unless the memory is VRAM.
     Route route = Route::automatic;
     /// How the CPU caches its mapping.
     Caching caching = Caching::write_combined;

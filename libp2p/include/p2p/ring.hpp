@@ -96,8 +96,8 @@ struct RingOptions {
     std::uint32_t in_flight = 1;
     /// How the host waits for the card.
     WaitPolicy policy = WaitPolicy::adaptive;
-    /// A register to which the host writes its index. It must be 4-byte aligned, and in a mappable
-    /// range of the card's BAR. Without it, the index is in system RAM.
+    /// A register to which the host writes its index. It must be 4-byte aligned, and in a
+    /// window of the card's BAR. Without it, the index is in system RAM.
     std::optional<BusAddress> credit_register = {};
 };
 

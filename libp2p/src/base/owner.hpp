@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/fd.hpp"
+#include <p2p/internal/fd.hpp>
 
 #include <memory>
 

@@ -57,23 +57,22 @@ constexpr ReasonText texts[] = {
     {Reason::stub_failed, "stub_failed", "gpup2p's stub driver could not bind to the card",
      "see the kernel log"},
     {Reason::bad_window, "bad_window",
-     "a mappable BAR range (window) must consist of whole pages inside a memory BAR, and a card "
+     "a window must consist of whole pages inside a memory BAR, and a card "
      "can have at most 8",
      "check the card's BARs with `lspci -v`"},
-    {Reason::no_window, "no_window",
-     "the address range is not inside a mappable BAR range (window) of the card",
+    {Reason::no_window, "no_window", "the address range is not inside a window of the card",
      "declare the range in the card's driver, or with `gpup2p enable --window`"},
     {Reason::lockdown, "lockdown",
-     "the Linux kernel is locked down, so even root cannot make a BAR range mappable",
-     "declare the range (window) in the card's signed driver"},
+     "the Linux kernel is locked down, so even root cannot declare a window",
+     "declare the window in the card's signed driver"},
     {Reason::peer_is_gpu, "peer_is_gpu", "the card is the GPU that contains the buffer",
      "select the device that writes the frames as the card, and not the GPU"},
     {Reason::not_dmabuf, "not_dmabuf", "the file descriptor is not a dma-buf",
      "export the buffer first, for example with drmPrimeHandleToFD()"},
     {Reason::read_only, "read_only", "the dma-buf is read-only", "export it with DRM_RDWR"},
-    {Reason::route_missing, "route_missing", "the pinning backend's kernel module is not loaded",
+    {Reason::route_missing, "route_missing", "the route's kernel module is not loaded",
      "run `modprobe gpup2p_ttm` as root, or `modprobe gpup2p_amd_rdma` if you use amdgpu-dkms"},
-    {Reason::needs_dmabuf, "needs_dmabuf", "the pinning backend needs a dma-buf",
+    {Reason::needs_dmabuf, "needs_dmabuf", "the route needs a dma-buf",
      "use Linux 6.2 and ROCm 5.6 or later, which can export one, or use amdgpu-dkms with "
      "gpup2p_amd_rdma"},
     {Reason::needs_gpu_address, "needs_gpu_address", "the route needs a ROCm address",
@@ -82,7 +81,7 @@ constexpr ReasonText texts[] = {
      "ROCm has no buffer at that address in this process",
      "pass a device pointer that belongs to this process, and a size that fits in its allocation"},
     {Reason::foreign_exporter, "foreign_exporter", "the buffer was not allocated by amdgpu or qxl",
-     "use a Linux kernel with CONFIG_PCI_P2PDMA, so that the dmabuf backend can pin it"},
+     "use a Linux kernel with CONFIG_PCI_P2PDMA, so that the dmabuf route can pin it"},
     {Reason::out_of_tree_driver, "out_of_tree_driver",
      "the GPU driver is out of tree, so its TTM structures may differ from the Linux kernel's",
      "if you use amdgpu-dkms, run `modprobe gpup2p_amd_rdma` as root"},
@@ -94,7 +93,7 @@ constexpr ReasonText texts[] = {
      "a display or another device has pinned the buffer, or it is pinned outside the GPU's BAR",
      "use a buffer that no display or other device is using"},
     {Reason::no_p2pdma, "no_p2pdma", "this Linux kernel was built without CONFIG_PCI_P2PDMA",
-     "use the ttm or amd_rdma backend, or a kernel that has this option"},
+     "use the ttm or amd_rdma route, or a kernel that has this option"},
     {Reason::peer2peer_cleared, "peer2peer_cleared",
      "the driver that exported the buffer found no peer-to-peer path to the card",
      "run `gpup2p doctor`, and put the card and the GPU under the same PCIe switch"},
@@ -104,7 +103,7 @@ constexpr ReasonText texts[] = {
      "run `gpup2p doctor`, and put the card and the GPU under the same PCIe switch"},
     {Reason::may_move, "may_move",
      "pinning the dma-buf might make amdgpu move the buffer out of VRAM",
-     "use Linux 6.15 or later, or another pinning backend"},
+     "use Linux 7.1 or later, or another route"},
     {Reason::exporter_failed, "exporter_failed", "the GPU driver returned an error",
      "see the kernel log"},
     {Reason::bar_too_small, "bar_too_small", "the buffer is larger than the GPU's BAR",
@@ -115,12 +114,12 @@ constexpr ReasonText texts[] = {
      "the GPU did not finish clearing or moving the buffer within 10 s",
      "check the kernel log for a GPU hang, and try again after the GPU has been reset"},
     {Reason::route_forbidden, "route_forbidden",
-     "the administrator has restricted this pinning backend to one group",
+     "the administrator has restricted this route to one group",
      "join the group that is set in the gpup2p_amd_rdma module's `group` parameter"},
-    {Reason::kernel_too_old, "kernel_too_old", "this pinning backend needs Linux 5.19 or later",
+    {Reason::kernel_too_old, "kernel_too_old", "this route needs Linux 5.19 or later",
      "upgrade Linux, or install amdgpu-dkms and run `modprobe gpup2p_amd_rdma` as root"},
     {Reason::system_ram, "system_ram", "the GPU driver put the buffer in system RAM",
-     "use a pinning backend that keeps the buffer in VRAM (`gpup2p doctor` lists them), or request "
+     "use a route that keeps the buffer in VRAM (`gpup2p doctor` lists them), or request "
      "host memory explicitly"},
     {Reason::wrong_bar, "wrong_bar", "the buffer is in a BAR that is not the GPU's VRAM aperture",
      "pin VRAM rather than doorbells or registers; if the VRAM BAR is small, enable Resizable BAR"},
@@ -187,3 +186,22 @@ ReasonText describe(Reason reason) {
 }
 
 } // namespace p2p::detail
+
+namespace p2p {
+
+namespace {
+constexpr std::string_view separator = ": ";
+}
+
+std::string_view to_string(Reason reason) { return detail::describe(reason).name; }
+
+Error::Error(Reason reason, const std::string& cause, const std::string& cure)
+    : std::runtime_error(cause + std::string(separator) +
+                         (cure.empty() ? detail::describe(reason).cure : cure)),
+      reason_(reason), cause_size_(cause.size()) {}
+
+std::string_view Error::cause() const noexcept { return {what(), cause_size_}; }
+
+std::string_view Error::cure() const noexcept { return what() + cause_size_ + separator.size(); }
+
+} // namespace p2p

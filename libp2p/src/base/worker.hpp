@@ -15,7 +15,7 @@
 namespace p2p::detail {
 
 /// A background thread that receives no signals. Destroying it ends the thread.
-class Worker {
+class Worker : Immovable {
 public:
     using Clock = std::chrono::steady_clock;
     /// Does some work, and returns how long to sleep before the next call.
@@ -33,8 +33,6 @@ public:
         });
         ::pthread_setname_np(parts_->thread.native_handle(), name);
     }
-    Worker(const Worker&) = delete;
-    Worker& operator=(const Worker&) = delete;
 
     ~Worker() {
         if (depth_ != fork_depth()) { // the thread exists only in the parent

@@ -2,8 +2,7 @@
 // Helpers for the C API. They validate arguments and convert C++ exceptions to status codes.
 #pragma once
 
-#include "base/cancellation.hpp"
-
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/marker.hpp>
 #include <p2p/p2p.h>
 #include <p2p/stop.hpp>

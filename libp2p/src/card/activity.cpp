@@ -27,7 +27,7 @@ std::vector<Sample> take_samples(std::span<const Pin> buffers) {
             volatile std::byte* const byte = &buffer[at];
             // If nobody else can read it, invert it, which reveals a card that repeats one frame.
             std::byte value = *byte;
-            if (!Access::object(pin).exported) {
+            if (const Object& object = Access::object(pin); !object.exported && !object.backing) {
                 value = ~value;
                 *byte = value;
             }

@@ -5,6 +5,7 @@
 
 #include "system/amdgpu.hpp"
 
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/internal/routes.hpp>
 #include <p2p/marker.hpp>
 #include <p2p/stop.hpp>
@@ -41,11 +42,8 @@ struct OwnBuffer {
 };
 
 /// One pin. Every member may be called from any thread.
-class Object {
+class Object : Immovable {
 public:
-    Object() = default;
-    Object(const Object&) = delete;
-    Object& operator=(const Object&) = delete;
     virtual ~Object() = default;
 
     /// Returns the name of the pin's card.
@@ -104,23 +102,20 @@ struct PinRequest {
     bool in_place = false;
 };
 
-/// The error of a failed VRAM pin, with the error code that each backend returned.
+/// The error of a failed VRAM pin, with the error code that each route returned.
 struct RouteError : Error {
     using Reasons = std::array<Reason, GPUP2P_ROUTE_SLOTS>;
     RouteError(const Error& error, const Reasons& by_route) : Error(error), reasons(by_route) {}
     [[nodiscard]] Reason of(Route route) const { return reasons.at(std::size_t(route)); }
 
     Reasons reasons;
-    /// The buffer's GPU, if the ttm backend identified it before it failed.
+    /// The buffer's GPU, if the ttm route identified it before it failed.
     std::optional<PciAddress> gpu;
 };
 
 /// An open connection to one card.
-class Link {
+class Link : Immovable {
 public:
-    Link() = default;
-    Link(const Link&) = delete;
-    Link& operator=(const Link&) = delete;
     virtual ~Link() = default;
 
     [[nodiscard]] virtual std::string name() const = 0;

@@ -3,7 +3,6 @@
 
 #include "link/kernel/kernel.hpp"
 #include "link/software/bus.hpp"
-#include "system/pci.hpp"
 
 #include <p2p/internal/device_files.hpp>
 

@@ -77,10 +77,10 @@ Owned Device::make_event() const {
 Owned Device::share(std::span<std::byte> memory) const {
     // Registered memory is fine-grained unless a flag says otherwise.
     call(calls.register_host, memory.data(), memory.size(), host_portable_and_mapped);
-    const Owned registration = own(memory.data(), calls.unregister_host);
+    Owned registration = own(memory.data(), calls.unregister_host);
     Handle pointer = nullptr;
     call(calls.pointer_of_host, &pointer, memory.data(), 0);
-    return {registration, pointer};
+    return {std::move(registration), pointer};
 }
 
 Owned Device::build(const std::string& source) const {

@@ -2,9 +2,9 @@
 #include "loader/hsa.hpp"
 
 #include "loader/library.hpp"
-#include "system/pci.hpp"
 
 #include <p2p/internal/gpu_drivers.hpp>
+#include <p2p/internal/pci.hpp>
 
 #include <array>
 #include <atomic>
@@ -38,7 +38,9 @@ std::uint32_t agent_word(Handle agent, AgentInfo name) {
     return word;
 }
 
-bool is_gpu(Handle agent) { return agent != 0 && agent_word(agent, AgentInfo::device) == device_gpu; }
+bool is_gpu(Handle agent) {
+    return agent != 0 && agent_word(agent, AgentInfo::device) == device_gpu;
+}
 
 PointerInfo describe(const void* pointer) {
     PointerInfo info;

@@ -2,10 +2,10 @@
 // What libp2p asks the HSA runtime about GPUs and their memory.
 #pragma once
 
-#include "base/fd.hpp"
 #include "loader/hsa_calls.hpp"
 
 #include <p2p/gpu.hpp>
+#include <p2p/internal/fd.hpp>
 
 namespace p2p::detail::hsa {
 

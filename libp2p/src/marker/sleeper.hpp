@@ -3,15 +3,15 @@
 
 #include "marker/state.hpp"
 
+#include <p2p/internal/lifetime.hpp>
+
 namespace p2p::detail {
 
 /// Puts one wait to sleep on an eventfd. It wakes when a marker changes or is revoked, or when the
 /// wait is cancelled.
-class Sleeper {
+class Sleeper : Immovable {
 public:
     Sleeper(std::span<const MarkerGoal> goals, const std::stop_token& stop);
-    Sleeper(const Sleeper&) = delete;
-    Sleeper& operator=(const Sleeper&) = delete;
     ~Sleeper();
 
     /// May return early.

@@ -3,10 +3,10 @@
 // revocation.
 #pragma once
 
-#include "base/fd.hpp"
 #include "link/link.hpp"
 #include "marker/cadence.hpp"
 
+#include <p2p/internal/fd.hpp>
 #include <p2p/internal/fence.hpp>
 #include <p2p/wait.hpp>
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Pins VRAM. A single ioctl is often not enough: depending on the Linux kernel and the GPU driver,
 // the buffer may have to be allocated differently, or the pin retried with other flags.
-#include "base/text.hpp"
 #include "memory/vram.hpp"
+#include "base/text.hpp"
 
 #include <p2p/internal/alternatives.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
@@ -126,7 +126,7 @@ Pin pin_new(Link& link, const Gpu& gpu, const PinRequest& request) {
     }
 }
 
-/// Pins a buffer that belongs to the caller. The first attempt forbids every backend to move the
+/// Pins a buffer that belongs to the caller. The first attempt forbids every route to move the
 /// buffer. Later attempts lift a restriction only after a check has shown that this is safe.
 Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
     for (request.in_place = true;;) {
@@ -138,7 +138,7 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
         } catch (const RouteError& rejected) {
             if (request.in_place && rejected.gpu && is_misplaced(rejected.of(Route::ttm))) {
                 amdgpu::check_plain_vram(*rejected.gpu, source.dmabuf);
-                // If VRAM is partitioned, the ttm backend might move the buffer out of its
+                // If VRAM is partitioned, the ttm route might move the buffer out of its
                 // partition.
                 request.in_place = amdgpu::has_partitioned_memory(*rejected.gpu);
                 if (!request.in_place)
@@ -194,7 +194,7 @@ Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request) {
     request.options.route = chosen_route(request.options.route);
     Link& link = Access::link(peer);
     // Try without the GPU address first. With it, the kernel module would fall through to amd_rdma
-    // before pin_existing() had a chance to verify the dmabuf backend.
+    // before pin_existing() had a chance to verify the dmabuf route.
     if (request.options.route == Route::automatic && source.dmabuf >= 0 &&
         source.gpu_address != 0 && std::ranges::count(link.info().routes, Route::amd_rdma) != 0) {
         try {

@@ -3,16 +3,14 @@
 
 #include "ring/memory.hpp"
 
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/internal/ring_core.hpp>
 
 namespace p2p::detail {
 
 /// What uses a ring's frames. This class is the CPU, and StreamConsumer overrides it for a GPU.
-class Consumer {
+class Consumer : Immovable {
 public:
-    Consumer() = default;
-    Consumer(const Consumer&) = delete;
-    Consumer& operator=(const Consumer&) = delete;
     virtual ~Consumer() = default;
 
     [[nodiscard]] virtual const StreamInfo* stream() const { return nullptr; }

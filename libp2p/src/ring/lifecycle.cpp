@@ -142,7 +142,7 @@ void RingCore::check_card(std::uint64_t frames) {
         fail(*error);
 }
 
-StopGuard RingCore::start(std::shared_ptr<Card> card) {
+StopGuard RingCore::start(const std::shared_ptr<Card>& card) {
     check();
     // A GPU that has been told to end its waits cannot take them up again.
     if (state_ == RingState::closed ||

@@ -99,11 +99,7 @@ struct Registers {
     std::map<BusAddress, const RingMemory*> users;
 };
 
-/// The object is never destroyed, because other threads may close rings while the process exits.
-Registers& registers() {
-    static Registers& all = *new Registers;
-    return all;
-}
+Registers& registers() { return immortal<Registers>(); }
 
 } // namespace
 

@@ -5,6 +5,7 @@
 
 #include <p2p/internal/card.hpp>
 #include <p2p/internal/card_activity.hpp>
+#include <p2p/internal/lifetime.hpp>
 
 namespace p2p::detail {
 
@@ -15,7 +16,7 @@ std::uint64_t first_count(std::uint64_t start);
 
 /// A ring's slots, marker, records and credit. It makes sure that the card has stopped before it
 /// releases any of them. Counts are numbers of frames from 0, without the marker's start.
-class RingMemory {
+class RingMemory : Immovable {
 public:
     struct Parts {
         Marker marker;
@@ -25,8 +26,6 @@ public:
     };
 
     RingMemory(const Peer& peer, Parts parts, const RingOptions& options);
-    RingMemory(const RingMemory&) = delete;
-    RingMemory& operator=(const RingMemory&) = delete;
     ~RingMemory();
 
     [[nodiscard]] bool is_capture() const { return layout.direction == Direction::capture; }

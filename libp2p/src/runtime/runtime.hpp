@@ -28,9 +28,8 @@ struct Shared {
 
 /// The kernels of kernels.cl.
 enum class Kernel : std::size_t { gate, credit, probe, resident, linger, signal };
-inline constexpr std::array kernel_names = {"gpup2p_gate",  "gpup2p_credit",   
-                                            "gpup2p_probe", "gpup2p_resident", "gpup2p_linger",
-                                            "gpup2p_signal"};
+inline constexpr std::array kernel_names = {"gpup2p_gate",     "gpup2p_credit", "gpup2p_probe",
+                                            "gpup2p_resident", "gpup2p_linger", "gpup2p_signal"};
 /// Returns the text of those kernels, with their headers in front.
 const char* kernel_source();
 
@@ -43,13 +42,10 @@ struct Launch {
 };
 
 /// One stream, and its GPU. Failures throw Error.
-class Runtime {
+class Runtime : Immovable {
 public:
     static std::shared_ptr<Runtime> open(GpuStream stream);
 
-    Runtime() = default;
-    Runtime(const Runtime&) = delete;
-    Runtime& operator=(const Runtime&) = delete;
     virtual ~Runtime() = default;
 
     /// Returns whether the kernels run on the CPU, where a polling kernel would take a whole core.

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include "link/software/bus.hpp"
 #include "marker/state.hpp"
 #include "runtime/gate.hpp"
-#include "link/software/bus.hpp"
 
 #include <p2p/copy.hpp>
 
@@ -38,7 +38,7 @@ void write_as_card(const Pin& slot, std::span<const std::byte> bytes) {
                                     [&](std::span<std::byte> to) { copy_to_mapping(to, bytes); });
 }
 
-class Run {
+class Run : Immovable {
 public:
     explicit Run(const Trial& trial)
         : trial_(trial), runtime_(trial.runtime), start_(trial.marker.card.count()),
@@ -49,8 +49,6 @@ public:
                  .slots = 1,
                  .patience = runtime_.is_cpu() ? patience_on_cpu : patience},
                 {runtime_.address(trial.slot.gpu)}, true) {}
-    Run(const Run&) = delete;
-    Run& operator=(const Run&) = delete;
 
     ~Run() {
         gate_.orders() |= P2P_STREAM_ABORT;

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "system/amdgpu.hpp"
 
-#include "system/pci.hpp"
-
 #include <p2p/error.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
+#include <p2p/internal/pci.hpp>
 
 #include <amdgpu_drm.h>
 #include <fcntl.h>
@@ -59,11 +58,7 @@ struct Nodes {
     }
 };
 
-/// The object is never destroyed, because other threads may still pin while the process exits.
-Nodes& nodes() {
-    static Nodes& all = *new Nodes;
-    return all;
-}
+Nodes& nodes() { return immortal<Nodes>(); }
 
 std::optional<drm_amdgpu_gem_create_in> creation_of(const PciAddress& gpu, int dmabuf) {
     const auto node = nodes().of(gpu);

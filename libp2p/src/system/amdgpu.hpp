@@ -3,9 +3,8 @@
 // use amdgpu, or this user cannot open its render node, they return false and do not throw.
 #pragma once
 
-#include "base/fd.hpp"
-
 #include <p2p/address.hpp>
+#include <p2p/internal/fd.hpp>
 
 #include <memory>
 

@@ -2,10 +2,10 @@
 #include <p2p/gpu.hpp>
 
 #include "system/amdgpu.hpp"
-#include "system/pci.hpp"
 
 #include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/gpu_ranking.hpp>
+#include <p2p/internal/pci.hpp>
 
 #include <unistd.h>
 

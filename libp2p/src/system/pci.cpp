@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "system/pci.hpp"
 
 #include "base/text.hpp"
 
-#include <p2p/internal/device_files.hpp>
+#include <p2p/internal/pci.hpp>
+
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -18,21 +19,22 @@ namespace {
 constexpr const char* root = "/sys/bus/pci/devices/";
 constexpr std::uint64_t resource_is_memory = 0x200;
 
-/// Returns the sorted names in a directory, or an empty list if it cannot be read.
-std::vector<std::string> entries(const std::string& folder) {
+} // namespace
+
+std::vector<std::string> entries(const std::string& folder, std::string_view prefix) {
     std::vector<std::string> names;
     std::error_code error;
     for (fs::directory_iterator at(folder, error), end; at != end; at.increment(error))
-        names.push_back(at->path().filename());
+        if (std::string name = at->path().filename(); name.starts_with(prefix))
+            names.push_back(std::move(name));
     std::sort(names.begin(), names.end());
     return names;
 }
 
-} // namespace
-
 void require_sysfs() {
-    if (!has_sysfs())
-        throw Error(Reason::system_error, no_sysfs_cause, no_sysfs_cure);
+    if (::access("/sys/devices", F_OK) != 0)
+        throw Error(Reason::system_error, "/sys is not mounted, so no device can be found",
+                    "mount sysfs there, which may be read-only");
 }
 
 std::string sysfs_path(const PciAddress& device) { return root + to_string(device); }
@@ -47,6 +49,12 @@ int numa_node(const PciAddress& device) {
     int node = -1;
     std::ifstream(sysfs_path(device) + "/numa_node") >> node;
     return node;
+}
+
+std::string iommu_type(const PciAddress& device) {
+    std::string type;
+    std::ifstream(sysfs_path(device) + "/iommu_group/type") >> type;
+    return type;
 }
 
 std::vector<PciAddress> devices() {
@@ -94,11 +102,8 @@ std::string driver(const PciAddress& device) {
 }
 
 std::string drm_node(const PciAddress& device, std::string_view kind) {
-    for (const std::string& name : entries(sysfs_path(device) + "/drm")) {
-        if (name.starts_with(kind))
-            return "/dev/dri/" + name;
-    }
-    return {};
+    const std::vector<std::string> names = entries(sysfs_path(device) + "/drm", kind);
+    return names.empty() ? "" : "/dev/dri/" + names.front();
 }
 
 std::vector<Aperture> bars(const PciAddress& device) {

@@ -25,7 +25,7 @@
 /**
  * A flag for `clCreateBuffer`: create a write-only buffer whose memory is on another device.
  * `host_ptr` points to a `cl_bus_address_amd` with page-aligned addresses. They must be in a
- * mappable range of the card's BAR, or belong to a bus-addressable buffer of this process.
+ * window of the card's BAR, or belong to a bus-addressable buffer of this process.
  */
 #define CL_MEM_EXTERNAL_PHYSICAL_AMD ((cl_mem_flags)1 << 31)
 

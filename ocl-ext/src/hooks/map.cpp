@@ -11,8 +11,7 @@ using namespace ocl;
 namespace {
 
 const Pinned& use(const Queue& queue, BusBuffer& buffer) {
-    if (buffer.spec.context != queue.context)
-        throw Failure(CL_INVALID_CONTEXT, "the queue and the buffer belong to different contexts");
+    buffer.check_context(queue);
     return buffer.use_on(queue.device);
 }
 
@@ -95,11 +94,10 @@ cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, co
             throw Failure(CL_INVALID_VALUE, "the migration flags are not valid");
         std::vector<cl_mem> others;
         for (cl_mem mem : std::span(mems, mem_count)) {
-            const Buffer* buffer = find_buffer(mem);
-            if (!buffer)
+            if (const Buffer* buffer = find_buffer(mem))
+                buffer->check_context(queue);
+            else
                 others.push_back(mem);
-            else if (buffer->spec.context != queue.context)
-                throw Failure(CL_INVALID_CONTEXT, "a buffer belongs to another context");
         }
         Event done = others.empty()
                          ? queue.join({count, list})

@@ -53,32 +53,6 @@ void write_file(const std::string& path, const std::string& text) {
     must(fd >= 0 && ::write(fd, text.data(), text.size()) >= 0, path.c_str());
 }
 
-bool eventually(const std::function<bool()>& condition) {
-    const auto end = std::chrono::steady_clock::now() + 30s;
-    while (!condition()) {
-        if (std::chrono::steady_clock::now() > end)
-            return false;
-        std::this_thread::sleep_for(2ms);
-    }
-    return true;
-}
-
-bool threads_wait(std::size_t count) {
-    // A waiting thread also wakes to look at its marker, so they are never all asleep at once.
-    std::set<std::filesystem::path> seen;
-    return eventually([&] {
-        for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
-            long call = -1;
-            unsigned long fd = 0;
-            unsigned long command = 0;
-            std::ifstream(thread.path() / "syscall") >> call >> std::hex >> fd >> command;
-            if (call == SYS_ppoll || (call == SYS_ioctl && unsigned(command) == GPUP2P_IOC_WAIT))
-                seen.insert(thread);
-        }
-        return seen.size() >= count;
-    });
-}
-
 Bytes random_bytes(std::size_t size, std::uint64_t seed) {
     Bytes bytes(size + 8);
     for (std::size_t at = 0; at < size; at += 8) {

@@ -2,6 +2,8 @@
 // Helpers that inspect and configure the lab's guest.
 #pragma once
 
+#include "support/waiting.hpp"
+
 #include <labcard.hpp>
 #include <p2p/ring.hpp>
 
@@ -23,10 +25,7 @@ void write_file(const std::string& path, const std::string& text);
 /// Throws with errno's text unless `ok`.
 void must(bool ok, const char* what);
 
-/// Polls for up to 30 s.
-bool eventually(const std::function<bool()>& condition);
-/// Returns whether that many threads of this process come to sleep in a wait for a marker.
-bool threads_wait(std::size_t count = 1);
+using test::eventually, test::threads_wait;
 
 Bytes random_bytes(std::size_t size, std::uint64_t seed);
 Bytes filled(std::size_t size, int byte);

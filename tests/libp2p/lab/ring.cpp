@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "rig.hpp"
+#include "support/waiting.hpp"
+
+#include <p2p/internal/fd.hpp>
 
 #include <malloc.h>
 #include <poll.h>
@@ -75,7 +78,8 @@ TEST_CASE_METHOD(Lab, "each policy wakes for the card's DMA, and for the host's 
     FrameRing ring(peer, gpu, {.frame_size = 4_KiB, .policy = policy});
     const std::jthread driver([&] {
         for (std::uint64_t n = 0; n < 2; ++n) {
-            std::this_thread::sleep_for(50ms);
+            if (policy != WaitPolicy::spin)
+                test::threads_wait();
             card.capture(ring.slot_addresses()[n], 4_KiB, n * 4_KiB);
             n == 0 ? card.signal(ring.marker_address(), 1) : ring.advance(2);
         }
@@ -95,4 +99,18 @@ TEST_CASE_METHOD(Lab, "an exception that ends a ring stops the card") {
     CHECK_THROWS_AS(fail(), std::range_error);
     CHECK(card.status().stops > stops);
     CHECK_FALSE(card.status().running);
+}
+
+TEST_CASE_METHOD(Lab, "closing a ring leaves an exported slot as the card wrote it") {
+    const auto source = test::noise(1_MiB, 9);
+    card.load(source);
+    std::optional<FrameRing> ring(std::in_place, peer, gpu, p2p::RingOptions{.frame_size = 1_MiB});
+    const p2p::detail::Fd dmabuf(ring->pins()[0].export_dmabuf());
+    card.capture(ring->slot_addresses()[0], 1_MiB, 0);
+    ring->advance(1);
+    REQUIRE(ring->next(test::patience));
+    ring.reset();
+    const auto again = p2p::Pin::vram(peer, p2p::VramSource{dmabuf.get()}, 1_MiB);
+    CHECK(again.info().placement == p2p::Placement::vram);
+    CHECK(test::same(again.map(), source));
 }

@@ -227,7 +227,7 @@ TEST_CASE("a timeout says so if only the GPU does not see the card's marker", "[
     Rig rig({.timeout = 3s, .wait = p2p::StreamWait::gpu});
     gpu[mi210::cache_flaws] = mi210::unprobed_marker;
     rig.take();
-    std::this_thread::sleep_for(500ms); // the gate reads the marker's line
+    REQUIRE(eventually([&] { return gpu[mi210::unprobed_pages] != 0; })); // the gate has polled
     rig.send();
     const p2p::Error error = error_of([&] { rig.ring->drain(patience); });
     CHECK(error.reason() == p2p::Reason::timed_out);

@@ -7,6 +7,7 @@
 #include "support/card.hpp"
 #include "support/catch.hpp"
 #include "support/errors.hpp"
+#include "support/waiting.hpp"
 
 #include <thread>
 
@@ -26,15 +27,7 @@ inline Words pattern(std::uint64_t frame) {
     return words;
 }
 
-template <typename Condition>
-bool eventually(Condition condition) {
-    for (const auto end = std::chrono::steady_clock::now() + patience; !condition();) {
-        if (std::chrono::steady_clock::now() > end)
-            return false;
-        std::this_thread::sleep_for(1ms);
-    }
-    return true;
-}
+using test::eventually;
 
 inline p2p::StreamOptions options_of(p2p::StreamOptions options) {
     const std::string memory = setting("STREAM_MEMORY", "vram");

@@ -3,9 +3,9 @@
 // Container Device Interface.
 #include "support/command.hpp"
 #include "support/dump_file.hpp"
-#include "support/gpu_option.hpp"
 #include "support/inventory/files.hpp"
 #include "support/json.hpp"
+#include "support/memory_options.hpp"
 
 #include <p2p/internal/device_files.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
@@ -24,9 +24,8 @@ constexpr const char* kind = "gpup2p/card";
 /// Returns the character devices that belong to the card: gpup2p's, and those of its own driver.
 Files files_of_card(const p2p::PciAddress& card) {
     Files files;
-    for (const auto& entry :
-         fs::recursive_directory_iterator("/sys/bus/pci/devices/" + to_string(card),
-                                          fs::directory_options::skip_permission_denied)) {
+    for (const auto& entry : fs::recursive_directory_iterator(
+             p2p::detail::pci::sysfs_path(card), fs::directory_options::skip_permission_denied)) {
         if (entry.path().filename() != "uevent")
             continue;
         const std::string file = "/dev/" + inventory::after(inventory::contents(entry), "DEVNAME=");

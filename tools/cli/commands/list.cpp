@@ -110,9 +110,7 @@ struct List final : cli::Command {
     void declare(cli::Options& /*options*/) override {}
 
     int run() override {
-        if (!p2p::detail::has_sysfs())
-            throw p2p::Error(p2p::Reason::system_error, p2p::detail::no_sysfs_cause,
-                             p2p::detail::no_sysfs_cure);
+        p2p::detail::pci::require_sysfs();
         const std::vector<p2p::Gpu> gpus = p2p::Gpu::list();
         const std::vector<PeerEntry> peers = read_peers();
         if (json) {

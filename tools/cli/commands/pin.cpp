@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // gpup2p pin: pins a buffer and a marker, prints their bus addresses, and keeps them pinned until a
 // command exits or a signal arrives.
-#include "support/card_environment.hpp"
 #include "support/describe.hpp"
 #include "support/dump_file.hpp"
 #include "support/hold.hpp"

@@ -22,9 +22,7 @@ namespace fs = std::filesystem;
 /// How long a card may take to bring its link up.
 constexpr auto patience = 5s;
 
-fs::path folder_of(const p2p::PciAddress& address) {
-    return "/sys/bus/pci/devices/" + to_string(address);
-}
+fs::path folder_of(const p2p::PciAddress& address) { return inventory::pci::sysfs_path(address); }
 
 void store(const fs::path& path, const std::string& value) {
     std::ofstream file(path);

@@ -8,6 +8,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace cli {
@@ -63,7 +64,9 @@ public:
         ::setenv("GPU_MAX_HW_QUEUES", "16", 0);
         if (!peer_.empty())
             ::setenv("GPUP2P_PEER", peer_.c_str(), 1);
-        const std::vector<char*> argv = to_argv(program_);
+        std::vector<char*> argv(program_.size() + 1);
+        std::ranges::transform(program_, argv.begin(),
+                               [](std::string& word) { return word.data(); });
         ::execvp(argv.front(), argv.data());
         const int error = errno;
         std::cerr << "gpup2p: cannot run " << printable(program_.front()) << ": "

@@ -6,28 +6,11 @@
 
 #include <p2p/ring.hpp>
 
-#include <unistd.h>
-
-#include <filesystem>
 #include <system_error>
 
 namespace cli::verify {
 
 namespace {
-
-template <typename Value>
-Json or_null(const std::optional<Value>& value) {
-    return value ? Json(*value) : Json();
-}
-
-std::string new_temporary_file() {
-    std::string path = std::filesystem::temp_directory_path() / "gpup2p-verify-XXXXXX.bin";
-    const int fd = ::mkstemps(path.data(), 4);
-    if (const int error = errno; fd < 0)
-        throw std::system_error(error, std::generic_category(), "cannot write '" + path + "'");
-    ::close(fd);
-    return path;
-}
 
 class Verify final : public Command {
 public:
@@ -75,7 +58,7 @@ public:
         bool saved = true;
         try {
             if (!dump && !report.findings.empty() && !report.dump.empty())
-                dump.emplace(dump_path_ = new_temporary_file());
+                dump.emplace(dump_path_ = new_temporary_file("gpup2p-verify", ".bin"));
             if (dump)
                 dump->save(report.dump);
         } catch (const std::system_error& error) {
@@ -94,13 +77,13 @@ private:
             findings.push_back(
                 {{"code", finding.code},
                  {"message", finding.message},
-                 {"offset", or_null(finding.offset)},
-                 {"bytes", or_null(finding.bytes)},
+                 {"offset", finding.offset},
+                 {"bytes", finding.bytes},
                  {"address", finding.address ? Json(to_string(*finding.address)) : Json()}});
         print({{"passed", findings.empty()},
                {"diagnosis", findings.empty() ? Json() : findings[0]["code"]},
                {"findings", findings},
-               {"frame", or_null(report.frame)},
+               {"frame", report.frame},
                {"notes", report.notes},
                {"dump", dump_path_.empty() ? Json() : Json(dump_path_)}});
     }

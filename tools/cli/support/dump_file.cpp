@@ -7,22 +7,30 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <system_error>
+#include <filesystem>
 #include <vector>
 
 namespace cli {
 
-DumpFile::DumpFile(std::string path) : path_(std::move(path)) {
-    fd_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
-    remove_ = fd_ >= 0;
-    if (fd_ < 0 && errno == EEXIST)
-        fd_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (fd_ < 0)
+using p2p::detail::Fd;
+
+std::string new_temporary_file(const std::string& stem, const std::string& suffix) {
+    std::string path = std::filesystem::temp_directory_path() / (stem + "-XXXXXX" + suffix);
+    if (!Fd(::mkstemps(path.data(), int(suffix.size()))))
+        throw std::system_error(errno, std::generic_category(), "cannot write '" + path + "'");
+    return path;
+}
+
+DumpFile::DumpFile(std::string path)
+    : path_(std::move(path)),
+      fd_(::open(path_.c_str(), O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666)), remove_(fd_) {
+    if (!fd_ && errno == EEXIST)
+        fd_ = Fd(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    if (!fd_)
         fail();
 }
 
 DumpFile::~DumpFile() {
-    ::close(fd_);
     if (remove_)
         ::unlink(path_.c_str());
 }
@@ -34,15 +42,15 @@ void DumpFile::fail() const {
 
 void DumpFile::truncate() const {
     struct stat status = {};
-    const bool regular = ::fstat(fd_, &status) == 0 && S_ISREG(status.st_mode);
-    if (regular && ::ftruncate(fd_, 0) != 0)
+    const bool regular = ::fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
+    if (regular && ::ftruncate(fd_.get(), 0) != 0)
         fail();
 }
 
 int DumpFile::begin() {
     truncate();
     remove_ = false;
-    return fd_;
+    return fd_.get();
 }
 
 void DumpFile::save(std::span<const std::byte> mapping) {
@@ -53,7 +61,7 @@ void DumpFile::save(std::span<const std::byte> mapping) {
     while (!mapping.empty()) {
         chunk.resize(std::min<std::size_t>(mapping.size(), 1U << 20U));
         p2p::copy_from_mapping(chunk, mapping.first(chunk.size()));
-        const ssize_t written = ::write(fd_, chunk.data(), chunk.size());
+        const ssize_t written = ::write(fd_.get(), chunk.data(), chunk.size());
         if (written < 0)
             fail();
         mapping = mapping.subspan(written);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <p2p/internal/fd.hpp>
+
 #include <cstddef>
 #include <span>
 #include <string>
@@ -10,11 +12,9 @@ namespace cli {
 /// An output file that is written later. It is opened immediately, so that a bad path fails before
 /// any work is done. An existing file keeps its contents until save(). A file that this object
 /// created is removed if it is never saved.
-class DumpFile {
+class DumpFile : p2p::detail::Immovable {
 public:
     explicit DumpFile(std::string path);
-    DumpFile(const DumpFile&) = delete;
-    DumpFile& operator=(const DumpFile&) = delete;
     ~DumpFile();
 
     void save(std::span<const std::byte> mapping);
@@ -26,8 +26,11 @@ private:
     [[noreturn]] void fail() const;
 
     std::string path_;
-    int fd_ = -1;
+    p2p::detail::Fd fd_;
     bool remove_ = false;
 };
+
+/// Creates an empty file with a new name in the folder for temporary files, and returns its path.
+std::string new_temporary_file(const std::string& stem, const std::string& suffix);
 
 } // namespace cli

@@ -13,10 +13,10 @@ namespace cli {
 
 namespace {
 
-int checked(int descriptor) {
+p2p::detail::Fd checked(int descriptor) {
     if (descriptor < 0)
         throw std::system_error(errno, std::generic_category(), "cannot wait for signals");
-    return descriptor;
+    return p2p::detail::Fd(descriptor);
 }
 
 void die_of(int signal) {
@@ -43,27 +43,18 @@ Hold::Hold() {
     std::signal(SIGCHLD, SIG_DFL);
     pthread_sigmask(SIG_BLOCK, &held, nullptr);
     signals_ = checked(::signalfd(-1, &held, SFD_CLOEXEC | SFD_NONBLOCK));
-    receiver_ =
-        std::jthread([this, end = checked(::eventfd(0, EFD_CLOEXEC))](const std::stop_token& stop) {
-            {
-                const std::stop_callback on_stop(stop, [&] { ::eventfd_write(end, 1); });
-                for (std::array entries = {pollfd{signals_, POLLIN}, pollfd{end, POLLIN}};
-                     !stop.stop_requested(); ::poll(entries.data(), entries.size(), -1))
-                    receive();
-            }
-            ::close(end);
-        });
-}
-
-Hold::~Hold() {
-    receiver_ = {};
-    end_command();
-    ::close(signals_);
+    end_ = checked(::eventfd(0, EFD_CLOEXEC));
+    receiver_ = std::jthread([this](const std::stop_token& stop) {
+        const std::stop_callback on_stop(stop, [&] { ::eventfd_write(end_.get(), 1); });
+        for (std::array entries = {pollfd{signals_.get(), POLLIN}, pollfd{end_.get(), POLLIN}};
+             !stop.stop_requested(); ::poll(entries.data(), entries.size(), -1))
+            receive();
+    });
 }
 
 void Hold::receive() {
     const std::scoped_lock lock(mutex_);
-    for (signalfd_siginfo source = {}; ::read(signals_, &source, sizeof source) > 0;) {
+    for (signalfd_siginfo source = {}; ::read(signals_.get(), &source, sizeof source) > 0;) {
         const int signal = int(source.ssi_signo);
         if (fatal_)
             die_of(signal);

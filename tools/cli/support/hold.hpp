@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <p2p/internal/fd.hpp>
 #include <p2p/internal/process.hpp>
 
 #include <csignal>
@@ -13,12 +14,9 @@ using p2p::detail::Variables;
 
 /// Holds back the signals that would terminate the process, so that pins can be released cleanly.
 /// Construct it before starting any thread, and before printing the addresses.
-class Hold {
+class Hold : p2p::detail::Immovable {
 public:
     Hold();
-    Hold(const Hold&) = delete;
-    Hold& operator=(const Hold&) = delete;
-    ~Hold();
 
     /// Runs `work`, which may be slow. A signal that arrives meanwhile terminates the process.
     void interruptibly(const std::function<void()>& work);
@@ -40,13 +38,14 @@ public:
 private:
     void receive();
 
-    int signals_ = -1;
+    p2p::detail::Fd signals_;
+    p2p::detail::Fd end_; ///< wakes the receiver when it must end
+    std::mutex news_mutex_;
+    std::stop_source news_;
     std::mutex mutex_; // guards what follows against the receiver
     std::unique_ptr<p2p::detail::Process> command_;
     bool interrupted_ = false;
     bool fatal_ = false;
-    std::mutex news_mutex_;
-    std::stop_source news_;
     std::jthread receiver_;
 };
 

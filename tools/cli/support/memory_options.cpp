@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "memory_options.hpp"
 
-#include "gpu_option.hpp"
-
 #include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/routes.hpp>
 
@@ -32,7 +30,7 @@ void MemoryOptions::declare(Options& options) {
 
     options.text("--peer", peer, "The card (default: GPUP2P_PEER, or the only enabled card)");
     options.text("--gpu", gpu, "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
-    options.choice("--route", route, "The pinning backend to use", routes);
+    options.choice("--route", route, "The route to use", routes);
     options.choice("--host", host, "Use host memory with this caching mode instead of VRAM", modes);
 }
 
@@ -77,9 +75,33 @@ std::optional<p2p::BusAddress> credit_register(const p2p::Peer& card, const std:
     const std::vector<p2p::Segment> windows = card.info().windows;
     if (windows.empty() || offset >= windows[0].size)
         throw p2p::Error(p2p::Reason::no_window,
-                         card.name() + " has no mappable range that contains offset " + text,
+                         card.name() + " has no window that contains offset " + text,
                          "declare one with `gpup2p enable --window`, or in the card's driver");
     return windows[0].address + offset;
+}
+
+p2p::Gpu chosen_gpu(const p2p::Peer& peer, const std::string& name) {
+    // libp2p would offer host memory in its place, which these commands must not report as VRAM.
+    if (peer.info().kind == p2p::PeerKind::software)
+        throw p2p::Error(p2p::Reason::unsupported, "the software peer cannot access a GPU",
+                         "use host memory");
+    return name.empty() ? p2p::Gpu::nearest(peer) : p2p::Gpu::find(name);
+}
+
+p2p::detail::Variables buffer_variables(const p2p::Peer& card,
+                                        std::span<const p2p::Segment> segments, std::uint64_t size,
+                                        const p2p::Marker& marker) {
+    auto variables =
+        p2p::detail::card_variables(card.name(), size, marker.address(), marker.word());
+    std::string& list = variables["GPUP2P_SEGMENTS"];
+    for (const p2p::Segment& segment : segments)
+        list += (list.empty() ? "" : " ") + to_string(segment.address) + ":" +
+                std::to_string(segment.size);
+    // Leave GPUP2P_SURFACE unset for a scattered buffer, so that a command that ignores
+    // GPUP2P_SEGMENTS cannot mistake the first segment for the whole buffer.
+    if (segments.size() == 1)
+        variables["GPUP2P_SURFACE"] = to_string(segments[0].address);
+    return variables;
 }
 
 } // namespace cli

@@ -3,6 +3,8 @@
 
 #include "command.hpp"
 
+#include <p2p/gpu.hpp>
+#include <p2p/internal/command_card.hpp>
 #include <p2p/marker.hpp>
 
 namespace cli {
@@ -33,6 +35,14 @@ std::uint64_t parse_buffer_size(const std::string& text);
 std::optional<p2p::BusAddress> credit_register(const p2p::Peer& card, const std::string& text);
 
 inline constexpr const char* credit_register_help =
-    "Write the credit to this offset in the card's first mappable range, instead of to host memory";
+    "Write the credit to this offset in the card's first window, instead of to host memory";
+
+/// Returns the GPU that --gpu selects, or libp2p's default for `peer` if `name` is empty.
+p2p::Gpu chosen_gpu(const p2p::Peer& peer, const std::string& name);
+
+/// Returns the variables that tell a COMMAND of one buffer. See docs/cli.md.
+p2p::detail::Variables buffer_variables(const p2p::Peer& card,
+                                        std::span<const p2p::Segment> segments, std::uint64_t size,
+                                        const p2p::Marker& marker);
 
 } // namespace cli

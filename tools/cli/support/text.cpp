@@ -59,13 +59,4 @@ void check_output() {
         throw std::runtime_error("cannot write to standard output: check that its disk has room");
 }
 
-std::vector<char*> to_argv(const std::vector<std::string>& words) {
-    std::vector<char*> argv;
-    argv.reserve(words.size() + 1);
-    for (const std::string& word : words)
-        argv.push_back(const_cast<char*>(word.c_str()));
-    argv.push_back(nullptr);
-    return argv;
-}
-
 } // namespace cli

@@ -25,7 +25,4 @@ std::string printable(std::string text);
 /// closed is no failure.
 void check_output();
 
-/// Returns a null-terminated argv array whose elements point into `words`.
-std::vector<char*> to_argv(const std::vector<std::string>& words);
-
 } // namespace cli

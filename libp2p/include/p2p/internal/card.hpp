@@ -31,14 +31,11 @@ enum class Halt {
     running, ///< it may go on, so gpup2p stops the card
 };
 
-class P2P_API Card {
+class P2P_API Card : Immovable {
 public:
     /// Says that no more frames will come, and why. The ring still delivers those that it has.
     using Failure = std::function<void(const Error&)>;
 
-    Card() = default;
-    Card(const Card&) = delete;
-    Card& operator=(const Card&) = delete;
     virtual ~Card() = default;
 
     /// Any thread may call `fail` until stop() returns.

@@ -18,8 +18,8 @@ public:
     void note_timeout() { timed_out_ = true; }
 
     /// Watches the marker and samples of `buffers`, which it may overwrite unless they have been
-    /// exported. One frame may still be in flight from a card that was told to stop, so only a
-    /// write after that counts.
+    /// exported or belong to a GPU's runtime. One frame may still be in flight from a card that was
+    /// told to stop, so only a write after that counts.
     [[nodiscard]] bool continues(const Marker& marker, std::span<const Pin> buffers) const;
 
 private:

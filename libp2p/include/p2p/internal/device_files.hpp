@@ -3,26 +3,20 @@
 // in /sys, but has only the device files that it was given.
 #pragma once
 
-#include <p2p/address.hpp>
+#include <p2p/internal/pci.hpp>
 
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <vector>
 
 namespace p2p::detail {
 
 inline constexpr const char* device_folder = "/dev/gpup2p/";
 
-inline constexpr const char* no_sysfs_cause = "/sys is not mounted, so no device can be found";
-inline constexpr const char* no_sysfs_cure = "mount sysfs there, which may be read-only";
 /// The fix for a device file that Linux has created, but that is missing or blocked here.
 inline constexpr const char* pass_device_cure =
     "if this is a container, start it with that device; on the host, `gpup2p cdi` lists all that "
     "a card needs";
-
-inline bool has_sysfs() { return ::access("/sys/devices", F_OK) == 0; }
 
 /// Returns a name such as 0000-03-00.0, because a container runtime's --device takes no colon.
 inline std::string name_without_colons(const PciAddress& card) {
@@ -51,12 +45,7 @@ inline bool is_enabled(const PciAddress& card) {
 inline std::vector<PciAddress> enabled_cards() {
     constexpr std::string_view prefix = "gpup2p-";
     std::vector<PciAddress> cards;
-    std::error_code error;
-    for (std::filesystem::directory_iterator at("/sys/class/misc", error), end; at != end;
-         at.increment(error)) {
-        const std::string name = at->path().filename();
-        if (!name.starts_with(prefix))
-            continue;
+    for (const std::string& name : pci::entries("/sys/class/misc", prefix)) {
         if (const auto card = PciAddress::parse(name.substr(prefix.size())))
             cards.push_back(*card);
     }

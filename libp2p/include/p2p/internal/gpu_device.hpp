@@ -2,6 +2,7 @@
 #pragma once
 
 #include <p2p/internal/gpu_calls.hpp>
+#include <p2p/internal/lifetime.hpp>
 
 namespace p2p::detail::gpu {
 
@@ -17,11 +18,9 @@ public:
     explicit Device(GpuStream stream);
 
     /// Makes the GPU current on this thread, which direct uses of `calls` need.
-    class P2P_API Scope {
+    class P2P_API Scope : Immovable {
     public:
         explicit Scope(const Device& device);
-        Scope(const Scope&) = delete;
-        Scope& operator=(const Scope&) = delete;
         ~Scope();
 
     private:

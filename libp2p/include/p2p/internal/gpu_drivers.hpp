@@ -18,7 +18,7 @@ enum class DrmApi {
     amdgpu,       ///< the ioctls of <amdgpu_drm.h>
 };
 
-/// What a card gets when the dmabuf backend pins one of the driver's buffers.
+/// What a card gets when the dmabuf route pins one of the driver's buffers.
 enum class DmabufExport {
     unknown,
     no_vram,        ///< never VRAM
@@ -40,9 +40,9 @@ struct GpuDriver {
     DrmApi api = DrmApi::dumb_buffers;
     /// Whether the buffers that libp2p allocates are filled with zeros.
     bool clears_buffers = false;
-    /// Whether ROCm runs on this driver, which the amd_rdma backend requires.
+    /// Whether ROCm runs on this driver, which the amd_rdma route requires.
     bool supports_rocm = false;
-    /// Whether the ttm backend accepts the buffers of the in-tree version of this driver.
+    /// Whether the ttm route accepts the buffers of the in-tree version of this driver.
     bool supports_ttm = false;
     DmabufExport dmabuf = DmabufExport::unknown;
 

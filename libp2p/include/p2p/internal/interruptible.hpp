@@ -2,17 +2,16 @@
 #pragma once
 
 #include <p2p/export.h>
+#include <p2p/internal/lifetime.hpp>
 
 namespace p2p::detail {
 
 /// While this exists, a signal handler that runs on this thread makes a sleeping wait throw
 /// Reason::interrupted. So does `descriptor` while it is readable, which lets a handler on any
 /// thread end the wait, even before that has begun to sleep.
-class P2P_API Interruptible {
+class P2P_API Interruptible : Immovable {
 public:
     explicit Interruptible(bool wanted, int descriptor = -1);
-    Interruptible(const Interruptible&) = delete;
-    Interruptible& operator=(const Interruptible&) = delete;
     ~Interruptible();
 
     /// Returns the one that applies to this thread, or null.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/marker.hpp>
 
 #include <functional>
@@ -30,12 +31,10 @@ struct ProcessOptions {
 };
 
 /// A running command. Any thread may call wait() and signal().
-class P2P_API Process {
+class P2P_API Process : Immovable {
 public:
     /// Runs a program from PATH, without a shell. Throws if it cannot.
     Process(const std::vector<std::string>& words, ProcessOptions options);
-    Process(const Process&) = delete;
-    Process& operator=(const Process&) = delete;
     ~Process() { end(); }
 
     /// Returns nothing if the command is still running after `timeout`.

@@ -74,7 +74,7 @@ public:
     ~RingCore();
 
     // lifecycle.cpp has the changes of state.
-    [[nodiscard]] StopGuard start(std::shared_ptr<Card> card);
+    [[nodiscard]] StopGuard start(const std::shared_ptr<Card>& card);
     void cancel();
     /// Keeps the first failure.
     void fail(const Error& error);

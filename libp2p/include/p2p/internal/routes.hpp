@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The pinning backends, which the API calls routes. To add one, add a row to the table.
+// The routes. To add one, add a row to the table.
 #pragma once
 
 #include <p2p/pin_info.hpp>
@@ -14,23 +14,23 @@ namespace p2p::detail {
 
 struct RouteTraits {
     Route route;
-    /// The backend's number in the ioctls. It never changes, and it does not imply a priority.
+    /// The route's number in the ioctls. It never changes, and it does not imply a priority.
     std::uint32_t id;
     /// The name in messages, JSON, --route and GPUP2P_ROUTE.
     std::string_view name;
-    /// The kernel module that contains the backend.
+    /// The kernel module that contains the route.
     std::string_view module;
 };
 
 /// The rows are in order of priority, which is the order in which the kernel module tries the
-/// backends for Route::automatic.
+/// routes for Route::automatic.
 inline constexpr std::array routes_by_priority = {
     RouteTraits{Route::ttm, GPUP2P_ROUTE_TTM, "ttm", "gpup2p_ttm"},
     RouteTraits{Route::dmabuf, GPUP2P_ROUTE_DMABUF, "dmabuf", "gpup2p"},
     RouteTraits{Route::amd_rdma, GPUP2P_ROUTE_AMD_RDMA, "amd_rdma", "gpup2p_amd_rdma"},
 };
 
-/// Not a backend, but a request to try each of them in turn.
+/// Not a route, but a request to try each of them in turn.
 inline constexpr RouteTraits automatic_route = {Route::automatic, GPUP2P_ROUTE_AUTO, "auto", ""};
 
 /// Everything that a user can select: automatic_route, followed by routes_by_priority.

@@ -2,21 +2,21 @@
 // The GPU's side of clEnqueueWaitSignalAMD.
 #pragma once
 
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/internal/opencl.hpp>
 #include <p2p/ring.hpp>
 
 namespace p2p::detail::cl {
 
 /// Queues kernels that poll one marker. Any thread may call any function.
-class P2P_API SignalGate {
+class P2P_API SignalGate : Immovable {
 public:
     /// Throws unless the device of `queue` passes the stream ring's trial.
-    static void prove(const Api& api, const Peer& peer, cl_command_queue queue, StreamMemory memory);
+    static void prove(const Api& api, const Peer& peer, cl_command_queue queue,
+                      StreamMemory memory);
 
     /// Creates a marker that kernels can poll. `queue` is used only for the set-up.
     SignalGate(const Api& api, const Peer& peer, cl_command_queue queue, StreamMemory memory);
-    SignalGate(const SignalGate&) = delete;
-    SignalGate& operator=(const SignalGate&) = delete;
     ~SignalGate();
 
     /// Call this once.

@@ -3,7 +3,6 @@
 
 #include "base/text.hpp"
 #include "link/kernel/kernel.hpp"
-#include "system/pci.hpp"
 
 #include <p2p/internal/device_files.hpp>
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/fd.hpp"
 #include "link/link.hpp"
+
+#include <p2p/internal/fd.hpp>
 
 #include <linux/gpup2p.h>
 

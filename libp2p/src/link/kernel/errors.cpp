@@ -67,7 +67,7 @@ std::string route_cause(const RouteTraits& route, const gpup2p_refusal& details)
     return name + ": " + cause_of(Reason(details.reason), details);
 }
 
-/// Returns whether the error is independent of the backend, so that any other would fail too.
+/// Returns whether the error is independent of the route, so that any other would fail too.
 bool concerns_no_route(Reason reason) {
     return reason < Reason::route_missing || reason >= Reason::dma_mask ||
            reason == Reason::gpu_hung;

@@ -11,7 +11,7 @@ namespace p2p::detail::kernel {
 /// Throws an error of the form "cannot ACTION: CAUSE: FIX", unless `reason` is Reason::none.
 void check(const std::string& action, Reason reason, const gpup2p_refusal& details = {});
 
-/// Returns the error for a failed GPUP2P_IOC_PIN_VRAM. Its message names each backend that was
+/// Returns the error for a failed GPUP2P_IOC_PIN_VRAM. Its message names each route that was
 /// tried.
 RouteError route_error(const std::string& action, Reason reason, const gpup2p_pin_vram& request);
 

@@ -3,9 +3,9 @@
 #include "link/kernel/errors.hpp"
 #include "link/kernel/kernel.hpp"
 #include "link/kernel/object.hpp"
-#include "system/pci.hpp"
 
 #include <p2p/internal/no_dma.hpp>
+#include <p2p/internal/pci.hpp>
 #include <p2p/internal/routes.hpp>
 
 #include <cstdlib>

@@ -11,10 +11,8 @@ namespace p2p {
 using detail::software::Bus;
 using detail::software::Region;
 
-struct SoftwareCard::State {
+struct SoftwareCard::State : detail::Immovable {
     State() { ++Bus::instance().cards; }
-    State(const State&) = delete;
-    State& operator=(const State&) = delete;
     ~State() {
         --Bus::instance().cards;
         for (const auto& window : windows) {

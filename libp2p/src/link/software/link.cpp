@@ -6,7 +6,7 @@ namespace p2p::detail::software {
 
 namespace {
 
-/// A pin of a whole region, or of part of one of the card's mappable ranges (windows).
+/// A pin of a whole region, or of part of one of the card's windows.
 class SoftwareObject final : public Object {
 public:
     SoftwareObject(std::shared_ptr<Region> region, Segment range) : region_(std::move(region)) {
@@ -99,8 +99,7 @@ public:
         }
         if (!region || region->info.placement != Placement::window)
             throw Error(Reason::no_window,
-                        to_string(range.address) +
-                            " is not in a mappable range (window) of the software peer",
+                        to_string(range.address) + " is not in a window of the software peer",
                         "declare one with SoftwareCard::add_window");
         return std::make_shared<SoftwareObject>(region, range);
     }

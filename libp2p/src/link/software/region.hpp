@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/fd.hpp"
 #include "link/link.hpp"
+
+#include <p2p/internal/fd.hpp>
 
 #include <functional>
 #include <mutex>
@@ -11,11 +12,9 @@ namespace p2p::detail::software {
 
 /// A range of memory on the software bus. For a marker, it also provides the canary and the eventfd
 /// notifications that the kernel module provides for a real card.
-class Region {
+class Region : Immovable {
 public:
     Region(PinInfo description, std::byte* borrowed);
-    Region(const Region&) = delete;
-    Region& operator=(const Region&) = delete;
     ~Region();
 
     /// `range` must be inside the region.

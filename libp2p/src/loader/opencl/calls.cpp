@@ -130,9 +130,9 @@ std::shared_ptr<_cl_program> Context::build(const std::string& source) const {
         return program;
 
     const char* text = source.c_str();
-    std::shared_ptr<_cl_program> program = create("create a program", api.clReleaseProgram,
-                                                  api.clCreateProgramWithSource, handle, 1U, &text,
-                                                  nullptr);
+    std::shared_ptr<_cl_program> program =
+        create("create a program", api.clReleaseProgram, api.clCreateProgramWithSource, handle, 1U,
+               &text, nullptr);
     if (api.clBuildProgram(program.get(), cl_uint(devices.size()), devices.data(), "", nullptr,
                            nullptr) != CL_SUCCESS) {
         std::vector<char> log(1U << 16U);

@@ -5,10 +5,10 @@
 
 #include "base/text.hpp"
 #include "loader/hsa.hpp"
-#include "system/pci.hpp"
 
 #include <p2p/internal/fence.hpp>
 #include <p2p/internal/gpu_device.hpp>
+#include <p2p/internal/pci.hpp>
 
 #include <fcntl.h>
 
@@ -28,10 +28,7 @@ struct ConfigSpaces {
     std::map<volatile std::uint32_t*, Fd> of;
 };
 
-ConfigSpaces& config_spaces() {
-    static ConfigSpaces& all = *new ConfigSpaces;
-    return all;
-}
+ConfigSpaces& config_spaces() { return immortal<ConfigSpaces>(); }
 
 int config_space_of(volatile std::uint32_t* flush_register) {
     const std::scoped_lock lock(config_spaces().mutex);

@@ -57,7 +57,8 @@ std::shared_ptr<void> device_pointer(const Pin& pin) {
                     "update amdgpu-dkms, or pin memory from hipMalloc()");
     }
     const VramSource source = {dmabuf.get(), buffer->offset};
-    return gpu::is_loaded(GpuApi::hip) ? import_into_hip(source, buffer->size) : import_into_hsa(source, *owner);
+    return gpu::is_loaded(GpuApi::hip) ? import_into_hip(source, buffer->size)
+                                       : import_into_hsa(source, *owner);
 }
 
 std::shared_ptr<void> share(std::span<std::byte> memory) {

@@ -2,8 +2,8 @@
 // gpup2p bench: measures wait latency, pin time and memory bandwidth on this machine.
 #include "support/command.hpp"
 #include "kernels.hpp"
-#include "support/gpu_option.hpp"
 #include "support/json.hpp"
+#include "support/memory_options.hpp"
 
 #include <cstdio>
 

@@ -142,11 +142,13 @@ private:
     void record(RingCore& ring, const CommandCard& starter, Output& output, Hold& hold) {
         Totals shown;
         Clock::time_point last_frame = Clock::now();
-        std::stop_token news = hold.news();
-        for (bool has_news = true; frames_ == 0 || next_ < frames_;
-             has_news = news.stop_requested()) {
-            if (has_news && (news = hold.news(), hold.interrupted()))
-                return;
+        std::stop_token news;
+        while (frames_ == 0 || next_ < frames_) {
+            if (!news.stop_possible() || news.stop_requested()) {
+                news = hold.news();
+                if (hold.interrupted())
+                    return;
+            }
             // Without a limit, the capture ends with the frames of a command that has ended.
             const bool is_ending = frames_ == 0 && starter.exit();
             p2p::detail::Patience patience(is_ending ? 100ms : shown.time + 1s - totals_.time,

@@ -7,11 +7,9 @@
 namespace cli::capture {
 
 /// A file, or standard output if its name is "-". A reader that stalls does not block signals.
-class Output {
+class Output : p2p::detail::Immovable {
 public:
     explicit Output(const std::string& path);
-    Output(const Output&) = delete;
-    Output& operator=(const Output&) = delete;
     ~Output();
 
     /// Returns false if the reader has gone, or if it has stalled and a signal has come. The first

@@ -87,7 +87,7 @@ void examine(const Machine& machine, Pair& pair, const Trial& trial) {
     if (machine.system) {
         examine_setup(*machine.system, pair);
         examine_routes(*machine.system, pair, trial);
-        // A saved report must read the same after a change of the backends' priority.
+        // A saved report must read the same after a change of the routes' priority.
         std::ranges::sort(pair.routes, {}, &RoutePrediction::route);
     } else {
         examine_drivers(pair);

@@ -40,7 +40,7 @@ struct RoutePrediction {
     bool tried = false; ///< `pins` comes from a real pin
 };
 
-/// Pins a page of VRAM for the card, releases it, and returns the backend that was used. Throws
+/// Pins a page of VRAM for the card, releases it, and returns the route that was used. Throws
 /// p2p::Error if the pin fails. A saved report returns nothing for a pin that was not tried.
 using Trial =
     std::function<std::optional<p2p::Route>(const Function& peer, const Function& gpu, p2p::Route)>;

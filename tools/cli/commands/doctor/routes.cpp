@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Predicts whether each pinning backend would work, by rules that mirror kmod/routes/. Where
+// Predicts whether each route would work, by rules that mirror kmod/routes/. Where
 // possible, it then confirms the prediction with a real pin.
 #include "report.hpp"
 
@@ -118,7 +118,7 @@ RoutePrediction dmabuf(const System& system, const Pair& pair) {
 }
 
 RoutePrediction predict(Route route, const System& system, const Pair& pair) {
-    // There is no default case, so that the compiler reports a backend that has no rules here.
+    // There is no default case, so that the compiler reports a route that has no rules here.
     switch (route) {
     case Route::amd_rdma:
         return amd_rdma(system, *pair.gpu);
@@ -196,11 +196,9 @@ void examine_routes(const System& system, Pair& pair, const Trial& trial) {
         pair.add("route", Level::fine,
                  "Pins take the " + std::string(to_string(sure->route)) + " route.");
     } else if (maybe != none) {
-        pair.add("route", Level::unknown,
-                 "No pin route (pinning backend) is known to support this GPU.", maybe->cure);
+        pair.add("route", Level::unknown, "No route is known to support this GPU.", maybe->cure);
     } else {
-        pair.add("route", Level::fatal,
-                 "No pin route (pinning backend) supports this GPU on this kernel.",
+        pair.add("route", Level::fatal, "No route supports this GPU on this kernel.",
                  "Apply the fix that is listed for one of the routes, or use a GPU with amdgpu.");
     }
 }

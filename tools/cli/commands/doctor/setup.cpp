@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Checks the modules, permissions and runtimes that must be in place before any backend can pin.
+// Checks the modules, permissions and runtimes that must be in place before any route can pin.
 #include "report.hpp"
 
 #include <p2p/internal/gpu_drivers.hpp>

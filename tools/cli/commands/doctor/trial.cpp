@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Tests a backend with a real pin. The pin's address is never given to the card.
+// Tests a route with a real pin. The pin's address is never given to the card.
 #include "report.hpp"
 
 #include <p2p/marker.hpp>

@@ -9,13 +9,13 @@
 #include "support/json.hpp"
 #include "support/text.hpp"
 
+#include <p2p/internal/fd.hpp>
 #include <p2p/internal/process.hpp>
-
-#include <sys/mman.h>
-
 #include <p2p/version.h>
 
+#include <fcntl.h>
 #include <sys/klog.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -26,19 +26,15 @@ namespace {
 /// error. Throws if it cannot be started, or does not end within `limit`.
 std::string output_of(const std::vector<std::string>& command, std::chrono::seconds limit,
                       bool errors) {
-    using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
-    const File output(::fdopen(::memfd_create("output", MFD_CLOEXEC), "w"), std::fclose);
-    const File nowhere(std::fopen("/dev/null", "we"), std::fclose);
+    const p2p::detail::Fd output(::memfd_create("output", MFD_CLOEXEC));
+    const p2p::detail::Fd nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
     if (!output || !nowhere)
         throw std::system_error(errno, std::generic_category(), "cannot run " + command[0]);
-    const int fd = ::fileno(output.get());
-    if (!p2p::detail::Process(command,
-                              {.output = fd, .errors = errors ? fd : ::fileno(nowhere.get())})
+    const int fd = output.get();
+    if (!p2p::detail::Process(command, {.output = fd, .errors = errors ? fd : nowhere.get()})
              .wait(limit))
         throw std::runtime_error("it did not end within " + std::to_string(limit.count()) + " s");
-    std::ostringstream text;
-    text << std::ifstream("/proc/self/fd/" + std::to_string(fd)).rdbuf();
-    return text.str();
+    return inventory::contents("/proc/self/fd/" + std::to_string(fd));
 }
 
 using namespace std::chrono_literals;
@@ -64,7 +60,7 @@ std::vector<std::string> known_secrets() {
             secrets.emplace_back(domain);
     }
     const fs::path dmi = "/sys/class/dmi/id";
-    for (const std::string& name : inventory::entries(dmi, ""))
+    for (const std::string& name : inventory::entries(dmi))
         if (name.ends_with("_serial") || name.ends_with("_asset_tag"))
             if (const std::string serial = first_line(dmi / name); serial.size() >= 5)
                 secrets.push_back(serial);

@@ -9,13 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <filesystem>
-
 namespace report {
 namespace {
 
 using cli::Json;
-namespace fs = std::filesystem;
 
 class Report final : public cli::Command {
 public:
@@ -59,19 +56,15 @@ public:
 private:
     /// Without --output, a read-only folder gives way to the one for temporary files.
     void open(std::optional<cli::DumpFile>& file) {
-        constexpr std::string_view suffix = ".tar.gz";
         if (path_.empty() && ::access(".", W_OK) == 0)
-            path_ = "gpup2p-report" + std::string(suffix);
-        if (path_.empty()) {
-            std::error_code ignored;
-            path_ = fs::temp_directory_path(ignored) / "gpup2p-report-XXXXXX";
-            path_ += suffix;
-            const int created = ::mkstemps(path_.data(), suffix.size());
-            if (created < 0)
-                throw std::runtime_error("neither this folder nor /tmp can be written: use "
-                                         "`gpup2p report --output - > FILE`");
-            ::fchmod(created, 0644);
-            ::close(created);
+            path_ = "gpup2p-report.tar.gz";
+        try {
+            if (path_.empty())
+                ::chmod((path_ = cli::new_temporary_file("gpup2p-report", ".tar.gz")).c_str(),
+                        0644);
+        } catch (const std::system_error&) {
+            throw std::runtime_error("neither this folder nor /tmp can be written: use "
+                                     "`gpup2p report --output - > FILE`");
         }
         file.emplace(path_);
     }

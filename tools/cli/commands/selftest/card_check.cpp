@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "card_check.hpp"
 
-#include "support/card_environment.hpp"
 #include "support/verify/trial.hpp"
 
 #include <p2p/copy.hpp>

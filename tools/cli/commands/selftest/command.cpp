@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
-// gpup2p selftest: runs the checks for each pinning backend, and writes a report.
+// gpup2p selftest: runs the checks for each route, and writes a report.
 #include "support/command.hpp"
 #include "card_check.hpp"
 #include "session.hpp"
 #include "support/describe.hpp"
 #include "support/dump_file.hpp"
-#include "support/gpu_option.hpp"
+#include "support/inventory/machine.hpp"
 #include "support/verify/settings.hpp"
 
+#include <p2p/internal/pci.hpp>
 #include <p2p/internal/routes.hpp>
 
 #include <sys/utsname.h>
 
-#include <fstream>
 #include <iomanip>
 
 namespace cli::selftest {
@@ -22,7 +22,7 @@ namespace {
 using p2p::Reason;
 using p2p::Route;
 
-/// Returns whether the error only means that this machine does not support the backend.
+/// Returns whether the error only means that this machine does not support the route.
 bool is_not_offered(Route route, Reason reason) {
     switch (reason) {
     case Reason::route_missing:
@@ -43,13 +43,8 @@ bool is_not_offered(Route route, Reason reason) {
 
 /// Returns "vendor:device", which identifies the model but not the individual card.
 std::string model_of(const p2p::PciAddress& device) {
-    std::string ids;
-    for (const char* file : {"/vendor", "/device"}) {
-        std::string id = "0x";
-        std::ifstream("/sys/bus/pci/devices/" + to_string(device) + file) >> id;
-        ids += (ids.empty() ? "" : ":") + id.substr(2);
-    }
-    return ids;
+    return inventory::id_of({.vendor = p2p::detail::pci::read_id(device, "vendor"),
+                             .device = p2p::detail::pci::read_id(device, "device")});
 }
 
 class Selftest final : public Command {
@@ -84,7 +79,7 @@ public:
         if (step("open", Route::automatic, [&] { return open(); }))
             try_routes(peer_.value(), gpu_);
 
-        const std::string text = report_.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+        const std::string text = json_text(report_, 2);
         if (file)
             file->save(std::as_bytes(std::span(text)));
         const bool passed = report_["passed"];
@@ -149,7 +144,7 @@ private:
         }
         if (!first) {
             record("any route", "fail",
-                   "no backend can pin VRAM here; `gpup2p doctor` explains what to change");
+                   "no route can pin VRAM here; `gpup2p doctor` explains what to change");
             return;
         }
         const Subject subject = {peer, gpu, *first, rounds_};
@@ -227,7 +222,7 @@ private:
         return kernels_run ? session : std::nullopt;
     }
 
-    /// Runs one check, records its result and returns whether it passed. If `route` names a backend
+    /// Runs one check, records its result and returns whether it passed. If `route` names a route
     /// that this machine does not support, the check is recorded as skipped.
     bool step(const std::string& name, Route route, const std::function<std::string()>& check) {
         try {

@@ -3,15 +3,18 @@
 // report whatever else it finds.
 #pragma once
 
+#include <p2p/internal/pci.hpp>
+
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
-#include <vector>
 
 namespace inventory {
 
 namespace fs = std::filesystem;
+namespace pci = p2p::detail::pci;
+using pci::entries;
 
 inline std::string contents(const fs::path& path) {
     std::ostringstream text;
@@ -37,16 +40,6 @@ inline std::uint64_t to_number(const std::string& text) {
 inline bool present(const fs::path& path) {
     std::error_code ignored;
     return fs::exists(path, ignored);
-}
-
-/// The names in `folder` that start with `prefix`.
-inline std::vector<std::string> entries(const fs::path& folder, const std::string& prefix) {
-    std::vector<std::string> names;
-    std::error_code ignored;
-    for (const auto& entry : fs::directory_iterator(folder, ignored))
-        if (std::string name = entry.path().filename(); name.starts_with(prefix))
-            names.push_back(std::move(name));
-    return names;
 }
 
 } // namespace inventory

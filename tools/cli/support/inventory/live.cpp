@@ -16,12 +16,6 @@
 namespace inventory {
 namespace {
 
-const fs::path devices_folder = "/sys/bus/pci/devices";
-
-unsigned hex_in(const fs::path& file) {
-    return static_cast<unsigned>(std::strtoul(contents(file).c_str(), nullptr, 16));
-}
-
 std::vector<Region> read_regions(const fs::path& folder) {
     // These are Linux's IORESOURCE_* flags.
     constexpr std::uint64_t enhanced = 0x20;
@@ -75,10 +69,9 @@ void read_link(const fs::path& folder, Function& function) {
 }
 
 void read_sysfs(Function& function) {
-    const fs::path folder = devices_folder / to_string(function.address);
-    std::error_code unbound;
-    function.driver = fs::read_symlink(folder / "driver", unbound).filename();
-    function.iommu = first_line(folder / "iommu_group/type");
+    const fs::path folder = pci::sysfs_path(function.address);
+    function.driver = pci::driver(function.address);
+    function.iommu = pci::iommu_type(function.address);
     if (function.iommu.empty())
         function.iommu = "off";
     function.dma_bits = static_cast<unsigned>(to_number(contents(folder / "dma_mask_bits")));
@@ -91,15 +84,14 @@ void read_sysfs(Function& function) {
     if (p2p::detail::is_enabled(function.address))
         function.peer_node = p2p::detail::device_file_of(function.address);
     const char* kind = p2p::detail::gpu_driver(function.driver).node_prefix();
-    for (const std::string& name : entries(folder / "drm", kind))
-        function.gpu_node = "/dev/dri/" + name;
+    function.gpu_node = pci::drm_node(function.address, kind);
     for (const std::string& node : {function.peer_node, function.gpu_node})
         if (!node.empty() && ::faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) != 0)
             (errno == EACCES ? function.forbidden_node : function.missing_node) = node;
 }
 
 Function read_function(const p2p::PciAddress& address) {
-    const fs::path folder = devices_folder / to_string(address);
+    const fs::path folder = pci::sysfs_path(address);
     const std::vector<std::uint8_t> config = read_config(address);
     Function function{.address = address};
     try {
@@ -115,10 +107,11 @@ Function read_function(const p2p::PciAddress& address) {
     if (!function.complete && !function.express && function.command_known)
         read_link(folder, function);
     // The registers of a virtual function, or of one that does not answer, hold no IDs.
-    function.vendor = static_cast<std::uint16_t>(hex_in(folder / "vendor"));
-    function.device = static_cast<std::uint16_t>(hex_in(folder / "device"));
-    function.device_class = static_cast<std::uint16_t>(hex_in(folder / "class") >> 8U);
-    std::ifstream(folder / "numa_node") >> function.numa_node;
+    function.vendor = pci::read_id(address, "vendor");
+    function.device = pci::read_id(address, "device");
+    function.device_class =
+        std::uint16_t(std::strtoul(contents(folder / "class").c_str(), nullptr, 16) >> 8U);
+    function.numa_node = pci::numa_node(address);
     take_regions(read_regions(folder), function);
     read_sysfs(function);
     return function;
@@ -127,7 +120,7 @@ Function read_function(const p2p::PciAddress& address) {
 } // namespace
 
 std::vector<std::uint8_t> read_config(const p2p::PciAddress& address) {
-    const std::string bytes = contents(devices_folder / to_string(address) / "config");
+    const std::string bytes = contents(pci::sysfs_path(address) + "/config");
     // Without root, Linux shows only the first 64 bytes.
     for (const long size : {4096, 256, 64})
         if (std::ssize(bytes) >= size)
@@ -136,13 +129,10 @@ std::vector<std::uint8_t> read_config(const p2p::PciAddress& address) {
 }
 
 Machine read_bus() {
-    if (!p2p::detail::has_sysfs())
-        throw p2p::Error(p2p::Reason::system_error, p2p::detail::no_sysfs_cause,
-                         p2p::detail::no_sysfs_cure);
+    pci::require_sysfs();
     Machine machine;
-    for (const std::string& name : entries(devices_folder, ""))
-        if (const auto address = p2p::PciAddress::parse(name))
-            machine.functions.push_back(read_function(*address));
+    for (const p2p::PciAddress& address : pci::devices())
+        machine.functions.push_back(read_function(address));
     std::ranges::sort(machine.functions, {}, &Function::address);
     recognise(machine);
     return machine;

@@ -4,6 +4,7 @@
 #include "machine.hpp"
 #include "words.hpp"
 
+#include <p2p/internal/fd.hpp>
 #include <p2p/internal/function.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/routes.hpp>
@@ -87,13 +88,13 @@ void read_kfd(System& system) {
     struct Version {
         std::uint32_t major, minor;
     } version = {};
-    const int kfd = ::open("/dev/kfd", O_RDWR | O_CLOEXEC);
+    const p2p::detail::Fd kfd(::open("/dev/kfd", O_RDWR | O_CLOEXEC));
     // This is AMDKFD_IOC_GET_VERSION. Its header is not included, because it expects libdrm's
     // header under a different path.
-    if (kfd >= 0 && ::ioctl(kfd, _IOR('K', 1, Version), &version) == 0)
+    if (kfd && ::ioctl(kfd.get(), _IOR('K', 1, Version), &version) == 0)
         system.kfd_exports = std::pair(version.major, version.minor) >= std::pair(1U, 12U);
     system.kfd_missing = present("/sys/class/kfd/kfd") && !present("/dev/kfd");
-    system.kfd_usable = kfd >= 0 && ::close(kfd) == 0;
+    system.kfd_usable = bool(kfd);
 }
 
 void read_opencl(System& system) {

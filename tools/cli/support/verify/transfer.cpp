@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Tests one transfer: data and a marker, or with --read a copy from one buffer to another.
 #include "expectation.hpp"
-#include "support/card_environment.hpp"
 #include "trial.hpp"
 
 #include <p2p/copy.hpp>

@@ -38,21 +38,15 @@ Trial::Trial(const p2p::Peer& card, const Settings& settings, const p2p::Marker&
       targets_(std::move(targets)), hold_(hold), report_(report) {
     targets_.push_back({"the marker's page", {marker.address(), p2p::Marker::page_size}});
     // Linux reports a fault in its log alone. Seeking to the end skips the earlier ones.
-    log_ = ::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    ::lseek(log_, 0, SEEK_END);
-    try {
-        hold_.start(settings.command, std::move(variables), true);
-    } catch (...) {
-        ::close(log_);
-        throw;
-    }
+    log_ = p2p::detail::Fd(::open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    ::lseek(log_.get(), 0, SEEK_END);
+    hold_.start(settings.command, std::move(variables), true);
     report_.started = true;
 }
 
 Trial::~Trial() {
     hold_.end_command();
     canary_of(page_) = canary_;
-    ::close(log_);
 }
 
 bool Trial::canary_hit() const { return canary_of(page_) != canary_; }
@@ -124,7 +118,7 @@ void Trial::judge(const Buffer& buffer, View at_marker, View image, std::uint32_
 std::optional<Fault> Trial::first_fault() const {
     std::array<char, 8192> line = {};
     for (;;) {
-        const ssize_t length = ::read(log_, line.data(), line.size());
+        const ssize_t length = ::read(log_.get(), line.data(), line.size());
         if (length < 0 && errno == EPIPE) // the oldest messages were overwritten
             continue;
         if (length <= 0 || !card_.address)
@@ -152,7 +146,7 @@ void Trial::conclude() {
                           "write only the first 4088."});
     report_.findings.insert(report_.findings.begin(), causes.begin(), causes.end());
 
-    if (card_.translated && log_ < 0)
+    if (card_.translated && !log_)
         report_.notes.emplace_back("IOMMU faults were not looked for, because only root may read "
                                    "the kernel's log.");
     if (card_.dma_bits > 32 && first_above_4_gib(targets_) == nullptr)

@@ -10,7 +10,7 @@ namespace cli::verify {
 ///
 /// It reads the marker's page directly. Through libp2p, a card that hits the canary would have the
 /// pins revoked, and the evidence would be gone.
-class Trial {
+class Trial : p2p::detail::Immovable {
 public:
     using Clock = std::chrono::steady_clock;
 
@@ -19,8 +19,6 @@ public:
     Trial(const p2p::Peer& card, const Settings& settings, const p2p::Marker& marker,
           const p2p::Pin& witness, std::vector<Target> targets, Variables variables, Hold& hold,
           Report& report);
-    Trial(const Trial&) = delete;
-    Trial& operator=(const Trial&) = delete;
     /// Ends the command, and repairs the canary.
     ~Trial();
 
@@ -54,7 +52,7 @@ private:
     std::vector<Target> targets_;
     Hold& hold_;
     Report& report_;
-    int log_ = -1;
+    p2p::detail::Fd log_;
 };
 
 } // namespace cli::verify

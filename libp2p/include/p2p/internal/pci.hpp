@@ -8,15 +8,20 @@
 
 namespace p2p::detail::pci {
 
-/// Throws if /sys is not mounted.
-void require_sysfs();
+/// Returns the sorted names in `folder` that start with `prefix`, or none if it cannot be read.
+P2P_API std::vector<std::string> entries(const std::string& folder, std::string_view prefix = {});
 
-std::string sysfs_path(const PciAddress& device);
+/// Throws if /sys is not mounted.
+P2P_API void require_sysfs();
+
+P2P_API std::string sysfs_path(const PciAddress& device);
 /// `file` is "vendor" or "device".
-std::uint16_t read_id(const PciAddress& device, const char* file);
+P2P_API std::uint16_t read_id(const PciAddress& device, const char* file);
 /// Returns -1 if the node is unknown.
-int numa_node(const PciAddress& device);
-std::vector<PciAddress> devices();
+P2P_API int numa_node(const PciAddress& device);
+/// Returns the type of the device's IOMMU group, or an empty string if it has none.
+P2P_API std::string iommu_type(const PciAddress& device);
+P2P_API std::vector<PciAddress> devices();
 
 /// Returns the devices that match a PCI address or "vendor:device". Throws if there are none.
 std::vector<PciAddress> match(std::string_view selector);
@@ -25,10 +30,10 @@ std::vector<PciAddress> match(std::string_view selector);
 PciAddress only(const std::vector<PciAddress>& devices, const std::string& what);
 
 /// Returns the name of the device's driver, or an empty string if none is bound.
-std::string driver(const PciAddress& device);
+P2P_API std::string driver(const PciAddress& device);
 /// Returns the path of the DRM device file whose name starts with `kind` ("card" or "renderD"), or
 /// an empty string if the device has none.
-std::string drm_node(const PciAddress& device, std::string_view kind);
+P2P_API std::string drm_node(const PciAddress& device, std::string_view kind);
 /// Returns all six BARs. A BAR that is absent or is not a memory BAR has size 0.
 std::vector<Aperture> bars(const PciAddress& device);
 /// Returns the number of steps between the two devices in the sysfs device tree.

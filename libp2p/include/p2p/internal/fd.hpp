@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/cancellation.hpp"
+#include <p2p/internal/lifetime.hpp>
 
 #include <unistd.h>
 
