@@ -150,7 +150,7 @@ public:
                                       .address = range.address.value,
                                       .length = range.size};
         const Reason reason = file_->call(GPUP2P_IOC_OPEN_WINDOW, request);
-        check(action("open", range.size, "a BAR range (window)"), reason, request.refusal);
+        check(action("open", range.size, "a window"), reason, request.refusal);
         return adopt(file_, request.handle);
     }
 
