@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "controls.hpp"
+#include "capture.hpp"
+
+#include <p2p/internal/command_card.hpp>
 
 namespace gst {
 
@@ -39,29 +41,42 @@ Owned<GstStructure> describe(const RingLayout& ring, const GstCaps& caps) {
     return fields;
 }
 
+class Controls final : public p2p::detail::Card {
+public:
+    Controls(Handlers handlers, const Settings& settings, GstCaps& caps)
+        : handlers_(std::move(handlers)), caps_(gst_caps_ref(&caps)),
+          commands_(in_shell("start-command", settings.start_command),
+                    in_shell("stop-command", settings.stop_command), 0,
+                    {.variables = {{"GPUP2P_CAPS", Owned<gchar>(gst_caps_to_string(&caps)).get()}},
+                     .detached = true}) {}
+
+    void start(const RingLayout& layout, Failure fail) override {
+        commands_.describe(layout); // the stop command runs even if the handler fails
+        if (handlers_.start && !handlers_.start(*describe(layout, *caps_)))
+            throw p2p::Error(p2p::Reason::system_error, "a handler of start-card returned FALSE",
+                             "find out why the card did not start");
+        commands_.start(layout, std::move(fail));
+    }
+
+    Halt stop() override {
+        commands_.end_start();
+        if (!handlers_.stop)
+            return commands_.stop();
+        const bool handled = handlers_.stop();
+        return commands_.stop() != Halt::running && handled ? Halt::idle : Halt::running;
+    }
+
+private:
+    const Handlers handlers_;
+    const Owned<GstCaps> caps_;
+    p2p::detail::CommandCard commands_;
+};
+
 } // namespace
 
-Controls::Controls(Handlers handlers, const std::string& start_command,
-                   const std::string& stop_command, GstCaps& caps)
-    : handlers_(std::move(handlers)), caps_(gst_caps_ref(&caps)),
-      commands_(in_shell("start-command", start_command), in_shell("stop-command", stop_command), 0,
-                {.variables = {{"GPUP2P_CAPS", Owned<gchar>(gst_caps_to_string(&caps)).get()}},
-                 .detached = true}) {}
-
-void Controls::start(const RingLayout& layout, Failure fail) {
-    commands_.describe(layout); // the stop command runs even if the handler fails
-    if (handlers_.start && !handlers_.start(*describe(layout, *caps_)))
-        throw p2p::Error(p2p::Reason::system_error, "a handler of start-card returned FALSE",
-                         "find out why the card did not start");
-    commands_.start(layout, std::move(fail));
-}
-
-Halt Controls::stop() {
-    commands_.end_start();
-    if (!handlers_.stop)
-        return commands_.stop();
-    const bool handled = handlers_.stop();
-    return commands_.stop() != Halt::running && handled ? Halt::idle : Halt::running;
+std::shared_ptr<p2p::detail::Card> controls(Handlers handlers, const Settings& settings,
+                                            GstCaps& caps) {
+    return std::make_shared<Controls>(std::move(handlers), settings, caps);
 }
 
 } // namespace gst

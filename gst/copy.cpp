@@ -2,6 +2,7 @@
 #include "copy.hpp"
 
 #include <p2p/copy.hpp>
+#include <p2p/internal/memory.hpp>
 
 namespace gst {
 
@@ -64,7 +65,7 @@ std::byte* Copy::make() {
     const std::scoped_lock lock(mutex_);
     if (!frame_)
         return bytes_.get();
-    const gsize rounded = (size + alignment - 1) / alignment * alignment;
+    const gsize rounded = p2p::detail::round_up(size, alignment);
     bytes_.reset(static_cast<std::byte*>(std::aligned_alloc(alignment, rounded)));
     try {
         if (bytes_)

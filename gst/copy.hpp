@@ -3,9 +3,9 @@
 // element maps the memory, and a frame that the pipeline drops is never read.
 #pragma once
 
-#include "owned.hpp"
-
 #include <p2p/ring.hpp>
+
+#include <gst/gst.h>
 
 #include <mutex>
 

@@ -6,9 +6,25 @@ using gst::Owned;
 
 namespace {
 
+enum Property : guint {
+    peer = 1,
+    slots,
+    host_memory,
+    free_running,
+    credit_register,
+    timeout,
+    start_command,
+    stop_command,
+    property_count
+};
+
 struct State {
+    ~State() {
+        std::ranges::for_each(properties, [](GValue& value) { g_value_unset(&value); });
+    }
+
     gst::Source source;
-    gst::Settings settings = {}; ///< is guarded by the object's lock
+    std::array<GValue, property_count> properties = {}; ///< are guarded by the object's lock
 };
 
 struct GstGpup2pSrc {
@@ -22,17 +38,6 @@ struct GstGpup2pSrcClass {
 
 G_DEFINE_TYPE(GstGpup2pSrc, gst_gpup2p_src, GST_TYPE_PUSH_SRC)
 
-enum Property : guint {
-    peer = 1,
-    slots,
-    host_memory,
-    free_running,
-    credit_register,
-    timeout,
-    start_command,
-    stop_command
-};
-
 guint start_signal = 0;
 guint stop_signal = 0;
 
@@ -40,72 +45,36 @@ State& state_of(gpointer element) { return *static_cast<GstGpup2pSrc*>(element)-
 GstBaseSrcClass& base_class() { return *GST_BASE_SRC_CLASS(gst_gpup2p_src_parent_class); }
 
 void set_property(GObject* object, guint id, const GValue* value, GParamSpec* /*spec*/) {
-    gst::Settings& settings = state_of(object).settings;
-    const auto text = [&] {
-        return g_value_get_string(value) != nullptr ? g_value_get_string(value) : "";
-    };
-    const auto is_set = [&] { return g_value_get_boolean(value) != FALSE; };
+    GValue* const kept = &state_of(object).properties.at(id);
     GST_OBJECT_LOCK(object);
-    switch (Property(id)) {
-    case peer:
-        settings.peer = text();
-        break;
-case slots:
-        settings.ring.slots = g_value_get_uint(value);
-        break;
-    case host_memory:
-        settings.ring.memory = is_set() ? p2p::StreamMemory::host : p2p::StreamMemory::vram;
-        break;
-    case free_running:
-        settings.ring.flow = is_set() ? p2p::Flow::free_running : p2p::Flow::credits;
-        break;
-    case credit_register:
-        settings.ring.credit_register.reset();
-        if (const guint64 address = g_value_get_uint64(value))
-            settings.ring.credit_register = p2p::BusAddress{address};
-        break;
-    case timeout:
-        settings.timeout_ms = g_value_get_uint(value);
-        break;
-    case start_command:
-        settings.start_command = text();
-        break;
-    case stop_command:
-        settings.stop_command = text();
-        break;
-    }
+    g_value_unset(kept);
+    g_value_copy(value, g_value_init(kept, G_VALUE_TYPE(value)));
+    GST_OBJECT_UNLOCK(object);
+}
+
+void get_property(GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
+    GST_OBJECT_LOCK(object);
+    g_value_copy(&state_of(object).properties.at(id), value);
     GST_OBJECT_UNLOCK(object);
 }
 
 gst::Settings settings_of(gpointer element) {
+    const auto& values = state_of(element).properties;
+    const auto text = [&](Property id) {
+        return g_value_get_string(&values[id]) != nullptr ? g_value_get_string(&values[id]) : "";
+    };
     GST_OBJECT_LOCK(element);
-    gst::Settings settings = state_of(element).settings;
+    gst::Settings settings = {text(peer), text(start_command), text(stop_command),
+                              g_value_get_uint(&values[timeout])};
+    settings.ring.slots = g_value_get_uint(&values[slots]);
+    if (g_value_get_boolean(&values[host_memory]) != FALSE)
+        settings.ring.memory = p2p::StreamMemory::host;
+    if (g_value_get_boolean(&values[free_running]) != FALSE)
+        settings.ring.flow = p2p::Flow::free_running;
+    if (const guint64 address = g_value_get_uint64(&values[credit_register]))
+        settings.ring.credit_register = p2p::BusAddress{address};
     GST_OBJECT_UNLOCK(element);
     return settings;
-}
-
-void get_property(GObject* object, guint id, GValue* value, GParamSpec* /*spec*/) {
-    const gst::Settings settings = settings_of(object);
-    switch (Property(id)) {
-    case peer:
-        return g_value_set_string(value, settings.peer.c_str());
-case slots:
-        return g_value_set_uint(value, settings.ring.slots);
-    case host_memory:
-        return g_value_set_boolean(value,
-                                   gboolean(settings.ring.memory == p2p::StreamMemory::host));
-    case free_running:
-        return g_value_set_boolean(value, gboolean(settings.ring.flow == p2p::Flow::free_running));
-    case credit_register:
-        return g_value_set_uint64(value,
-                                  settings.ring.credit_register.value_or(p2p::BusAddress{}).value);
-    case timeout:
-        return g_value_set_uint(value, settings.timeout_ms);
-    case start_command:
-        return g_value_set_string(value, settings.start_command.c_str());
-    case stop_command:
-        return g_value_set_string(value, settings.stop_command.c_str());
-    }
 }
 
 /// Runs `work`, and turns an exception into an error on the bus. Returns whether there was none.
@@ -141,35 +110,29 @@ gst::Handlers handlers_of(gpointer element) {
 }
 
 void install_properties(GObjectClass* type) {
-    const auto flags =
-        GParamFlags(G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | int(GST_PARAM_MUTABLE_READY));
-    const auto text = [&](Property id, const char* name, const char* help) {
-        g_object_class_install_property(type, id, g_param_spec_string(name, name, help, "", flags));
+    // G_PARAM_CONSTRUCT has GObject set each default.
+    const auto flags = GParamFlags(G_PARAM_READWRITE | G_PARAM_CONSTRUCT | G_PARAM_STATIC_STRINGS |
+                                   int(GST_PARAM_MUTABLE_READY));
+    const auto add = [&](Property id, auto make, const char* name, const char* help,
+                         auto... values) {
+        g_object_class_install_property(type, id, make(name, name, help, values..., flags));
     };
-    const auto flag = [&](Property id, const char* name, const char* help) {
-        g_object_class_install_property(type, id,
-                                        g_param_spec_boolean(name, name, help, FALSE, flags));
-    };
-    text(peer, "peer", "The card; by default GPUP2P_PEER, or else the only enabled one");
-    text(start_command, "start-command",
-         "A shell command that starts the card, with the ring's addresses in its environment");
-    text(stop_command, "stop-command", "A shell command that stops the card");
-    flag(host_memory, "host-memory", "Put the slots in system RAM instead of VRAM");
-    flag(free_running, "free-running", "The card ignores the credit, so frames can be lost");
-    g_object_class_install_property(
-        type, slots,
-        g_param_spec_uint("slots", "slots", "The least number of frames in the ring", 2,
-                          P2P_RECORD_SLOTS, p2p::RingOptions().slots, flags));
-    g_object_class_install_property(
-        type, timeout,
-        g_param_spec_uint("timeout", "timeout",
-                          "Milliseconds without a frame that are an error, or 0 for no limit", 0,
-                          G_MAXUINT, 0, flags));
-    g_object_class_install_property(
-        type, credit_register,
-        g_param_spec_uint64("credit-register", "credit-register",
-                            "The bus address of a register that receives the credit, or 0", 0,
-                            G_MAXUINT64, 0, flags));
+    add(peer, g_param_spec_string, "peer",
+        "The card; by default GPUP2P_PEER, or else the only enabled one", "");
+    add(start_command, g_param_spec_string, "start-command",
+        "A shell command that starts the card, with the ring's addresses in its environment", "");
+    add(stop_command, g_param_spec_string, "stop-command", "A shell command that stops the card",
+        "");
+    add(host_memory, g_param_spec_boolean, "host-memory",
+        "Put the slots in system RAM instead of VRAM", FALSE);
+    add(free_running, g_param_spec_boolean, "free-running",
+        "The card ignores the credit, so frames can be lost", FALSE);
+    add(slots, g_param_spec_uint, "slots", "The least number of frames in the ring", 2U,
+        guint{P2P_RECORD_SLOTS}, p2p::RingOptions().slots);
+    add(timeout, g_param_spec_uint, "timeout",
+        "Milliseconds without a frame that are an error, or 0 for no limit", 0U, G_MAXUINT, 0U);
+    add(credit_register, g_param_spec_uint64, "credit-register",
+        "The bus address of a register that receives the credit, or 0", 0U, G_MAXUINT64, 0U);
 }
 
 void install_signals(GType type) {

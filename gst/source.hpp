@@ -12,28 +12,184 @@
 
 namespace gst {
 
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// Returns whether slots for this card can be exported as dma-bufs.
+inline bool can_export(const p2p::Peer& peer, const Settings& settings) {
+    if (settings.ring.memory == p2p::StreamMemory::host ||
+        peer.info().kind == p2p::PeerKind::software)
+        return false;
+    // ROCm, which allocates for amd_rdma, may put a slot anywhere within a dma-buf.
+    const auto sample = p2p::Pin::vram(peer, p2p::Gpu::nearest(peer), p2p::Marker::page_size);
+    return sample.info().route != p2p::Route::amd_rdma;
+}
+
 /// Failures throw p2p::Error.
 class Source {
 public:
     explicit Source(GstBaseSrc* element) : element_(element) {}
 
-    void start(Settings settings);
-    void stop();
+    void start(Settings settings) {
+        settings_ = std::move(settings);
+        peer_ = p2p::Peer::open(settings_.peer);
+        exports_ = can_export(*peer_, settings_);
+        last_time_ = GST_CLOCK_TIME_NONE;
+        offset_ = 0;
+    }
+
+    void stop() {
+        stop_card();
+        peer_.reset();
+        caps_.reset();
+        exports_ = true;
+    }
+
     [[nodiscard]] Owned<GstCaps> caps() const { return offered_caps(exports_); }
-    bool set_caps(GstCaps* caps);
-    void decide_allocation(GstQuery* query);
+
+    bool set_caps(GstCaps* caps) {
+        const std::optional<Format> format = parse_caps(*caps);
+        if (!format)
+            return false;
+        if (capture_ && gst_video_info_is_equal(&format->video, &format_.video) == FALSE)
+            stop_card();
+        format_ = *format;
+        caps_.reset(gst_caps_ref(caps));
+        return true;
+    }
+
+    void decide_allocation(GstQuery* query) {
+        guint least = 0;
+        while (gst_query_get_n_allocation_pools(query) != 0) {
+            guint needed = 0;
+            gst_query_parse_nth_allocation_pool(query, 0, nullptr, nullptr, &needed, nullptr);
+            least = std::max(least, needed);
+            // The buffers come from the ring, so no pool should allocate any.
+            gst_query_remove_nth_allocation_pool(query, 0);
+        }
+        // Beside the buffers that the next element keeps, one is on its way and the card fills one.
+        slots_wanted_ = format_.dmabuf ? least + 2 : 0;
+    }
+
     /// `handlers` is called if the card has to be started.
-    GstFlowReturn create(GstBuffer** result, const std::function<Handlers()>& handlers);
+    GstFlowReturn create(GstBuffer** result, const std::function<Handlers()>& handlers) {
+        if (!capture_) {
+            Settings settings = settings_;
+            settings.ring.frame_size = format_.video.size;
+            settings.ring.slots =
+                std::min<guint>(std::max(settings.ring.slots, slots_wanted_), P2P_RECORD_SLOTS);
+            capture_.emplace(*peer_, settings, *caps_, handlers());
+        }
+        for (;;) {
+            std::optional<p2p::Frame> frame = wait();
+            if (!frame)
+                return GST_FLOW_FLUSHING;
+            const std::uint64_t number = frame->number();
+            const Clock::time_point arrival = frame->time();
+            const p2p_record record = frame->record();
+            if (Owned<GstBuffer> buffer = wrap(std::move(*frame))) {
+                stamp(*buffer, arrival);
+                label(*buffer, number, record);
+                *result = buffer.release();
+                return GST_FLOW_OK;
+            }
+        }
+    }
+
     /// While this is set, create() returns at once. Any thread may call it.
-    void set_flushing(bool flushing);
+    void set_flushing(bool flushing) {
+        const std::scoped_lock lock(flush_mutex_);
+        if (flushing)
+            flush_.request_stop();
+        else if (flush_.stop_requested())
+            flush_ = {};
+    }
 
 private:
-    void stop_card();
-    std::optional<p2p::Frame> wait();
+    void stop_card() {
+        try {
+            if (capture_)
+                capture_->stop();
+        } catch (const p2p::Error& error) {
+            // Few programs read the bus while they shut down.
+            g_message("gpup2psrc: %s", error.what());
+            gst_element_message_full(GST_ELEMENT(element_), GST_MESSAGE_WARNING, GST_RESOURCE_ERROR,
+                                     GST_RESOURCE_ERROR_CLOSE, g_utf8_make_valid(error.what(), -1),
+                                     nullptr, __FILE__, GST_FUNCTION, __LINE__);
+        }
+        capture_.reset();
+        reports_ = {};
+    }
+
+    std::optional<p2p::Frame> wait() {
+        std::unique_lock lock(flush_mutex_);
+        const std::stop_token flush = flush_.get_token();
+        lock.unlock();
+        std::optional<p2p::Frame> frame;
+        if (!flush.stop_requested())
+            frame = capture_->next(
+                settings_.timeout_ms != 0 ? settings_.timeout_ms * 1ms : p2p::forever, flush);
+        if (frame || flush.stop_requested())
+            return frame;
+        throw p2p::Error(p2p::Reason::timed_out,
+                         "no frame came for " + std::to_string(settings_.timeout_ms) + " ms",
+                         format_.dmabuf
+                             ? "check that the card is running, and that the pipeline keeps "
+                               "fewer buffers than there are slots"
+                             : "check that the card is running");
+    }
+
     /// Returns null if the frame has been lost.
-    Owned<GstBuffer> wrap(p2p::Frame frame);
-    void stamp(GstBuffer& buffer, std::chrono::steady_clock::time_point arrival);
-    void label(GstBuffer& buffer, std::uint64_t number, const p2p_record& record);
+    Owned<GstBuffer> wrap(p2p::Frame frame) {
+        GstMemory* const memory =
+            format_.dmabuf ? capture_->share(std::move(frame)) : capture_->copy(std::move(frame));
+        if (memory == nullptr)
+            return nullptr;
+        Owned<GstBuffer> buffer(gst_buffer_new());
+        gst_buffer_append_memory(buffer.get(), memory);
+        GstVideoInfo& video = format_.video;
+        gst_buffer_add_video_meta_full(buffer.get(), GST_VIDEO_FRAME_FLAG_NONE,
+                                       GST_VIDEO_INFO_FORMAT(&video), video.width, video.height,
+                                       GST_VIDEO_INFO_N_PLANES(&video), video.offset, video.stride);
+        return buffer;
+    }
+
+    void stamp(GstBuffer& buffer, std::chrono::steady_clock::time_point arrival) {
+        const GstVideoInfo& video = format_.video;
+        if (video.fps_n > 0)
+            buffer.duration = gst_util_uint64_scale_int(GST_SECOND, video.fps_d, video.fps_n);
+        const Owned<GstClock> clock(gst_element_get_clock(GST_ELEMENT(element_)));
+        if (!clock)
+            return;
+        const GstClockTime now = gst_clock_get_time(clock.get());
+        const GstClockTime origin =
+            gst_element_get_base_time(GST_ELEMENT(element_)) + (Clock::now() - arrival) / 1ns;
+        buffer.pts = now - std::min(now, origin);
+        // Frames that were first seen together, or before a pause, must still come in order.
+        if (GST_CLOCK_TIME_IS_VALID(last_time_))
+            buffer.pts = std::max(buffer.pts, last_time_ + 1);
+    }
+
+    void label(GstBuffer& buffer, std::uint64_t number, const p2p_record& record) {
+        const bool is_first = reports_.next() == 0;
+        const p2p::detail::FrameReport report = reports_.read(number, record, format_.video.size);
+        const std::uint64_t lost = is_first ? 0 : report.lost_before;
+        if (lost != 0 || is_first)
+            GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_DISCONT);
+        if (report.flagged || report.length < format_.video.size)
+            GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_CORRUPTED);
+        if (record.timestamp != 0)
+            gst_buffer_add_reference_timestamp_meta(&buffer, card_clock_.get(), record.timestamp,
+                                                    GST_CLOCK_TIME_NONE);
+        if (lost != 0 && GST_CLOCK_TIME_IS_VALID(last_time_) && GST_BUFFER_PTS_IS_VALID(&buffer)) {
+            const GstClockTime from = last_time_ + (buffer.pts - last_time_) / (lost + 1);
+            gst_pad_push_event(GST_BASE_SRC_PAD(element_),
+                               gst_event_new_gap(from, buffer.pts - from));
+        }
+        buffer.offset = offset_ + lost;
+        offset_ = buffer.offset_end = buffer.offset + 1;
+        last_time_ = buffer.pts;
+    }
 
     GstBaseSrc* const element_;
     std::atomic<bool> exports_ = true;

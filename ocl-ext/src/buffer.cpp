@@ -4,7 +4,6 @@
 #include "settings.hpp"
 
 #include <map>
-#include <mutex>
 #include <unordered_map>
 
 namespace ocl {
@@ -16,7 +15,6 @@ constinit HandleFilter tracked_buffers;
 namespace {
 
 struct Registry {
-    std::mutex mutex;
     std::unordered_map<cl_mem, std::unique_ptr<Buffer>> buffers;
     /// The open cards, both by their own names and by the names that the program used.
     std::map<std::string, std::weak_ptr<const p2p::Peer>> peers;
@@ -25,28 +23,26 @@ struct Registry {
 std::shared_ptr<const p2p::Peer> shared_peer(const std::string& name) {
     if (!settings().error.empty())
         throw p2p::Error(p2p::Reason::bad_argument, "bad setting", settings().error);
-    auto& registry = immortal<Registry>();
-    const std::scoped_lock lock(registry.mutex);
-    if (auto known = registry.peers[name].lock())
+    const Locked<Registry> registry;
+    if (auto known = registry->peers[name].lock())
         return known;
     auto peer = std::make_shared<const p2p::Peer>(p2p::Peer::open(name));
-    if (auto same = registry.peers[peer->name()].lock())
+    if (auto same = registry->peers[peer->name()].lock())
         peer = std::move(same);
-    registry.peers[name] = registry.peers[peer->name()] = peer;
+    registry->peers[name] = registry->peers[peer->name()] = peer;
     return peer;
 }
 
 void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
-    auto& registry = immortal<Registry>();
-    std::unique_lock lock(registry.mutex);
-    const auto node = registry.buffers.extract(mem);
+    Locked<Registry> registry;
+    const auto node = registry->buffers.extract(mem);
     buffer_count -= node ? 1 : 0;
     if (node && node.mapped()->tracked()) {
         --tracked_count;
         tracked_buffers.remove(mem);
     }
     // Unlock before the buffer is destroyed, because its destructor may release other buffers.
-    lock.unlock();
+    registry.unlock();
 }
 
 } // namespace
@@ -64,9 +60,8 @@ cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
           "set a buffer's destructor callback");
     buffer->mem = mem.get();
     const bool tracked = buffer->tracked();
-    auto& registry = immortal<Registry>();
-    const std::scoped_lock lock(registry.mutex);
-    registry.buffers.emplace(mem.get(), std::move(buffer));
+    const Locked<Registry> registry;
+    registry->buffers.emplace(mem.get(), std::move(buffer));
     ++buffer_count;
     if (tracked) {
         ++tracked_count;
@@ -78,16 +73,14 @@ cl_mem adopt(std::unique_ptr<Buffer> buffer, Mem mem) {
 Buffer* find_buffer(cl_mem mem) {
     if (buffer_count.load(std::memory_order_relaxed) == 0)
         return nullptr;
-    auto& registry = immortal<Registry>();
-    const std::scoped_lock lock(registry.mutex);
-    const auto found = registry.buffers.find(mem);
-    return found == registry.buffers.end() ? nullptr : found->second.get();
+    const Locked<Registry> registry;
+    const auto found = registry->buffers.find(mem);
+    return found == registry->buffers.end() ? nullptr : found->second.get();
 }
 
 Mem retain_matching(const std::function<bool(Buffer&)>& matches) {
-    auto& registry = immortal<Registry>();
-    const std::scoped_lock lock(registry.mutex);
-    for (const auto& [mem, buffer] : registry.buffers) {
+    const Locked<Registry> registry;
+    for (const auto& [mem, buffer] : registry->buffers) {
         // A buffer whose reference count is 0 is about to be destroyed, and must not be retained.
         if (matches(*buffer) &&
             query<cl_uint>(next.clGetMemObjectInfo, mem, CL_MEM_REFERENCE_COUNT) != 0)

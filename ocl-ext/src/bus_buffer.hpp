@@ -2,12 +2,34 @@
 #pragma once
 
 #include "buffer.hpp"
-#include "gpu_wait.hpp"
-#include "wrapping_counter.hpp"
 
-#include <mutex>
+#include <p2p/internal/opencl_memory.hpp>
+
+#include <set>
 
 namespace ocl {
+
+/// Extends a sequence of 32-bit values to 64 bits, so that they can be compared across a
+/// wraparound. A value that is more than 2^31 below the previous one counts as a wraparound.
+/// Between wraparounds, values compare as unsigned numbers.
+class WrappingCounter {
+public:
+    std::uint64_t widen(std::uint32_t value) {
+        if (value < last_ && last_ - value > 0x8000'0000U)
+            ++wraps_;
+        last_ = value;
+        return wraps_ << 32U | value;
+    }
+
+private:
+    std::uint64_t wraps_ = 0;
+    std::uint32_t last_ = 0;
+};
+
+struct Pinned {
+    p2p::Pin surface;
+    p2p::Marker marker;
+};
 
 /// A CL_MEM_BUS_ADDRESSABLE_AMD buffer: memory that the card can access, and its marker.
 class BusBuffer final : public Buffer {
@@ -15,10 +37,14 @@ public:
     /// `contents` points to the buffer's initial data, or is null.
     static cl_mem create(const BufferSpec& spec, const void* contents);
 
-    explicit BusBuffer(const BufferSpec& asked)
-        : Buffer(asked), storage_(asked.context, *peer, asked.size) {}
-    [[nodiscard]] bool tracked() const override { return storage_.surface().has_owning_device(); }
-    [[nodiscard]] const Storage& storage() const { return storage_; }
+    explicit BusBuffer(const BufferSpec& asked);
+    [[nodiscard]] bool tracked() const override { return surface_.has_owning_device(); }
+
+    /// Flushes writes that arrived over PCIe to memory. It may be called from any thread.
+    void flush() const;
+    /// Enqueues a command that makes earlier flushed writes visible to the GPU kernels that follow
+    /// it.
+    [[nodiscard]] Event acquire(const Queue& queue, WaitList list) const;
 
     /// Pins the buffer on first use, which makes `device` its owning device. Throws if the buffer
     /// needs an owning device and already has a different one.
@@ -46,8 +72,14 @@ public:
 
 private:
     void pin(cl_device_id owning_device);
+    void prepare_gpu_wait(cl_device_id device, Pinned& pinned);
 
-    Storage storage_;
+    // The runtime's destruction of the program's cl_mem frees these, so they hold no reference to
+    // it.
+    cl::OwnKernels kernels_;
+    const p2p::Placement placement_;
+    cl::CardBuffer surface_;
+    cl::CardBuffer marker_;
     std::unique_ptr<cl::SignalGate> gate_;
     std::optional<Pinned> pinned_; ///< declared after the memory, so that it is destroyed first
     std::atomic<bool> pinned_ready_ = false;
@@ -58,7 +90,17 @@ private:
     std::mutex mutex_;
     WrappingCounter targets_;
     WrappingCounter readings_;
-    std::vector<void*> mappings_;
+    std::multiset<void*> mappings_;
 };
+
+/// Enqueues a wait that begins after `gate`. Returns an event that completes when the marker has
+/// reached `value` and the buffer has been flushed. Without a value, it only flushes. Without
+/// `wants_event`, the event may be of no use.
+Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
+                   std::optional<std::uint32_t> value, bool wants_event);
+
+/// Makes the pending waits check their markers again. Call it after the CPU has written a marker,
+/// because such a write does not wake a sleeping wait.
+void recheck_waits();
 
 } // namespace ocl

@@ -27,8 +27,8 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
         // Another device may have written to this buffer through an external buffer, and the
         // program is not required to enqueue a wait before it reads.
         if (buffer->aliases != 0 && !acquired) {
-            buffer->storage().flush();
-            acquired = buffer->storage().acquire(queue, list);
+            buffer->flush();
+            acquired = buffer->acquire(queue, list);
         }
     }
     return acquired;
@@ -43,21 +43,14 @@ void await_turn(const Queue& queue, WaitList list) {
         return;
     const Event turn = queue.join(list);
     // Without direct dispatch, ROCm's own thread holds the queue's commands back.
-    if (query<cl_int>(next.clGetEventInfo, turn.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) ==
-        CL_QUEUED)
+    if (cl::status_of(next, turn.get()) == CL_QUEUED)
         return;
     // clWaitForEvents would lock other threads out of the queue while it waits, so use a callback.
     // If an event in the list has failed, the command itself reports that.
-    using Completion = std::promise<void>;
-    auto completion = std::make_unique<Completion>();
-    const std::future<void> end = completion->get_future();
-    const auto on_complete = [](cl_event /*event*/, cl_int /*status*/, void* promise) {
-        std::unique_ptr<Completion>(static_cast<Completion*>(promise))->set_value();
-    };
-    check(next.clSetEventCallback(turn.get(), CL_COMPLETE, on_complete, completion.get()),
-          "set an event callback");
-    static_cast<void>(completion.release());
-    end.wait();
+    const auto end = std::make_shared<std::promise<void>>();
+    const std::future<void> ended = end->get_future();
+    context_of(queue.context).on_completion(turn.get(), [end](cl_int) { end->set_value(); });
+    ended.wait();
 }
 
 /// Forwards a command unchanged, but lets it report the failure of a step that it depends on.

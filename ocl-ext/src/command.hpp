@@ -3,11 +3,27 @@
 // or is queued behind a step (see step.hpp).
 #pragma once
 
-#include "events.hpp"
 #include "external_buffer.hpp"
-#include "upstream.hpp"
+#include "step.hpp"
 
 namespace ocl {
+
+/// The arguments that all enqueue calls have in common.
+struct Command {
+    const char* call;
+    cl_command_type type;
+    cl_command_queue queue;
+    WaitList list;
+    cl_event* event;
+    cl_bool blocking = CL_FALSE;
+};
+
+/// Finishes an enqueue call whose runtime commands reach from `first` to `last`. A blocking call
+/// waits for `last`, and throws if the queue has failed. If the program asked for an event, it
+/// receives `last`, which then reports the command's type, the start time of `first`, and the
+/// failure of any step that the command depends on. `first` is null if there is only one command,
+/// and `last` may be null if the runtime has blocked and the program asked for no event.
+void finish_enqueue(const Command& command, Event first, Event last);
 
 /// A buffer that a command reads or writes.
 struct Use {
@@ -46,24 +62,27 @@ cl_int run_if_needed(const Command& command, std::initializer_list<Use> uses, Fu
 inline constexpr struct Blocking {
 } may_block;
 
-/// Runs a command whose `arguments` are those of `function` between the queue and the wait list.
+/// Returns the Forward for a command whose `arguments` are those of `function` between the queue
+/// and the wait list.
 template <typename Function, typename... Arguments>
-cl_int run_using(const Command& command, std::initializer_list<Use> uses, Function function,
-                 Arguments... arguments) {
-    return run_if_needed(command, uses, [&](cl_bool block, WaitList after, cl_event* done) {
+auto forwarding(cl_command_queue queue, Function function, Arguments... arguments) {
+    return [=](cl_bool block, WaitList after, cl_event* done) {
         [[maybe_unused]] const auto given = [block]<typename T>(T argument) {
             if constexpr (std::is_same_v<T, Blocking>)
                 return block;
             else
                 return argument;
         };
-        return function(command.queue, given(arguments)..., after.count, after.events, done);
-    });
+        return function(queue, given(arguments)..., after.count, after.events, done);
+    };
+}
+
+cl_int run_using(const Command& command, std::initializer_list<Use> uses, auto... arguments) {
+    return run_if_needed(command, uses, forwarding(command.queue, arguments...));
 }
 
 /// Does the same for a command that uses none of the layer's buffers.
-template <typename... Arguments>
-cl_int run_plain(const Command& command, Arguments... arguments) {
+cl_int run_plain(const Command& command, auto... arguments) {
     return run_using(command, {}, arguments...);
 }
 
@@ -86,5 +105,17 @@ void* run_map(const Command& command, cl_int* error, Function function, cl_mem m
         *error = result;
     return result == CL_SUCCESS ? address : nullptr;
 }
+
+/// Returns the extension function with this name, or null if the layer does not provide it.
+void* find_extension_function(const char* name);
+
+/// Implements clCreateBufferForPeerGPUP2P.
+cl_mem CL_API_CALL create_for_peer(cl_context context, const char* peer, cl_mem_flags flags,
+                                   size_t size, void* host, cl_int* error);
+
+/// The functions of <CL/cl_gpup2p_mailbox.h>.
+cl_mem CL_API_CALL create_mailbox(cl_context context, cl_device_id device, void** page,
+                                  cl_int* error);
+const char* CL_API_CALL mailbox_source();
 
 } // namespace ocl

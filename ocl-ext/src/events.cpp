@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Overrides the command type, the status and the profiling times of events. That makes several
 // runtime commands look like one to the program, and reports failures that the runtime never saw.
-#include "events.hpp"
+#include "command.hpp"
 
-#include "upstream.hpp"
-
-#include <atomic>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -27,10 +23,7 @@ struct Override {
     unsigned references = 1;
 };
 
-struct Overrides {
-    std::mutex mutex;
-    std::unordered_map<cl_event, Override> events;
-};
+using Overrides = std::unordered_map<cl_event, Override>;
 
 std::atomic<std::size_t> override_count = 0;
 
@@ -38,16 +31,15 @@ bool none_overridden() { return override_count.load(std::memory_order_relaxed) =
 
 /// Adds `change` to the event's reference count, and returns its override if it has one.
 std::optional<Override> look_up(cl_event event, int change = 0) {
-    auto& all = immortal<Overrides>();
-    const std::scoped_lock lock(all.mutex);
-    const auto found = all.events.find(event);
-    if (found == all.events.end())
+    const Locked<Overrides> all;
+    const auto found = all->find(event);
+    if (found == all->end())
         return std::nullopt;
     found->second.references += change;
     // The copy also prevents `first` from being released while the lock is held.
     Override entry = found->second;
     if (entry.references == 0) {
-        all.events.erase(found);
+        all->erase(found);
         --override_count;
     }
     return entry;
@@ -79,10 +71,9 @@ void finish_enqueue(const Command& command, Event first, Event last) {
     if (!command.event)
         return;
     Steps steps = upstream.empty() ? nullptr : std::make_shared<Upstream>(std::move(upstream));
-    auto& all = immortal<Overrides>();
-    const std::scoped_lock lock(all.mutex);
-    all.events[last.get()] = {command.type, std::move(first), std::move(steps)};
-    override_count = all.events.size();
+    const Locked<Overrides> all;
+    (*all)[last.get()] = {command.type, std::move(first), std::move(steps)};
+    override_count = all->size();
     *command.event = last.release();
 }
 

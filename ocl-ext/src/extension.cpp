@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The functions of cl_amd_bus_addressable_memory, and the flush. They check their arguments in the
 // same order as AMD's runtime, so that they return the same error codes.
-#include "extension.hpp"
-
-#include "events.hpp"
-#include "external_buffer.hpp"
+#include "command.hpp"
 #include "log.hpp"
-#include "mailbox.hpp"
-#include "upstream.hpp"
-#include "waiter.hpp"
 
 #include <CL/cl_gpup2p_flush.h>
 #include <CL/cl_gpup2p_mailbox.h>
@@ -106,20 +100,16 @@ cl_int CL_API_CALL make_resident(cl_command_queue handle, cl_uint mem_count, cl_
 
 void* find_extension_function(const char* name) {
     const std::string_view wanted = name ? name : "";
-    if (wanted == "clEnqueueWaitSignalAMD")
-        return reinterpret_cast<void*>(clEnqueueWaitSignalAMD_fn{wait_signal});
-    if (wanted == "clEnqueueWriteSignalAMD")
-        return reinterpret_cast<void*>(clEnqueueWriteSignalAMD_fn{write_signal});
-    if (wanted == "clEnqueueMakeBuffersResidentAMD")
-        return reinterpret_cast<void*>(clEnqueueMakeBuffersResidentAMD_fn{make_resident});
-    if (wanted == "clEnqueueFlushBufferGPUP2P")
-        return reinterpret_cast<void*>(clEnqueueFlushBufferGPUP2P_fn{flush_buffer});
-    if (wanted == "clCreateBufferForPeerGPUP2P")
-        return reinterpret_cast<void*>(clCreateBufferForPeerGPUP2P_fn{create_for_peer});
-    if (wanted == "clCreateMailboxGPUP2P")
-        return reinterpret_cast<void*>(clCreateMailboxGPUP2P_fn{create_mailbox});
-    if (wanted == "clGetMailboxSourceGPUP2P")
-        return reinterpret_cast<void*>(clGetMailboxSourceGPUP2P_fn{mailbox_source});
+#define OFFER(name, function)                                                                      \
+    if (wanted == #name)                                                                           \
+    return reinterpret_cast<void*>(name##_fn{function})
+    OFFER(clEnqueueWaitSignalAMD, wait_signal);
+    OFFER(clEnqueueWriteSignalAMD, write_signal);
+    OFFER(clEnqueueMakeBuffersResidentAMD, make_resident);
+    OFFER(clEnqueueFlushBufferGPUP2P, flush_buffer);
+    OFFER(clCreateBufferForPeerGPUP2P, create_for_peer);
+    OFFER(clCreateMailboxGPUP2P, create_mailbox);
+    OFFER(clGetMailboxSourceGPUP2P, mailbox_source);
     return nullptr;
 }
 

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "external_buffer.hpp"
 
-#include "amd_gpus.hpp"
 #include "log.hpp"
 #include "settings.hpp"
 #include "step.hpp"
-#include "waiter.hpp"
 
 #include <p2p/copy.hpp>
+#include <p2p/internal/gpu_drivers.hpp>
+#include <p2p/internal/pci.hpp>
 
 #include <algorithm>
 #include <map>
@@ -16,27 +16,44 @@ namespace ocl {
 
 namespace {
 
-bool has_owning_gpu_of(cl_context context, const BusBuffer& buffer) {
+bool has_owning_gpu_of(const cl::Context& context, const BusBuffer& buffer) {
     const auto gpu = buffer.pinned()->surface.info().gpu;
-    return gpu && has_gpu(context_of(context), *gpu);
+    return gpu && std::ranges::any_of(context.devices, [&](cl_device_id device) {
+               return cl::Device{next, device}.is_at(*gpu);
+           });
+}
+
+// Returns an empty string if GPU kernels can. Only amdgpu-dkms can map another device's BAR. It
+// gives the GPU the physical address, which does not work if an IOMMU translates the GPU's
+// accesses.
+std::string why_rocm_cannot_reach_a_bar() {
+    if (!p2p::detail::rocm_is_dkms())
+        return "the in-tree amdgpu cannot map another device's BAR";
+    for (const p2p::Gpu& gpu : p2p::Gpu::list()) {
+        const std::string domain = p2p::detail::pci::iommu_type(gpu.address);
+        if (p2p::detail::gpu_driver(gpu.driver).supports_rocm && !domain.empty() &&
+            domain != "identity")
+            return "an IOMMU translates the GPU's addresses; iommu=pt would allow direct writes";
+    }
+    return {};
 }
 
 /// Returns whether the devices use mappings of the card's device file in place. rusticl on amdgpu,
 /// for one, copies those. The test uses a scratch pin, because it must not write to the card's BAR.
 bool wraps_mappings_in_place(const cl::Context& context, const p2p::Peer& peer) {
-    struct Trials {
-        std::mutex mutex;
-        std::map<std::vector<cl_device_id>, bool> passed;
-    };
-    auto& trials = immortal<Trials>();
-    const std::scoped_lock lock(trials.mutex);
-    if (!trials.passed.contains(context.devices)) {
+    const Locked<std::map<std::vector<cl_device_id>, bool>> passed;
+    if (!passed->contains(context.devices)) {
         const auto scratch = std::make_shared<p2p::Pin>(p2p::Pin::host(peer, page_size));
         const auto mem = cl::wrap(context, scratch->map());
         context.attach(mem.get(), scratch);
-        trials.passed.emplace(context.devices, cl::is_in_place(context, mem.get(), scratch->map()));
+        passed->emplace(context.devices, cl::is_in_place(context, mem.get(), scratch->map()));
     }
-    return trials.passed[context.devices];
+    return passed->at(context.devices);
+}
+
+bool contains(const p2p::Pin& pin, p2p::BusAddress address, std::size_t size) {
+    const std::uint64_t offset = address.value - pin.address().value;
+    return address >= pin.address() && offset < pin.size() && size <= pin.size() - offset;
 }
 
 } // namespace
@@ -68,7 +85,7 @@ std::string ExternalBuffer::why_staged() const {
             return "the destination is contiguous only in the card's address space";
         if (std::string why = why_rocm_cannot_reach_a_bar(); !why.empty())
             return why;
-        if (surface_.owner() && has_owning_gpu_of(spec.context, *surface_.owner()))
+        if (surface_.owner() && has_owning_gpu_of(context, *surface_.owner()))
             return "a GPU would write to its own BAR, which PCIe need not route back";
     }
     try {
@@ -124,7 +141,7 @@ Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
             }
         }
         if (surface_.owner())
-            surface_.owner()->storage().flush();
+            surface_.owner()->flush();
         surface_.check();
     };
     const WaitList list = job->wait_list();
@@ -170,6 +187,38 @@ Event ExternalBuffer::enqueue_signal(const Queue& queue, const Event& gate, std:
     Event tail = queue.join(job->wait_list());
     submit(queue, std::move(job), tail);
     return tail;
+}
+
+Destination::Destination(const p2p::Peer& peer, p2p::BusAddress address, std::size_t size,
+                         p2p::Caching caching) {
+    owner_mem_ = retain_matching([&](Buffer& buffer) {
+        const auto* candidate = dynamic_cast<BusBuffer*>(&buffer);
+        const Pinned* pinned = candidate ? candidate->pinned() : nullptr;
+        return pinned && buffer.peer.get() == &peer &&
+               (contains(pinned->surface, address, size) ||
+                contains(pinned->marker.pin(), address, size));
+    });
+    if (!owner_mem_) {
+        pin_ = &window_.emplace(p2p::Pin::window(peer, address, size, caching));
+        bytes_ = pin_->map();
+        return;
+    }
+
+    owner_ = find<BusBuffer>(owner_mem_.get());
+    const Pinned& pinned = *owner_->pinned();
+    if (contains(pinned.surface, address, size)) {
+        pin_ = &pinned.surface;
+        bytes_ = pin_->map().subspan(address.value - pin_->address().value, size);
+    } else {
+        pin_ = &pinned.marker.pin();
+        bytes_ = pin_->map().first(std::min(size, p2p::Marker::writable_size));
+    }
+    ++owner_->aliases;
+}
+
+Destination::~Destination() {
+    if (owner_)
+        --owner_->aliases;
 }
 
 } // namespace ocl

@@ -5,7 +5,6 @@
 
 #include <cstdio>
 #include <map>
-#include <mutex>
 #include <set>
 
 namespace ocl {
@@ -13,7 +12,6 @@ namespace ocl {
 namespace {
 
 struct Log {
-    std::mutex mutex;
     std::map<cl_context, std::pair<Notify, void*>> callbacks;
     std::set<std::string> noticed;
 };
@@ -26,29 +24,26 @@ void print(const std::string& text) {
 } // namespace
 
 void remember_callback(cl_context context, Notify notify, void* data) {
-    Log& log = immortal<Log>();
-    const std::scoped_lock lock(log.mutex);
+    const Locked<Log> log;
     if (notify)
-        log.callbacks[context] = {notify, data};
+        log->callbacks[context] = {notify, data};
     else
-        log.callbacks.erase(context);
+        log->callbacks.erase(context);
 }
 
 void report(cl_context context, const std::string& text) {
     print(text);
-    Log& log = immortal<Log>();
-    std::unique_lock lock(log.mutex);
-    if (const auto found = log.callbacks.find(context); found != log.callbacks.end()) {
+    Locked<Log> log;
+    if (const auto found = log->callbacks.find(context); found != log->callbacks.end()) {
         const auto [notify, data] = found->second;
-        lock.unlock();
+        log.unlock();
         notify(("gpup2p: " + text).c_str(), nullptr, 0, data);
     }
 }
 
 void notice(const std::string& text) {
-    Log& log = immortal<Log>();
-    const std::scoped_lock lock(log.mutex);
-    if (log.noticed.insert(text).second)
+    const Locked<Log> log;
+    if (log->noticed.insert(text).second)
         print(text);
 }
 

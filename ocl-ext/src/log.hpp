@@ -45,4 +45,14 @@ cl_int guard(cl_command_queue handle, const char* call, Body body) noexcept {
     });
 }
 
+/// A guard() for the calls that return what `body` does, or null, and store their code in `error`.
+template <typename Body>
+auto guard(cl_context context, const char* call, cl_int code, cl_int* error, Body body) noexcept {
+    decltype(body()) result = nullptr;
+    code = guard(context, call, code, [&] { result = body(); });
+    if (error)
+        *error = code;
+    return result;
+}
+
 } // namespace ocl

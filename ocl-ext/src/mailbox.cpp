@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Creates a mailbox, and tests that a running GPU kernel and the host can exchange values through
 // it.
-#include "mailbox.hpp"
-
+#include "command.hpp"
 #include "log.hpp"
 
 #include <p2p/internal/opencl_memory.hpp>
@@ -51,8 +50,7 @@ bool exchanges(const cl::Context& context, const cl::HostBuffer& buffer) {
             enqueue("enqueue a kernel", next.clEnqueueTask, queue.get(), kernel.get(), 0, nullptr);
         check(next.clFlush(queue.get()), "flush the queue");
         while (box.wait(1, 100us) != p2p::WaitStatus::reached &&
-               query<cl_int>(next.clGetEventInfo, run.get(), CL_EVENT_COMMAND_EXECUTION_STATUS) >
-                   0) {
+               cl::status_of(next, run.get()) > CL_COMPLETE) {
         }
         box.post(1);
         wait_for(run);
@@ -67,14 +65,12 @@ bool exchanges(const cl::Context& context, const cl::HostBuffer& buffer) {
 } // namespace
 
 cl_mem create_mailbox(cl_context context, cl_device_id device, void** page, cl_int* error) {
-    cl_mem result = nullptr;
-    const cl_int code = guard(context, "clCreateMailboxGPUP2P", CL_OUT_OF_RESOURCES, [&] {
+    return guard(context, "clCreateMailboxGPUP2P", CL_OUT_OF_RESOURCES, error, [&] {
         if (!context)
             throw Failure(CL_INVALID_CONTEXT, "the context is null");
         if (!page || reinterpret_cast<std::uintptr_t>(*page) % page_size != 0)
             throw Failure(CL_INVALID_HOST_PTR, "`page` must point to null, or to a page's address");
-        const auto devices = context_of(context).devices;
-        if (std::find(devices.begin(), devices.end(), device) == devices.end())
+        if (std::ranges::count(context_of(context).devices, device) == 0)
             throw Failure(CL_INVALID_DEVICE, "the device is not in the context");
 
         const cl::Context of_device(next, context, device);
@@ -86,11 +82,8 @@ cl_mem create_mailbox(cl_context context, cl_device_id device, void** page, cl_i
                               "use clEnqueueWaitSignalAMD between kernels");
         std::fill(buffer.memory.begin(), buffer.memory.end(), std::byte{0});
         *page = buffer.memory.data();
-        result = buffer.mem.release();
+        return buffer.mem.release();
     });
-    if (error)
-        *error = code;
-    return result;
 }
 
 const char* mailbox_source() {

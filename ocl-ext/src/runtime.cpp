@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "runtime.hpp"
 
+#include <cstring>
+
 namespace ocl {
 
 Event retain(cl_event event) {

@@ -2,8 +2,8 @@
 // Access to the underlying OpenCL runtime, and small helpers for calling it.
 #pragma once
 
-#include <p2p/internal/fence.hpp>
 #include <p2p/internal/lifetime.hpp>
+#include <p2p/internal/memory.hpp>
 #include <p2p/internal/opencl.hpp>
 
 // Export each cl* function that the layer defines, so that it also works with LD_PRELOAD.
@@ -12,27 +12,16 @@
 #include <CL/cl_layer.h>
 #pragma GCC visibility pop
 
-#include <cstring>
-#include <memory>
-#include <string>
-#include <utility>
-#include <vector>
-
 namespace ocl {
 
 namespace cl = p2p::detail::cl;
 using cl::check, cl::Failure, cl::query, cl::query_all, cl::WaitList;
 using p2p::detail::device_fence, p2p::detail::immortal, p2p::detail::Immovable;
+using p2p::detail::Locked, p2p::detail::page_size, p2p::detail::round_up;
 
 /// The functions of the next layer, or of the loader. Always call OpenCL through this table,
 /// because a call by name may reach this layer's own hook.
 [[gnu::visibility("hidden")]] extern cl_icd_dispatch next;
-
-inline constexpr std::size_t page_size = 4096;
-
-constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
-    return (size + unit - 1) / unit * unit;
-}
 
 struct Release {
     void operator()(cl_event event) const { next.clReleaseEvent(event); }

@@ -7,7 +7,7 @@ namespace ocl {
 
 /// The layer's settings. They are read once from environment variables.
 struct Settings {
-    enum class Log { off, normal, verbose };
+    enum class Log { normal, off, verbose };
 
     Log log = Log::normal;
     p2p::WaitPolicy policy = p2p::WaitPolicy::adaptive;

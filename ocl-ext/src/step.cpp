@@ -3,13 +3,8 @@
 
 #include "log.hpp"
 
-#include <p2p/internal/blocked_signals.hpp>
-
 #include <condition_variable>
 #include <deque>
-#include <map>
-#include <mutex>
-#include <thread>
 
 namespace ocl {
 
@@ -21,7 +16,7 @@ using namespace std::chrono_literals;
 class Steps {
 public:
     Steps() {
-        start_thread("gpup2p-copy", [this] { run(); });
+        p2p::detail::start_thread("gpup2p-copy", [this] { run(); });
     }
 
     void hold(std::unique_ptr<Step> step) {
@@ -167,13 +162,6 @@ void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail) {
     step->add_tail(tail);
     immortal<Steps>().hold(std::move(step));
     queue.flush();
-}
-
-void start_thread(const char* name, std::function<void()> body) {
-    const p2p::detail::BlockedSignals blocked;
-    std::thread thread(std::move(body));
-    ::pthread_setname_np(thread.native_handle(), name);
-    thread.detach();
 }
 
 } // namespace ocl

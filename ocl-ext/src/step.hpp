@@ -8,17 +8,69 @@
 // keeps the queue in order. The tail must be a command for which ROCm sends a packet, because in
 // direct dispatch mode it is the hardware queue that waits for the user event.
 //
-// A step that fails completes its user event too, and only its ledger (see upstream.hpp) records
+// A step that fails completes its user event too, and only its ledger records
 // the failure. Failing the event would not stop the later commands on ROCm, and PoCL would free
-// them while it still uses them.
+// them while it still uses them. So each queue keeps track of the steps that it depends on: its
+// own, and those of the queues whose events it has waited for. That tells the layer which calls and
+// events must report a failure, and when to send nothing.
 #pragma once
 
-#include "upstream.hpp"
+#include "runtime.hpp"
+
+#include <p2p/internal/threads.hpp>
 
 #include <array>
-#include <functional>
+#include <atomic>
+#include <map>
 
 namespace ocl {
+
+/// The number of steps that are pending or have failed. While it is 0, there are no dependencies to
+/// track.
+[[gnu::visibility("hidden")]] extern std::atomic<std::size_t> unsettled_count;
+
+inline bool all_settled() { return unsettled_count.load(std::memory_order_relaxed) == 0; }
+
+enum class Outcome { completed, pending, failed };
+
+/// Records the outcomes of one queue's steps, which are numbered in order.
+struct Ledger;
+/// A set of dependencies. For each queue's ledger, it includes all steps up to the given number.
+using Upstream = std::map<std::shared_ptr<Ledger>, std::uint64_t>;
+
+/// A step's entry in its queue's ledger. It calls no OpenCL function, so it is safe to use in a
+/// callback.
+class Entry : Immovable {
+public:
+    explicit Entry(cl_command_queue queue);
+    ~Entry() { close(CL_COMPLETE); }
+
+    /// Returns the worst outcome among the steps that this one depends on.
+    [[nodiscard]] Outcome upstream() const;
+    /// Records the step's status. Calls after the first have no effect.
+    void close(cl_int status) const;
+
+private:
+    std::shared_ptr<Ledger> ledger_;
+    std::uint64_t number_ = 0;
+    Upstream upstream_;
+};
+
+/// Returns the pending and failed steps that `queue` depends on.
+Upstream upstream_of(cl_command_queue queue);
+/// Returns a negative status if one of the steps has failed, and otherwise CL_COMPLETE. It is safe
+/// to use in a callback.
+cl_int verdict_on(const Upstream& upstream);
+/// Throws a Failure with `code` if one of the steps has failed.
+void throw_if_failed(const Upstream& upstream, cl_int code);
+
+/// Makes `queue` inherit the current dependencies of the queues that the events in `list` belong
+/// to.
+void follow(cl_command_queue queue, WaitList list);
+/// Returns whether `queue` depends on a step that is still pending.
+bool is_held_up(cl_command_queue queue);
+/// Returns a new queue, after forgetting the destroyed one whose handle it may reuse.
+cl_command_queue note_queue(cl_command_queue queue);
 
 class Step : Immovable {
 public:
@@ -79,8 +131,5 @@ public:
 
 /// Starts `step` when its gate completes, or fails it when its gate fails. Flushes the queue.
 void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail);
-
-/// Runs `body` on a detached thread that has all signals blocked.
-void start_thread(const char* name, std::function<void()> body);
 
 } // namespace ocl

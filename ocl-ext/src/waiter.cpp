@@ -2,8 +2,7 @@
 // Implements clEnqueueWaitSignalAMD. One thread handles all waits that have reached the head of
 // their queues. With GPUP2P_WAIT=gpu, a kernel polls the marker as well, and the queue waits only
 // for that kernel. The thread then ends the kernel after a timeout or a revocation.
-#include "waiter.hpp"
-
+#include "bus_buffer.hpp"
 #include "settings.hpp"
 #include "step.hpp"
 
@@ -35,7 +34,7 @@ struct Wait final : Step {
             seen = buffer.reading();
             // The program may have lowered the marker again since the kernel saw it.
             if (seen >= target || (kernels && kernels->has_passed(ticket))) {
-                buffer.storage().flush();
+                buffer.flush();
                 finish();
                 return true;
             }
@@ -62,20 +61,17 @@ struct Wait final : Step {
 class Waiter {
 public:
     Waiter() {
-        start_thread("gpup2p-wait", [this] { run(); });
+        p2p::detail::start_thread("gpup2p-wait", [this] { run(); });
     }
 
     void add(std::unique_ptr<Wait> wait) {
         const std::scoped_lock lock(mutex_);
         incoming_.push_back(std::move(wait));
-        interrupt_.request_stop();
+        bell_.ring();
         changed_.notify_one();
     }
 
-    void recheck() {
-        const std::scoped_lock lock(mutex_);
-        interrupt_.request_stop();
-    }
+    void recheck() { bell_.ring(); }
 
 private:
     /// Moves new waits to `active_`, and sleeps if there are no waits at all. The returned token is
@@ -89,9 +85,7 @@ private:
             changed_.wait_until(lock, release_at_, has_work);
         std::move(incoming_.begin(), incoming_.end(), std::back_inserter(active_));
         incoming_.clear();
-        if (interrupt_.stop_requested())
-            interrupt_ = {};
-        return interrupt_.get_token();
+        return bell_.listen();
     }
 
     void wait_for_change(const std::stop_token& interrupt) {
@@ -135,7 +129,7 @@ private:
     std::mutex mutex_;
     std::condition_variable changed_;
     std::vector<std::unique_ptr<Wait>> incoming_;
-    std::stop_source interrupt_;
+    p2p::detail::Bell bell_;
 
     // Only the waiter thread uses the members below.
     std::vector<std::unique_ptr<Wait>> active_;
@@ -189,7 +183,7 @@ Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
         if (const auto ticket = kernels->reserve())
             return wait_on_gpu(queue, std::move(wait), *kernels, *ticket, wants_event);
     }
-    Event tail = buffer.storage().acquire(queue, wait->wait_list());
+    Event tail = buffer.acquire(queue, wait->wait_list());
     submit(queue, std::move(wait), tail);
     return tail;
 }

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "dlpack.hpp"
-
-namespace py = pybind11;
+#include "binding.hpp"
 
 namespace binding {
 
@@ -44,16 +42,14 @@ template <typename Managed>
 struct Export {
     Managed managed = {};
     std::shared_ptr<Lease> lease;
-    std::vector<std::int64_t> shape;
     std::vector<std::int64_t> strides;
 };
 
 template <typename Managed>
 py::capsule make_capsule(std::shared_ptr<Lease> lease) {
-    const Layout& layout = lease->common->layout;
+    Layout& layout = lease->common->layout;
     const auto [type, id] = dlpack_device(*lease->common);
     auto owner = std::make_unique<Export<Managed>>();
-    owner->shape = layout.shape;
     owner->strides = layout.strides(1);
     Managed& managed = owner->managed;
     managed.dl_tensor = {.data = lease->frame.data,
@@ -63,7 +59,7 @@ py::capsule make_capsule(std::shared_ptr<Lease> lease) {
                          .code = layout.type_code,
                          .bits = layout.bits,
                          .lanes = 1,
-                         .shape = owner->shape.data(),
+                         .shape = layout.shape.data(),
                          .strides = owner->strides.data(),
                          .byte_offset = 0};
     owner->lease = std::move(lease);

@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: MIT
 // The extension module gpup2p._native. gpup2p/_native.pyi declares and documents what it defines.
-#include "dlpack.hpp"
-#include "ring.hpp"
+#include "binding.hpp"
 
 #include <p2p/copy.hpp>
 #include <p2p/version.h>
 
-#include <pybind11/functional.h>
 #include <pybind11/stl.h>
 
-namespace py = pybind11;
-using namespace py::literals;
 using namespace binding;
+using namespace py::literals;
 
 namespace {
 
@@ -19,27 +16,6 @@ namespace {
 /// frame leaves the arrays valid.
 struct Buffer {
     std::shared_ptr<Lease> lease;
-};
-
-struct Frame {
-    /// Returns a share of the lease, because another thread may release the frame.
-    [[nodiscard]] std::shared_ptr<Lease> get() const {
-        if (!lease)
-            throw py::value_error("the frame has been released");
-        return lease;
-    }
-
-    [[nodiscard]] std::shared_ptr<Lease> on_cpu() const {
-        if (get()->common->device)
-            throw py::type_error("the frame belongs to a GPU: use your framework's from_dlpack(), "
-                                 "or create the ring with device=\"cpu\"");
-        return lease;
-    }
-
-    std::shared_ptr<Lease> lease;
-    std::uint64_t number = lease->frame.number;
-    std::uint32_t slot = lease->frame.slot;
-    std::uint64_t dropped_before = lease->frame.dropped_before;
 };
 
 py::object type_of(const char* name) { return py::module_::import("gpup2p._types").attr(name); }
@@ -126,68 +102,6 @@ void define_frame(py::module_& module) {
              "max_version"_a = py::none(), "dl_device"_a = py::none(), "copy"_a = py::none());
 }
 
-void define_options(py::module_& module) {
-    py::enum_<p2p::StreamMemory>(module, "Memory")
-        .value("vram", p2p::StreamMemory::vram)
-        .value("host", p2p::StreamMemory::host)
-        .value("mirrored", p2p::StreamMemory::mirrored);
-    py::enum_<p2p::StreamWait>(module, "Wait")
-        .value("auto", p2p::StreamWait::automatic)
-        .value("gpu", p2p::StreamWait::gpu)
-        .value("host", p2p::StreamWait::host);
-    py::class_<Layout>(module, "Layout")
-        .def(py::init<std::vector<std::int64_t>, std::uint8_t, std::uint8_t, std::string,
-                      std::uint64_t>());
-}
-
-std::unique_ptr<Ring> open_ring(const std::string& peer, Layout layout, std::uint32_t slots,
-                                std::optional<int> gpu, std::uintptr_t stream,
-                                p2p::StreamMemory memory, p2p::StreamWait waiter,
-                                std::int64_t timeout_ns, bool free_running,
-                                std::optional<std::uint64_t> credit_register) {
-    p2p::RingOptions options = {.slots = slots,
-                                .timeout = std::chrono::nanoseconds(timeout_ns),
-                                .wait = waiter,
-                                .memory = memory,
-                                .flow =
-                                    free_running ? p2p::Flow::free_running : p2p::Flow::credits};
-    if (credit_register)
-        options.credit_register = p2p::BusAddress{*credit_register};
-    return std::make_unique<Ring>(peer, std::move(layout), options, gpu, stream);
-}
-
-Frame next_frame(Ring& ring) {
-    std::shared_ptr<Lease> lease = ring.next();
-    if (!lease)
-        throw py::stop_iteration();
-    return {std::move(lease)};
-}
-
-py::dict describe(const Ring& ring) {
-    const p2p::detail::RingLayout& layout = ring.layout;
-    py::list slots;
-    for (const p2p::BusAddress slot : layout.slots)
-        slots.append(slot.value);
-    return py::dict("card"_a = layout.peer, "placement"_a = to_string(layout.placement.value()),
-                    "device"_a = dlpack_device(*ring.common), "gpu_waits"_a = ring.gpu_waits,
-                    "slots"_a = slots, "marker"_a = layout.marker.value,
-                    "credit"_a = layout.credit.value,
-                    "records"_a = layout.records ? py::cast(layout.records->value) : py::none());
-}
-
-void define_ring(py::module_& module) {
-    py::class_<Ring>(module, "Ring")
-        .def(py::init(&open_ring))
-        .def("describe", describe)
-        .def("start", &Ring::start)
-        .def("next", next_frame)
-        .def("drain", &Ring::drain)
-        .def("cancel", &Ring::cancel)
-        .def("abort", &Ring::abort)
-        .def("completed", &Ring::completed)
-        .def("close", &Ring::close);
-}
-
 /// A message may quote bytes from the environment, which need not be UTF-8.
 py::object text(std::string_view bytes) {
     return py::reinterpret_steal<py::object>(
@@ -210,8 +124,6 @@ void translate(std::exception_ptr thrown) {
 PYBIND11_MODULE(_native, module) {
     py::register_local_exception_translator(translate);
     module.def("version", p2p_version);
-    module.def("has_gpu", has_gpu);
-    define_options(module);
     define_frame(module);
     define_ring(module);
 }

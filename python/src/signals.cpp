@@ -1,13 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "signals.hpp"
-
-#include <p2p/internal/interruptible.hpp>
+#include "binding.hpp"
 
 #include <fcntl.h>
-#include <pybind11/pybind11.h>
-#include <unistd.h>
-
-namespace py = pybind11;
 
 namespace binding {
 
@@ -17,10 +11,10 @@ namespace {
 /// which is also the only one that runs handlers.
 class Listener : p2p::detail::Immovable {
 public:
-    explicit Listener(const std::array<int, 2>& pipe) {
+    explicit Listener(const std::array<Fd, 2>& pipe) {
         try {
-            previous_ = set_(pipe[1]).cast<int>();
-            fd = pipe[0];
+            previous_ = set_(pipe[1].get()).cast<int>();
+            fd = pipe[0].get();
         } catch (const py::error_already_set&) { // NOLINT(bugprone-empty-catch): see above
         }
     }
@@ -48,13 +42,10 @@ private:
 } // namespace
 
 Signals::Signals() {
-    if (::pipe2(pipe_.data(), O_CLOEXEC | O_NONBLOCK) != 0)
+    std::array<int, 2> ends = {};
+    if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
         throw p2p::Error(p2p::Reason::file_limit, "cannot make a pipe");
-}
-
-Signals::~Signals() {
-    for (const int end : pipe_)
-        ::close(end);
+    pipe_ = {Fd(ends[0]), Fd(ends[1])};
 }
 
 p2p::WaitStatus Signals::wait(p2p::detail::Patience patience, const Attempt& attempt) const {

@@ -1,30 +1,14 @@
 // SPDX-License-Identifier: MIT
 // Parses the command line, runs the subcommand, and converts errors to messages and exit statuses.
 #include "support/command.hpp"
-#include "support/json.hpp"
-
-#include <p2p/error.hpp>
 
 #include <CLI/CLI.hpp>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <map>
-
 namespace cli {
 
 namespace {
-
-struct Entry {
-    const char* name;
-    const char* summary;
-    Command* command;
-};
-
-std::multimap<int, Entry>& commands() {
-    static std::multimap<int, Entry> all;
-    return all;
-}
 
 class Parser final : public Options {
 public:
@@ -101,7 +85,7 @@ int run(const std::vector<std::string>& words) {
     app.add_flag("--json", json, "Print JSON");
 
     std::map<const CLI::App*, std::pair<Command*, std::vector<std::string>*>> by_app;
-    for (const auto& [rank, entry] : commands()) {
+    for (const auto& [rank, entry] : p2p::detail::immortal<Commands>()) {
         CLI::App* subcommand = app.add_subcommand(entry.name, entry.summary);
         Parser parser(*subcommand);
         entry.command->declare(parser);
@@ -136,10 +120,6 @@ int run(const std::vector<std::string>& words) {
 }
 
 } // namespace
-
-void add_command(int rank, const char* name, const char* summary, Command& command) {
-    commands().emplace(rank, Entry{name, summary, &command});
-}
 
 } // namespace cli
 

@@ -24,9 +24,6 @@ public:
     /// A `GpuBuffer` can be moved but not copied.
     GpuBuffer(GpuBuffer&&) noexcept = default;
     GpuBuffer& operator=(GpuBuffer&&) noexcept = default;
-    GpuBuffer(const GpuBuffer&) = delete;
-    GpuBuffer& operator=(const GpuBuffer&) = delete;
-    ~GpuBuffer() = default;
 
     /// Identifies the byte at `offset`, for `Pin::vram()` or `Marker::vram()`. The result is valid
     /// while the buffer exists.

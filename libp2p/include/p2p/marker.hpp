@@ -70,8 +70,6 @@ public:
     /// destroying a `Pin` applies.
     Marker(Marker&&) noexcept;
     Marker& operator=(Marker&&) noexcept;
-    Marker(const Marker&) = delete;
-    Marker& operator=(const Marker&) = delete;
     ~Marker();
 
     /// Returns the bus address to which the card writes the counter.

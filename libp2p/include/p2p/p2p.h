@@ -12,7 +12,7 @@
  * These rules apply to every function:
  *
  * - A function that returns `p2p_status` fails with `P2P_ERROR` if a handle or an output pointer is
- *   null. It writes to its outputs only when it returns `P2P_OK`.
+ *   null. It writes to its outputs only when it returns `P2P_OK`. A new handle is the last output.
  * - A card or GPU is named by a PCI address such as `0000:03:00.0` or `03:00.0`, or by
  *   `vendor:device` in hexadecimal.
  * - A null `gpu` argument selects the GPU that the environment variable `GPUP2P_GPU` names, or
@@ -30,8 +30,7 @@
  *   is lost. Calls that read a revoked marker fail with `P2P_ERROR`. You must still close the
  *   handle.
  */
-#ifndef P2P_P2P_H
-#define P2P_P2P_H
+#pragma once
 
 #include <p2p/export.h>
 #include <p2p/record.h>
@@ -138,7 +137,6 @@ P2P_API const char* p2p_error_reason(void);
  * @param selector The card's name, or `software` for a stand-in that needs no hardware and uses
  *     only cached host memory. If it is null or empty, the environment variable `GPUP2P_PEER` names
  *     the card. If that is not set, the only enabled card is used.
- * @param peer Receives the handle.
  */
 P2P_API p2p_status p2p_peer_open(const char* selector, p2p_peer** peer);
 
@@ -182,7 +180,6 @@ typedef struct p2p_pin_info {
  * @param gpu The GPU's name, or null for the default.
  * @param size From 1 byte up to the size of the GPU's BAR.
  * @param flags 0 or `P2P_PIN_SCATTERED`.
- * @param pin Receives the handle.
  */
 P2P_API p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t size,
                                 uint32_t flags, p2p_pin** pin);
@@ -193,7 +190,6 @@ P2P_API p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t 
  * @param dmabuf The buffer's file descriptor, with write access. You may close it after the call.
  * @param offset The start of the range within the buffer.
  * @param flags 0 or `P2P_PIN_SCATTERED`.
- * @param pin Receives the handle.
  */
 P2P_API p2p_status p2p_pin_dmabuf(const p2p_peer* peer, int dmabuf, uint64_t offset, uint64_t size,
                                   uint32_t flags, p2p_pin** pin);
@@ -202,7 +198,6 @@ P2P_API p2p_status p2p_pin_dmabuf(const p2p_peer* peer, int dmabuf, uint64_t off
  * Allocates zeroed system RAM and pins it. Typical errors are `host_limit` and `scattered`.
  * @param caching `P2P_CACHED`, `P2P_WRITE_COMBINED` or `P2P_UNCACHED`.
  * @param flags 0 or `P2P_PIN_SCATTERED`.
- * @param pin Receives the handle.
  */
 P2P_API p2p_status p2p_pin_host(const p2p_peer* peer, uint32_t caching, uint64_t size,
                                 uint32_t flags, p2p_pin** pin);
@@ -252,7 +247,6 @@ P2P_API void p2p_copy_from_mapping(void* to, const void* mapping, size_t size);
  * data first. The errors are those of `p2p_pin_vram()`.
  * @param gpu The GPU's name, or null for the default.
  * @param start The initial count. The counter in memory is set to its low 32 bits.
- * @param marker Receives the handle.
  */
 P2P_API p2p_status p2p_marker_vram(const p2p_peer* peer, const char* gpu, uint64_t start,
                                    p2p_marker** marker);
@@ -261,7 +255,6 @@ P2P_API p2p_status p2p_marker_vram(const p2p_peer* peer, const char* gpu, uint64
  * Creates a marker in system RAM. It is cheaper to poll than one in VRAM, but the card must read
  * back from the GPU before it writes the marker, or the marker can overtake the data.
  * @param start The initial count. The counter in memory is set to its low 32 bits.
- * @param marker Receives the handle.
  */
 P2P_API p2p_status p2p_marker_host(const p2p_peer* peer, uint64_t start, p2p_marker** marker);
 
@@ -303,7 +296,6 @@ P2P_API void p2p_marker_abort(p2p_marker* marker);
  * @param pins An array of `pin_count` pins. It may be null if that is 0.
  * @param markers An array of `marker_count` markers. It may be null if that is 0.
  * @param data Is passed to `stop`.
- * @param guard Receives the handle.
  */
 P2P_API p2p_status p2p_guard_open(p2p_pin* const* pins, size_t pin_count,
                                   p2p_marker* const* markers, size_t marker_count,
@@ -399,7 +391,6 @@ typedef struct p2p_frame {
  * `bad_argument` or `bad_range` if an option is not valid, and otherwise has the errors of
  * `p2p_pin_vram()` or `p2p_pin_host()`.
  * @param gpu The GPU's name, or null for the default. It is ignored with `P2P_RING_HOST`.
- * @param ring Receives the handle.
  */
 P2P_API p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu,
                                  const p2p_ring_options* options, p2p_ring** ring);
@@ -411,7 +402,6 @@ P2P_API p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu,
  * @param marker A marker on the same GPU, whose count becomes the ring's starting value. The call
  *     takes over the handle, even if it fails, unless an argument is null.
  * @param addresses The bus address of each of the `options->slots` slots.
- * @param ring Receives the handle.
  */
 P2P_API p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
                                          const uint64_t* addresses, const p2p_ring_options* options,
@@ -512,6 +502,4 @@ P2P_API void p2p_ring_abort(p2p_ring* ring);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -142,9 +142,6 @@ public:
     /// A `Peer` can be moved but not copied.
     Peer(Peer&&) noexcept = default;
     Peer& operator=(Peer&&) noexcept = default;
-    Peer(const Peer&) = delete;
-    Peer& operator=(const Peer&) = delete;
-    ~Peer() = default;
 
     /// Returns the card's PCI address as text, or `software`.
     [[nodiscard]] std::string name() const;

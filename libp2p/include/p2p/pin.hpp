@@ -65,9 +65,6 @@ public:
     /// child while its parent or another process that inherited the pin is alive.
     Pin(Pin&&) noexcept = default;
     Pin& operator=(Pin&&) noexcept = default;
-    Pin(const Pin&) = delete;
-    Pin& operator=(const Pin&) = delete;
-    ~Pin() = default;
 
     /// Returns the bus address of the first byte.
     /// @throws Error with `scattered` if the pin has more than one segment.

@@ -111,7 +111,7 @@ struct Slot {
 };
 
 /// The common base of `FrameRing`, `PlayoutRing` and `StreamRing`. Any thread may call any
-/// function except `reset()`.
+/// function except `reset()`. Rings can be moved but not copied.
 ///
 /// A wait ends early when its timeout passes, when its `stop` token is stopped, after `cancel()`,
 /// and when the card has been stopped before it sent the frame. Only the last two affect later
@@ -177,10 +177,6 @@ public:
     /// still be running.
     void stop_card_on_release() const;
 
-    /// Rings can be moved but not copied.
-    Ring(const Ring&) = delete;
-    Ring& operator=(const Ring&) = delete;
-
 protected:
     friend detail::RingCore;
     explicit Ring(std::shared_ptr<detail::RingCore> core) : core_(std::move(core)) {}
@@ -193,7 +189,8 @@ protected:
 
 /// The common base of `Frame` and `StreamFrame`. Frames may be destroyed on any thread and in any
 /// order. The memory that a ring allocated is released only after the ring and all of its frames
-/// have been destroyed.
+/// have been destroyed. A frame can be moved but not copied, and assigning to one releases the
+/// frame that it held.
 class P2P_API HeldFrame {
 public:
     /// Returns the frame's position in the stream, counted from 0.
@@ -201,10 +198,6 @@ public:
 
     /// Returns the index of the slot that contains the frame.
     [[nodiscard]] std::uint32_t slot() const { return info_.slot; }
-
-    /// A frame can be moved but not copied. Assigning to one releases the frame that it held.
-    HeldFrame(const HeldFrame&) = delete;
-    HeldFrame& operator=(const HeldFrame&) = delete;
 
 protected:
     HeldFrame(detail::RingCore& ring, const detail::FrameInfo& info);

@@ -4,8 +4,7 @@
  * The C interface for sharing memory with HIP and HSA. The functions fail with `no_rocm` if the
  * process has not loaded the runtime. docs/memory.md is an introduction.
  */
-#ifndef P2P_ROCM_H
-#define P2P_ROCM_H
+#pragma once
 
 #include <p2p/p2p.h>
 
@@ -17,7 +16,6 @@ extern "C" {
  * Pins a range within one allocation from `hipMalloc()` or an HSA memory pool, which must outlive
  * the pin. It requires Linux 6.2 or amdgpu-dkms.
  * @param flags 0 or `P2P_PIN_SCATTERED`.
- * @param pin Receives the handle.
  */
 P2P_API p2p_status p2p_rocm_pin(const p2p_peer* peer, const void* pointer, uint64_t size,
                                 uint32_t flags, p2p_pin** pin);
@@ -47,6 +45,4 @@ P2P_API p2p_status p2p_rocm_flush(const void* pointer);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -4,8 +4,7 @@
  * The C interface for playing the card's part with the software peer. An access outside a live pin
  * fails with `bad_range`. docs/rings.md is an introduction.
  */
-#ifndef P2P_SOFTWARE_H
-#define P2P_SOFTWARE_H
+#pragma once
 
 #include <p2p/p2p.h>
 
@@ -40,6 +39,4 @@ P2P_API p2p_status p2p_software_load(const p2p_software_card* card, uint64_t add
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

@@ -21,8 +21,6 @@ public:
     /// A `SoftwareCard` can be moved but not copied.
     SoftwareCard(SoftwareCard&&) noexcept;
     SoftwareCard& operator=(SoftwareCard&&) noexcept;
-    SoftwareCard(const SoftwareCard&) = delete;
-    SoftwareCard& operator=(const SoftwareCard&) = delete;
     ~SoftwareCard();
 
     /// Copies `data` to the bus address `to`, as a DMA write would.

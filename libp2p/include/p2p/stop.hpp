@@ -52,10 +52,7 @@ public:
 
     /// A `StopGuard` can be moved but not copied. Assigning to one stops what it guarded.
     StopGuard(StopGuard&&) noexcept = default;
-    StopGuard& operator=(StopGuard&& other) noexcept;
-    StopGuard(const StopGuard&) = delete;
-    StopGuard& operator=(const StopGuard&) = delete;
-    ~StopGuard();
+    StopGuard& operator=(StopGuard&&) noexcept = default;
 
     /// Calls the stop function now, unless that has already happened. Unlike the destructor, it
     /// reports a failure. The memory keeps its contents either way.
@@ -67,7 +64,7 @@ private:
     friend detail::Access;
     P2P_LOCAL explicit StopGuard(std::shared_ptr<detail::Stopper> stopper);
 
-    std::shared_ptr<detail::Stopper> stopper_;
+    std::shared_ptr<detail::Stopper> stopper_; ///< its deleter calls the stop function
 };
 
 } // namespace p2p

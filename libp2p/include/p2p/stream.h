@@ -5,8 +5,7 @@
  * `p2p_ring`. `p2p_ring_next()` queues the wait for a frame, and `p2p_ring_put()` queues the return
  * of its slot, so queue your kernels between the two. docs/rings.md is an introduction.
  */
-#ifndef P2P_STREAM_H
-#define P2P_STREAM_H
+#pragma once
 
 #include <p2p/p2p.h>
 
@@ -71,7 +70,6 @@ typedef struct p2p_stream_info {
  * Creates a ring on the GPU of a stream. `P2P_RING_FREE_RUNNING` is not allowed. Besides the errors
  * of `p2p_ring_open()`, it fails with `runtime_failed`, or with `unsupported` if the GPU cannot
  * wait as `waiter` demands.
- * @param ring Receives the handle.
  */
 P2P_API p2p_status p2p_stream_open(const p2p_peer* peer, const p2p_ring_options* options,
                                    const p2p_stream_options* stream, p2p_ring** ring);
@@ -94,6 +92,4 @@ P2P_API const char* p2p_stream_source(void);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

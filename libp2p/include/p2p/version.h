@@ -3,8 +3,7 @@
  * @file
  * The version of these headers, and of the library that a program has loaded. For C and C++.
  */
-#ifndef P2P_VERSION_H
-#define P2P_VERSION_H
+#pragma once
 
 #include <p2p/export.h>
 
@@ -32,6 +31,4 @@ P2P_API const char* p2p_version(void);
 
 #ifdef __cplusplus
 }
-#endif
-
 #endif

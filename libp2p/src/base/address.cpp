@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/address.hpp>
-
-#include "base/text.hpp"
+#include <p2p/internal/text.hpp>
 
 #include <array>
 #include <cinttypes>
@@ -16,7 +15,7 @@ namespace {
 std::optional<std::uint64_t> take_last(std::string_view& text, char separator, std::uint64_t most) {
     const std::size_t at = text.rfind(separator);
     const bool whole = at == std::string_view::npos;
-    const auto value = detail::parse_hex(whole ? text : text.substr(at + 1));
+    const auto value = detail::whole_number<std::uint64_t>(whole ? text : text.substr(at + 1), 16);
     text = whole ? std::string_view() : text.substr(0, at);
     return value && *value <= most ? value : std::nullopt;
 }
@@ -29,11 +28,10 @@ std::optional<PciAddress> PciAddress::parse(std::string_view text) {
     const auto function = take_last(text, '.', 7);
     const auto device = take_last(text, ':', 31);
     const auto bus = take_last(text, ':', UINT8_MAX);
-    const auto domain = text.empty() ? std::optional<std::uint64_t>(0) : detail::parse_hex(text);
-    if (!function || !device || !bus || !domain || *domain > UINT32_MAX)
+    const auto domain = text.empty() ? 0U : detail::whole_number<std::uint32_t>(text, 16);
+    if (!function || !device || !bus || !domain)
         return std::nullopt;
-    return PciAddress{std::uint32_t(*domain), std::uint8_t(*bus), std::uint8_t(*device),
-                      std::uint8_t(*function)};
+    return PciAddress{*domain, std::uint8_t(*bus), std::uint8_t(*device), std::uint8_t(*function)};
 }
 
 std::string to_string(BusAddress address) {

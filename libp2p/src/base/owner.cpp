@@ -4,7 +4,7 @@
 // no other process has a lock, no other process has a copy.
 #include "base/owner.hpp"
 
-#include "base/text.hpp"
+#include <p2p/internal/text.hpp>
 
 #include <fcntl.h>
 #include <sys/mman.h>

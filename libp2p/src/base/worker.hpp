@@ -3,14 +3,8 @@
 
 #include "base/owner.hpp"
 
-#include <p2p/internal/blocked_signals.hpp>
-
 #include <atomic>
 #include <condition_variable>
-#include <functional>
-#include <memory>
-#include <mutex>
-#include <thread>
 
 namespace p2p::detail {
 

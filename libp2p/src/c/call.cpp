@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "c/call.hpp"
 
-#include <p2p/internal/interruptible.hpp>
-
 #include <array>
 #include <cstdio>
 

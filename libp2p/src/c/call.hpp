@@ -2,14 +2,14 @@
 // Helpers for the C API. They validate arguments and convert C++ exceptions to status codes.
 #pragma once
 
-#include <p2p/internal/lifetime.hpp>
+#include <p2p/internal/threads.hpp>
 #include <p2p/marker.hpp>
 #include <p2p/p2p.h>
 #include <p2p/stop.hpp>
 
 #include <cxxabi.h>
 
-#include <mutex>
+#include <algorithm>
 
 struct p2p_peer {
     p2p::Peer peer;
@@ -30,6 +30,8 @@ struct p2p_marker {
 
 namespace p2p::detail::c {
 
+using Pointers = std::initializer_list<const void*>;
+
 /// Stores the current exception for p2p_error_message(), and returns its status.
 p2p_status fail() noexcept;
 
@@ -38,10 +40,10 @@ p2p_status fail() noexcept;
 
 /// Runs `body` and converts any exception to P2P_ERROR. Fails without running it if one of
 /// `pointers` is null. The thread may be cancelled meanwhile.
-template <typename Body, typename... Pointers>
-p2p_status cancellable_call(Body body, const Pointers*... pointers) {
+template <typename Body>
+p2p_status cancellable_call(Pointers pointers, Body body) {
     try {
-        if ((... || !pointers))
+        if (std::ranges::count(pointers, nullptr) != 0)
             refuse("a handle or an output is null");
         if constexpr (std::is_void_v<decltype(body())>)
             return body(), P2P_OK;
@@ -55,10 +57,10 @@ p2p_status cancellable_call(Body body, const Pointers*... pointers) {
 }
 
 /// Does the same for a function that is not a cancellation point.
-template <typename Body, typename... Pointers>
-p2p_status call(Body body, const Pointers*... pointers) noexcept {
+template <typename Body>
+p2p_status call(Pointers pointers, Body body) noexcept {
     const NoCancel no_cancel;
-    return cancellable_call(body, pointers...);
+    return cancellable_call(pointers, body);
 }
 
 template <typename Handle>

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "c/call.hpp"
 
-#include <algorithm>
-
 using namespace p2p;
 using namespace p2p::detail::c;
 
@@ -24,15 +22,14 @@ std::span<Handle* const> handles(Handle* const* array, std::size_t count) {
 p2p_status p2p_guard_open(p2p_pin* const* pins, size_t pin_count, p2p_marker* const* markers,
                           size_t marker_count, p2p_stop_function stop, void* data,
                           p2p_guard** guard) {
-    const auto body = [&] {
+    return call({guard}, [&] {
         std::vector<std::reference_wrapper<const Pin>> group;
         for (const p2p_pin* pin : handles(pins, pin_count))
             group.emplace_back(pin->pin);
         for (const p2p_marker* marker : handles(markers, marker_count))
             group.emplace_back(marker->marker.pin());
         *guard = new p2p_guard{StopGuard(group, stop_function(stop, data))};
-    };
-    return call(body, guard);
+    });
 }
 
 void p2p_guard_close(p2p_guard* guard) { destroy(guard); }

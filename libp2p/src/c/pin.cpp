@@ -12,54 +12,50 @@ p2p_pin::p2p_pin(Pin made) : pin(std::move(made)) {
 }
 
 p2p_status p2p_peer_open(const char* selector, p2p_peer** peer) {
-    return call([&] { *peer = new p2p_peer{Peer::open(selector ? selector : "")}; }, peer);
+    return call({peer}, [&] { *peer = new p2p_peer{Peer::open(selector ? selector : "")}; });
 }
 
 p2p_status p2p_peer_restart(const p2p_peer* peer) {
-    return call([&] { peer->peer.restart(); }, peer);
+    return call({peer}, [&] { peer->peer.restart(); });
 }
 
 void p2p_peer_close(p2p_peer* peer) { destroy(peer); }
 
 p2p_status p2p_pin_vram(const p2p_peer* peer, const char* gpu, uint64_t size, uint32_t flags,
                         p2p_pin** pin) {
-    const auto body = [&] {
+    return call({peer, pin}, [&] {
         *pin = new p2p_pin(Pin::vram(peer->peer, gpu_for(*peer, gpu), size, pin_options(flags)));
-    };
-    return call(body, peer, pin);
+    });
 }
 
 p2p_status p2p_pin_dmabuf(const p2p_peer* peer, int dmabuf, uint64_t offset, uint64_t size,
                           uint32_t flags, p2p_pin** pin) {
-    const auto body = [&] {
+    return call({peer, pin}, [&] {
         *pin = new p2p_pin(
             Pin::vram(peer->peer, VramSource{dmabuf, offset}, size, pin_options(flags)));
-    };
-    return call(body, peer, pin);
+    });
 }
 
 p2p_status p2p_pin_host(const p2p_peer* peer, uint32_t caching, uint64_t size, uint32_t flags,
                         p2p_pin** pin) {
-    const auto body = [&] {
+    return call({peer, pin}, [&] {
         const Caching kind = enumerator(caching, Caching::uncached, "caching");
         *pin = new p2p_pin(Pin::host(peer->peer, size, kind, pin_options(flags)));
-    };
-    return call(body, peer, pin);
+    });
 }
 
 p2p_status p2p_pin_describe(const p2p_pin* pin, p2p_pin_info* info) {
-    const auto body = [&] {
+    return call({pin, info}, [&] {
         *info = {pin->segments.data(), pin->segments.size(), pin->pin.info().handle};
-    };
-    return call(body, pin, info);
+    });
 }
 
 p2p_status p2p_pin_map(const p2p_pin* pin, void** data) {
-    return call([&] { *data = pin->pin.map().data(); }, pin, data);
+    return call({pin, data}, [&] { *data = pin->pin.map().data(); });
 }
 
 p2p_status p2p_pin_export(const p2p_pin* pin, int* dmabuf) {
-    return call([&] { *dmabuf = pin->pin.export_dmabuf(); }, pin, dmabuf);
+    return call({pin, dmabuf}, [&] { *dmabuf = pin->pin.export_dmabuf(); });
 }
 
 void p2p_pin_close(p2p_pin* pin) { destroy(pin); }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "c/ring.hpp"
 
-#include "c/options.hpp"
 #include "ring/memory.hpp"
 
 using namespace p2p;
@@ -41,20 +40,19 @@ p2p_ring* c::handle_of(RingCore::Handle core, const p2p_ring_options* given) {
 
 p2p_status p2p_ring_open(const p2p_peer* peer, const char* gpu, const p2p_ring_options* options,
                          p2p_ring** ring) {
-    const auto body = [&] {
+    return call({peer, options, ring}, [&] {
         const RingOptions chosen = options_of(options);
         std::optional<Gpu> owner;
         if (gpu != nullptr && chosen.memory == StreamMemory::vram)
             owner = Gpu::find(gpu);
         *ring = handle_of(RingCore::open(peer->peer, chosen, owner ? &*owner : nullptr), options);
-    };
-    return call(body, peer, options, ring);
+    });
 }
 
 p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
                                  const uint64_t* addresses, const p2p_ring_options* options,
                                  p2p_ring** ring) {
-    const auto body = [&] {
+    return call({peer, marker, addresses, options, ring}, [&] {
         Marker taken = std::move(std::unique_ptr<p2p_marker>(marker)->marker);
         const RingOptions chosen = options_of(options);
         if (options->slots == 0 || options->slots > Ring::max_slots)
@@ -63,49 +61,41 @@ p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
         for (const std::uint64_t address : std::span(addresses, options->slots))
             slots.push_back({{address}});
         *ring = handle_of(RingCore::open(peer->peer, chosen, std::move(taken), slots), options);
-    };
-    return call(body, peer, marker, addresses, options, ring);
+    });
 }
 
 p2p_status p2p_ring_record_address(const p2p_ring* ring, uint64_t* address) {
-    const auto body = [&] {
-        ring->core->memory().require_records();
-        *address = ring->core->layout().records.value().value;
-    };
-    return call(body, ring, address);
+    return call({ring, address}, [&] { *address = ring->core->revealed().record_address().value; });
 }
 
 p2p_status p2p_ring_record(p2p_ring* ring, const p2p_frame* frame, uint64_t timeout,
                            p2p_record* record) {
-    const auto body = [&](Patience& patience) {
+    return waiting_call({ring, frame, record}, timeout, [&](Patience& patience) {
         return ring->core->record(frame->number, *record, patience);
-    };
-    return waiting_call(body, timeout, ring, frame, record);
+    });
 }
 
 p2p_status p2p_ring_reset(p2p_ring* ring) {
-    return call([&] { ring->core->reset(); }, ring);
+    return call({ring}, [&] { ring->core->reset(); });
 }
 
 p2p_status p2p_ring_set_stop(p2p_ring* ring, p2p_stop_function stop, void* data) {
-    const auto body = [&] {
+    return call({ring}, [&] {
         ring->guard =
             ring->core->start(std::make_shared<FunctionCard>(nullptr, stop_function(stop, data)));
-    };
-    return call(body, ring);
+    });
 }
 
 p2p_status p2p_ring_export(const p2p_ring* ring, uint32_t slot, int* dmabuf) {
-    const auto body = [&] {
+    return call({ring, dmabuf}, [&] {
         if (!ring->core->layout().placement || slot >= ring->addresses.size())
             refuse("the ring has no slot " + std::to_string(slot));
         *dmabuf = ring->core->memory().pins[slot].export_dmabuf();
-    };
-    return call(body, ring, dmabuf);
+    });
 }
 
 p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info) {
-    const auto body = [&] {
+    return call({ring, info}, [&] {
         const RingLayout& layout = ring->core->layout();
         const CaptureCounts counts = ring->core->counts();
         *info = {.slot_addresses = ring->addresses.data(),
@@ -114,56 +104,48 @@ p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info) {
                  .credit_address = layout.credit.value,
                  .dropped = counts.dropped,
                  .overwritten = counts.overwritten};
-    };
-    return call(body, ring, info);
+    });
 }
 
 p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* frame) {
-    const auto body = [&](Patience& patience) {
+    return waiting_call({ring, frame}, timeout, [&](Patience& patience) {
         ring->core->require_free_slot();
         FrameInfo taken;
         const WaitStatus status = ring->core->next(taken, patience);
-        const std::chrono::nanoseconds time = taken.time.time_since_epoch();
+        const auto time =
+            std::uint64_t(taken.time.time_since_epoch() / std::chrono::nanoseconds(1));
         if (status == WaitStatus::reached)
-            *frame = {taken.number,
-                      taken.slot,
-                      taken.data,
-                      taken.size,
-                      std::uint64_t(time.count()),
-                      taken.dropped_before};
+            *frame = {taken.number, taken.slot, taken.data, taken.size, time, taken.dropped_before};
         return status;
-    };
-    return waiting_call(body, timeout, ring, frame);
+    });
 }
 
 p2p_status p2p_ring_put(p2p_ring* ring, const p2p_frame* frame) {
-    const auto body = [&] {
+    return call({ring, frame}, [&] {
         const bool intact = ring->core->release(frame->number);
         ring->core->check();
         return intact ? P2P_OK : P2P_OVERTAKEN;
-    };
-    return call(body, ring, frame);
+    });
 }
 
 p2p_status p2p_ring_drain(p2p_ring* ring, uint64_t timeout) {
-    const auto body = [&](Patience& patience) {
+    return waiting_call({ring}, timeout, [&](Patience& patience) {
         if (ring->core->stream() == nullptr && ring->core->memory().is_capture())
             refuse("only a playout ring or a stream ring can be drained");
         return ring->core->drain(patience);
-    };
-    return waiting_call(body, timeout, ring);
+    });
 }
 
 p2p_status p2p_ring_advance(const p2p_ring* ring, uint64_t frames) {
-    return call([&] { ring->core->advance(frames); }, ring);
+    return call({ring}, [&] { ring->core->memory().advance(frames); });
 }
 
 p2p_status p2p_ring_fd(const p2p_ring* ring, int* fd) {
-    return call([&] { *fd = ring->core->fd(); }, ring, fd);
+    return call({ring, fd}, [&] { *fd = ring->core->fd(); });
 }
 
 p2p_status p2p_ring_cancel(const p2p_ring* ring) {
-    return call([&] { ring->core->cancel(); }, ring);
+    return call({ring}, [&] { ring->core->cancel(); });
 }
 
 void p2p_ring_close(p2p_ring* ring) { destroy(ring); }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "c/options.hpp"
 #include "c/ring.hpp"
 
 #include <p2p/stream.h>
@@ -36,34 +35,33 @@ RingOptions with_stream(RingOptions options, const p2p_stream_options& given) {
 
 p2p_status p2p_stream_open(const p2p_peer* peer, const p2p_ring_options* options,
                            const p2p_stream_options* stream, p2p_ring** ring) {
-    const auto body = [&] {
+    return call({peer, options, stream, ring}, [&] {
         constexpr std::size_t first_size = 40;
         const auto given = read_options(stream, first_size, "p2p_stream_options");
         const GpuStream on(enumerator(given.api, GpuApi::opencl, "GPU runtime"), given.stream);
         *ring = handle_of(RingCore::open(peer->peer, with_stream(options_of(options), given), on),
                           options);
-    };
-    return call(body, peer, options, stream, ring);
+    });
 }
 
 p2p_status p2p_stream_describe(const p2p_ring* ring, p2p_stream_info* info) {
-    const auto body = [&] {
+    return call({ring, info}, [&] {
         RingCore& core = stream_of(*ring);
         core.start_own_card(); // a persistent kernel may be all that ever waits
         const StreamInfo& stream = *core.stream();
         *info = {static_cast<std::uint32_t>(stream.waiter), stream.fallback_reason.c_str(),
                  stream.device_state, core.completed()};
-    };
-    return call(body, ring, info);
+    });
 }
 
 p2p_status p2p_stream_check(const p2p_ring* ring) {
-    return call([&] { stream_of(*ring).check(); }, ring);
+    return call({ring}, [&] { stream_of(*ring).check(); });
 }
 
 p2p_status p2p_stream_replay(p2p_ring* ring, uint32_t frames, uint64_t timeout) {
-    const auto body = [&](Patience& patience) { return stream_of(*ring).replay(frames, patience); };
-    return waiting_call(body, timeout, ring);
+    return waiting_call({ring}, timeout, [&](Patience& patience) {
+        return stream_of(*ring).replay(frames, patience);
+    });
 }
 
 const char* p2p_stream_source() { return StreamRing::device_source(); }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "link/link.hpp"
 
-#include <p2p/internal/card_activity.hpp>
+#include <p2p/internal/card.hpp>
 
 #include <algorithm>
 #include <thread>

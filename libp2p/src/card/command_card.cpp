@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/internal/command_card.hpp>
+#include <p2p/internal/text.hpp>
 
 #include <unistd.h>
 
@@ -34,9 +35,7 @@ Variables card_variables(const std::string& peer, std::uint64_t size, BusAddress
 Variables ring_variables(const RingLayout& layout, std::uint64_t frames) {
     Variables variables =
         card_variables(layout.peer, layout.frame_size, layout.marker, layout.start);
-    std::string& list = variables["GPUP2P_SLOTS"];
-    for (const BusAddress slot : layout.slots)
-        list += (list.empty() ? "" : " ") + to_string(slot);
+    variables["GPUP2P_SLOTS"] = joined(layout.slots, " ", [](auto at) { return to_string(at); });
     variables["GPUP2P_FRAMES"] = std::to_string(frames);
     if (layout.flow == Flow::credits)
         variables["GPUP2P_CREDIT"] = to_string(layout.credit);

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 // The software peer's card, which plays a ring on a thread of its own.
-#include "base/text.hpp"
 #include "base/worker.hpp"
-#include "card/own_card.hpp"
 #include "link/software/bus.hpp"
 
+#include <p2p/internal/card.hpp>
+#include <p2p/internal/text.hpp>
 #include <p2p/record.h>
 
 #include <fcntl.h>
@@ -16,25 +16,19 @@
 namespace p2p::detail {
 
 using namespace std::chrono_literals;
-using software::Bus;
+using software::bus;
 
 namespace {
 
 constexpr const char* file_variable = "GPUP2P_SOFTWARE_FILE";
 constexpr const char* rate_variable = "GPUP2P_SOFTWARE_FPS";
 
-std::string setting(const char* variable) {
-    const char* value = secure_getenv(variable);
-    return value != nullptr ? value : "";
-}
-
 double frames_per_second(bool free_running) {
     const std::string text = setting(rate_variable);
     if (text.empty())
         return free_running ? 60 : 0;
-    double rate = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), rate);
-    if (error != std::errc() || *end != '\0' || !(rate >= 0.001 && rate <= 1e6))
+    const double rate = whole_number<double>(text).value_or(0);
+    if (!(rate >= 0.001 && rate <= 1e6))
         throw Error(Reason::bad_argument, std::string(rate_variable) + " is " + quote(text),
                     "give a number of frames per second from 0.001 to 1000000, such as 59.94");
     return rate;
@@ -112,11 +106,11 @@ Player::Player(RingLayout layout) : ring_(std::move(layout)) {
 }
 
 void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
-    if (Bus::instance().cards != 0) // the program plays the card itself
+    if (bus().cards != 0) // the program plays the card itself
         return;
     last_frame_ = due_ = Clock::now();
     // After a reset the marker is back at its start, and after a mere stop the frames go on.
-    const std::uint32_t done = Bus::instance().load(ring_.marker) - ring_.start;
+    const std::uint32_t done = bus().load(ring_.marker) - ring_.start;
     if (done != static_cast<std::uint32_t>(next_))
         next_ = done;
     worker_.emplace("gpup2p-card", [this] {
@@ -130,7 +124,7 @@ void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
 
 bool Player::has_credit() const {
     const auto count = static_cast<std::uint32_t>(ring_.start + next_);
-    const std::uint32_t credit = Bus::instance().load(ring_.credit);
+    const std::uint32_t credit = bus().load(ring_.credit);
     return (playout_ ? credit - count - 1 : count - credit) < ring_.slots.size();
 }
 
@@ -145,7 +139,7 @@ Player::Clock::duration Player::step() {
     }
     if (!playout_)
         capture();
-    Bus::instance().signal(ring_.marker, static_cast<std::uint32_t>(ring_.start + ++next_));
+    bus().signal(ring_.marker, static_cast<std::uint32_t>(ring_.start + ++next_));
     due_ = std::max(due_ + period_, now);
     last_frame_ = Clock::now();
     return 0us;
@@ -156,7 +150,7 @@ void Player::capture() const {
     const std::size_t slot = next_ % ring_.slots.size();
     std::uint64_t length = size;
     bool damaged = false;
-    Bus::instance().write({ring_.slots[slot], size}, [&](std::span<std::byte> bytes) {
+    bus().write({ring_.slots[slot], size}, [&](std::span<std::byte> bytes) {
         if (!file_)
             return fill_with_pattern(bytes, next_);
         const std::uint64_t offset = next_ * size % round_up(file_size_, size);
@@ -169,7 +163,7 @@ void Player::capture() const {
                                .timestamp = std::uint64_t(Clock::now().time_since_epoch() / 1ns),
                                .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),
                                .flags = damaged ? P2P_RECORD_ERROR : 0};
-    Bus::instance().write(
+    bus().write(
         {*ring_.records + slot * sizeof record, sizeof record},
         [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), &record, sizeof record); });
 }

@@ -1,21 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "base/owner.hpp"
-#include "base/text.hpp"
 
-#include <p2p/internal/blocked_signals.hpp>
-#include <p2p/internal/process.hpp>
+#include <p2p/internal/command_card.hpp>
+#include <p2p/internal/files.hpp>
 
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include <condition_variable>
-#include <filesystem>
-#include <fstream>
-#include <mutex>
 #include <set>
-#include <sstream>
-#include <thread>
 
 namespace p2p::detail {
 
@@ -92,18 +86,14 @@ pid_t spawn(const std::vector<std::string>& words, const ProcessOptions& options
 std::set<pid_t> family_of(pid_t leader, const std::set<pid_t>& known) {
     std::multimap<pid_t, pid_t> children;
     std::vector<pid_t> found;
-    std::error_code error;
-    for (std::filesystem::directory_iterator at("/proc", error), end; at != end;
-         at.increment(error)) {
-        std::string line;
-        std::getline(std::ifstream(at->path() / "stat"), line);
-        pid_t pid = 0;
+    for (const std::string& name : entries("/proc")) {
+        const pid_t pid = whole_number<pid_t>(name).value_or(0);
+        const std::string line = pid != 0 ? contents("/proc/" + name + "/stat") : "";
         pid_t parent = 0;
         pid_t group = 0;
         char state = 'Z';
-        std::istringstream(at->path().filename()) >> pid;
         std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent >> group;
-        if (pid == 0 || state == 'Z')
+        if (state == 'Z')
             continue;
         children.emplace(parent, pid);
         if (group == leader || known.contains(pid))
@@ -128,8 +118,7 @@ Process::Process(const std::vector<std::string>& words, ProcessOptions options)
     state_->pid = spawn(words, options);
     state_->on_exit = std::move(options.on_exit);
     // The thread is never joined, because a command that is stuck in a driver cannot be killed.
-    const BlockedSignals blocked;
-    std::thread([state = state_] {
+    start_thread("gpup2p-command", [state = state_] {
         // Reap it only under the lock, so that no signal goes to a later owner of its ID.
         siginfo_t info = {};
         const bool known = ::waitid(P_PID, state->pid, &info, WEXITED | WNOWAIT) == 0;
@@ -140,7 +129,7 @@ Process::Process(const std::vector<std::string>& words, ProcessOptions options)
         if (state->on_exit)
             state->on_exit(*state->exit);
         state->ended.notify_all();
-    }).detach();
+    });
 }
 
 std::optional<Exit> Process::wait(std::chrono::nanoseconds timeout) const {

@@ -12,9 +12,9 @@ void PinGroup::stop_card() const noexcept {
     try {
         // A request spares only the pins of its own connection, so each connection makes one.
         std::map<const void*, std::pair<Object*, std::vector<std::uint32_t>>> requests;
-        requests[objects.front()->connection()].second = borrowed;
+        requests[objects.front()->connection].second = borrowed;
         for (const auto& object : objects) {
-            auto& [sender, handles] = requests[object->connection()];
+            auto& [sender, handles] = requests[object->connection];
             sender = object.get();
             handles.push_back(object->info.handle);
         }
@@ -49,14 +49,14 @@ bool Stopper::run() {
     return succeeded_;
 }
 
-void Stopper::run_quietly() noexcept {
-    try {
-        run();
-    } catch (...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card, and logged that
-    }
-}
-
-StopGuard::StopGuard(std::shared_ptr<Stopper> stopper) : stopper_(std::move(stopper)) {}
+StopGuard::StopGuard(std::shared_ptr<Stopper> stopper)
+    : stopper_(stopper.get(), [stopper](Stopper* /*same*/) noexcept {
+          try {
+              stopper->run();
+          } catch (
+              ...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card, and logged that
+          }
+      }) {}
 
 StopGuard::StopGuard(const std::vector<std::reference_wrapper<const Pin>>& pins,
                      StopFunction stop) {
@@ -70,22 +70,11 @@ StopGuard::StopGuard(const std::vector<std::reference_wrapper<const Pin>>& pins,
     if (std::ranges::count_if(group.objects, is_marker) == 1) {
         Object& marker = **std::ranges::find_if(group.objects, is_marker);
         for (const auto& object : group.objects) {
-            if (!is_marker(object) && object->card() == marker.card())
+            if (!is_marker(object) && object->card == marker.card)
                 marker.depend_on(object->info.handle);
         }
     }
-    stopper_ = std::make_shared<Stopper>(std::move(group), std::move(stop));
-}
-
-StopGuard& StopGuard::operator=(StopGuard&& other) noexcept {
-    StopGuard taken(std::move(other));
-    std::swap(stopper_, taken.stopper_);
-    return *this;
-}
-
-StopGuard::~StopGuard() {
-    if (stopper_)
-        stopper_->run_quietly();
+    *this = StopGuard(std::make_shared<Stopper>(std::move(group), std::move(stop)));
 }
 
 bool StopGuard::stop() const { return !stopper_ || stopper_->run(); }

@@ -27,7 +27,6 @@ public:
     /// Calls the function unless that has happened, and stops the card if it fails. Returns its
     /// result, or passes on its exception.
     bool run();
-    void run_quietly() noexcept;
 
 private:
     Owner owner_;

@@ -3,9 +3,8 @@
 // ioctls, and software/ implements them for the software peer.
 #pragma once
 
-#include "system/amdgpu.hpp"
-
-#include <p2p/internal/lifetime.hpp>
+#include <p2p/internal/fd.hpp>
+#include <p2p/internal/memory.hpp>
 #include <p2p/internal/routes.hpp>
 #include <p2p/marker.hpp>
 #include <p2p/stop.hpp>
@@ -15,13 +14,8 @@
 
 namespace p2p::detail {
 
-inline constexpr std::uint64_t page_size = 4096;
 /// The kernel module's limit on the size of one pin. It also keeps round_up() from overflowing.
 inline constexpr std::uint64_t max_pin_size = std::uint64_t{1} << 40U;
-
-constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
-    return (size + unit - 1) / unit * unit;
-}
 
 /// Throws if `size` is 0 or exceeds max_pin_size.
 void check_size(std::uint64_t size);
@@ -45,11 +39,6 @@ struct OwnBuffer {
 class Object : Immovable {
 public:
     virtual ~Object() = default;
-
-    /// Returns the name of the pin's card.
-    [[nodiscard]] virtual std::string_view card() const = 0;
-    /// Identifies the open device file that owns the pin. It is null for the software peer.
-    [[nodiscard]] virtual const void* connection() const = 0;
 
     virtual std::span<std::byte> map() = 0;
     virtual Fd export_dmabuf() = 0;
@@ -75,9 +64,12 @@ public:
 
     /// Returns whether the kernel module owns the pin. Only then can a card outlive the pin's
     /// memory, and only then are notifications sent for writes that raise no interrupt.
-    [[nodiscard]] bool in_kernel() const { return connection() != nullptr; }
+    [[nodiscard]] bool in_kernel() const { return connection != nullptr; }
 
     PinInfo info;
+    std::string_view card; ///< the name of the pin's card
+    /// Identifies the open device file that owns the pin. It is null for the software peer.
+    const void* connection = nullptr;
     /// The canary is a known value that is stored at offset Marker::writable_size of a marker's
     /// page. If the page contains anything else there, the marker's value cannot be trusted.
     std::uint64_t canary = 0;
@@ -89,7 +81,7 @@ public:
     std::optional<OwnBuffer> buffer;
     /// A GPU runtime's allocation that contains the pin. It is freed after the pin's release.
     std::shared_ptr<void> backing;
-    amdgpu::ResetWatch reset_watch;
+    std::function<bool()> vram_was_lost = [] { return false; };
 };
 
 struct PinRequest {

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include <p2p/peer.hpp>
-
 #include "link/kernel/kernel.hpp"
 #include "link/software/bus.hpp"
 
 #include <p2p/internal/device_files.hpp>
+#include <p2p/peer.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace p2p {
 
@@ -15,18 +13,12 @@ using namespace detail;
 
 namespace {
 
-PciAddress only_match(const std::vector<PciAddress>& devices, std::string_view selector) {
-    return pci::only(devices, "devices " + std::string(selector));
-}
-
 /// If the selector matches several cards, only those that are enabled are considered.
 PciAddress find_peer(std::string_view selector) {
     const std::vector<PciAddress> devices = pci::match(selector);
     std::vector<PciAddress> enabled = Peer::list();
-    std::erase_if(enabled, [&](const PciAddress& peer) {
-        return std::find(devices.begin(), devices.end(), peer) == devices.end();
-    });
-    return only_match(enabled.empty() ? devices : enabled, selector);
+    std::erase_if(enabled, [&](const auto& peer) { return !std::ranges::count(devices, peer); });
+    return pci::only(enabled.empty() ? devices : enabled, "devices " + std::string(selector));
 }
 
 PciAddress only_peer() {
@@ -47,18 +39,22 @@ PciAddress only_peer() {
 Peer::Peer(std::shared_ptr<Link> link) : link_(std::move(link)) {}
 
 Peer Peer::open(std::string_view selector) {
-    const char* variable = secure_getenv("GPUP2P_PEER");
-    if (selector.empty() && variable != nullptr)
+    const std::string variable = setting("GPUP2P_PEER");
+    if (selector.empty())
         selector = variable;
     if (selector == software::name)
         return Peer(software::open());
     return Peer(kernel::open(selector.empty() ? only_peer() : find_peer(selector)));
 }
 
-std::vector<PciAddress> Peer::list() { return kernel::peers(); }
+std::vector<PciAddress> Peer::list() {
+    std::vector<PciAddress> all = enabled_cards();
+    std::erase_if(all, [](const PciAddress& card) { return !present(device_file_of(card)); });
+    return all;
+}
 
 PciAddress Peer::enable(std::string_view selector, const EnableOptions& options) {
-    const PciAddress device = only_match(pci::match(selector), selector);
+    const PciAddress device = pci::only(pci::match(selector), "devices " + std::string(selector));
     kernel::enable(device, options);
     return device;
 }

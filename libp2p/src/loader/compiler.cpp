@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "loader/compiler.hpp"
-
-#include "loader/library.hpp"
-
-#include <p2p/internal/gpu_calls.hpp>
+// Compiles GPU kernels with hipRTC or NVRTC.
+#include <p2p/internal/gpu_device.hpp>
 
 #include <filesystem>
 #include <map>
-#include <mutex>
 
 namespace p2p::detail::gpu {
 
@@ -57,14 +53,13 @@ std::string run_compiler(GpuApi api, const std::string& architecture, const std:
 
 } // namespace
 
-const std::string& compile(GpuApi api, const std::string& architecture, const std::string& source) {
-    static std::mutex mutex;
-    static auto& binaries = *new std::map<std::pair<std::string, std::string>, std::string>;
-    const std::scoped_lock lock(mutex);
-    std::string& binary = binaries[{architecture, source}];
+Owned Device::build(const std::string& source) const {
+    const std::string target = architecture();
+    const Locked<std::map<std::pair<std::string, std::string>, std::string>> binaries;
+    std::string& binary = (*binaries)[{target, source}];
     if (binary.empty())
-        binary = run_compiler(api, architecture, source);
-    return binary;
+        binary = run_compiler(api, target, source);
+    return make(calls.unload_module, calls.load_module, binary.data());
 }
 
 } // namespace p2p::detail::gpu

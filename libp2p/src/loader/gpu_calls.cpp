@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "loader/library.hpp"
-
 #include <p2p/internal/gpu_calls.hpp>
 
 namespace p2p::detail::gpu {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "loader/compiler.hpp"
 #include "loader/hsa.hpp"
 
 #include <p2p/internal/gpu_device.hpp>
+#include <p2p/internal/threads.hpp>
 
 namespace p2p::detail::gpu {
 
@@ -81,11 +81,6 @@ Owned Device::share(std::span<std::byte> memory) const {
     Handle pointer = nullptr;
     call(calls.pointer_of_host, &pointer, memory.data(), 0);
     return {std::move(registration), pointer};
-}
-
-Owned Device::build(const std::string& source) const {
-    return make(calls.unload_module, calls.load_module,
-                compile(api, architecture(), source).data());
 }
 
 void Device::order(Handle first, Handle second) const {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "loader/hsa.hpp"
 
-#include "loader/library.hpp"
-
 #include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/pci.hpp>
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "marker/spin.hpp"
+#include "marker/waiting.hpp"
 
-#include <p2p/internal/fence.hpp>
 #include <p2p/mailbox.hpp>
 
 namespace p2p {

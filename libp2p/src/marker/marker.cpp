@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "base/text.hpp"
 #include "marker/state.hpp"
 #include "memory/vram.hpp"
 
-#include <p2p/internal/fence.hpp>
+#include <p2p/internal/text.hpp>
 #include <p2p/rocm.hpp>
 
 #include <sys/eventfd.h>
@@ -83,27 +82,17 @@ const Pin& Marker::pin() const { return state_->pin; }
 
 void Marker::depend_on(const Pin& pin) const {
     const Object& other = Access::object(pin);
-    if (other.card() != state_->object.card())
+    if (other.card != state_->object.card)
         throw Error(Reason::bad_argument,
-                    "the marker is for " + std::string(state_->object.card()) +
-                        ", and the pin is for " + std::string(other.card()),
+                    "the marker is for " + std::string(state_->object.card) +
+                        ", and the pin is for " + std::string(other.card),
                     "use a marker and a pin of the same card");
     state_->object.depend_on(other.info.handle);
 }
 
-std::uint32_t Marker::word() const {
-    const State::Reading reading = state_->read();
-    if (reading.revoked)
-        state_->throw_revoked();
-    return reading.word;
-}
+std::uint32_t Marker::word() const { return state_->read_live().word; }
 
-std::uint64_t Marker::count() const {
-    const State::Reading reading = state_->read();
-    if (reading.revoked)
-        state_->throw_revoked();
-    return reading.count;
-}
+std::uint64_t Marker::count() const { return state_->read_live().count; }
 
 void Marker::advance(std::uint64_t count) const {
     state_->write(count);

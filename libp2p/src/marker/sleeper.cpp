@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "marker/sleeper.hpp"
-
-#include <p2p/internal/interruptible.hpp>
+#include "marker/waiting.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>

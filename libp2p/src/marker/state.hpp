@@ -6,11 +6,7 @@
 #include "link/link.hpp"
 #include "marker/cadence.hpp"
 
-#include <p2p/internal/fd.hpp>
-#include <p2p/internal/fence.hpp>
 #include <p2p/wait.hpp>
-
-#include <mutex>
 
 namespace p2p {
 
@@ -60,6 +56,14 @@ struct Marker::State {
             if (count.compare_exchange_weak(known, known + ahead))
                 return {now, known + ahead};
         }
+    }
+
+    /// Does the same, but throws if the marker is revoked.
+    Reading read_live() {
+        const Reading reading = read();
+        if (reading.revoked)
+            throw_revoked();
+        return reading;
     }
 
     [[noreturn]] P2P_LOCAL void throw_revoked() const;

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Implements the three wait policies: spin, interrupt and adaptive.
-#include "marker/sleeper.hpp"
-#include "marker/spin.hpp"
-
-#include <p2p/internal/interruptible.hpp>
+#include "marker/waiting.hpp"
 
 #include <algorithm>
 
@@ -149,9 +146,7 @@ WaitStatus Marker::wait(std::uint64_t target, std::chrono::nanoseconds timeout,
                         const WaitOptions& options) const {
     if (options.policy == WaitPolicy::spin)
         return spin(state_->word, timeout, options.stop, [&](std::uint32_t& seen) {
-            const State::Reading reading = state_->read();
-            if (reading.revoked)
-                state_->throw_revoked();
+            const State::Reading reading = state_->read_live();
             seen = reading.word;
             return reading.count >= target;
         });

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Allocates GPU buffers through libdrm. The dma-buf keeps a buffer alive, so the DRM device file is
 // closed after the export.
-#include "base/text.hpp"
 #include "memory/vram.hpp"
 
 #include <p2p/internal/device_files.hpp>
-#include <p2p/internal/fd.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
 
 #include <amdgpu_drm.h>

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include <p2p/pin.hpp>
-
-#include "base/reasons.hpp"
 #include "memory/vram.hpp"
+
+#include <p2p/internal/text.hpp>
+#include <p2p/rocm.hpp>
 
 namespace p2p {
 
@@ -17,7 +17,7 @@ void detail::check_size(std::uint64_t size) {
 }
 
 Error detail::revoked_error(Reason reason) {
-    return {reason, std::string("the pin is lost (revoked) because ") + describe(reason).cause};
+    return {reason, "the pin is lost (revoked) because " + usual_cause(reason)};
 }
 
 Pin::Pin(std::shared_ptr<Object> object) : object_(std::move(object)) {}
@@ -68,10 +68,14 @@ int Pin::export_dmabuf() const {
 void Pin::check() const {
     if (const Reason reason = object_->revoked(); reason != Reason::none)
         throw revoked_error(reason);
-    if (object_->reset_watch.vram_was_lost())
+    if (object_->vram_was_lost())
         throw Error(Reason::vram_lost, "the pin is lost (revoked) because a GPU reset erased VRAM");
 }
 
 void Pin::stop_card_on_release() const { object_->stop_card_on_release = true; }
+
+Pin rocm::pin(const Peer& peer, const void* pointer, std::uint64_t size, PinOptions options) {
+    return pin_rocm(peer, pointer, {.size = size, .options = options});
+}
 
 } // namespace p2p

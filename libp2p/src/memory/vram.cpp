@@ -2,39 +2,34 @@
 // Pins VRAM. A single ioctl is often not enough: depending on the Linux kernel and the GPU driver,
 // the buffer may have to be allocated differently, or the pin retried with other flags.
 #include "memory/vram.hpp"
-#include "base/text.hpp"
 
-#include <p2p/internal/alternatives.hpp>
+#include "system/amdgpu.hpp"
+
 #include <p2p/internal/gpu_drivers.hpp>
-#include <p2p/internal/routes.hpp>
+#include <p2p/internal/text.hpp>
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 namespace p2p::detail {
 
 namespace {
 
 Route chosen_route(Route asked) {
-    const char* forced = secure_getenv("GPUP2P_ROUTE");
-    if (asked != Route::automatic || forced == nullptr || *forced == '\0')
+    const std::string forced = setting("GPUP2P_ROUTE");
+    if (asked != Route::automatic || forced.empty())
         return asked;
     if (const RouteTraits* named = find_route(forced))
         return named->route;
-    std::vector<std::string_view> names;
-    names.reserve(route_choices.size());
-    for (const RouteTraits& choice : route_choices)
-        names.push_back(choice.name);
     throw Error(Reason::bad_argument, "GPUP2P_ROUTE is " + quote(forced),
-                "use " + alternatives(names));
+                "use " + alternatives(route_choices, &RouteTraits::name));
 }
 
 std::shared_ptr<Object> pin_and_watch(Link& link, const VramSource& source,
                                       const PinRequest& request) {
     auto object = link.pin_vram(source, request);
     if (object->info.gpu)
-        object->reset_watch = amdgpu::ResetWatch(*object->info.gpu);
+        object->vram_was_lost = amdgpu::watch_resets(*object->info.gpu);
     return object;
 }
 

@@ -3,7 +3,6 @@
 
 #include "ring/memory.hpp"
 
-#include <p2p/internal/lifetime.hpp>
 #include <p2p/internal/ring_core.hpp>
 
 namespace p2p::detail {

@@ -2,8 +2,6 @@
 // How a ring numbers its frames, hands them out and takes them back.
 #include "ring/consumer.hpp"
 
-#include <p2p/internal/fence.hpp>
-
 #include <algorithm>
 
 namespace p2p::detail {
@@ -156,7 +154,7 @@ bool RingCore::release(std::uint64_t number) {
 }
 
 WaitStatus RingCore::record(std::uint64_t number, p2p_record& record, Patience& patience) {
-    memory_->require_records();
+    memory_->record_address(); // throws if there are none
     {
         const std::scoped_lock order(order_);
         static_cast<void>(find_held(number));

@@ -42,12 +42,6 @@ std::optional<p2p_record> record_of(RingCore& ring, std::uint64_t number, Patien
                                                                         : std::nullopt;
 }
 
-/// Returns the memory, whose addresses the card may know from now on.
-detail::RingMemory& revealed(const RingCore& ring) {
-    static_cast<void>(ring.layout());
-    return ring.memory();
-}
-
 } // namespace
 
 StopGuard Ring::start(const std::function<void(const Ring&)>& start_card,
@@ -58,15 +52,10 @@ StopGuard Ring::start(const std::function<void(const Ring&)>& start_card,
 
 const std::vector<BusAddress>& Ring::slot_addresses() const { return core_->layout().slots; }
 BusAddress Ring::credit_address() const { return core_->layout().credit; }
-
-BusAddress Ring::record_address() const {
-    core_->memory().require_records();
-    return core_->layout().records.value();
-}
-
-const Marker& Ring::marker() const { return revealed(*core_).marker; }
-std::span<const Pin> Ring::pins() const { return revealed(*core_).pins; }
-void Ring::advance(std::uint64_t frames) const { core_->advance(frames); }
+BusAddress Ring::record_address() const { return core_->revealed().record_address(); }
+const Marker& Ring::marker() const { return core_->revealed().marker; }
+std::span<const Pin> Ring::pins() const { return core_->revealed().pins; }
+void Ring::advance(std::uint64_t frames) const { core_->memory().advance(frames); }
 void Ring::cancel() const { core_->cancel(); }
 void Ring::reset() const { core_->reset(); }
 bool Ring::cancelled() const { return core_->state() == detail::RingState::cancelled; }
@@ -139,9 +128,8 @@ PlayoutRing PlayoutRing::host(const Peer& peer, const RingOptions& options) {
 
 std::optional<BlankFrame> PlayoutRing::next(nanoseconds timeout, const std::stop_token& stop) {
     const auto frame = take(*core_, {timeout, stop});
-    if (!frame)
-        return std::nullopt;
-    return BlankFrame{frame->number, frame->slot, frame->bytes()};
+    return frame ? std::optional(BlankFrame{frame->number, frame->slot, frame->bytes()})
+                 : std::nullopt;
 }
 
 bool PlayoutRing::submit(const BlankFrame& frame) {

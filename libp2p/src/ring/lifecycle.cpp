@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // How a ring is opened, started, stopped, reset and closed.
-#include "card/own_card.hpp"
 #include "ring/stream/consumer.hpp"
 
 namespace p2p::detail {
@@ -63,9 +62,9 @@ RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Ma
 }
 
 RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, GpuStream stream) {
-    StreamSetup setup = set_up(peer, stream, options);
-    return open_with(peer, options, std::move(setup.memory),
-                     std::make_unique<StreamConsumer>(std::move(setup.gpu), options));
+    auto [memory, gpu] = set_up(peer, stream, options);
+    return open_with(peer, options, std::move(memory),
+                     std::make_unique<StreamConsumer>(std::move(gpu), options));
 }
 
 RingCore::RingCore(const Peer& peer, WaitPolicy policy, std::unique_ptr<RingMemory> memory,
@@ -90,10 +89,12 @@ bool RingCore::is_forked() const { return memory_->depth != fork_depth(); }
 
 const StreamInfo* RingCore::stream() const { return consumer_->stream(); }
 
-const RingLayout& RingCore::layout() const {
+RingMemory& RingCore::revealed() const {
     memory_->revealed.store(true, std::memory_order_relaxed);
-    return memory_->layout;
+    return *memory_;
 }
+
+const RingLayout& RingCore::layout() const { return revealed().layout; }
 
 void RingCore::enter(RingState next) {
     {
@@ -151,7 +152,7 @@ StopGuard RingCore::start(const std::shared_ptr<Card>& card) {
                     "reset it before you start the card again");
     // This keeps the ring until it has run, which close() makes sure of.
     auto stopper = std::make_shared<Stopper>(
-        memory_->group(), [ring = shared_from_this(), card] { return ring->stop(*card); });
+        memory_->group, [ring = shared_from_this(), card] { return ring->stop(*card); });
     {
         const std::scoped_lock lock(mutex_);
         if (stopper_)

@@ -92,14 +92,19 @@ RingLayout layout_of(const Peer& peer, const RingMemory& memory, const RingOptio
     return layout;
 }
 
+PinGroup group_of(const Peer& peer, const RingMemory& memory) {
+    PinGroup all = {
+        {Access::shared_object(memory.marker.pin()), Access::shared_object(memory.credit)}};
+    for (const Pin& pin : memory.pins)
+        all.objects.push_back(Access::shared_object(pin));
+    if (memory.pins.empty())
+        all.borrowed = pins_of(peer, memory.slots);
+    return all;
+}
+
 /// The newest ring for each credit register. A program may create a ring before it destroys the
 /// previous one, which must then leave the register alone.
-struct Registers {
-    std::mutex mutex;
-    std::map<BusAddress, const RingMemory*> users;
-};
-
-Registers& registers() { return immortal<Registers>(); }
+using Registers = Locked<std::map<BusAddress, const RingMemory*>>;
 
 } // namespace
 
@@ -121,14 +126,13 @@ RingMemory::RingMemory(const Peer& peer, Parts parts, const RingOptions& options
       slots(parts.slots.empty() ? slots_of(pins, options.frame_size) : std::move(parts.slots)),
       start(marker.count()), lead(validate(slots.size(), options)),
       credit(parts.credit ? std::move(*parts.credit) : pin_credit_word(peer, options)),
-      layout(layout_of(peer, *this, options)), revealed(pins.empty()),
-      borrowed_(pins.empty() ? pins_of(peer, slots) : std::vector<std::uint32_t>()),
+      layout(layout_of(peer, *this, options)), revealed(pins.empty()), group(group_of(peer, *this)),
       credit_word_(reinterpret_cast<volatile std::uint32_t*>(credit.map().data())) {
     // The loss of any part must revoke the marker, which is all that a wait looks at.
     marker.depend_on(credit);
     for (const Pin& pin : pins)
         marker.depend_on(pin);
-    for (const std::uint32_t handle : borrowed_) {
+    for (const std::uint32_t handle : group.borrowed) {
         try {
             Access::object(marker.pin()).depend_on(handle);
         } catch (const Error& error) {
@@ -137,20 +141,14 @@ RingMemory::RingMemory(const Peer& peer, Parts parts, const RingOptions& options
                 throw;
         }
     }
-    if (has_register()) {
-        const std::scoped_lock lock(registers().mutex);
-        registers().users[layout.credit] = this;
-    }
+    if (has_register())
+        (*Registers())[layout.credit] = this;
     write_credit(0);
 }
 
 RingMemory::~RingMemory() {
-    bool owns_credit = true;
-    if (has_register()) {
-        const std::scoped_lock lock(registers().mutex);
-        owns_credit = std::erase_if(registers().users,
-                                    [this](const auto& user) { return user.second == this; }) != 0;
-    }
+    const auto is_this = [this](const auto& user) { return user.second == this; };
+    const bool owns_credit = !has_register() || std::erase_if(*Registers(), is_this) != 0;
     if (!owner.is_this_process())
         return;
     try {
@@ -183,11 +181,12 @@ void RingMemory::write_credit(std::uint64_t frames) {
     __atomic_store_n(credit_word_, static_cast<std::uint32_t>(start + frames), __ATOMIC_RELEASE);
 }
 
-void RingMemory::require_records() const {
+BusAddress RingMemory::record_address() const {
     if (!layout.records)
         throw Error(Reason::bad_range,
                     "a ring of " + std::to_string(slots.size()) + " slots has no room for records",
                     "give it at most " + std::to_string(P2P_RECORD_SLOTS) + " slots");
+    return *layout.records;
 }
 
 p2p_record RingMemory::read_record(std::uint32_t slot) const {
@@ -216,23 +215,9 @@ void RingMemory::rewind() {
     stopped_at_.reset();
 }
 
-PinGroup RingMemory::group() const {
-    PinGroup all = {{Access::shared_object(marker.pin()), Access::shared_object(credit)},
-                    borrowed_};
-    for (const Pin& pin : pins)
-        all.objects.push_back(Access::shared_object(pin));
-    return all;
-}
-
 void RingMemory::stop_card() noexcept {
-    try {
-        group().stop_card();
-        note_stopped(true);
-    } catch (const std::bad_alloc&) { // a release needs no memory
-        marker.pin().stop_card_on_release();
-        for (const Pin& pin : pins)
-            pin.stop_card_on_release();
-    }
+    group.stop_card();
+    note_stopped(true);
 }
 
 void RingMemory::note_frames(std::uint64_t frames, CardActivity::Clock::time_point now) {

@@ -4,8 +4,6 @@
 #include "card/stop.hpp"
 
 #include <p2p/internal/card.hpp>
-#include <p2p/internal/card_activity.hpp>
-#include <p2p/internal/lifetime.hpp>
 
 namespace p2p::detail {
 
@@ -45,13 +43,12 @@ public:
     /// Only one thread at a time may call this.
     void write_credit(std::uint64_t frames);
     /// Throws if the ring has too many slots for records.
-    void require_records() const;
+    BusAddress record_address() const;
     [[nodiscard]] p2p_record read_record(std::uint32_t slot) const;
     void advance(std::uint64_t frames);
     /// Goes back to frame 0. Nothing else may use the memory meanwhile.
     void rewind();
 
-    [[nodiscard]] PinGroup group() const;
     /// Has gpup2p stop the card now.
     void stop_card() noexcept;
     /// These tell the watch before the release what the card has been doing.
@@ -73,13 +70,12 @@ public:
     /// Whether the application may have learnt an address. Otherwise the card cannot have either.
     std::atomic<bool> revealed;
     std::atomic<bool> must_stop = false; ///< see Ring::stop_card_on_release()
+    const PinGroup group;
 
 private:
     void watch(bool owns_credit);
     [[nodiscard]] bool has_register() const;
 
-    /// The handles of the application's pins that contain the slots, if it supplied them.
-    const std::vector<std::uint32_t> borrowed_;
     volatile std::uint32_t* const credit_word_;
 
     std::mutex mutex_; // guards what follows

@@ -23,18 +23,8 @@ bool RingCore::hands_out() const {
     return state == RingState::idle || state == RingState::running || state == RingState::stopped;
 }
 
-std::stop_token RingCore::listen() {
-    const std::scoped_lock lock(mutex_);
-    if (wake_.stop_requested())
-        wake_ = {};
-    return wake_.get_token();
-}
-
 void RingCore::wake() noexcept {
-    {
-        const std::scoped_lock lock(mutex_);
-        wake_.request_stop();
-    }
+    bell_.ring();
     arm_fd();
 }
 
@@ -59,7 +49,7 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
         const std::stop_callback forward(patience.stop, [this] { wake(); });
         for (bool last = false; !last;) {
             // Listen first, so that no later change goes unheard.
-            const WaitOptions options = {policy.value_or(policy_), listen()};
+            const WaitOptions options = {policy.value_or(policy_), bell_.listen()};
             std::unique_lock lock(mutex_);
             const bool card_has_ended = state_ == RingState::stopped || card_failure_;
             lock.unlock();
@@ -90,7 +80,7 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
 
 WaitStatus RingCore::pause(nanoseconds length, Patience& patience) {
     const std::stop_callback forward(patience.stop, [this] { wake(); });
-    const WaitOptions options = {WaitPolicy::interrupt, listen()};
+    const WaitOptions options = {WaitPolicy::interrupt, bell_.listen()};
     check();
     if (!hands_out() || patience.stop.stop_requested())
         return WaitStatus::cancelled;
@@ -120,7 +110,5 @@ int RingCore::fd() {
         arm_fd();
     return descriptor;
 }
-
-void RingCore::advance(std::uint64_t frames) { memory_->advance(frames); }
 
 } // namespace p2p::detail

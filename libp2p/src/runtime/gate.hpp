@@ -5,21 +5,46 @@
 #include "runtime/control.h"
 #include "runtime/runtime.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace p2p::detail {
 
 class Gate {
 public:
     /// `layout` is the state at frame 0, without the control page. The state is in the GPU's memory
     /// if the GPU waits, and otherwise in system RAM.
-    Gate(Runtime& runtime, const p2p_stream& layout, std::vector<std::uint64_t> slots, bool on_gpu);
+    Gate(Runtime& runtime, const p2p_stream& layout, std::vector<std::uint64_t> slots, bool on_gpu)
+        : runtime_(runtime), layout_(layout), slots_(std::move(slots)),
+          control_(runtime.allocate_host(sizeof(p2p_control_page))) {
+        const std::uint64_t size = sizeof layout_ + std::span(slots_).size_bytes();
+        state_ = on_gpu ? runtime.allocate_device(size) : runtime.allocate_host(size);
+        layout_.control = on_gpu ? runtime.address(control_) : 0;
+        layout_.ready = layout_.lag;
+        rewind();
+    }
 
     /// Goes back to frame 0. No kernel may be using the gate.
-    void rewind();
+    void rewind() {
+        std::ranges::fill(control_.host, std::byte{0});
+        const auto head = std::bit_cast<std::array<std::uint64_t, sizeof layout_ / 8>>(layout_);
+        std::vector<std::uint64_t> words = slots_;
+        words.insert(words.begin(), head.begin(), head.end());
+        const std::span bytes = std::as_bytes(std::span(words));
+        if (state_.host.empty())
+            runtime_.upload(state_, bytes);
+        else
+            std::ranges::copy(bytes, state_.host.begin());
+    }
 
     [[nodiscard]] const GpuMemory& state() const { return state_; }
     [[nodiscard]] const GpuMemory& control() const { return control_; }
+
     /// Returns the state's status word. The GPU must not be the one that waits.
-    [[nodiscard]] std::atomic_ref<unsigned> host_status() const;
+    [[nodiscard]] std::atomic_ref<unsigned> host_status() const {
+        return std::atomic_ref(reinterpret_cast<p2p_stream*>(state_.host.data())->status);
+    }
+
     [[nodiscard]] p2p_control_page& page() const {
         return *reinterpret_cast<p2p_control_page*>(control_.host.data());
     }

@@ -1,88 +1,202 @@
 // SPDX-License-Identifier: MIT
-#include "runtime/module_runtime.hpp"
+// A stream of HIP or CUDA. The two differ only in how they share memory and order their work.
+#include "link/software/bus.hpp"
+#include "memory/vram.hpp"
+#include "runtime/runtime.hpp"
 
-#include <algorithm>
+#include <p2p/internal/gpu_device.hpp>
+
+#include <list>
 
 namespace p2p::detail {
 
-GpuMemory ModuleRuntime::at_pointer(const gpu::Owned& pointer, std::span<std::byte> host) {
-    return {pointer, host, reinterpret_cast<std::uintptr_t>(pointer.get())};
-}
+namespace {
 
-GpuMemory ModuleRuntime::allocate_device(std::uint64_t size) {
-    return at_pointer(device_.make(calls_.free, calls_.allocate, size));
-}
+class ModuleRuntime : public Runtime {
+public:
+    [[nodiscard]] bool is_capturing() const override { return device_.is_capturing(stream_); }
+    [[nodiscard]] std::string architecture() const override { return device_.architecture(); }
 
-GpuMemory ModuleRuntime::allocate_host(std::uint64_t size) {
-    size = round_up(size, page_size);
-    const unsigned coherent = device_.api == GpuApi::hip ? gpu::hip_host_coherent : 0;
-    const gpu::Owned host = device_.make(calls_.free_host, calls_.allocate_host, size,
-                                         gpu::host_portable_and_mapped | coherent);
-    gpu::Handle pointer = nullptr;
-    device_.call(calls_.pointer_of_host, &pointer, host.get(), 0);
-    return at_pointer({host, pointer}, {static_cast<std::byte*>(host.get()), size});
-}
+    GpuMemory allocate_device(std::uint64_t size) override {
+        return at_pointer(device_.make(calls_.free, calls_.allocate, size));
+    }
 
-Shared<Pin> ModuleRuntime::share_host(const Peer& peer, const ShareRequest& request) {
-    Link& link = Access::link(peer);
-    if (!is_software(peer)) {
-        Pin pin = Access::pin(
-            link.allocate_host(Caching::cached, {.size = request.size, .marker = request.marker}));
-        GpuMemory view = holding(at_pointer(device_.share(pin.map())), pin);
+    GpuMemory allocate_host(std::uint64_t size) override {
+        size = round_up(size, page_size);
+        const unsigned coherent = device_.api == GpuApi::hip ? gpu::hip_host_coherent : 0;
+        const gpu::Owned host = device_.make(calls_.free_host, calls_.allocate_host, size,
+                                             gpu::host_portable_and_mapped | coherent);
+        gpu::Handle pointer = nullptr;
+        device_.call(calls_.pointer_of_host, &pointer, host.get(), 0);
+        return at_pointer({host, pointer}, {static_cast<std::byte*>(host.get()), size});
+    }
+
+    void upload(const GpuMemory& memory, std::span<const std::byte> bytes) override {
+        device_.call(calls_.upload, memory.handle.get(), bytes.data(), bytes.size(), stream_);
+        finish();
+    }
+
+    void load() override {
+        module_ = device_.build(kernel_source());
+        for (std::size_t i = 0; i < kernels_.size(); ++i)
+            device_.call(calls_.find_kernel, &kernels_.at(i), module_.get(), kernel_names.at(i));
+    }
+
+    void launch(const Launch& launch) override {
+        std::uint64_t state = launch.state.address;
+        std::uint32_t first = launch.first;
+        std::uint32_t second = launch.second;
+        std::array<void*, 3> arguments = {&state, &first, &second};
+        const gpu::Handle kernel = kernels_.at(std::size_t(launch.kernel));
+        if (overlaps_ && (launch.kernel == Kernel::gate || launch.kernel == Kernel::credit)) {
+            const gpu::OverlappingLaunch config = {.stream = stream_};
+            device_.call(calls_.launch_as, &config, kernel, arguments.data(), nullptr);
+        } else {
+            device_.call(calls_.launch, kernel, launch.groups, 1, 1, 1, 1, 1, 0, stream_,
+                         arguments.data(), nullptr);
+        }
+    }
+
+    void then(std::function<void()> function) override {
+        using Callback = std::function<void()>;
+        if (is_capturing()) {
+            const auto run = [](void* kept) { (*static_cast<Callback*>(kept))(); };
+            return device_.call(calls_.launch_on_host, stream_, run,
+                                &graph_functions_.emplace_back(std::move(function)));
+        }
+        auto once = std::make_unique<Callback>(std::move(function));
+        const auto run = [](void* given) {
+            (*std::unique_ptr<Callback>(static_cast<Callback*>(given)))();
+        };
+        device_.call(calls_.launch_on_host, stream_, run, once.get());
+        static_cast<void>(once.release());
+    }
+
+    [[nodiscard]] std::function<bool()> mark() override {
+        const gpu::Owned event = device_.make_event();
+        device_.call(calls_.record_event, event.get(), stream_);
+        return [this, event] { return device_.has_passed(event.get()); };
+    }
+
+    void finish() override { device_.call(calls_.finish_stream, stream_); }
+
+protected:
+    explicit ModuleRuntime(GpuStream stream) : device_(stream), stream_(stream.handle) {}
+
+    /// Does what share() must for system RAM.
+    Shared<Pin> share_host(const Peer& peer, const ShareRequest& request) {
+        Link& link = Access::link(peer);
+        if (!is_software(peer)) {
+            Pin pin = Access::pin(link.allocate_host(
+                Caching::cached, {.size = request.size, .marker = request.marker}));
+            GpuMemory view = holding(at_pointer(device_.share(pin.map())), pin);
+            return {std::move(pin), std::move(view)};
+        }
+        const GpuMemory memory = allocate_host(request.size);
+        std::ranges::fill(memory.host, std::byte{0});
+        Pin pin = Access::pin(link.borrow(memory.host, request.marker));
+        Access::object(pin).backing = memory.handle;
+        return {std::move(pin), memory};
+    }
+
+    static GpuMemory at_pointer(const gpu::Owned& pointer, std::span<std::byte> host = {}) {
+        return {pointer, host, reinterpret_cast<std::uintptr_t>(pointer.get())};
+    }
+
+    const gpu::Device device_;
+    const gpu::Calls& calls_ = device_.calls;
+    const gpu::Handle stream_;
+    /// Whether the gate and the credit start before the kernel in front of them has ended.
+    bool overlaps_ = false;
+
+private:
+    gpu::Owned module_;
+    std::array<gpu::Handle, kernel_names.size()> kernels_ = {};
+    std::list<std::function<void()>> graph_functions_;
+};
+
+class HipRuntime final : public ModuleRuntime {
+public:
+    explicit HipRuntime(void* stream) : ModuleRuntime({GpuApi::hip, stream}) {}
+
+    /// Recording an event sends a barrier packet with system-scope fences. A graph drops a plain
+    /// record. Older runtimes cannot ask it to keep one, but they fence around a host function.
+    void barrier() override {
+        if (!is_capturing())
+            device_.call(calls_.record_event, event_.get(), stream_);
+        else if (calls_.record_event_as.pointer != nullptr)
+            device_.call(calls_.record_event_as, event_.get(), stream_, gpu::hip_event_external);
+        else
+            then([] {});
+    }
+
+private:
+    Shared<Pin> share(const Peer& peer, const ShareRequest& request) override {
+        if (request.memory == StreamMemory::host)
+            return share_host(peer, request);
+        if (!gpu_) { // HSA knows the true PCI address of a partitioned GPU, which HIP does not
+            const GpuMemory sample = allocate_device(page_size);
+            gpu_ = Gpu::find(to_string(hsa::address_of(hsa::owner_of(sample.handle.get()))));
+            caches_.emplace(sample.handle.get());
+        }
+        // On gfx90a this flag gives the type CC, which L2 holds until a write probes it. That is
+        // kept, because a visible marker then shows that the card's writes do probe.
+        if (request.polled)
+            return pin_polled_page(peer, device_.make(calls_.free, calls_.allocate_as, page_size,
+                                                      gpu::hip_device_uncached));
+        Pin pin = pin_vram(peer, *gpu_, {.size = request.size, .marker = request.marker});
+        GpuMemory view = holding(at_pointer(rocm::device_pointer(pin)), pin);
         return {std::move(pin), std::move(view)};
     }
-    const GpuMemory memory = allocate_host(request.size);
-    std::ranges::fill(memory.host, std::byte{0});
-    Pin pin = Access::pin(link.borrow(memory.host, request.marker));
-    Access::object(pin).backing = memory.handle;
-    return {std::move(pin), memory};
-}
 
-void ModuleRuntime::upload(const GpuMemory& memory, std::span<const std::byte> bytes) {
-    device_.call(calls_.upload, memory.handle.get(), bytes.data(), bytes.size(), stream_);
-    finish();
-}
+    const gpu::Owned event_ = device_.make_event();
+    std::optional<Gpu> gpu_;
+};
 
-void ModuleRuntime::load() {
-    module_ = device_.build(kernel_source());
-    for (std::size_t i = 0; i < kernels_.size(); ++i)
-        device_.call(calls_.find_kernel, &kernels_.at(i), module_.get(), kernel_names.at(i));
-}
-
-void ModuleRuntime::launch(const Launch& launch) {
-    std::uint64_t state = launch.state.address;
-    std::uint32_t first = launch.first;
-    std::uint32_t second = launch.second;
-    std::array<void*, 3> arguments = {&state, &first, &second};
-    const gpu::Handle kernel = kernels_.at(std::size_t(launch.kernel));
-    if (overlaps_ && (launch.kernel == Kernel::gate || launch.kernel == Kernel::credit)) {
-        const gpu::OverlappingLaunch config = {.stream = stream_};
-        device_.call(calls_.launch_as, &config, kernel, arguments.data(), nullptr);
-    } else {
-        device_.call(calls_.launch, kernel, launch.groups, 1, 1, 1, 1, 1, 0, stream_,
-                     arguments.data(), nullptr);
+class CudaRuntime final : public ModuleRuntime {
+public:
+    explicit CudaRuntime(void* stream) : ModuleRuntime({GpuApi::cuda, stream}) {
+        // Graphs can contain programmatic dependent launches since CUDA 12.3.
+        int version = 0;
+        calls_.version(&version);
+        overlaps_ = version >= 12030 && device_.capability() >= 90;
     }
-}
 
-void ModuleRuntime::then(std::function<void()> function) {
-    using Callback = std::function<void()>;
-    if (is_capturing()) {
-        const auto run = [](void* kept) { (*static_cast<Callback*>(kept))(); };
-        return device_.call(calls_.launch_on_host, stream_, run,
-                            &graph_functions_.emplace_back(std::move(function)));
+private:
+    Shared<Pin> share(const Peer& peer, const ShareRequest& request) override {
+        if (request.memory == StreamMemory::vram)
+            throw Error(Reason::unsupported, "gpup2p cannot pin the VRAM of an NVIDIA GPU",
+                        "ask for host memory");
+        return share_host(peer, request);
     }
-    auto once = std::make_unique<Callback>(std::move(function));
-    const auto run = [](void* given) {
-        (*std::unique_ptr<Callback>(static_cast<Callback*>(given)))();
-    };
-    device_.call(calls_.launch_on_host, stream_, run, once.get());
-    static_cast<void>(once.release());
-}
 
-std::function<bool()> ModuleRuntime::mark() {
-    const gpu::Owned event = device_.make_event();
-    device_.call(calls_.record_event, event.get(), stream_);
-    return [this, event] { return device_.has_passed(event.get()); };
-}
+    GpuMemory mirror(const Pin& slot) override {
+        if (!copies_)
+            copies_ =
+                device_.make(calls_.destroy_stream, calls_.create_stream, gpu::stream_non_blocking);
+        const std::span<std::byte> host = slot.map();
+        GpuMemory memory = allocate_device(host.size());
+        const auto copy = [device = device_, stream = copies_, base = memory.handle,
+                           host](std::span<std::byte> part, bool to_gpu) {
+            void* const at = static_cast<std::byte*>(base.get()) + (part.data() - host.data());
+            if (to_gpu)
+                device.call(device.calls.upload, at, part.data(), part.size(), stream.get());
+            else
+                device.call(device.calls.download, part.data(), at, part.size(), stream.get());
+            device.call(device.calls.finish_stream, stream.get());
+        };
+        copy(host, true);
+        software::bus().with({slot.address(), host.size()},
+                             [&](const auto& region, auto) { region->mirror = copy; });
+        return memory;
+    }
+
+    gpu::Owned copies_; ///< a stream that does not wait for the ring's
+};
+
+} // namespace
+
+std::shared_ptr<Runtime> open_hip(void* stream) { return std::make_shared<HipRuntime>(stream); }
+std::shared_ptr<Runtime> open_cuda(void* stream) { return std::make_shared<CudaRuntime>(stream); }
 
 } // namespace p2p::detail

@@ -5,7 +5,6 @@
 
 #include <p2p/copy.hpp>
 
-#include <algorithm>
 #include <thread>
 
 namespace p2p::detail {
@@ -34,8 +33,8 @@ bool holds_within(Clock::duration limit, Condition condition) {
 void write_as_card(const Pin& slot, std::span<const std::byte> bytes) {
     if (Access::object(slot).in_kernel())
         return copy_to_mapping(slot.map(), bytes);
-    software::Bus::instance().write({slot.address(), bytes.size()},
-                                    [&](std::span<std::byte> to) { copy_to_mapping(to, bytes); });
+    software::bus().write({slot.address(), bytes.size()},
+                          [&](std::span<std::byte> to) { copy_to_mapping(to, bytes); });
 }
 
 class Run : Immovable {

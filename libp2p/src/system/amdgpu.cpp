@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "system/amdgpu.hpp"
 
-#include <p2p/error.hpp>
+#include <p2p/internal/fd.hpp>
+#include <p2p/internal/files.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/pci.hpp>
 
@@ -9,9 +10,7 @@
 #include <fcntl.h>
 #include <xf86drm.h>
 
-#include <fstream>
 #include <map>
-#include <mutex>
 
 namespace p2p::detail::amdgpu {
 
@@ -44,25 +43,20 @@ std::optional<std::uint32_t> losses_of(const std::shared_ptr<const Fd>& node) {
 
 /// Each open() of a render node creates a GPU address space, so concurrent users of a GPU share one
 /// file descriptor.
-struct Nodes {
-    std::mutex mutex; ///< also protects the GEM handles of those descriptors
-    std::map<PciAddress, std::weak_ptr<const Fd>> open;
+using Nodes = Locked<std::map<PciAddress, std::weak_ptr<const Fd>>>;
 
-    std::shared_ptr<const Fd> of(const PciAddress& gpu) {
-        const std::scoped_lock lock(mutex);
-        auto node = open[gpu].lock();
-        // A descriptor that was opened before the driver was rebound no longer answers queries.
-        if (!losses_of(node))
-            open[gpu] = node = std::make_shared<const Fd>(open_render_node(gpu));
-        return node;
-    }
-};
-
-Nodes& nodes() { return immortal<Nodes>(); }
+std::shared_ptr<const Fd> node_of(const PciAddress& gpu) {
+    const Nodes open;
+    auto node = (*open)[gpu].lock();
+    // A descriptor that was opened before the driver was rebound no longer answers queries.
+    if (!losses_of(node))
+        (*open)[gpu] = node = std::make_shared<const Fd>(open_render_node(gpu));
+    return node;
+}
 
 std::optional<drm_amdgpu_gem_create_in> creation_of(const PciAddress& gpu, int dmabuf) {
-    const auto node = nodes().of(gpu);
-    const std::scoped_lock lock(nodes().mutex);
+    const auto node = node_of(gpu);
+    const Nodes lock; // also protects the descriptors' GEM handles
     drm_amdgpu_gem_create_in created = {};
     drm_amdgpu_gem_op request = {.op = AMDGPU_GEM_OP_GET_GEM_CREATE_INFO,
                                  .value = reinterpret_cast<std::uintptr_t>(&created)};
@@ -76,13 +70,12 @@ std::optional<drm_amdgpu_gem_create_in> creation_of(const PciAddress& gpu, int d
 } // namespace
 
 bool is_integrated(const PciAddress& gpu) {
-    const auto device = ask<drm_amdgpu_info_device>(*nodes().of(gpu), AMDGPU_INFO_DEV_INFO);
+    const auto device = ask<drm_amdgpu_info_device>(*node_of(gpu), AMDGPU_INFO_DEV_INFO);
     return device && (device->ids_flags & AMDGPU_IDS_FLAGS_FUSION) != 0;
 }
 
 bool has_partitioned_memory(const PciAddress& gpu) {
-    std::string mode;
-    std::ifstream(pci::sysfs_path(gpu) + "/current_memory_partition") >> mode;
+    const std::string mode = first_line(pci::sysfs_path(gpu) + "/current_memory_partition");
     return mode.starts_with("NPS") && mode != "NPS1";
 }
 
@@ -105,9 +98,11 @@ void check_plain_vram(const PciAddress& gpu, int dmabuf) {
                 ", so a card could not access its contents directly");
 }
 
-ResetWatch::ResetWatch(const PciAddress& gpu)
-    : node_(nodes().of(gpu)), losses_(losses_of(node_).value_or(0)) {}
-
-bool ResetWatch::vram_was_lost() const { return losses_of(node_).value_or(losses_) != losses_; }
+std::function<bool()> watch_resets(const PciAddress& gpu) {
+    const auto node = node_of(gpu);
+    return [node, losses = losses_of(node).value_or(0)] {
+        return losses_of(node).value_or(losses) != losses;
+    };
+}
 
 } // namespace p2p::detail::amdgpu

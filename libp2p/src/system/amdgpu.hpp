@@ -4,9 +4,8 @@
 #pragma once
 
 #include <p2p/address.hpp>
-#include <p2p/internal/fd.hpp>
 
-#include <memory>
+#include <functional>
 
 namespace p2p::detail::amdgpu {
 
@@ -18,19 +17,8 @@ bool has_partitioned_memory(const PciAddress& gpu);
 /// Throws unless the dma-buf was created in VRAM, and is neither compressed nor encrypted.
 void check_plain_vram(const PciAddress& gpu, int dmabuf);
 
-/// Detects a GPU reset that erased VRAM. amdgpu sends no notification of such a reset, but it has a
-/// counter of them.
-class ResetWatch {
-public:
-    ResetWatch() = default;
-    explicit ResetWatch(const PciAddress& gpu);
-
-    /// Returns whether VRAM has been erased since this object was constructed.
-    [[nodiscard]] bool vram_was_lost() const;
-
-private:
-    std::shared_ptr<const Fd> node_; ///< shared by all instances for the same GPU
-    std::uint32_t losses_ = 0;
-};
+/// Returns a function that tells whether a reset has erased the GPU's VRAM since. amdgpu sends no
+/// notification of such a reset, but it has a counter of them.
+std::function<bool()> watch_resets(const PciAddress& gpu);
 
 } // namespace p2p::detail::amdgpu

@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include <p2p/gpu.hpp>
-
 #include "system/amdgpu.hpp"
 
+#include <p2p/gpu.hpp>
+#include <p2p/internal/files.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
-#include <p2p/internal/gpu_ranking.hpp>
 #include <p2p/internal/pci.hpp>
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 
 namespace p2p {
 
@@ -24,13 +20,13 @@ std::optional<Gpu> probe(const PciAddress& device) {
     const std::string node = pci::drm_node(device, driver.node_prefix());
     if (node.empty())
         return std::nullopt;
-    const std::vector<Aperture> bars = pci::bars(device);
-    return Gpu{device, name, node,
-               *find_vram_bar(bars, driver.vram_bar, &Aperture::bar, &Aperture::size)};
+    const std::vector<pci::Resource> bars = pci::bars(device);
+    const Aperture* bar = find_vram_bar(bars, driver.vram_bar, &Aperture::bar, &Aperture::size);
+    return Gpu{device, name, node, bar != nullptr ? *bar : Aperture{}};
 }
 
 GpuRank rank(const PciAddress& card, const Gpu& gpu) {
-    return {.lacks_device_file = ::access(gpu.node.c_str(), F_OK) != 0,
+    return {.lacks_device_file = !present(gpu.node),
             .kind = kind_of({.address = gpu.address,
                              .vendor = pci::read_id(gpu.address, "vendor"),
                              .device = pci::read_id(gpu.address, "device"),
@@ -64,18 +60,12 @@ Gpu Gpu::nearest(const Peer& peer) {
     const auto card = PciAddress::parse(peer.name());
     if (!card)
         return {.driver = peer.name()};
-    if (const char* named = secure_getenv("GPUP2P_GPU"); named != nullptr && *named != '\0')
+    if (const std::string named = setting("GPUP2P_GPU"); !named.empty())
         return find(named);
     const std::vector<Gpu> gpus = list();
     if (gpus.empty())
         throw Error(Reason::no_gpu, "no GPU with a DRM driver was found", "load the GPU's driver");
-    if (gpus.size() == 1)
-        return gpus.front();
-    std::vector<GpuRank> ranks;
-    ranks.reserve(gpus.size());
-    for (const Gpu& gpu : gpus)
-        ranks.push_back(rank(*card, gpu));
-    return gpus.at(std::min_element(ranks.begin(), ranks.end()) - ranks.begin());
+    return std::ranges::min(gpus, {}, [&](const Gpu& gpu) { return rank(*card, gpu); });
 }
 
 } // namespace p2p

@@ -9,8 +9,7 @@
  * for, and `event` receives the command's own event unless it is null. docs/opencl.md is an
  * introduction, and lists the error codes.
  */
-#ifndef CL_AMD_BUS_ADDRESSABLE_MEMORY_H
-#define CL_AMD_BUS_ADDRESSABLE_MEMORY_H
+#pragma once
 
 #include <CL/cl_ext.h>
 
@@ -85,4 +84,3 @@ typedef cl_int(CL_API_CALL* clEnqueueMakeBuffersResidentAMD_fn)(
 #endif
 
 #endif /* CL_MEM_BUS_ADDRESSABLE_AMD */
-#endif /* CL_AMD_BUS_ADDRESSABLE_MEMORY_H */

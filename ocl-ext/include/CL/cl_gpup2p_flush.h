@@ -5,8 +5,7 @@
  * from `clGetExtensionFunctionAddressForPlatform`, by the name of its type without `_fn`.
  * docs/opencl.md is an introduction.
  */
-#ifndef CL_GPUP2P_FLUSH_H
-#define CL_GPUP2P_FLUSH_H
+#pragma once
 
 #include <CL/cl.h>
 
@@ -27,5 +26,3 @@ typedef cl_int(CL_API_CALL* clEnqueueFlushBufferGPUP2P_fn)(cl_command_queue queu
 #ifdef __cplusplus
 }
 #endif
-
-#endif /* CL_GPUP2P_FLUSH_H */

@@ -5,8 +5,7 @@
  * `clGetExtensionFunctionAddressForPlatform`, by the names of their types without `_fn`.
  * docs/waiting.md is an introduction.
  */
-#ifndef CL_GPUP2P_MAILBOX_H
-#define CL_GPUP2P_MAILBOX_H
+#pragma once
 
 #include <CL/cl.h>
 
@@ -39,5 +38,3 @@ typedef const char*(CL_API_CALL* clGetMailboxSourceGPUP2P_fn)(void);
 #ifdef __cplusplus
 }
 #endif
-
-#endif /* CL_GPUP2P_MAILBOX_H */

@@ -5,8 +5,7 @@
  * `clGetExtensionFunctionAddressForPlatform`, by the name of its type without `_fn`. docs/opencl.md
  * is an introduction.
  */
-#ifndef CL_GPUP2P_PEER_H
-#define CL_GPUP2P_PEER_H
+#pragma once
 
 #include <CL/cl.h>
 
@@ -27,5 +26,3 @@ typedef cl_mem(CL_API_CALL* clCreateBufferForPeerGPUP2P_fn)(cl_context context, 
 #ifdef __cplusplus
 }
 #endif
-
-#endif /* CL_GPUP2P_PEER_H */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Hooks for the functions that create and query memory objects.
-#include "extension.hpp"
-#include "external_buffer.hpp"
+#include "command.hpp"
 #include "log.hpp"
 
 #include <algorithm>
@@ -80,20 +79,13 @@ cl_mem create_ours(cl_context context, const cl_mem_properties* properties, cl_m
 
 cl_mem create_guarded(cl_context context, const cl_mem_properties* properties, cl_mem_flags flags,
                       std::size_t size, void* host, cl_int* error, const char* peer = nullptr) {
-    cl_mem mem = nullptr;
-    const cl_int code = guard(context, "clCreateBuffer", CL_MEM_OBJECT_ALLOCATION_FAILURE, [&] {
-        mem = create_ours(context, properties, flags, size, host, peer);
-    });
-    if (error)
-        *error = code;
-    return mem;
+    return guard(context, "clCreateBuffer", CL_MEM_OBJECT_ALLOCATION_FAILURE, error,
+                 [&] { return create_ours(context, properties, flags, size, host, peer); });
 }
 
 cl_mem reject(const Buffer& buffer, cl_int code, const char* why, cl_int* error) {
-    guard(buffer.spec.context, "cannot create a view", code, [&] { throw Failure(code, why); });
-    if (error)
-        *error = code;
-    return nullptr;
+    return guard(buffer.spec.context, "cannot create a view", code, error,
+                 [&]() -> cl_mem { throw Failure(code, why); });
 }
 
 /// The layer does not intercept commands on images, so an image must not be created from a tracked

@@ -5,6 +5,7 @@
 #include "log.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 #include <unordered_map>
 
@@ -15,10 +16,7 @@ namespace {
 /// A released kernel stays in this map until its handle is reused. So does a released buffer. That
 /// is harmless, because the buffer's handle is looked up again at each launch, and OpenCL forbids
 /// running a kernel with a released argument.
-struct Arguments {
-    std::mutex mutex;
-    std::unordered_map<cl_kernel, std::map<cl_uint, cl_mem>> kernels;
-};
+using Arguments = std::unordered_map<cl_kernel, std::map<cl_uint, cl_mem>>;
 
 /// Whether any kernel has ever been listed.
 std::atomic<bool> any_listed = false;
@@ -26,15 +24,14 @@ constinit HandleFilter listed;
 
 void note_argument(cl_kernel kernel, cl_uint index, cl_mem mem) {
     const Buffer* buffer = mem ? find_buffer(mem) : nullptr;
-    auto& all = immortal<Arguments>();
-    const std::scoped_lock lock(all.mutex);
+    const Locked<Arguments> all;
     if (buffer && buffer->tracked()) {
-        const auto [entry, is_new] = all.kernels.try_emplace(kernel);
+        const auto [entry, is_new] = all->try_emplace(kernel);
         entry->second[index] = mem;
         if (is_new)
             listed.add(kernel);
         any_listed = true;
-    } else if (const auto found = all.kernels.find(kernel); found != all.kernels.end()) {
+    } else if (const auto found = all->find(kernel); found != all->end()) {
         found->second.erase(index);
     }
 }
@@ -43,12 +40,11 @@ void note_argument(cl_kernel kernel, cl_uint index, cl_mem mem) {
 cl_kernel note_kernel(cl_kernel kernel, cl_kernel original = nullptr) {
     if (!kernel || !any_listed)
         return kernel;
-    auto& all = immortal<Arguments>();
-    const std::scoped_lock lock(all.mutex);
-    if (all.kernels.erase(kernel) != 0)
+    const Locked<Arguments> all;
+    if (all->erase(kernel) != 0)
         listed.remove(kernel);
-    if (const auto found = all.kernels.find(original); found != all.kernels.end()) {
-        all.kernels.emplace(kernel, found->second);
+    if (const auto found = all->find(original); found != all->end()) {
+        all->emplace(kernel, found->second);
         listed.add(kernel);
     }
     return kernel;
@@ -68,9 +64,8 @@ void add_use(std::vector<Use>& uses, cl_mem mem) {
 
 std::vector<Use> uses_of(cl_kernel kernel) {
     std::vector<Use> uses;
-    auto& all = immortal<Arguments>();
-    const std::scoped_lock lock(all.mutex);
-    if (const auto found = all.kernels.find(kernel); found != all.kernels.end()) {
+    const Locked<Arguments> all;
+    if (const auto found = all->find(kernel); found != all->end()) {
         for (const auto& [index, mem] : found->second)
             add_use(uses, mem);
     }
@@ -91,10 +86,8 @@ std::vector<Use> uses_of(cl_kernel kernel) {
                                         const size_t* offset, const size_t* global,
                                         const size_t* local, cl_uint count, const cl_event* list,
                                         cl_event* event) noexcept {
-    const auto forward = [&](cl_bool /*block*/, WaitList after, cl_event* done) {
-        return next.clEnqueueNDRangeKernel(queue, kernel, rank, offset, global, local, after.count,
-                                           after.events, done);
-    };
+    const auto forward =
+        forwarding(queue, next.clEnqueueNDRangeKernel, kernel, rank, offset, global, local);
     return run({"clEnqueueNDRangeKernel", CL_COMMAND_NDRANGE_KERNEL, queue, {count, list}, event},
                uses_of(kernel), std::cref(forward));
 }
@@ -147,26 +140,20 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
 
 cl_int clEnqueueTask(cl_command_queue queue, cl_kernel kernel, cl_uint count, const cl_event* list,
                      cl_event* event) {
-    const auto forward = [&](cl_bool /*block*/, WaitList after, cl_event* done) {
-        return next.clEnqueueTask(queue, kernel, after.count, after.events, done);
-    };
     if (nothing_to_add())
-        return forward(CL_FALSE, {count, list}, event);
+        return next.clEnqueueTask(queue, kernel, count, list, event);
     return run({__func__, CL_COMMAND_TASK, queue, {count, list}, event}, uses_of(kernel),
-               std::cref(forward));
+               forwarding(queue, next.clEnqueueTask, kernel));
 }
 
 cl_int clEnqueueNativeKernel(cl_command_queue queue, void(CL_CALLBACK* function)(void*), void* args,
                              size_t size, cl_uint mem_count, const cl_mem* mems,
                              const void** places, cl_uint count, const cl_event* list,
                              cl_event* event) {
-    const auto forward = [&](cl_bool /*block*/, WaitList after, cl_event* done) {
-        return next.clEnqueueNativeKernel(queue, function, args, size, mem_count, mems, places,
-                                          after.count, after.events, done);
-    };
     std::vector<Use> uses;
     for (cl_uint i = 0; mems && !nothing_tracked() && i < mem_count; ++i)
         add_use(uses, mems[i]);
     return run({__func__, CL_COMMAND_NATIVE_KERNEL, queue, {count, list}, event}, uses,
-               std::cref(forward));
+               forwarding(queue, next.clEnqueueNativeKernel, function, args, size, mem_count, mems,
+                          places));
 }

@@ -73,8 +73,8 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
         use(queue, *buffer);
         // The CPU's writes reached the GPU over PCIe, so they need the same flush as a card's.
         device_fence();
-        buffer->storage().flush();
-        Event done = buffer->storage().acquire(queue, {count, list});
+        buffer->flush();
+        Event done = buffer->acquire(queue, {count, list});
         if (!buffer->remove_mapping(address))
             throw Failure(CL_INVALID_VALUE, "the buffer is not mapped at that address");
         finish_enqueue(command, nullptr, std::move(done));

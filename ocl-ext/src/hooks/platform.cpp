@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Hooks that advertise the extension, return its functions, and record each context's error
 // callback.
-#include "extension.hpp"
+#include "command.hpp"
 #include "log.hpp"
 
 #include <algorithm>

@@ -5,24 +5,15 @@
 
 using namespace ocl;
 
-namespace {
-
-cl_command_queue fresh(cl_command_queue queue) {
-    forget_queue(queue);
-    return queue;
-}
-
-} // namespace
-
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,
                                       cl_command_queue_properties properties, cl_int* error) {
-    return fresh(next.clCreateCommandQueue(context, device, properties, error));
+    return note_queue(next.clCreateCommandQueue(context, device, properties, error));
 }
 
 cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_device_id device,
                                                     const cl_queue_properties* properties,
                                                     cl_int* error) {
-    return fresh(next.clCreateCommandQueueWithProperties(context, device, properties, error));
+    return note_queue(next.clCreateCommandQueueWithProperties(context, device, properties, error));
 }
 
 cl_int clFinish(cl_command_queue queue) {

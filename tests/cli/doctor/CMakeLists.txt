@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-gpup2p_test(doctor_test doctor privacy)
+gpup2p_test(doctor_test cli)

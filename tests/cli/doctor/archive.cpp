@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 // The parts of `gpup2p report` that need no running machine.
-#include "commands/doctor/archive.hpp"
 #include "board.hpp"
 #include "commands/doctor/saved.hpp"
-#include "commands/report/privacy.hpp"
-#include "support/input.hpp"
+#include "commands/report/collect.hpp"
+#include "support/text.hpp"
 
 #include <p2p/error.hpp>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "any_input.hpp"
 #include "board.hpp"
-#include "support/input.hpp"
+#include "support/text.hpp"
 
 #include <random>
 

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-gpup2p_test(verify_test verify)
+gpup2p_test(verify_test cli)

@@ -3,7 +3,6 @@
 #include "support/verify/diagnosis.hpp"
 
 #include "support/catch.hpp"
-#include "support/verify/expectation.hpp"
 
 #include <algorithm>
 #include <random>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "loader/hsa.hpp"
 #include "abi.hpp"
-#include "loader/hsa_calls.hpp"
 
 #include <hsa/hsa_ext_amd.h>
 

@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: MIT
 // gpup2p cdi: describes the device files that a container needs to use a card, in the format of the
 // Container Device Interface.
-#include "support/command.hpp"
 #include "support/dump_file.hpp"
-#include "support/inventory/files.hpp"
-#include "support/json.hpp"
 #include "support/memory_options.hpp"
 
-#include <p2p/internal/device_files.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
 
 #include <set>
@@ -16,7 +12,6 @@ namespace cli {
 
 namespace {
 
-namespace fs = std::filesystem;
 using Files = std::set<std::string>;
 
 constexpr const char* kind = "gpup2p/card";
@@ -28,7 +23,7 @@ Files files_of_card(const p2p::PciAddress& card) {
              p2p::detail::pci::sysfs_path(card), fs::directory_options::skip_permission_denied)) {
         if (entry.path().filename() != "uevent")
             continue;
-        const std::string file = "/dev/" + inventory::after(inventory::contents(entry), "DEVNAME=");
+        const std::string file = "/dev/" + after(contents(entry), "DEVNAME=");
         if (fs::is_character_file(file))
             files.insert(file);
     }
@@ -55,8 +50,7 @@ class Cdi final : public Command {
 public:
     void declare(Options& options) override {
         options.text("--peer", peer_, "The card (default: GPUP2P_PEER, or every enabled card)");
-        options.text("--gpu", gpu_,
-                     "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
+        options.gpu(gpu_);
         options.path("--output", path_,
                      "The file to write, such as /run/cdi/gpup2p.json (default: standard output)");
     }
@@ -83,9 +77,8 @@ public:
 
 private:
     [[nodiscard]] std::vector<p2p::Peer> cards() const {
-        const char* variable = std::getenv("GPUP2P_PEER");
         std::vector<p2p::Peer> all;
-        if (peer_.empty() && (variable == nullptr || *variable == '\0')) {
+        if (peer_.empty() && setting("GPUP2P_PEER").empty()) {
             for (const p2p::PciAddress& card : p2p::Peer::list())
                 all.push_back(p2p::Peer::open(to_string(card)));
         }

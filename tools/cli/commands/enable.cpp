@@ -3,8 +3,6 @@
 #include "support/command.hpp"
 #include "support/describe.hpp"
 
-#include <algorithm>
-
 namespace {
 
 constexpr const char* peer_help = "The card, as a PCI address or vendor:device";
@@ -49,11 +47,7 @@ struct Enable final : cli::Command {
             std::cerr << "gpup2p: warning: " << to_string(address)
                       << " is a GPU, and will hang if a program that has pins for it is killed: "
                          "enable the card instead, or add --keep-master\n";
-        if (json)
-            cli::print(cli::to_json(info));
-        else
-            std::cout << "enabled " << cli::describe(info) << '\n';
-        return 0;
+        return succeed(cli::to_json(info), "enabled " + cli::describe(info));
     }
 };
 
@@ -68,11 +62,7 @@ struct Disable final : cli::Command {
 
     int run() override {
         const std::string address = to_string(p2p::Peer::disable(peer, force));
-        if (json)
-            cli::print({{"address", address}});
-        else
-            std::cout << "disabled " << address << '\n';
-        return 0;
+        return succeed({{"address", address}}, "disabled " + address);
     }
 };
 
@@ -87,13 +77,8 @@ struct Restart final : cli::Command {
         const auto peer = p2p::Peer::open(name);
         const bool was_stopped = peer.info().stopped;
         peer.restart();
-        if (json)
-            cli::print({{"address", peer.name()}, {"restarted", was_stopped}});
-        else if (was_stopped)
-            std::cout << "restarted " << peer.name() << '\n';
-        else
-            std::cout << peer.name() << " was not stopped\n";
-        return 0;
+        return succeed({{"address", peer.name()}, {"restarted", was_stopped}},
+                       was_stopped ? "restarted " + peer.name() : peer.name() + " was not stopped");
     }
 };
 

@@ -2,14 +2,11 @@
 // gpup2p list: shows the GPUs, and the enabled cards with their pins and recent incidents.
 #include "support/command.hpp"
 #include "support/describe.hpp"
-#include "support/inventory/files.hpp"
-
-#include <p2p/internal/device_files.hpp>
 
 namespace {
 
 std::string process_name(std::uint32_t pid) {
-    return inventory::first_line("/proc/" + std::to_string(pid) + "/comm");
+    return cli::first_line("/proc/" + std::to_string(pid) + "/comm");
 }
 
 /// A card that this user cannot open is still listed, with the error in place of its details.
@@ -33,7 +30,7 @@ std::vector<PeerEntry> read_peers() {
     return entries;
 }
 
-bool module_loaded() { return inventory::present("/sys/module/gpup2p/initstate"); }
+bool module_loaded() { return cli::present("/sys/module/gpup2p/initstate"); }
 
 cli::Json peer_json(const PeerEntry& entry) {
     if (!entry.error.empty())
@@ -54,13 +51,6 @@ cli::Json peer_json(const PeerEntry& entry) {
     for (const p2p::Incident& incident : status.incidents)
         peer["incidents"].push_back(cli::to_json(incident));
     return peer;
-}
-
-void print_gpu(const p2p::Gpu& gpu) {
-    std::cout << "  " << cli::describe(gpu);
-    if (!std::filesystem::exists(gpu.node))
-        std::cout << "; " << gpu.node << " is missing here";
-    std::cout << '\n';
 }
 
 void print_pin(const p2p::PinInfo& pin) {
@@ -127,7 +117,8 @@ struct List final : cli::Command {
 
         std::cout << "GPUs\n" << (gpus.empty() ? "  none with a DRM driver\n" : "");
         for (const p2p::Gpu& gpu : gpus)
-            print_gpu(gpu);
+            std::cout << "  " << cli::describe(gpu)
+                      << (cli::present(gpu.node) ? "\n" : "; " + gpu.node + " is missing here\n");
         std::cout << "Peers\n";
         if (peers.empty())
             std::cout << (module_loaded()

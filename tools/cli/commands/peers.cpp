@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 // gpup2p peers: prints the peers file in the form in which the script enable-peers takes it.
 #include "support/command.hpp"
-#include "support/input.hpp"
-#include "support/json.hpp"
 
 namespace {
 

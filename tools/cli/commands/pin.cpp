@@ -6,7 +6,7 @@
 #include "support/hold.hpp"
 #include "support/memory_options.hpp"
 
-#include <p2p/internal/card_activity.hpp>
+#include <p2p/internal/card.hpp>
 #include <p2p/stop.hpp>
 #include <p2p/wait.hpp>
 
@@ -15,16 +15,11 @@
 
 namespace {
 
-struct Target {
-    p2p::Pin surface;
-    p2p::Marker marker;
-};
-
-void print_text(const p2p::PeerInfo& peer, const Target& target) {
-    const p2p::PinInfo& info = target.surface.info();
+void print_text(const p2p::PeerInfo& peer, const p2p::Pin& surface, const p2p::Marker& marker) {
+    const p2p::PinInfo& info = surface.info();
     std::cout << "peer       " << cli::describe(peer) << '\n'
               << "surface    " << cli::describe({info.segments[0].address, info.size}) << '\n'
-              << "marker     " << to_string(target.marker.address()) << '\n'
+              << "marker     " << to_string(marker.address()) << '\n'
               << "segments   " << info.segments.size() << '\n';
     for (const p2p::Segment& segment : info.segments)
         std::cout << "           " << cli::describe(segment) << '\n';
@@ -53,22 +48,14 @@ struct PinCommand final : cli::Command {
                      "GPUP2P_MARKER; the pins are released when it exits");
     }
 
-    [[nodiscard]] Target make_target(const p2p::Peer& peer, std::uint64_t bytes) const {
-        // The Pin is stored in a variable before the Marker is created, because g++ 12 leaks the
-        // members of an aggregate whose initialiser throws.
-        auto surface = memory.pin(peer, bytes, !scatter);
-        auto marker = memory.marker(peer);
-        return {std::move(surface), std::move(marker)};
-    }
-
-    void announce(const p2p::Peer& peer, const Target& target) const {
-        const p2p::PinInfo& info = target.surface.info();
+    void announce(const p2p::Peer& peer, const p2p::Pin& surface, const p2p::Marker& marker) const {
+        const p2p::PinInfo& info = surface.info();
         if (json)
             cli::print({{"peer", peer.name()},
                         {"surface", cli::to_json(info)},
-                        {"marker", cli::to_json(target.marker.pin().info())}});
+                        {"marker", cli::to_json(marker.pin().info())}});
         else
-            print_text(peer.info(), target);
+            print_text(peer.info(), surface, marker);
         cli::check_output();
         if (command.empty() && !json)
             std::cerr << "Holding. Stop the card, then press Ctrl-C to release.\n";
@@ -91,37 +78,40 @@ struct PinCommand final : cli::Command {
 
         cli::Hold hold;
         const auto peer = memory.open();
-        std::optional<Target> target;
-        hold.interruptibly([&] { target = make_target(peer, bytes); });
-        return serve(hold, peer, *target, dump);
+        std::optional<p2p::Pin> surface;
+        std::optional<p2p::Marker> marker;
+        hold.interruptibly([&] {
+            surface = memory.pin(peer, bytes, !scatter);
+            marker = memory.marker(peer);
+        });
+        return serve(hold, peer, *surface, *marker, dump);
     }
 
     /// Publishes the addresses, waits, and then makes sure that the card has stopped using them.
-    int serve(cli::Hold& hold, const p2p::Peer& peer, const Target& target,
-              std::optional<cli::DumpFile>& dump) const {
+    int serve(cli::Hold& hold, const p2p::Peer& peer, const p2p::Pin& surface,
+              const p2p::Marker& marker, std::optional<cli::DumpFile>& dump) const {
         p2p::detail::CardActivity activity;
         p2p::detail::Exit outcome;
-        const p2p::StopGuard guard({target.surface, target.marker.pin()}, [&] {
+        const p2p::StopGuard guard({surface, marker.pin()}, [&] {
             if (peer.info().kind == p2p::PeerKind::software)
                 return true;
-            if (!outcome.killed && !activity.continues(target.marker, {&target.surface, 1}))
+            if (!outcome.killed && !activity.continues(marker, {&surface, 1}))
                 return true;
             std::cerr << "gpup2p: "
                       << (outcome.killed ? "the command was killed" : "the writes did not end")
                       << ", so the card is stopped\n";
             return false;
         });
-        announce(peer, target);
-        const p2p::PinInfo& info = target.surface.info();
-        hold.start(command, cli::buffer_variables(peer, info.segments, info.size, target.marker),
-                   false);
+        announce(peer, surface, marker);
+        const p2p::PinInfo& info = surface.info();
+        hold.start(command, cli::buffer_variables(peer, info.segments, info.size, marker), false);
 
         const auto start = std::chrono::steady_clock::now();
         std::uint32_t shown = 0;
         for (std::uint64_t changes = 0;;) {
-            const std::stop_token news = hold.news();
+            const std::stop_token news = hold.news.listen();
             const bool is_over = command.empty() ? hold.interrupted() : hold.outcome().has_value();
-            const std::uint32_t word = target.marker.word();
+            const std::uint32_t word = marker.word();
             if (std::exchange(shown, word) != word) {
                 const auto now = std::chrono::steady_clock::now();
                 activity.note(++changes, now);
@@ -130,17 +120,17 @@ struct PinCommand final : cli::Command {
             }
             if (is_over)
                 break;
-            const p2p::MarkerGoal change = {.marker = &target.marker, .changed_from = word};
+            const p2p::MarkerGoal change = {.marker = &marker, .changed_from = word};
             static_cast<void>(
                 p2p::wait_any({&change, 1}, p2p::forever, {p2p::WaitPolicy::interrupt, news}));
         }
-        target.surface.check();
+        surface.check();
         outcome = hold.outcome().value_or(outcome);
         // Stopping the card leaves the buffer as it is, whereas watching it overwrites some bytes.
         if (outcome.killed)
             static_cast<void>(guard.stop());
         if (dump)
-            dump->save(target.surface.map());
+            dump->save(surface.map());
         return outcome.status;
     }
 };

@@ -2,13 +2,9 @@
 // gpup2p rescan: has Linux forget a card and find it again, as is needed after a new bitstream.
 #include "support/command.hpp"
 #include "support/describe.hpp"
-#include "support/inventory/files.hpp"
 #include "support/inventory/machine.hpp"
 
-#include <p2p/internal/blocked_signals.hpp>
-#include <p2p/internal/device_files.hpp>
-
-#include <thread>
+#include <p2p/internal/threads.hpp>
 
 namespace cli {
 
@@ -17,12 +13,11 @@ namespace {
 using namespace std::chrono_literals;
 using inventory::Function;
 using p2p::Reason;
-namespace fs = std::filesystem;
 
 /// How long a card may take to bring its link up.
 constexpr auto patience = 5s;
 
-fs::path folder_of(const p2p::PciAddress& address) { return inventory::pci::sysfs_path(address); }
+fs::path folder_of(const p2p::PciAddress& address) { return p2p::detail::pci::sysfs_path(address); }
 
 void store(const fs::path& path, const std::string& value) {
     std::ofstream file(path);
@@ -53,11 +48,11 @@ Setup setup_of(const Function& function) {
     const std::string name = to_string(function.address);
     if (function.is_gpu())
         throw UsageError(name + " is a GPU: name the card");
-    if (function.driver.find("vfio") != std::string::npos)
+    if (contains(function.driver, "vfio"))
         throw p2p::Error(Reason::peer_vfio, name + " is bound to " + function.driver,
                          "stop the program or virtual machine that uses it, and unbind it");
     Setup setup{.address = function.address, .enabled = !function.peer_node.empty()};
-    if (inventory::first_line(folder_of(function.address) / "driver_override") == function.driver)
+    if (first_line(folder_of(function.address) / "driver_override") == function.driver)
         setup.forced_driver = function.driver;
     if (!setup.enabled)
         return setup;
@@ -182,8 +177,7 @@ public:
                     std::cerr << "gpup2p: once it is back, run `" << setup.command() << "`\n";
             throw;
         }
-        show(card);
-        return 0;
+        return show(card);
     }
 
 private:
@@ -215,16 +209,13 @@ private:
             enable(setup);
     }
 
-    void show(const p2p::PciAddress& card) const {
+    [[nodiscard]] int show(const p2p::PciAddress& card) const {
         const std::string name = to_string(card);
         std::optional<p2p::PeerInfo> info;
         if (p2p::detail::is_enabled(card))
             info = p2p::Peer::open(name).info();
-        if (json)
-            print({{"address", name}, {"peer", info ? to_json(*info) : Json()}});
-        else
-            std::cout << "rescanned " << (info ? describe(*info) : name + ", which is not enabled")
-                      << '\n';
+        return succeed({{"address", name}, {"peer", info ? to_json(*info) : Json()}},
+                       "rescanned " + (info ? describe(*info) : name + ", which is not enabled"));
     }
 
     std::string name_;

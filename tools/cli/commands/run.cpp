@@ -3,26 +3,15 @@
 // programs bypass LD_PRELOAD, so it sets both.
 #include "support/command.hpp"
 #include "support/inventory/machine.hpp"
-#include "support/json.hpp"
 #include "support/opencl.hpp"
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 
 namespace cli {
 
 namespace {
-
-/// Returns the variable's colon-separated list, with `item` appended unless it is already there.
-std::string with(const char* variable, const std::string& item) {
-    const char* old = std::getenv(variable);
-    std::string list = old != nullptr ? old : "";
-    if ((":" + list + ":").find(":" + item + ":") != std::string::npos)
-        return list;
-    return list.empty() ? item : list + ":" + item;
-}
 
 class Run final : public Command {
 public:
@@ -56,7 +45,8 @@ public:
         // AddressSanitizer ends a program in which another library is loaded before its own. That
         // guards its malloc(), which the layer does not replace.
         if (variables.contains("LD_PRELOAD"))
-            ::setenv("ASAN_OPTIONS", with("ASAN_OPTIONS", "verify_asan_link_order=0").c_str(), 1);
+            ::setenv("ASAN_OPTIONS", list_with("ASAN_OPTIONS", "verify_asan_link_order=0").c_str(),
+                     1);
         // In ROCm's direct dispatch mode, a pending wait blocks every OpenCL queue that shares its
         // hardware queue, and there are only four of those by default. The layer cannot raise the
         // limit, because ROCm reads it first. A GPU runs 24 queues at once, so 16 leaves room for
@@ -86,9 +76,9 @@ private:
                 ": install gpup2p in a directory whose path has no colon or space");
         Json variables;
         if (method_ != "preload")
-            variables["OPENCL_LAYERS"] = with("OPENCL_LAYERS", layer);
+            variables["OPENCL_LAYERS"] = list_with("OPENCL_LAYERS", layer);
         if (method_ != "layer")
-            variables["LD_PRELOAD"] = with("LD_PRELOAD", layer);
+            variables["LD_PRELOAD"] = list_with("LD_PRELOAD", layer);
         return variables;
     }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // gpup2p verify: runs a command that starts the card, and says whether the transfer was right.
 #include "support/dump_file.hpp"
-#include "support/json.hpp"
 #include "support/verify/settings.hpp"
 
 #include <p2p/ring.hpp>

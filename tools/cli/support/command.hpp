@@ -3,12 +3,13 @@
 // to compile and is therefore included only by main.cpp.
 #pragma once
 
+#include "json.hpp"
 #include "text.hpp"
 
-#include <p2p/internal/no_dma.hpp>
+#include <p2p/internal/device_files.hpp>
+#include <p2p/internal/lifetime.hpp>
 
-#include <cstdlib>
-#include <functional>
+#include <map>
 
 namespace cli {
 
@@ -28,6 +29,10 @@ public:
                         unsigned most) = 0;
     /// Declares a repeatable option. If `name` is positional, it receives the arguments after "--".
     virtual void list(const char* name, std::vector<std::string>& values, const char* help) = 0;
+
+    void gpu(std::string& name) {
+        text("--gpu", name, "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
+    }
 };
 
 /// A subcommand. Its members hold the parsed options when run() is called.
@@ -39,23 +44,33 @@ public:
     /// Returns the exit status.
     virtual int run() = 0;
 
+    /// Prints `value` with --json, and otherwise `line`. Returns the exit status for success.
+    [[nodiscard]] int succeed(const Json& value, const std::string& line) const {
+        json ? print(value) : void(std::cout << line << '\n');
+        return 0;
+    }
+
     /// Set by --json, which every command accepts.
     bool json = false;
 };
 
-using p2p::detail::kernel::promise_no_dma;
+using p2p::detail::promise_no_dma;
 
-/// Adds a subcommand. --help lists them in ascending order of `rank`. Use Register to call this.
-void add_command(int rank, const char* name, const char* summary, Command& command);
+struct Listing {
+    const char* name;
+    const char* summary;
+    Command* command;
+};
 
-/// Registers a subcommand. Define one at namespace scope, for example:
-///
-///     const cli::Register<List> list(10, "list", "Show ...");
+/// The subcommands, by the rank at which --help lists them.
+using Commands = std::multimap<int, Listing>;
+
+/// Registers a subcommand. Define one at namespace scope.
 template <typename Type>
 struct Register {
     Register(int rank, const char* name, const char* summary) {
         static Type command;
-        add_command(rank, name, summary, command);
+        p2p::detail::immortal<Commands>().emplace(rank, Listing{name, summary, &command});
     }
 };
 

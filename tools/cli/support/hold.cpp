@@ -62,7 +62,7 @@ void Hold::receive() {
         // The terminal has already sent its signals to the command.
         if (command_ && source.ssi_code != SI_KERNEL && signal != SIGPIPE)
             command_->signal(signal);
-        notify();
+        news.ring();
     }
 }
 
@@ -83,7 +83,7 @@ void Hold::start(const std::vector<std::string>& command, Variables variables, b
     command_ = std::make_unique<p2p::detail::Process>(
         command, p2p::detail::ProcessOptions{.variables = std::move(variables),
                                              .output = quiet ? STDERR_FILENO : -1,
-                                             .on_exit = [this](const auto&) { notify(); }});
+                                             .on_exit = [this](const auto&) { news.ring(); }});
 }
 
 void Hold::end_command() {
@@ -99,18 +99,6 @@ bool Hold::interrupted() {
     receive(); // SIGPIPE is sent to this thread alone, and the receiver may lag
     const std::scoped_lock lock(mutex_);
     return interrupted_;
-}
-
-std::stop_token Hold::news() {
-    const std::scoped_lock lock(news_mutex_);
-    if (news_.stop_requested())
-        news_ = {};
-    return news_.get_token();
-}
-
-void Hold::notify() {
-    const std::scoped_lock lock(news_mutex_);
-    news_.request_stop();
 }
 
 } // namespace cli

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include <p2p/internal/command_card.hpp>
 #include <p2p/internal/fd.hpp>
-#include <p2p/internal/process.hpp>
-
-#include <csignal>
-#include <mutex>
-#include <thread>
 
 namespace cli {
 
@@ -31,18 +27,15 @@ public:
     /// Returns whether a signal has asked this process to end.
     [[nodiscard]] bool interrupted();
 
-    /// Returns a token that the next signal, the command's end or notify() stops.
-    [[nodiscard]] std::stop_token news();
-    void notify();
+    /// Rings at each signal, and at the command's end.
+    p2p::detail::Bell news;
 
 private:
     void receive();
 
     p2p::detail::Fd signals_;
     p2p::detail::Fd end_; ///< wakes the receiver when it must end
-    std::mutex news_mutex_;
-    std::stop_source news_;
-    std::mutex mutex_; // guards what follows against the receiver
+    std::mutex mutex_;    // guards what follows against the receiver
     std::unique_ptr<p2p::detail::Process> command_;
     bool interrupted_ = false;
     bool fatal_ = false;

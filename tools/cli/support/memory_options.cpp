@@ -16,22 +16,21 @@ using p2p::Caching;
 
 constexpr std::array cachings = {Caching::cached, Caching::write_combined, Caching::uncached};
 
+std::vector<std::string> names_of(const auto& items, auto name) {
+    std::vector<std::string> names(items.size());
+    std::ranges::transform(items, names.begin(), name);
+    return names;
+}
+
 } // namespace
 
 void MemoryOptions::declare(Options& options) {
-    std::vector<std::string> routes;
-    routes.reserve(p2p::detail::route_choices.size());
-    for (const auto& choice : p2p::detail::route_choices)
-        routes.emplace_back(choice.name);
-    std::vector<std::string> modes;
-    modes.reserve(cachings.size());
-    for (const Caching caching : cachings)
-        modes.emplace_back(to_string(caching));
-
     options.text("--peer", peer, "The card (default: GPUP2P_PEER, or the only enabled card)");
-    options.text("--gpu", gpu, "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
-    options.choice("--route", route, "The route to use", routes);
-    options.choice("--host", host, "Use host memory with this caching mode instead of VRAM", modes);
+    options.gpu(gpu);
+    options.choice("--route", route, "The route to use",
+                   names_of(p2p::detail::route_choices, &p2p::detail::RouteTraits::name));
+    options.choice("--host", host, "Use host memory with this caching mode instead of VRAM",
+                   names_of(cachings, [](Caching each) { return to_string(each); }));
 }
 
 void MemoryOptions::check() const {
@@ -93,10 +92,9 @@ p2p::detail::Variables buffer_variables(const p2p::Peer& card,
                                         const p2p::Marker& marker) {
     auto variables =
         p2p::detail::card_variables(card.name(), size, marker.address(), marker.word());
-    std::string& list = variables["GPUP2P_SEGMENTS"];
-    for (const p2p::Segment& segment : segments)
-        list += (list.empty() ? "" : " ") + to_string(segment.address) + ":" +
-                std::to_string(segment.size);
+    variables["GPUP2P_SEGMENTS"] = joined(segments, " ", [](const p2p::Segment& each) {
+        return to_string(each.address) + ":" + std::to_string(each.size);
+    });
     // Leave GPUP2P_SURFACE unset for a scattered buffer, so that a command that ignores
     // GPUP2P_SEGMENTS cannot mistake the first segment for the whole buffer.
     if (segments.size() == 1)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "opencl.hpp"
 
-#include <dlfcn.h>
+#include "text.hpp"
 
-#include <filesystem>
+#include <dlfcn.h>
 
 namespace cli {
 
@@ -14,7 +14,6 @@ cl::Owned<cl_context> create_context(const std::vector<cl_device_id>& devices) {
 }
 
 std::string layer_path() {
-    namespace fs = std::filesystem;
     Dl_info library = {};
     ::dladdr(reinterpret_cast<void*>(&p2p::format_size), &library);
     std::error_code error;
@@ -24,6 +23,12 @@ std::string layer_path() {
         throw std::runtime_error(
             "libgpup2p_ocl.so is not in the same directory as libp2p: install the OpenCL layer");
     return layer;
+}
+
+std::string list_with(const char* variable, const std::string& item) {
+    const std::string list = setting(variable);
+    return contains(":" + list + ":", ":" + item + ":") ? list
+                                                        : list + (list.empty() ? "" : ":") + item;
 }
 
 } // namespace cli

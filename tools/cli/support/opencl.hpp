@@ -14,4 +14,7 @@ cl::Owned<cl_context> create_context(const std::vector<cl_device_id>& devices);
 /// if it is not there.
 std::string layer_path();
 
+/// Returns the variable's colon-separated list, with `item` appended unless it is already there.
+std::string list_with(const char* variable, const std::string& item);
+
 } // namespace cli

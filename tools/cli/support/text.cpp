@@ -1,12 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "text.hpp"
 
+#include <p2p/address.hpp>
+
 #include <poll.h>
+#include <unicode/uchar.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
 #include <unistd.h>
 
+#include <array>
 #include <cctype>
-#include <charconv>
 #include <cstdio>
+#include <cstring>
+#include <memory>
 
 namespace cli {
 
@@ -28,15 +35,12 @@ std::uint64_t parse_size(const std::string& text, const char* option) {
             fraction += (*at - '0') * (place /= 10);
     }
 
-    std::string unit;
-    for (; at != end; ++at) {
-        if (*at != ' ')
-            unit += char(std::toupper(static_cast<unsigned char>(*at)));
-    }
-    const std::size_t letter = unit.empty() ? std::string::npos : std::string("KMGT").find(unit[0]);
+    std::string unit = lower_case({at, end});
+    std::erase(unit, ' ');
+    const std::size_t letter = unit.empty() ? std::string::npos : std::string("kmgt").find(unit[0]);
     const std::size_t shift = letter == std::string::npos ? 0 : 10 * (letter + 1);
     unit.erase(0, shift != 0 ? 1 : 0);
-    const bool known_unit = unit.empty() || unit == "B" || (shift != 0 && unit == "IB");
+    const bool known_unit = unit.empty() || unit == "b" || (shift != 0 && unit == "ib");
     if (error != std::errc() || !known_unit || (fraction != 0 && shift == 0))
         throw reject("is not a size: write it like 4096, 0x1000, 64K, 64M or 1.5G");
     if (whole > (UINT64_MAX >> shift))
@@ -45,10 +49,8 @@ std::uint64_t parse_size(const std::string& text, const char* option) {
 }
 
 std::string printable(std::string text) {
-    for (char& c : text) {
-        if (std::iscntrl(static_cast<unsigned char>(c)) != 0)
-            c = '?';
-    }
+    std::ranges::replace_if(
+        text, [](unsigned char each) { return std::iscntrl(each) != 0; }, '?');
     return text;
 }
 
@@ -57,6 +59,46 @@ void check_output() {
     const bool reader_left = ::poll(&output, 1, 0) == 1 && (output.revents & POLLERR) != 0;
     if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && !reader_left)
         throw std::runtime_error("cannot write to standard output: check that its disk has room");
+}
+
+std::string read_input(const std::string& path) {
+    const auto close = [](std::FILE* file) { std::fclose(file); };
+    const std::unique_ptr<std::FILE, decltype(close)> file(
+        path == "-" ? stdin : std::fopen(path.c_str(), "rbe"));
+    std::string bytes;
+    std::array<char, 65536> block{};
+    while (file && !std::feof(file.get()) && !std::ferror(file.get()) &&
+           bytes.size() <= max_input_size)
+        bytes.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
+    if (!file || std::ferror(file.get()))
+        throw UsageError("cannot read " + path + ": " + std::strerror(errno));
+    if (bytes.size() > max_input_size)
+        throw UsageError(path + " is larger than " + p2p::format_size(max_input_size) +
+                         ": check that it is the right file");
+    return bytes;
+}
+
+std::string plain_text(std::string_view bytes) {
+    const auto size = static_cast<std::int32_t>(bytes.size());
+    UErrorCode status = U_ZERO_ERROR;
+    const icu::UnicodeString text(
+        bytes.data(), size, ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status));
+
+    // A byte that is not UTF-8 becomes this. Outside comments, that is Latin-1's no-break space.
+    constexpr char16_t replacement = 0xFFFD;
+    icu::UnicodeString plain;
+    char16_t previous = 0;
+    for (const char16_t each : std::u16string_view(text.getBuffer(), text.length())) {
+        if (each == 0 || u_hasBinaryProperty(each, UCHAR_DEFAULT_IGNORABLE_CODE_POINT))
+            continue;
+        if (each != '\r' && each != '\n')
+            plain += u_isUWhiteSpace(each) || each == replacement ? u' ' : each;
+        else if (each == '\r' || previous != '\r')
+            plain += u'\n';
+        previous = each;
+    }
+    std::string utf8;
+    return plain.toUTF8String(utf8);
 }
 
 } // namespace cli

@@ -3,11 +3,8 @@
 // in /sys, but has only the device files that it was given.
 #pragma once
 
+#include <p2p/internal/files.hpp>
 #include <p2p/internal/pci.hpp>
-
-#include <unistd.h>
-
-#include <algorithm>
 
 namespace p2p::detail {
 
@@ -29,7 +26,7 @@ inline std::string name_without_colons(const PciAddress& card) {
 inline std::string device_file_of(const PciAddress& card) {
     const std::string usual = device_folder + to_string(card);
     const std::string other = device_folder + name_without_colons(card);
-    return ::access(usual.c_str(), F_OK) != 0 && ::access(other.c_str(), F_OK) == 0 ? other : usual;
+    return !present(usual) && present(other) ? other : usual;
 }
 
 /// Returns the folder in sysfs that exists while the card is enabled.
@@ -37,20 +34,22 @@ inline std::string sysfs_folder_of_peer(const PciAddress& card) {
     return "/sys/class/misc/gpup2p-" + to_string(card);
 }
 
-inline bool is_enabled(const PciAddress& card) {
-    return ::access(sysfs_folder_of_peer(card).c_str(), F_OK) == 0;
-}
+inline bool is_enabled(const PciAddress& card) { return present(sysfs_folder_of_peer(card)); }
 
 /// Returns the enabled cards in order, whether or not their device files are here.
 inline std::vector<PciAddress> enabled_cards() {
     constexpr std::string_view prefix = "gpup2p-";
     std::vector<PciAddress> cards;
-    for (const std::string& name : pci::entries("/sys/class/misc", prefix)) {
+    for (const std::string& name : entries("/sys/class/misc", prefix)) {
         if (const auto card = PciAddress::parse(name.substr(prefix.size())))
             cards.push_back(*card);
     }
     std::sort(cards.begin(), cards.end());
     return cards;
 }
+
+/// Does for the peers that this process opens from now on what GPUP2P_NO_DMA=1 does, and unlike the
+/// variable is not passed on to the programs that it runs. It covers the OpenCL layer's pins too.
+P2P_API void promise_no_dma(bool promised = true);
 
 } // namespace p2p::detail

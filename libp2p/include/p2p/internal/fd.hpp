@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include <p2p/internal/lifetime.hpp>
+#include <p2p/internal/threads.hpp>
 
 #include <unistd.h>
 
@@ -19,8 +19,6 @@ public:
         std::swap(fd_, other.fd_);
         return *this;
     }
-    Fd(const Fd&) = delete;
-    Fd& operator=(const Fd&) = delete;
     ~Fd() {
         if (fd_ >= 0) {
             const NoCancel no_cancel;

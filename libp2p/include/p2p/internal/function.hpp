@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: MIT
-// The entry of a GPU runtime's function table. libp2p links against no such runtime.
+// Finds the GPU runtimes' libraries, and the functions for their tables. libp2p links against no
+// such runtime, and never unloads one.
 #pragma once
 
 #include <p2p/error.hpp>
+
+#include <dlfcn.h>
+
+#include <vector>
 
 namespace p2p::detail {
 
@@ -38,5 +43,17 @@ struct Function {
     Pointer pointer = nullptr;
     StatusNamer namer = nullptr;
 };
+
+using LibraryNames = std::vector<std::string>;
+
+/// Each returns the first of the libraries that it finds, or null.
+void* find_loaded(const LibraryNames& names);
+void* load_library(const LibraryNames& names);
+
+template <typename... Arguments>
+void bind(Function<Arguments...>& function, void* library, const char* name, StatusNamer namer) {
+    using Pointer = typename Function<Arguments...>::Pointer;
+    function = {name, reinterpret_cast<Pointer>(::dlsym(library, name)), namer};
+}
 
 } // namespace p2p::detail

@@ -3,12 +3,11 @@
 // The kernel module has its own table, whose VRAM BAR and ttm columns must agree with this one.
 #pragma once
 
+#include <p2p/address.hpp>
+#include <p2p/internal/files.hpp>
+
+#include <algorithm>
 #include <array>
-#include <cstdint>
-#include <fstream>
-#include <functional>
-#include <optional>
-#include <string_view>
 
 namespace p2p::detail {
 
@@ -75,11 +74,9 @@ inline constexpr std::array gpu_drivers = {
 /// Returns the first row whose `column` equals `value`, or the defaults if there is none.
 template <typename Column, typename Value>
 constexpr GpuDriver find_gpu_driver(Column GpuDriver::*column, const Value& value) {
-    for (const GpuDriver& driver : gpu_drivers) {
-        if (driver.*column == value)
-            return driver;
-    }
-    return {};
+    const auto* found = std::find_if(gpu_drivers.begin(), gpu_drivers.end(),
+                                     [&](auto& row) { return row.*column == value; });
+    return found != gpu_drivers.end() ? *found : GpuDriver{};
 }
 
 constexpr GpuDriver gpu_driver(std::string_view name) {
@@ -95,9 +92,7 @@ inline constexpr GpuDriver rocm_driver = find_gpu_driver(&GpuDriver::supports_ro
 
 /// Returns whether that driver is AMD's own build, amdgpu-dkms, and not the Linux kernel's.
 inline bool rocm_is_dkms() {
-    std::string taint;
-    std::ifstream("/sys/module/" + std::string(rocm_driver.module) + "/taint") >> taint;
-    return taint.find('O') != std::string::npos;
+    return contains(contents(fs::path("/sys/module") / rocm_driver.module / "taint"), "O");
 }
 
 /// Chooses the BAR that maps VRAM, by the same rule as the kernel module's placement check: the BAR
@@ -115,5 +110,54 @@ const typename Bars::value_type* find_vram_bar(const Bars& bars, std::optional<u
     }
     return largest;
 }
+
+/// How well a GPU suits a card, from the most to the least. Gpu::nearest() and doctor both use
+/// this.
+enum class GpuKind {
+    amd,
+    other,
+    integrated,   ///< its memory is system RAM
+    display_only, ///< a management controller's display, or an emulated one
+};
+
+struct GpuTraits {
+    PciAddress address;
+    std::uint16_t vendor = 0;
+    std::uint16_t device = 0;
+    bool runs_rocm = false;
+    bool is_apu = false;
+};
+
+inline GpuKind kind_of(const GpuTraits& gpu) {
+    constexpr std::array display_vendors = {
+        0x1a03, 0x102b, 0x19e5, 0x18ca, 0x126f,         // ASPEED, Matrox, Huawei, XGI, SMI
+        0x1234, 0x1b36, 0x1af4, 0x1013,                 // QEMU's
+        0x15ad, 0x1414, 0x80ee, 0x5853, 0x1ab8, 0x1d0f, // other hypervisors'
+        0x1ae0};
+    constexpr std::uint16_t ati = 0x1002;
+    constexpr std::uint16_t intel = 0x8086;
+    if (gpu.vendor == ati && (gpu.device == 0x515e || gpu.device == 0x4752)) // ES1000, Rage XL
+        return GpuKind::display_only;
+    if (gpu.is_apu || (gpu.vendor == intel && gpu.address == PciAddress{0, 0, 2, 0}))
+        return GpuKind::integrated;
+    if (gpu.runs_rocm)
+        return GpuKind::amd;
+    return std::ranges::count(display_vendors, gpu.vendor) != 0 ? GpuKind::display_only
+                                                                : GpuKind::other;
+}
+
+/// The least is the best. Distance comes last, because a Radeon card contains a PCIe switch of its
+/// own, and so is often further away than an integrated GPU.
+struct GpuRank {
+    bool lacks_device_file = false; ///< as in a container that was given another GPU
+    GpuKind kind = GpuKind::amd;
+    bool on_another_node = false; ///< than the card's NUMA node
+    std::size_t distance = 0;     ///< in steps through the tree of root buses and bridges
+
+    auto operator<=>(const GpuRank&) const = default;
+};
+
+/// A node of -1 is unknown.
+inline bool different_nodes(int a, int b) { return a >= 0 && b >= 0 && a != b; }
 
 } // namespace p2p::detail

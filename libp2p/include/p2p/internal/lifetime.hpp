@@ -3,7 +3,8 @@
 
 #include <p2p/export.h>
 
-#include <pthread.h>
+#include <mutex>
+#include <utility>
 
 namespace p2p::detail {
 
@@ -14,17 +15,6 @@ struct P2P_API Immovable {
     Immovable& operator=(const Immovable&) = delete;
 };
 
-/// Defers pthread_cancel() until the end of the scope. Cancellation unwinds the stack, so it would
-/// abort the process if it were acted on inside a destructor or another noexcept function.
-class NoCancel : Immovable {
-public:
-    NoCancel() { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &previous_); }
-    ~NoCancel() { ::pthread_setcancelstate(previous_, nullptr); }
-
-private:
-    int previous_ = PTHREAD_CANCEL_ENABLE;
-};
-
 /// Returns the only object of a type. It is never destroyed, because other threads and the
 /// runtimes' callbacks may still use it while the process exits.
 template <typename T>
@@ -32,5 +22,18 @@ T& immortal() {
     static T& object = *new T;
     return object;
 }
+
+/// Gives access to such an object, which is locked while this exists. There is one for each `T`.
+template <typename T>
+class Locked {
+public:
+    T& operator*() const { return state_.second; }
+    T* operator->() const { return &state_.second; }
+    void unlock() { lock_.unlock(); }
+
+private:
+    std::pair<std::mutex, T>& state_ = immortal<std::pair<std::mutex, T>>();
+    std::unique_lock<std::mutex> lock_{state_.first};
+};
 
 } // namespace p2p::detail

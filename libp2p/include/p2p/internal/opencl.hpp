@@ -15,6 +15,7 @@
 #include <p2p/address.hpp>
 #include <p2p/error.hpp>
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -92,6 +93,10 @@ std::vector<T> query_all(Function function, Handle handle, cl_uint name) {
     return values;
 }
 
+inline cl_int status_of(const Api& api, cl_event event) {
+    return query<cl_int>(api.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+}
+
 struct WaitList {
     cl_uint count = 0;
     const cl_event* events = nullptr;
@@ -130,6 +135,8 @@ public:
                                        void* host = nullptr) const;
     /// Destroys `owner` once the buffer has been released, and no queued kernel uses it any more.
     void attach(cl_mem mem, std::shared_ptr<void> owner) const;
+    /// Has the runtime call `function` with the event's final status. It must not use the runtime.
+    void on_completion(cl_event event, std::function<void(cl_int)> function) const;
     /// Waits for the queue, and reads the start of the buffer.
     void read(cl_command_queue queue, cl_mem mem, void* to, std::size_t size) const;
 

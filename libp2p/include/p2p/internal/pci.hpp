@@ -8,9 +8,6 @@
 
 namespace p2p::detail::pci {
 
-/// Returns the sorted names in `folder` that start with `prefix`, or none if it cannot be read.
-P2P_API std::vector<std::string> entries(const std::string& folder, std::string_view prefix = {});
-
 /// Throws if /sys is not mounted.
 P2P_API void require_sysfs();
 
@@ -34,8 +31,13 @@ P2P_API std::string driver(const PciAddress& device);
 /// Returns the path of the DRM device file whose name starts with `kind` ("card" or "renderD"), or
 /// an empty string if the device has none.
 P2P_API std::string drm_node(const PciAddress& device, std::string_view kind);
+
+struct Resource : Aperture {
+    std::uint64_t flags; ///< Linux's IORESOURCE_*
+};
+
 /// Returns all six BARs. A BAR that is absent or is not a memory BAR has size 0.
-std::vector<Aperture> bars(const PciAddress& device);
+P2P_API std::vector<Resource> bars(const PciAddress& device);
 /// Returns the number of steps between the two devices in the sysfs device tree.
 std::size_t distance(const PciAddress& a, const PciAddress& b);
 

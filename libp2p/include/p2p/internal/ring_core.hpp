@@ -15,10 +15,10 @@
 #pragma once
 
 #include <p2p/internal/card.hpp>
+#include <p2p/internal/threads.hpp>
 #include <p2p/stream_ring.hpp>
 
 #include <atomic>
-#include <mutex>
 
 namespace p2p::detail {
 
@@ -122,9 +122,9 @@ public:
     /// Fails the ring if the card has said that it sends no more, and has not finished `frames`.
     void check_card(std::uint64_t frames);
     [[nodiscard]] int fd();
-    void advance(std::uint64_t frames);
 
-    /// From this call on, the card may know the addresses.
+    /// After either of these two calls, the card may know the addresses.
+    [[nodiscard]] RingMemory& revealed() const;
     [[nodiscard]] const RingLayout& layout() const;
     [[nodiscard]] RingMemory& memory() const { return *memory_; }
     /// Returns null if the CPU is the consumer.
@@ -147,7 +147,6 @@ private:
     [[nodiscard]] std::vector<std::uint64_t>::iterator find_held(std::uint64_t number);
 
     [[nodiscard]] bool hands_out() const;
-    [[nodiscard]] std::stop_token listen();
     void wake() noexcept;
     /// Makes fd() readable exactly if next() would not block.
     void arm_fd() noexcept;
@@ -178,7 +177,7 @@ private:
     std::optional<Error> card_failure_;
     std::shared_ptr<Stopper> stopper_; ///< is null unless the card runs
     Halt halt_ = Halt::unknown;
-    std::stop_source wake_;
+    Bell bell_;
     std::atomic<bool> polled_ = false;
     const int exceptions_ = std::uncaught_exceptions();
 };

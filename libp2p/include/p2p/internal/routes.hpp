@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string_view>
 
 namespace p2p::detail {
@@ -22,23 +23,16 @@ struct RouteTraits {
     std::string_view module;
 };
 
-/// The rows are in order of priority, which is the order in which the kernel module tries the
-/// routes for Route::automatic.
-inline constexpr std::array routes_by_priority = {
+/// All that a user can select. The first row is no route, but a request to try the others in turn.
+inline constexpr std::array route_choices = {
+    RouteTraits{Route::automatic, GPUP2P_ROUTE_AUTO, "auto", ""},
     RouteTraits{Route::ttm, GPUP2P_ROUTE_TTM, "ttm", "gpup2p_ttm"},
     RouteTraits{Route::dmabuf, GPUP2P_ROUTE_DMABUF, "dmabuf", "gpup2p"},
     RouteTraits{Route::amd_rdma, GPUP2P_ROUTE_AMD_RDMA, "amd_rdma", "gpup2p_amd_rdma"},
 };
 
-/// Not a route, but a request to try each of them in turn.
-inline constexpr RouteTraits automatic_route = {Route::automatic, GPUP2P_ROUTE_AUTO, "auto", ""};
-
-/// Everything that a user can select: automatic_route, followed by routes_by_priority.
-inline constexpr auto route_choices = [] {
-    std::array<RouteTraits, routes_by_priority.size() + 1> all = {automatic_route};
-    std::copy(routes_by_priority.begin(), routes_by_priority.end(), all.begin() + 1);
-    return all;
-}();
+/// The routes, in the order in which the kernel module tries them.
+inline constexpr std::span routes_by_priority = std::span(route_choices).subspan<1>();
 
 // libp2p converts between Route and the ID with a cast, and uses both as array indexes.
 static_assert(std::all_of(route_choices.begin(), route_choices.end(), [](const RouteTraits& each) {
@@ -47,20 +41,14 @@ static_assert(std::all_of(route_choices.begin(), route_choices.end(), [](const R
 
 /// Returns null for a value that is not in the table, as a newer kernel module might report.
 constexpr const RouteTraits* find_route(Route route) {
-    for (const RouteTraits& each : route_choices) {
-        if (each.route == route)
-            return &each;
-    }
-    return nullptr;
+    const auto* found = std::ranges::find(route_choices, route, &RouteTraits::route);
+    return found != route_choices.end() ? found : nullptr;
 }
 
 /// Returns null if `name` is not one of route_choices.
 constexpr const RouteTraits* find_route(std::string_view name) {
-    for (const RouteTraits& each : route_choices) {
-        if (each.name == name)
-            return &each;
-    }
-    return nullptr;
+    const auto* found = std::ranges::find(route_choices, name, &RouteTraits::name);
+    return found != route_choices.end() ? found : nullptr;
 }
 
 } // namespace p2p::detail

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "link/kernel/device_file.hpp"
-
-#include "base/text.hpp"
+// Opens the module's device files, and enables and disables cards through the control device.
 #include "link/kernel/kernel.hpp"
 
 #include <p2p/internal/device_files.hpp>
@@ -10,8 +8,6 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-
-#include <fstream>
 
 namespace p2p::detail::kernel {
 
@@ -28,8 +24,7 @@ void check_number(const PciAddress& card, const std::string& path) {
     struct stat file = {};
     if (::stat(path.c_str(), &file) != 0)
         return;
-    std::string current;
-    std::ifstream(sysfs_folder_of_peer(card) + "/dev") >> current;
+    const std::string current = first_line(sysfs_folder_of_peer(card) + "/dev");
     if (current == std::to_string(major(file.st_rdev)) + ":" + std::to_string(minor(file.st_rdev)))
         return;
     if (current.empty()) {
@@ -45,16 +40,8 @@ void check_number(const PciAddress& card, const std::string& path) {
 
 void require_module() {
     pci::require_sysfs();
-    if (::access("/sys/module/gpup2p", F_OK) != 0)
+    if (!present("/sys/module/gpup2p"))
         throw Error(Reason::module_missing, "the gpup2p kernel module is not loaded");
-}
-
-std::vector<PciAddress> peers() {
-    std::vector<PciAddress> all = enabled_cards();
-    std::erase_if(all, [](const PciAddress& card) {
-        return ::access(device_file_of(card).c_str(), F_OK) != 0;
-    });
-    return all;
 }
 
 DeviceFile::DeviceFile(std::string name) : name_(std::move(name)) {
@@ -98,6 +85,36 @@ PciAddress from_kernel(const gpup2p_pci_address& address) {
 
 gpup2p_pci_address to_kernel(const PciAddress& address) {
     return {address.domain, address.bus, std::uint8_t(address.device << 3U | address.function), 0};
+}
+
+void enable(const PciAddress& device, const EnableOptions& options) {
+    const std::string action = "enable " + to_string(device);
+    if (options.dma_bits != 0 && (options.dma_bits < 24 || options.dma_bits > 64))
+        throw Error(Reason::bad_argument,
+                    "a DMA mask cannot have " + std::to_string(options.dma_bits) + " bits",
+                    "use a value from 24 to 64");
+    if (options.windows.size() > GPUP2P_MAX_WINDOWS)
+        check(action, Reason::bad_window);
+
+    gpup2p_enable request = {
+        .device = to_kernel(device),
+        .flags = (options.keep_master ? GPUP2P_ENABLE_KEEP_MASTER : 0) |
+                 (options.users_may_restart ? GPUP2P_ENABLE_USER_RESTART : 0),
+        .dma_bits = options.dma_bits,
+    };
+    for (const Window& window : options.windows)
+        request.windows[request.window_count++] = {window.bar, 0, window.offset, window.size};
+    check(action, DeviceFile("control").call(GPUP2P_IOC_ENABLE, request));
+}
+
+void disable(const PciAddress& device, bool force) {
+    gpup2p_disable request = {.device = to_kernel(device),
+                              .flags = force ? GPUP2P_DISABLE_FORCE : 0};
+    const Reason reason = DeviceFile("control").call(GPUP2P_IOC_DISABLE, request);
+    if (reason == Reason::peer_disabled)
+        throw Error(reason, to_string(device) + " is not enabled for gpup2p",
+                    "run `gpup2p list` to see the enabled cards");
+    check("disable " + to_string(device), reason);
 }
 
 } // namespace p2p::detail::kernel

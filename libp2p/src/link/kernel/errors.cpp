@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "link/kernel/errors.hpp"
+#include "link/kernel/kernel.hpp"
 
-#include "base/reasons.hpp"
-#include "base/text.hpp"
-#include "link/kernel/device_file.hpp"
-
-#include <p2p/internal/routes.hpp>
+#include <p2p/internal/text.hpp>
 
 #include <bit>
 
@@ -14,7 +10,7 @@ namespace p2p::detail::kernel {
 namespace {
 
 std::string cause_of(Reason reason, const gpup2p_refusal& details) {
-    std::string usual = describe(reason).cause;
+    std::string usual = usual_cause(reason);
     if (Reason(details.reason) != reason || (details.value == 0 && details.limit == 0))
         return usual;
 

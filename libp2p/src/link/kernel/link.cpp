@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "base/text.hpp"
-#include "link/kernel/errors.hpp"
 #include "link/kernel/kernel.hpp"
-#include "link/kernel/object.hpp"
 
-#include <p2p/internal/no_dma.hpp>
-#include <p2p/internal/pci.hpp>
-#include <p2p/internal/routes.hpp>
-
-#include <cstdlib>
+#include <p2p/internal/device_files.hpp>
 
 namespace p2p::detail::kernel {
 
@@ -35,8 +28,7 @@ std::atomic<bool> no_dma = false;
 
 /// Returns the flags that promise_no_dma() and GPUP2P_NO_DMA add to every pin.
 std::uint32_t common_flags() {
-    const char* variable = secure_getenv("GPUP2P_NO_DMA");
-    const std::string_view value = variable != nullptr ? variable : "";
+    const std::string value = setting("GPUP2P_NO_DMA");
     if (!value.empty() && value != "0" && value != "1")
         throw Error(Reason::bad_argument, "GPUP2P_NO_DMA is " + quote(value), "use 0 or 1");
     return no_dma || value == "1" ? GPUP2P_PIN_NO_DMA : 0;
@@ -168,6 +160,6 @@ private:
 
 std::shared_ptr<Link> open(const PciAddress& peer) { return std::make_shared<KernelLink>(peer); }
 
-void promise_no_dma(bool promised) { no_dma = promised; }
-
 } // namespace p2p::detail::kernel
+
+void p2p::detail::promise_no_dma(bool promised) { kernel::no_dma = promised; }

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "link/kernel/object.hpp"
-
 #include "base/owner.hpp"
-#include "base/text.hpp"
-#include "link/kernel/errors.hpp"
+#include "link/kernel/kernel.hpp"
+
+#include <p2p/internal/text.hpp>
 
 #include <sys/mman.h>
 
@@ -27,6 +26,8 @@ public:
         if (!found)
             throw revoked_error(Reason::released);
         info = std::move(*found);
+        card = file_->name();
+        connection = file_.get();
         canary = request.canary;
         mmap_offset_ = request.mmap_offset;
         page_offset_ = request.page_offset;
@@ -42,9 +43,6 @@ public:
                     (stop_card_on_release ? GPUP2P_RELEASE_STOP : 0) |
                         (linger ? GPUP2P_RELEASE_LINGER : 0));
     }
-
-    [[nodiscard]] std::string_view card() const override { return file_->name(); }
-    [[nodiscard]] const void* connection() const override { return file_.get(); }
 
     std::span<std::byte> map() override {
         const std::scoped_lock lock(mutex_);

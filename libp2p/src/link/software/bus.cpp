@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "link/software/bus.hpp"
 
-#include <algorithm>
-
 namespace p2p::detail::software {
 
 namespace {
@@ -16,17 +14,13 @@ std::atomic_ref<std::uint32_t> word_at(BusAddress address, std::span<std::byte> 
 
 } // namespace
 
-Bus& Bus::instance() {
-    static Bus& bus = *new Bus;
-    return bus;
-}
-
 std::shared_ptr<Region> Bus::add(PinInfo info, std::byte* borrowed) {
+    std::shared_ptr<Region> region; // its destructor takes the lock
     const std::scoped_lock lock(mutex_);
     info.handle = next_handle_++;
     info.segments = {{next_address_, info.size}};
-    auto region = std::make_shared<Region>(info, borrowed);
-    regions_.emplace(next_address_, region);
+    region = std::make_shared<Region>(info, borrowed);
+    regions_.emplace(next_address_, region.get());
     // Leave a one-page gap, so that an overrun fails instead of writing into the next region.
     next_address_ = next_address_ + round_up(info.size, page_size) + page_size;
     return region;
@@ -37,7 +31,7 @@ void Bus::remove(const Region& region) {
     regions_.erase(region.info.segments.front().address);
 }
 
-const std::shared_ptr<Region>& Bus::find(Segment range) const {
+Region* Bus::find(Segment range) const {
     if (auto at = regions_.upper_bound(range.address); at != regions_.begin()) {
         const auto& [start, region] = *--at;
         const std::uint64_t offset = range.address.value - start.value;
@@ -48,14 +42,6 @@ const std::shared_ptr<Region>& Bus::find(Segment range) const {
                 "the software peer has no memory that covers " + format_size(range.size) + " at " +
                     to_string(range.address),
                 "use the addresses of a live pin or window");
-}
-
-void Bus::read(BusAddress from, std::span<std::byte> data) {
-    with({from, data.size()}, [&](const auto& region, std::span<std::byte> bytes) {
-        if (region->mirror)
-            region->mirror(bytes, false);
-        std::ranges::copy(bytes, data.begin());
-    });
 }
 
 void Bus::signal(BusAddress marker, std::uint32_t value) {

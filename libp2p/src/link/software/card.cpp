@@ -8,15 +8,15 @@
 
 namespace p2p {
 
-using detail::software::Bus;
+using detail::software::bus;
 using detail::software::Region;
 
 struct SoftwareCard::State : detail::Immovable {
-    State() { ++Bus::instance().cards; }
+    State() { ++bus().cards; }
     ~State() {
-        --Bus::instance().cards;
+        --bus().cards;
         for (const auto& window : windows) {
-            Bus::instance().remove(*window);
+            bus().remove(*window);
             window->revoke(Reason::peer_gone);
         }
     }
@@ -30,30 +30,33 @@ SoftwareCard& SoftwareCard::operator=(SoftwareCard&&) noexcept = default;
 SoftwareCard::~SoftwareCard() = default;
 
 void SoftwareCard::write(BusAddress to, std::span<const std::byte> data) const {
-    Bus::instance().write({to, data.size()}, [&](std::span<std::byte> bytes) {
+    bus().write({to, data.size()}, [&](std::span<std::byte> bytes) {
         std::copy(data.begin(), data.end(), bytes.begin());
     });
 }
 
 void SoftwareCard::read(BusAddress from, std::span<std::byte> data) const {
-    Bus::instance().read(from, data);
+    bus().with({from, data.size()}, [&](const auto& region, std::span<std::byte> bytes) {
+        if (region->mirror)
+            region->mirror(bytes, false);
+        std::ranges::copy(bytes, data.begin());
+    });
 }
 
 void SoftwareCard::signal(BusAddress marker, std::uint32_t value) const {
-    Bus::instance().signal(marker, value);
+    bus().signal(marker, value);
 }
 
-std::uint32_t SoftwareCard::load(BusAddress word) const { return Bus::instance().load(word); }
+std::uint32_t SoftwareCard::load(BusAddress word) const { return bus().load(word); }
 
 Segment SoftwareCard::add_window(std::uint64_t size) {
     detail::check_size(size);
-    state_->windows.push_back(
-        Bus::instance().add({.size = detail::round_up(size, detail::page_size),
-                             .placement = Placement::window,
-                             .caching = Caching::cached}));
+    state_->windows.push_back(bus().add({.size = detail::round_up(size, detail::page_size),
+                                         .placement = Placement::window,
+                                         .caching = Caching::cached}));
     return state_->windows.back()->info.segments.front();
 }
 
-void SoftwareCard::unplug() const { Bus::instance().revoke_pins(Reason::peer_gone); }
+void SoftwareCard::unplug() const { bus().revoke_pins(Reason::peer_gone); }
 
 } // namespace p2p

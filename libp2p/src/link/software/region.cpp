@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "link/software/region.hpp"
+#include "link/software/bus.hpp"
 
-#include "base/text.hpp"
+#include <p2p/internal/text.hpp>
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
@@ -24,20 +24,24 @@ std::byte* allocate(std::uint64_t size) {
 
 } // namespace
 
-Region::Region(PinInfo description, std::byte* borrowed)
-    : info(std::move(description)), canary(info.marker ? live_canary : 0),
-      borrowed_(borrowed != nullptr), memory_(borrowed_ ? borrowed : allocate(info.size)) {
+Region::Region(PinInfo description, std::byte* borrowed, std::shared_ptr<Region> window)
+    : window_(std::move(window)), borrowed_(borrowed != nullptr),
+      memory_(borrowed_ ? borrowed : allocate(description.size)) {
+    info = std::move(description);
+    card = name;
     if (info.marker)
-        canary_word() = canary;
+        canary_word() = canary = live_canary;
 }
 
 Region::~Region() {
+    if (!window_)
+        bus().remove(*this);
     if (!borrowed_)
         ::munmap(memory_, info.size);
 }
 
-std::span<std::byte> Region::bytes(Segment range) const {
-    return {memory_ + (range.address.value - info.segments.front().address.value), range.size};
+Fd Region::export_dmabuf() {
+    throw Error(Reason::not_dmabuf, "the software peer's pins have no dma-buf");
 }
 
 std::atomic_ref<std::uint64_t> Region::canary_word() const {
@@ -51,15 +55,10 @@ void Region::revoke(Reason reason) {
     wake();
 }
 
-Reason Region::revoked() const {
+Reason Region::revoked() {
     const bool damaged = info.marker && canary_word() != canary;
-    const Reason reason = revoked_;
+    const Reason reason = (window_ ? *window_ : *this).revoked_;
     return reason == Reason::none && damaged ? Reason::vram_lost : reason;
-}
-
-bool Region::is_due(std::uint32_t from, std::uint32_t count) const {
-    const std::uint32_t word = std::atomic_ref(*reinterpret_cast<std::uint32_t*>(memory_));
-    return word - from >= count || revoked() != Reason::none;
 }
 
 void Region::notify_when(std::uint32_t from, std::uint32_t count, int eventfd) {
@@ -76,7 +75,9 @@ void Region::notify_when(std::uint32_t from, std::uint32_t count, int eventfd) {
 
 void Region::send_notifications() {
     waiters_ -= std::erase_if(notifications_, [&](const Notification& each) {
-        return is_due(each.from, each.count) && ::eventfd_write(each.signal.get(), 1) == 0;
+        const std::uint32_t word = std::atomic_ref(*reinterpret_cast<std::uint32_t*>(memory_));
+        const bool is_due = word - each.from >= each.count || revoked() != Reason::none;
+        return is_due && ::eventfd_write(each.signal.get(), 1) == 0;
     });
 }
 

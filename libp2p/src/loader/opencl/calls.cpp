@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "loader/library.hpp"
-
+#include <p2p/internal/function.hpp>
+#include <p2p/internal/lifetime.hpp>
 #include <p2p/internal/opencl.hpp>
 
 #include <array>
 #include <map>
-#include <mutex>
 
 namespace p2p::detail::cl {
 
@@ -113,6 +112,16 @@ void Context::attach(cl_mem mem, std::shared_ptr<void> owner) const {
     static_cast<void>(kept.release());
 }
 
+void Context::on_completion(cl_event event, std::function<void(cl_int)> function) const {
+    using Callback = decltype(function);
+    auto once = std::make_unique<Callback>(std::move(function));
+    const auto run = [](cl_event /*event*/, cl_int status, void* given) {
+        (*std::unique_ptr<Callback>(static_cast<Callback*>(given)))(status);
+    };
+    check(api.clSetEventCallback(event, CL_COMPLETE, run, once.get()), "set an event callback");
+    static_cast<void>(once.release());
+}
+
 void Context::read(cl_command_queue queue, cl_mem mem, void* to, std::size_t size) const {
     check(api.clEnqueueReadBuffer(queue, mem, CL_TRUE, 0, size, to, 0, nullptr, nullptr),
           "read a buffer");
@@ -121,11 +130,9 @@ void Context::read(cl_command_queue queue, cl_mem mem, void* to, std::size_t siz
 std::shared_ptr<_cl_program> Context::build(const std::string& source) const {
     // A program retains its context, so the handle cannot be reused while the program exists.
     using Key = std::tuple<cl_context, std::vector<cl_device_id>, std::string>;
-    static std::mutex mutex;
-    static auto& programs = *new std::map<Key, std::weak_ptr<_cl_program>>;
-    const std::scoped_lock lock(mutex);
-    std::erase_if(programs, [](const auto& entry) { return entry.second.expired(); });
-    std::weak_ptr<_cl_program>& known = programs[{handle, devices, source}];
+    const Locked<std::map<Key, std::weak_ptr<_cl_program>>> programs;
+    std::erase_if(*programs, [](const auto& entry) { return entry.second.expired(); });
+    std::weak_ptr<_cl_program>& known = (*programs)[{handle, devices, source}];
     if (std::shared_ptr<_cl_program> program = known.lock())
         return program;
 

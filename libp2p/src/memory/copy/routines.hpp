@@ -26,8 +26,6 @@ struct CopyRoutine {
 /// Returns the routines that this CPU supports, with the best one first.
 std::span<const CopyRoutine> copy_routines();
 
-/// The portable functions also copy the partial cache lines at both ends of a range.
-CopyFunction store_portable, load_portable;
 #ifdef __x86_64__
 CopyFunction store_sse41, load_sse41;
 CopyFunction store_avx2, load_avx2;

@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: MIT
 // Makes data that a card has written to VRAM visible to GPU kernels, by flushing the GPU's host
 // data path (HDP) and invalidating its caches.
-#include <p2p/rocm.hpp>
-
-#include "base/text.hpp"
 #include "loader/hsa.hpp"
 
-#include <p2p/internal/fence.hpp>
 #include <p2p/internal/gpu_device.hpp>
+#include <p2p/internal/memory.hpp>
 #include <p2p/internal/pci.hpp>
+#include <p2p/internal/text.hpp>
+#include <p2p/rocm.hpp>
 
 #include <fcntl.h>
 
 #include <map>
-#include <mutex>
 
 namespace p2p::rocm {
 
@@ -23,17 +21,7 @@ namespace {
 
 /// Maps each HDP flush register to its GPU's open PCI configuration file. The files are never
 /// closed, just as ROCm never unmaps the registers.
-struct ConfigSpaces {
-    std::mutex mutex;
-    std::map<volatile std::uint32_t*, Fd> of;
-};
-
-ConfigSpaces& config_spaces() { return immortal<ConfigSpaces>(); }
-
-int config_space_of(volatile std::uint32_t* flush_register) {
-    const std::scoped_lock lock(config_spaces().mutex);
-    return config_spaces().of.at(flush_register).get();
-}
+using ConfigSpaces = Locked<std::map<volatile std::uint32_t*, Fd>>;
 
 } // namespace
 
@@ -44,13 +32,13 @@ Caches::Caches(const void* pointer) {
     hsa::calls().agent_info.attempt(gpu, hsa::AgentInfo::hdp_flush, &registers);
     flush_register_ = registers[0];
 
-    const std::scoped_lock lock(config_spaces().mutex);
-    if (flush_register_ != nullptr && !config_spaces().of.contains(flush_register_)) {
+    const ConfigSpaces spaces;
+    if (flush_register_ != nullptr && !spaces->contains(flush_register_)) {
         const std::string path = pci::sysfs_path(hsa::address_of(gpu)) + "/config";
         Fd config(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
         if (!config)
             throw_errno("open " + path, errno);
-        config_spaces().of.emplace(flush_register_, std::move(config));
+        spaces->emplace(flush_register_, std::move(config));
     }
 }
 
@@ -63,7 +51,8 @@ void Caches::flush() const {
     // configuration space: some platforms mishandle a read of the flush register, which amdgpu also
     // avoids, and the buffer's VRAM may be outside the BAR.
     std::uint32_t ids = 0;
-    if (::pread(config_space_of(flush_register_), &ids, sizeof ids, 0) < 0)
+    const int config = ConfigSpaces()->at(flush_register_).get();
+    if (::pread(config, &ids, sizeof ids, 0) < 0)
         throw_errno("read the GPU's PCI configuration", errno);
 }
 

@@ -1,11 +1,26 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "base/worker.hpp"
 #include "ring/consumer.hpp"
-#include "ring/stream/setup.hpp"
+
+#include "base/worker.hpp"
+#include "runtime/gate.hpp"
 
 namespace p2p::detail {
+
+/// Everything of a stream ring that belongs to the GPU's runtime.
+struct GpuSide {
+    std::shared_ptr<Runtime> runtime;
+    std::vector<GpuMemory> slots;
+    GpuMemory marker;
+    GpuMemory credit; ///< its handle is null if the host writes the index
+    std::unique_ptr<Gate> gate;
+    StreamInfo info;
+};
+
+/// Validates the options, allocates the memory, and decides by trial what waits.
+std::pair<RingMemory::Parts, GpuSide> set_up(const Peer& peer, GpuStream stream,
+                                             const RingOptions& options);
 
 /// A GPU's stream as a ring's consumer. queueing.cpp has what it does for each frame, and
 /// supervision.cpp has how its waits fail and end.

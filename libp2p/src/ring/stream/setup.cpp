@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "ring/stream/setup.hpp"
+#include "ring/stream/consumer.hpp"
+
+#include <p2p/internal/text.hpp>
 
 #include <cstdio>
-#include <cstdlib>
 
 namespace p2p::detail {
 
@@ -47,15 +48,10 @@ std::optional<Shared<Pin>> share_credit(Runtime& runtime, const Peer& peer) try 
     return std::nullopt;
 }
 
-void announce(const std::string& reason) {
-    const char* log = secure_getenv("GPUP2P_LOG");
-    if (log == nullptr || std::string_view(log) != "off")
-        std::fprintf(stderr, "gpup2p: the host waits for frames, because %s\n", reason.c_str());
-}
-
 } // namespace
 
-StreamSetup set_up(const Peer& peer, GpuStream stream, const RingOptions& options) {
+std::pair<RingMemory::Parts, GpuSide> set_up(const Peer& peer, GpuStream stream,
+                                             const RingOptions& options) {
     check_stream_options(options);
     const std::uint64_t start = first_count(options.start);
     const bool playout = options.direction == Direction::playout;
@@ -119,8 +115,9 @@ StreamSetup set_up(const Peer& peer, GpuStream stream, const RingOptions& option
     gpu.gate = std::make_unique<Gate>(runtime, layout, std::move(addresses),
                                       gpu.info.waiter != StreamWait::host);
     gpu.info.device_state = gpu.gate->state().handle.get();
-    if (!gpu.info.fallback_reason.empty())
-        announce(gpu.info.fallback_reason);
+    if (const std::string& why = gpu.info.fallback_reason;
+        !why.empty() && setting("GPUP2P_LOG") != "off")
+        std::fprintf(stderr, "gpup2p: the host waits for frames, because %s\n", why.c_str());
     return {std::move(memory), std::move(gpu)};
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "link/link.hpp"
 
-#include <p2p/internal/fence.hpp>
 #include <p2p/internal/opencl_memory.hpp>
 
 #include <algorithm>

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "runtime/opencl/runtime.hpp"
-
+// An OpenCL queue as the runtime of a ring, or of the layer's waits.
 #include "memory/vram.hpp"
+#include "runtime/gate.hpp"
+
+#include <p2p/internal/opencl_memory.hpp>
+
+#include <bitset>
 
 namespace p2p::detail {
 
@@ -11,6 +15,124 @@ namespace {
 
 cl_mem mem_of(const GpuMemory& memory) { return static_cast<cl_mem>(memory.handle.get()); }
 
+class OpenClRuntime final : public Runtime {
+public:
+    OpenClRuntime(const cl::Api& api, cl_command_queue queue)
+        : own_({api, queue}), queue_(context().queue(nullptr)) {
+        if (cl::query<cl_bitfield>(api.clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
+            CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+            throw Error(Reason::bad_argument, "the OpenCL queue runs its commands out of order",
+                        "use an in-order queue");
+    }
+
+    [[nodiscard]] bool is_cpu() const override { return context().first().is(CL_DEVICE_TYPE_CPU); }
+
+    [[nodiscard]] std::string architecture() const override {
+        const std::string name = context().first().text(CL_DEVICE_NAME);
+        return name.substr(0, name.find(':'));
+    }
+
+    GpuMemory allocate_device(std::uint64_t size) override { return {context().buffer(0, size)}; }
+
+    GpuMemory allocate_host(std::uint64_t size) override {
+        cl::HostBuffer buffer = cl::allocate_host(context(), size);
+        return {std::move(buffer.mem), buffer.memory};
+    }
+
+    std::uint64_t address(const GpuMemory& memory) override {
+        return memory.address != 0 ? memory.address
+                                   : own_.address_of(mem_of(memory), context().devices.front());
+    }
+
+    void upload(const GpuMemory& memory, std::span<const std::byte> bytes) override {
+        check(context().api.clEnqueueWriteBuffer(queue_.get(), mem_of(memory), CL_TRUE, 0,
+                                                 bytes.size(), bytes.data(), 0, nullptr, nullptr),
+              "write a buffer");
+    }
+
+    void load() override {
+        for (std::size_t i = 0; i < kernels_.size(); ++i)
+            kernels_.at(i) = own_.kernel(kernel_names.at(i));
+    }
+
+    void launch(const Launch& launch) override { enqueue(queue_.get(), launch, {}, nullptr); }
+    void barrier() override { own_.barrier(queue_.get()); }
+
+    void acquire() override {
+        if (!own_.is_rocm)
+            return;
+        own_.prepare_acquire();
+        flush_bar();
+        own_.acquire(queue_.get());
+    }
+
+    void then(std::function<void()> function) override {
+        context().on_completion(enqueue_marker().get(),
+                                [function = std::move(function)](cl_int status) {
+                                    if (status == CL_COMPLETE)
+                                        function();
+                                });
+    }
+
+    void submit() override { check(context().api.clFlush(queue_.get()), "flush the queue"); }
+
+    [[nodiscard]] std::function<bool()> mark() override {
+        const std::shared_ptr<_cl_event> event = enqueue_marker();
+        submit();
+        return [event, &api = context().api] {
+            const auto status = cl::status_of(api, event.get());
+            check(std::min(status, CL_SUCCESS), "complete a command");
+            return status == CL_COMPLETE;
+        };
+    }
+
+    void finish() override { check(context().api.clFinish(queue_.get()), "finish the queue"); }
+
+    /// This works on any queue of the device. `event` may be null.
+    void enqueue(cl_command_queue queue, const Launch& launch, cl::WaitList after,
+                 cl_event* event) {
+        cl_kernel kernel = kernels_.at(std::size_t(launch.kernel)).get();
+        context().set_arguments(kernel, mem_of(launch.state), launch.first, launch.second);
+        context().launch(queue, kernel, launch.groups, 1, after, event);
+    }
+
+    [[nodiscard]] const cl::OwnKernels& own() const { return own_; }
+
+private:
+    Shared<Pin> share(const Peer& peer, const ShareRequest& request) override {
+        const bool in_vram = request.memory == StreamMemory::vram;
+        if (in_vram && own_.is_rocm && request.polled) { // OpenCL has no flag for uncached VRAM
+            const GpuMemory sample = allocate_device(page_size);
+            const auto* const beside = reinterpret_cast<void*>(address(sample));
+            caches_.emplace(beside);
+            return pin_polled_page(peer, allocate_uncached_page(hsa::owner_of(beside)));
+        }
+        cl::CardBuffer buffer(own_, peer, request.size, in_vram ? Placement::vram : Placement::host,
+                              request.marker);
+        std::shared_ptr<void> mem = buffer.whole();
+        Pin pin = buffer.pin(context().devices.front());
+        if (buffer.caches)
+            caches_ = buffer.caches;
+        GpuMemory view = holding({std::move(mem), {}, buffer.address}, pin);
+        if (is_cpu())
+            view.address = reinterpret_cast<std::uintptr_t>(pin.map().data());
+        return {std::move(pin), std::move(view)};
+    }
+
+    [[nodiscard]] const cl::Context& context() const { return own_.context; }
+
+    [[nodiscard]] cl::Owned<cl_event> enqueue_marker() const {
+        cl_event event = nullptr;
+        check(context().api.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event),
+              "enqueue a marker");
+        return {event, {context().api.clReleaseEvent}};
+    }
+
+    cl::OwnKernels own_;
+    cl::Owned<cl_command_queue> queue_;
+    std::array<cl::Owned<cl_kernel>, kernel_names.size()> kernels_;
+};
+
 } // namespace
 
 std::shared_ptr<Runtime> open_opencl(void* queue) {
@@ -19,109 +141,69 @@ std::shared_ptr<Runtime> open_opencl(void* queue) {
     return std::make_shared<OpenClRuntime>(cl::loader(), static_cast<cl_command_queue>(queue));
 }
 
-OpenClRuntime::OpenClRuntime(const cl::Api& api, cl_command_queue queue)
-    : own_({api, queue}), queue_(context().queue(nullptr)) {
-    if (cl::query<cl_bitfield>(api.clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES) &
-        CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
-        throw Error(Reason::bad_argument, "the OpenCL queue runs its commands out of order",
-                    "use an in-order queue");
-}
-
-std::string OpenClRuntime::architecture() const {
-    const std::string name = context().first().text(CL_DEVICE_NAME);
-    return name.substr(0, name.find(':'));
-}
-
-GpuMemory OpenClRuntime::allocate_device(std::uint64_t size) { return {context().buffer(0, size)}; }
-
-GpuMemory OpenClRuntime::allocate_host(std::uint64_t size) {
-    cl::HostBuffer buffer = cl::allocate_host(context(), size);
-    return {std::move(buffer.mem), buffer.memory};
-}
-
-Shared<Pin> OpenClRuntime::share(const Peer& peer, const ShareRequest& request) {
-    const bool in_vram = request.memory == StreamMemory::vram;
-    if (in_vram && own_.is_rocm && request.polled) { // OpenCL has no flag for uncached VRAM
-        const GpuMemory sample = allocate_device(page_size);
-        const auto* const beside = reinterpret_cast<void*>(address(sample));
-        caches_.emplace(beside);
-        return pin_polled_page(peer, allocate_uncached_page(hsa::owner_of(beside)));
+struct cl::SignalGate::State {
+    State(const cl::Api& api, const Peer& peer, cl_command_queue queue, StreamMemory memory)
+        : runtime(api, queue), marker(runtime.marker(peer, memory, 0, true)),
+          gate(runtime, {.marker = runtime.address(marker.gpu)}, {}, true) {
+        runtime.load();
+        // A kernel may still be running when this object is destroyed.
+        for (const GpuMemory& used : {gate.control(), marker.gpu})
+            runtime.own().context.attach(static_cast<cl_mem>(gate.state().handle.get()),
+                                         used.handle);
     }
-    cl::CardBuffer buffer(own_, peer, request.size, in_vram ? Placement::vram : Placement::host,
-                          request.marker);
-    std::shared_ptr<void> mem = buffer.whole();
-    Pin pin = buffer.pin(context().devices.front());
-    if (buffer.caches)
-        caches_ = buffer.caches;
-    GpuMemory view = holding({std::move(mem), {}, buffer.address}, pin);
-    if (is_cpu())
-        view.address = reinterpret_cast<std::uintptr_t>(pin.map().data());
-    return {std::move(pin), std::move(view)};
+
+    OpenClRuntime runtime;
+    Shared<Marker> marker;
+    Gate gate;
+    std::mutex kernel_mutex;
+
+    std::mutex ticket_mutex;
+    std::uint32_t last_ticket = 0;
+    std::bitset<P2P_TICKETS> pending;
+};
+
+void cl::SignalGate::prove(const cl::Api& api, const Peer& peer, cl_command_queue queue,
+                           StreamMemory memory) {
+    OpenClRuntime runtime(api, queue);
+    const Shared<Pin> slot = runtime.slot(peer, memory, page_size);
+    const Shared<Marker> marker = runtime.marker(peer, memory, 0, true);
+    run_trial({runtime, marker, slot});
 }
 
-std::uint64_t OpenClRuntime::address(const GpuMemory& memory) {
-    return memory.address != 0 ? memory.address
-                               : own_.address_of(mem_of(memory), context().devices.front());
+cl::SignalGate::SignalGate(const cl::Api& api, const Peer& peer, cl_command_queue queue,
+                           StreamMemory memory)
+    : state_(std::make_unique<State>(api, peer, queue, memory)) {}
+
+cl::SignalGate::~SignalGate() = default;
+
+Marker cl::SignalGate::take_marker() { return std::move(state_->marker.card); }
+
+std::optional<std::uint32_t> cl::SignalGate::reserve() {
+    const std::scoped_lock lock(state_->ticket_mutex);
+    // A kernel also ends on a later ticket in its place, so that one must not be issued yet.
+    const std::uint32_t ticket = state_->last_ticket + 1;
+    if (state_->pending[ticket % P2P_TICKETS])
+        return std::nullopt;
+    state_->pending[ticket % P2P_TICKETS] = true;
+    return state_->last_ticket = ticket;
 }
 
-void OpenClRuntime::upload(const GpuMemory& memory, std::span<const std::byte> bytes) {
-    check(context().api.clEnqueueWriteBuffer(queue_.get(), mem_of(memory), CL_TRUE, 0, bytes.size(),
-                                             bytes.data(), 0, nullptr, nullptr),
-          "write a buffer");
+void cl::SignalGate::enqueue(cl_command_queue queue, cl_event after, std::uint32_t value,
+                             std::uint32_t ticket, cl_event* event) {
+    const std::scoped_lock lock(state_->kernel_mutex);
+    state_->runtime.enqueue(queue, {Kernel::signal, state_->gate.state(), value, ticket},
+                            {1, &after}, event);
+    state_->runtime.own().barrier(queue);
 }
 
-void OpenClRuntime::load() {
-    for (std::size_t i = 0; i < kernels_.size(); ++i)
-        kernels_.at(i) = own_.kernel(kernel_names.at(i));
+bool cl::SignalGate::has_passed(std::uint32_t ticket) const {
+    return std::atomic_ref(state_->gate.page().passed[ticket % P2P_TICKETS]) == ticket;
 }
 
-void OpenClRuntime::enqueue(cl_command_queue queue, const Launch& launch, cl::WaitList after,
-                            cl_event* event) {
-    cl_kernel kernel = kernels_.at(std::size_t(launch.kernel)).get();
-    context().set_arguments(kernel, mem_of(launch.state), launch.first, launch.second);
-    context().launch(queue, kernel, launch.groups, 1, after, event);
+void cl::SignalGate::release(std::uint32_t ticket) {
+    const std::scoped_lock lock(state_->ticket_mutex);
+    std::atomic_ref(state_->gate.page().tickets[ticket % P2P_TICKETS]).store(ticket);
+    state_->pending[ticket % P2P_TICKETS] = false;
 }
-
-void OpenClRuntime::acquire() {
-    if (!own_.is_rocm)
-        return;
-    own_.prepare_acquire();
-    flush_bar();
-    own_.acquire(queue_.get());
-}
-
-cl::Owned<cl_event> OpenClRuntime::enqueue_marker() const {
-    cl_event event = nullptr;
-    check(context().api.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event),
-          "enqueue a marker");
-    return {event, {context().api.clReleaseEvent}};
-}
-
-void OpenClRuntime::then(std::function<void()> function) {
-    using Callback = std::function<void()>;
-    auto once = std::make_unique<Callback>(std::move(function));
-    const auto run = [](cl_event /*event*/, cl_int status, void* given) {
-        const std::unique_ptr<Callback> callback(static_cast<Callback*>(given));
-        if (status == CL_COMPLETE)
-            (*callback)();
-    };
-    check(context().api.clSetEventCallback(enqueue_marker().get(), CL_COMPLETE, run, once.get()),
-          "set an event callback");
-    static_cast<void>(once.release());
-}
-
-std::function<bool()> OpenClRuntime::mark() {
-    const std::shared_ptr<_cl_event> event = enqueue_marker();
-    submit();
-    return [event, info = context().api.clGetEventInfo] {
-        const auto status = cl::query<cl_int>(info, event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
-        check(std::min(status, CL_SUCCESS), "complete a command");
-        return status == CL_COMPLETE;
-    };
-}
-
-void OpenClRuntime::submit() { check(context().api.clFlush(queue_.get()), "flush the queue"); }
-
-void OpenClRuntime::finish() { check(context().api.clFinish(queue_.get()), "finish the queue"); }
 
 } // namespace p2p::detail

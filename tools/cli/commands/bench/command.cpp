@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // gpup2p bench: measures wait latency, pin time and memory bandwidth on this machine.
 #include "support/command.hpp"
-#include "kernels.hpp"
-#include "support/json.hpp"
+
+#include "measure.hpp"
 #include "support/memory_options.hpp"
 
 #include <cstdio>
@@ -72,8 +72,7 @@ public:
     void declare(cli::Options& options) override {
         options.text("--peer", peer_name_,
                      "The card, which does no DMA; use `software` to run without one");
-        options.text("--gpu", gpu_name_,
-                     "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
+        options.gpu(gpu_name_);
         options.text("--size", size_text_, "The size of each buffer (default: 16M)");
     }
 
@@ -85,7 +84,7 @@ public:
         const auto peer = p2p::Peer::open(peer_name_);
         if (!gpu_name_.empty())
             // An invalid --gpu is an error, whereas having no GPU only leaves a gap in the table.
-            (void)gpu(peer);
+            (void)cli::chosen_gpu(peer, gpu_name_);
 
         Json report{{"peer", peer.name()}, {"size", size_}};
         measure_waits(peer, report);
@@ -93,7 +92,10 @@ public:
             return Json{{"devices", kernels_.emplace().device_names()}};
         });
         Json& rows = report["placements"];
-        rows.push_back(attempt({{"placement", "vram"}}, [&] { return measure_vram(peer); }));
+        rows.push_back(attempt({{"placement", "vram"}}, [&] {
+            const p2p::Gpu gpu = cli::chosen_gpu(peer, gpu_name_);
+            return measure([&] { return p2p::Pin::vram(peer, gpu, size_, scattered); });
+        }));
         for (const Caching caching : {Caching::cached, Caching::write_combined, Caching::uncached})
             rows.push_back(attempt({{"placement", "host " + std::string(to_string(caching))}}, [&] {
                 return measure([&] { return p2p::Pin::host(peer, size_, caching, scattered); });
@@ -106,15 +108,11 @@ public:
 private:
     static constexpr p2p::PinOptions scattered{.contiguous = false};
 
-    [[nodiscard]] p2p::Gpu gpu(const p2p::Peer& peer) const {
-        return cli::chosen_gpu(peer, gpu_name_);
-    }
-
     void measure_waits(const p2p::Peer& peer, Json& report) const {
         using p2p::WaitPolicy;
         const p2p::Marker marker = [&] {
             try {
-                return p2p::Marker::vram(peer, gpu(peer));
+                return p2p::Marker::vram(peer, cli::chosen_gpu(peer, gpu_name_));
             } catch (const p2p::Error&) { // the row for VRAM will say why
                 return p2p::Marker::host(peer);
             }
@@ -129,11 +127,6 @@ private:
                                        {"p99_us", cost.p99_us},
                                        {"cpu_percent", cost.cpu_percent}});
         }
-    }
-
-    [[nodiscard]] Json measure_vram(const p2p::Peer& peer) const {
-        const p2p::Gpu device = gpu(peer);
-        return measure([&] { return p2p::Pin::vram(peer, device, size_, scattered); });
     }
 
     [[nodiscard]] Json measure(const std::function<p2p::Pin()>& make_pin) const {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
+#include "support/opencl.hpp"
+
 #include <p2p/marker.hpp>
 
 #include <functional>
@@ -27,5 +29,23 @@ struct Bandwidth {
 };
 
 Bandwidth measure_cpu(std::span<std::byte> mapping);
+
+/// An OpenCL context for all devices of a platform, with GPU kernels that write and read a buffer.
+class Kernels {
+public:
+    /// Prefers a platform with a GPU. Throws if there is no OpenCL device.
+    Kernels();
+
+    [[nodiscard]] const std::vector<std::string>& device_names() const { return names_; }
+
+    /// Throws if the device works on a copy of the pin, as that would measure other memory.
+    [[nodiscard]] Bandwidth measure(std::size_t index, const p2p::Pin& pin) const;
+
+private:
+    cl::Owned<cl_context> handle_;
+    cl::Context context_;
+    std::shared_ptr<_cl_program> program_;
+    std::vector<std::string> names_;
+};
 
 } // namespace cli::bench

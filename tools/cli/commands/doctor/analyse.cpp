@@ -3,7 +3,6 @@
 #include "report.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <tuple>
 
 namespace doctor {
@@ -69,8 +68,7 @@ void note_absence(const Machine& machine, Pair& pair, const std::string& what,
 }
 
 void put_worst_first(Pair& pair) {
-    std::stable_sort(pair.findings.begin(), pair.findings.end(),
-                     [](const Finding& a, const Finding& b) { return a.level > b.level; });
+    std::ranges::stable_sort(pair.findings, std::greater(), &Finding::level);
 }
 
 void examine(const Machine& machine, Pair& pair, const Trial& trial) {

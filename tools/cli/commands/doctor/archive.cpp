@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "archive.hpp"
-
-#include "support/input.hpp"
-#include "support/text.hpp"
-
-#include <p2p/address.hpp>
+#include "saved.hpp"
 
 #include <archive.h>
 #include <archive_entry.h>
 
-#include <array>
 #include <ctime>
-#include <filesystem>
 #include <memory>
 
 namespace doctor {
@@ -100,7 +93,7 @@ Unpacked unpack(std::string_view bytes, const std::string& name) {
         if (archive_format(handle) == ARCHIVE_FORMAT_RAW)
             return {false, std::move(contents)};
         const char* path = archive_entry_pathname(entry);
-        if (path && std::filesystem::path(path).filename() == name)
+        if (path && fs::path(path).filename() == name)
             return {true, std::move(contents)};
     }
     throw cli::UsageError("the archive has no " + name +

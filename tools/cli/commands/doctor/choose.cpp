@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Chooses the cards and the GPUs to examine.
 #include "report.hpp"
-#include "support/inventory/ids.hpp"
 
 #include <pci/header.h>
 

@@ -2,24 +2,19 @@
 // gpup2p doctor: reports whether a card can reach a GPU, on this machine or in a saved dump or
 // report.
 #include "support/command.hpp"
+
 #include "report.hpp"
-#include "support/input.hpp"
 
 #ifdef GPUP2P_HAS_REPORT
-#include "archive.hpp"
 #include "saved.hpp"
 #endif
 
+#include <p2p/marker.hpp>
+
 #include <unistd.h>
 
-#include <cstdio>
-
+namespace doctor {
 namespace {
-
-std::string environment(const char* name) {
-    const char* value = std::getenv(name);
-    return value ? value : "";
-}
 
 class Doctor final : public cli::Command {
 public:
@@ -34,28 +29,28 @@ public:
     int run() override {
         cli::promise_no_dma();
         if (from_ == this_machine) {
-            doctor::take_defaults(peer_, gpu_);
-            return show(doctor::analyse(inventory::read_live(), peer_, gpu_, doctor::try_pin));
+            take_defaults(peer_, gpu_);
+            return show(analyse(inventory::read_live(), peer_, gpu_, try_pin));
         }
         std::string bytes = cli::read_input(from_);
 #ifdef GPUP2P_HAS_REPORT
-        doctor::Unpacked unpacked = doctor::unpack(bytes, doctor::saved_name);
+        Unpacked unpacked = unpack(bytes, saved_name);
         if (unpacked.is_archive) {
-            const doctor::Saved saved = doctor::read_saved(unpacked.bytes);
-            doctor::Report result = saved.analyse(peer_, gpu_);
+            const Saved saved = read_saved(unpacked.bytes);
+            Report result = saved.analyse(peer_, gpu_);
             result.saved = true;
             return show(result);
         }
         bytes = std::move(unpacked.bytes);
 #endif
-        return show(doctor::analyse(doctor::read_dump(bytes), peer_, gpu_));
+        return show(analyse(read_dump(bytes), peer_, gpu_));
     }
 
 private:
-    [[nodiscard]] int show(const doctor::Report& report) const {
-        const bool colour = ::isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() &&
-                            environment("TERM") != "dumb";
-        std::fputs((json ? to_json(report) : to_text(report, colour)).c_str(), stdout);
+    [[nodiscard]] int show(const Report& report) const {
+        const bool colour = ::isatty(STDOUT_FILENO) != 0 && setting("NO_COLOR").empty() &&
+                            setting("TERM") != "dumb";
+        std::cout << (json ? to_json(report) : to_text(report, colour));
         return report.works() ? 0 : 1;
     }
 
@@ -68,18 +63,23 @@ private:
     std::string from_{this_machine};
 };
 
-} // namespace
-
-void doctor::take_defaults(std::string& peer, std::string& gpu) {
-    if (peer.empty() && environment("GPUP2P_PEER") != "software")
-        peer = environment("GPUP2P_PEER");
-    if (gpu.empty())
-        gpu = environment("GPUP2P_GPU");
-}
-
-namespace {
-
 const cli::Register<Doctor> registered(5, "doctor",
                                        "Check whether a card can reach a GPU, and suggest fixes");
 
 } // namespace
+
+void take_defaults(std::string& peer, std::string& gpu) {
+    if (peer.empty() && setting("GPUP2P_PEER") != "software")
+        peer = setting("GPUP2P_PEER");
+    if (gpu.empty())
+        gpu = setting("GPUP2P_GPU");
+}
+
+p2p::Route try_pin(const Function& peer, const Function& gpu, p2p::Route route) {
+    // Use a marker, because creating one also writes to the memory and reads it back through the
+    // BAR.
+    const auto card = p2p::Peer::open(name_of(peer));
+    return p2p::Marker::vram(card, p2p::Gpu::find(name_of(gpu)), 0, route).pin().info().route;
+}
+
+} // namespace doctor

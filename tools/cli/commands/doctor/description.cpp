@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "description.hpp"
-
-#include "support/inventory/words.hpp"
+#include "report.hpp"
 
 #include <pci/header.h>
 

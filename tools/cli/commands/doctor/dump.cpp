@@ -2,15 +2,70 @@
 // Divides saved lspci output into functions, and joins what the text and the hex bytes say about
 // each. libpci's own parser is not used, because it reads only hex bytes, requires undamaged text
 // and fills missing bytes with all ones.
-#include "description.hpp"
-#include "lines.hpp"
-#include "support/inventory/names.hpp"
-#include "support/inventory/words.hpp"
+#include "report.hpp"
+
+#include <regex>
 
 namespace doctor {
 namespace {
 
 constexpr std::size_t row_size = 16;
+
+/// Returns where a message on lspci's standard error starts, or npos.
+std::size_t find_warning(std::string_view line) {
+    std::size_t first = std::string_view::npos;
+    for (const char* start : {"pcilib: ", "libkmod: ", "lspci: Unable ", "lspci: Cannot "})
+        first = std::min(first, line.find(start));
+    return first;
+}
+
+/// Splits pasted output into the lines that lspci wrote to its standard output, in printable ASCII.
+class Lines {
+public:
+    explicit Lines(std::string_view bytes) : text_(cli::plain_text(bytes)) {}
+
+    /// `quote` is what a mail program has put before each line.
+    std::optional<std::string> next(std::string_view quote) {
+        if (text_.peek() == EOF)
+            return std::nullopt;
+        // Standard output is written in blocks, so with 2>&1 a warning and its newline can land at
+        // any byte of a line. The line then goes on after them.
+        std::string joined;
+        std::string piece = take();
+        const std::string own_quote = piece.substr(0, piece.find_first_not_of(" >"));
+        if (quote.empty() &&
+            own_quote.starts_with('>')) // the caller has not seen a quoted line yet
+            quote = own_quote;
+        for (std::size_t at = 0; (at = find_warning(piece)) != std::string::npos;) {
+            joined += piece.substr(0, at);
+            piece = take();
+            if (piece.starts_with(quote))
+                piece.erase(0, quote.size());
+        }
+        return joined + piece;
+    }
+
+    /// The number of the last line that was read, from 1.
+    [[nodiscard]] std::size_t number() const { return number_; }
+
+private:
+    std::string take() {
+        // A terminal's colour codes, window titles and other escape sequences. The matcher
+        // recurses, so each has a longest length.
+        static const std::regex escape(
+            "\033(\\[[ -?]{0,64}|\\][^\a\033]{0,512}|[ -/]{0,4})[^\033]?");
+        std::string line;
+        std::getline(text_, line);
+        ++number_;
+        if (line.find('\033') != std::string::npos)
+            line = std::regex_replace(line, escape, "");
+        std::erase_if(line, [](char each) { return each < ' ' || each > '~'; });
+        return line;
+    }
+
+    std::istringstream text_;
+    std::size_t number_ = 0;
+};
 
 /// One function's part of the dump.
 struct Entry {
@@ -84,7 +139,8 @@ private:
         std::string_view rest = line.substr(quote.size());
         const std::string_view first = next_word(rest);
         const bool is_row = first.size() <= 4 && first.size() >= 3 && first.ends_with("0:");
-        if (const auto offset = is_row ? hex_number(before(first, ":")) : std::nullopt) {
+        if (const auto offset =
+                is_row ? whole_number<unsigned>(before(first, ":"), 16) : std::nullopt) {
             row(*offset, rest);
         } else if (p2p::PciAddress::parse(before(first, "/"))) {
             end_entry();
@@ -135,10 +191,10 @@ private:
             reject_line("does not follow the row before it, so lines are missing or repeated");
         for (std::size_t i = 0; i < row_size; ++i) {
             const std::string_view word = next_word(line);
-            const auto value = hex_number(word);
+            const auto value = whole_number<std::uint8_t>(word, 16);
             if (!value || word.size() != 2)
                 reject_line("is not 16 hex bytes, so the dump is cut short or damaged");
-            entry_->config.push_back(static_cast<std::uint8_t>(*value));
+            entry_->config.push_back(*value);
         }
         if (!next_word(line).empty())
             reject_line("goes on after its 16 hex bytes");
@@ -156,7 +212,7 @@ private:
         Function function = join(entry);
         // The registers of a virtual function, or of one that does not answer, hold no IDs.
         const bool identified = (size != 0 && function.vendor != UINT16_MAX) ||
-                                identifier_.identify(entry.heading, function);
+                                identify(entry.heading, function, vendors_);
         const bool detailed = size != 0 || function.command_known || function.silent;
         const bool seen = detailed_.contains(entry.address);
         if (detailed && seen)
@@ -185,7 +241,7 @@ private:
 
     Lines lines_;
     std::string quote_;
-    Identifier identifier_;
+    std::set<std::uint16_t> vendors_;
     std::optional<Entry> entry_;
     std::map<p2p::PciAddress, Function> functions_;
     std::set<p2p::PciAddress> detailed_;

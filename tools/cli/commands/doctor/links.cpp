@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 // Checks what limits the path's throughput: link speeds, the payload size and logged PCIe errors.
 #include "report.hpp"
-#include "support/inventory/ids.hpp"
+
+#include <pci/header.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <limits>
-#include <pci/header.h>
 
 namespace doctor {
 namespace {
@@ -114,15 +114,15 @@ void report_payload(const Machine& machine, Pair& pair) {
 
 std::string error_names(const Function& function) {
     using Name = std::pair<std::uint32_t, const char*>;
-    std::string names;
+    std::vector<std::string> names;
     const auto add = [&](std::uint32_t bits, std::initializer_list<Name> known, const char* other) {
         for (const auto& [bit, name] : known) {
             if ((bits & bit) != 0)
-                names += std::string(", ") + name;
+                names.emplace_back(name);
             bits &= ~bit;
         }
         if (bits != 0)
-            names += std::string(", ") + other;
+            names.emplace_back(other);
     };
     add(function.uncorrected_errors,
         {{PCI_ERR_UNC_POISON_TLP, "poisoned packet"},
@@ -139,8 +139,8 @@ std::string error_names(const Function& function) {
          {PCI_ERR_COR_REP_ROLL | PCI_ERR_COR_REP_TIMER, "replay"}},
         "a corrected error");
     if (function.logged_errors != 0)
-        names += ", " + std::to_string(function.logged_errors) + " counted by Linux";
-    return names.empty() ? names : names.substr(2);
+        names.push_back(std::to_string(function.logged_errors) + " counted by Linux");
+    return joined(names, ", ");
 }
 
 } // namespace

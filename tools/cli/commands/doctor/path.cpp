@@ -2,10 +2,10 @@
 // Traces the PCIe path from the card to the GPU, and applies the rules of Linux's
 // drivers/pci/p2pdma.c to it.
 #include "report.hpp"
-#include "support/inventory/ids.hpp"
+
+#include <pci/header.h>
 
 #include <algorithm>
-#include <pci/header.h>
 
 namespace doctor {
 namespace {
@@ -111,8 +111,7 @@ Path trace(const Machine& machine, const Pair& pair) {
 
     judge_host_bridge(machine, path);
     const bool direct = path.shared && path.redirects.empty();
-    const bool all_read = std::all_of(path.crossed.begin(), path.crossed.end(),
-                                      [](const Function* each) { return each->complete; });
+    const bool all_read = std::ranges::all_of(path.crossed, &Function::complete);
     if (direct && path.accepted != true)
         path.accepted = all_read ? std::optional(true) : std::nullopt;
     // Translated addresses must go to the IOMMU, which is in the host bridge.
@@ -199,12 +198,11 @@ std::string redirect_kinds(const Function& function) {
 }
 
 std::string acs_argument(const Chain& ports) {
-    std::string argument = "pci=disable_acs_redir=";
-    for (const Function* port : ports) {
-        // The domain is left out of a long list, so that it fits on one line.
-        const bool brief = ports.size() > 3 && port->address.domain == 0;
-        argument += (port == ports.front() ? "" : ";") + name_of(*port).substr(brief ? 5 : 0);
-    }
+    const std::string argument =
+        "pci=disable_acs_redir=" + joined(ports, ";", [&](const Function* port) {
+            // The domain is left out of a long list, so that it fits on one line.
+            return name_of(*port).substr(ports.size() > 3 && port->address.domain == 0 ? 5 : 0);
+        });
     // GRUB ends the kernel's line at a bare semicolon. Single quotes also survive the double ones
     // in /etc/default/grub.
     return ports.size() > 1 ? "'" + argument + "'" : argument;

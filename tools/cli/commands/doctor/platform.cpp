@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Checks what surrounds the PCIe path: a hypervisor, Intel VMD, and the NUMA nodes.
 #include "report.hpp"
-#include "support/inventory/ids.hpp"
 
 namespace doctor {
 namespace {

@@ -2,11 +2,29 @@
 // The results of analysing a Machine. A Report points into its Machine, which must outlive it.
 #pragma once
 
-#include "dump.hpp"
+#include "support/inventory/machine.hpp"
 
 #include <functional>
 
 namespace doctor {
+
+using namespace inventory;
+
+inline constexpr std::size_t max_functions = 4096;
+
+/// The dump may be with or without hex bytes. Throws UsageError if it is not valid.
+Machine read_dump(std::string_view bytes);
+
+/// What lspci -v, -vv or -vvv says about a function below its first line.
+struct Description {
+    /// The registers that the text shows, and the driver and the NUMA node.
+    Function function;
+    std::vector<Region> regions;
+};
+
+/// `text` is those lines in lower case, with one space before each word and nothing else between
+/// them. So it does not matter how they were indented or wrapped.
+Description read_description(std::string_view text);
 
 /// The severity of a finding, from least to most severe. A pair's worst finding is its verdict.
 enum class Level { fine, advice, slow, unknown, fatal };
@@ -44,6 +62,7 @@ struct RoutePrediction {
 /// p2p::Error if the pin fails. A saved report returns nothing for a pin that was not tried.
 using Trial =
     std::function<std::optional<p2p::Route>(const Function& peer, const Function& gpu, p2p::Route)>;
+/// The pin's address is never given to the card.
 p2p::Route try_pin(const Function& peer, const Function& gpu, p2p::Route route);
 
 /// The results for one card and one GPU. `peer` or `gpu` is null if the machine has no such device.

@@ -3,7 +3,6 @@
 // possible, it then confirms the prediction with a real pin.
 #include "report.hpp"
 
-#include <p2p/internal/alternatives.hpp>
 #include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/routes.hpp>
 
@@ -46,18 +45,16 @@ RoutePrediction amd_rdma(const System& system, const Function& gpu) {
 std::optional<RoutePrediction> too_old(const System& system, Route route) {
     const Module ttm = system.module(find_route(Route::ttm)->module);
     if (system.version >= Version{5, 19} || ttm.loaded || ttm.installed ||
-        system.release.find(".el") != std::string::npos)
+        contains(system.release, ".el"))
         return std::nullopt;
     return {{route, false, "this route needs Linux 5.19 or later.",
              "Upgrade Linux, or install amdgpu-dkms for the amd_rdma route."}};
 }
 
 std::string drivers_for_ttm() {
-    std::vector<std::string_view> names;
-    for (const GpuDriver& driver : gpu_drivers)
-        if (driver.supports_ttm)
-            names.push_back(driver.name);
-    return alternatives(names);
+    std::vector drivers(gpu_drivers.begin(), gpu_drivers.end());
+    std::erase_if(drivers, std::not_fn(&GpuDriver::supports_ttm));
+    return alternatives(drivers, &GpuDriver::name);
 }
 
 RoutePrediction ttm(const System& system, const Function& gpu) {
@@ -86,7 +83,7 @@ RoutePrediction exporter(const System& system, const Function& gpu) {
     if (driver.dmabuf != DmabufExport::vram_if_recent)
         return {route, std::nullopt, "it is not known whether this driver exports VRAM.", try_it};
     // Enterprise kernels carry a newer amdgpu than their version says.
-    if (system.module(driver.module).out_of_tree || system.release.find(".el") != std::string::npos)
+    if (system.module(driver.module).out_of_tree || contains(system.release, ".el"))
         return {route, std::nullopt, "only recent versions of this " + gpu.driver + " keep VRAM.",
                 try_it};
     if (system.version < Version{6, 15})
@@ -173,9 +170,7 @@ void examine_routes(const System& system, Pair& pair, const Trial& trial) {
         return;
     if (pair.gpu->driver.empty())
         pair.add("route", Level::fatal, "The GPU has no driver.", "Load its driver.");
-    const bool blocked =
-        std::any_of(pair.findings.begin(), pair.findings.end(),
-                    [](const Finding& each) { return each.level == Level::fatal; });
+    const bool blocked = std::ranges::count(pair.findings, Level::fatal, &Finding::level) != 0;
     for (const RouteTraits& each : routes_by_priority)
         pair.routes.push_back(predict(each.route, system, pair));
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Everything that doctor learned on a running machine, so that its analysis can be repeated
-// elsewhere.
+// elsewhere, and the archive that carries it.
 #pragma once
 
 #include "report.hpp"
@@ -36,5 +36,21 @@ struct Saved {
 std::string to_json(const Saved& saved);
 /// Throws cli::UsageError unless `text` is what to_json() returns, in this or an earlier release.
 Saved read_saved(std::string_view text);
+
+/// Names and contents.
+using Files = std::map<std::string, std::string>;
+
+/// Returns a gzipped tar archive that has the files in one folder, and names no owner.
+std::string pack(const Files& files);
+
+struct Unpacked {
+    bool is_archive = false;
+    std::string bytes;
+};
+
+/// Returns the archive's file of that name or, if `bytes` is no archive, `bytes` itself after any
+/// decompression. Throws cli::UsageError if the archive is damaged or lacks the file, or if the
+/// result would be larger than a dump may be.
+Unpacked unpack(std::string_view bytes, const std::string& name);
 
 } // namespace doctor

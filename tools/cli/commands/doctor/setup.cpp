@@ -43,7 +43,7 @@ void report_module(const System& system, Pair& pair) {
 
 /// Returns whether the card is bound to vfio-pci or one of its variants.
 bool report_vfio(const Function& peer, Pair& pair) {
-    if (peer.driver.find("vfio") == std::string::npos)
+    if (!contains(peer.driver, "vfio"))
         return false;
     pair.add("peer", Level::fatal,
              "The card is bound to " + peer.driver + ", which keeps its own address space.",

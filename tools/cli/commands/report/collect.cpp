@@ -1,16 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "collect.hpp"
 
-#include "commands/doctor/saved.hpp"
-#include "privacy.hpp"
-#include "support/input.hpp"
-#include "support/inventory/files.hpp"
-#include "support/inventory/words.hpp"
 #include "support/json.hpp"
-#include "support/text.hpp"
 
+#include <p2p/internal/command_card.hpp>
 #include <p2p/internal/fd.hpp>
-#include <p2p/internal/process.hpp>
 #include <p2p/version.h>
 
 #include <fcntl.h>
@@ -34,14 +28,10 @@ std::string output_of(const std::vector<std::string>& command, std::chrono::seco
     if (!p2p::detail::Process(command, {.output = fd, .errors = errors ? fd : nowhere.get()})
              .wait(limit))
         throw std::runtime_error("it did not end within " + std::to_string(limit.count()) + " s");
-    return inventory::contents("/proc/self/fd/" + std::to_string(fd));
+    return contents("/proc/self/fd/" + std::to_string(fd));
 }
 
 using namespace std::chrono_literals;
-using cli::Json;
-using inventory::contains;
-using inventory::first_line;
-namespace fs = std::filesystem;
 
 utsname system_names() {
     utsname names{};
@@ -54,13 +44,12 @@ std::vector<std::string> known_secrets() {
     for (const std::string& host :
          {std::string(system_names().nodename), first_line("/etc/hostname")}) {
         // Linux keeps 15 characters of a process's name.
-        secrets.insert(secrets.end(),
-                       {host, std::string(inventory::before(host, ".")), host.substr(0, 15)});
-        if (const std::string_view domain = inventory::behind(host, "."); contains(domain, "."))
+        secrets.insert(secrets.end(), {host, std::string(before(host, ".")), host.substr(0, 15)});
+        if (const std::string_view domain = behind(host, "."); contains(domain, "."))
             secrets.emplace_back(domain);
     }
     const fs::path dmi = "/sys/class/dmi/id";
-    for (const std::string& name : inventory::entries(dmi))
+    for (const std::string& name : entries(dmi))
         if (name.ends_with("_serial") || name.ends_with("_asset_tag"))
             if (const std::string serial = first_line(dmi / name); serial.size() >= 5)
                 secrets.push_back(serial);
@@ -84,11 +73,8 @@ public:
             [&] { return redact_.command_line(cli::read_input("/proc/cmdline")) + '\n'; });
         if (::geteuid() != 0)
             notes.emplace_back("list.json: without root, it shows only this user's pins");
-        std::string& text = files["notes.txt"];
-        for (const std::string& note : notes)
-            text += note + '\n';
-        if (notes.empty())
-            text = "Everything could be read.\n";
+        files["notes.txt"] =
+            (notes.empty() ? "Everything could be read." : joined(notes, "\n")) + '\n';
     }
 
 private:
@@ -167,7 +153,7 @@ private:
         std::string ours;
         std::istringstream lines(log);
         for (std::string line; std::getline(lines, line);) {
-            const std::string_view message = inventory::behind(line, "] ");
+            const std::string_view message = behind(line, "] ");
             const bool fault = (contains(message, "DMAR: ") && contains(message, "fault")) ||
                                contains(message, "AMD-Vi: Event") ||
                                (contains(message, " AER: ") && !contains(message, "AER: enabled"));
@@ -190,9 +176,8 @@ private:
         line("gpup2p", GPUP2P_VERSION);
         line("libp2p", p2p_version());
         line("Linux", std::string(names.release) + " " + names.machine);
-        line("distribution",
-             inventory::after(inventory::contents("/etc/os-release"), "PRETTY_NAME="));
-        line("CPU", inventory::after(inventory::contents("/proc/cpuinfo"), "model name\t: "));
+        line("distribution", after(contents("/etc/os-release"), "PRETTY_NAME="));
+        line("CPU", after(contents("/proc/cpuinfo"), "model name\t: "));
         line("board", first_line("/sys/class/dmi/id/board_name"));
         line("firmware", first_line("/sys/class/dmi/id/bios_version"));
         line("ROCm", system.rocm);
@@ -206,11 +191,10 @@ private:
 
     static std::string dkms() {
         constexpr std::size_t log_tail = 8192;
-        const char* program = inventory::present("/usr/sbin/dkms") ? "/usr/sbin/dkms" : "dkms";
+        const char* program = present("/usr/sbin/dkms") ? "/usr/sbin/dkms" : "dkms";
         std::string text = output_of({program, "status"}, 60s, true);
         // DKMS leaves the log here only if the build failed.
-        const std::string log =
-            inventory::contents("/var/lib/dkms/gpup2p/" GPUP2P_VERSION "/build/make.log");
+        const std::string log = contents("/var/lib/dkms/gpup2p/" GPUP2P_VERSION "/build/make.log");
         if (!log.empty())
             text +=
                 "\nThe end of make.log:\n" +
@@ -224,9 +208,6 @@ private:
 
 } // namespace
 
-Collected collect(const std::string& peer, const std::string& gpu) {
-    Collector all(peer, gpu);
-    return {std::move(all.files), std::move(all.notes)};
-}
+Collected collect(const std::string& peer, const std::string& gpu) { return Collector(peer, gpu); }
 
 } // namespace report

@@ -1,18 +1,15 @@
 // SPDX-License-Identifier: MIT
 // gpup2p report: collects what a vendor's support needs into one archive.
 #include "support/command.hpp"
+
 #include "collect.hpp"
-#include "commands/doctor/report.hpp"
 #include "support/dump_file.hpp"
-#include "support/json.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace report {
 namespace {
-
-using cli::Json;
 
 class Report final : public cli::Command {
 public:

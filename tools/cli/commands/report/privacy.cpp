@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "privacy.hpp"
+#include "collect.hpp"
 
-#include "support/inventory/words.hpp"
+#include <pci/header.h>
 
 #include <iomanip>
-#include <pci/header.h>
 #include <regex>
 #include <sstream>
 
@@ -103,7 +102,7 @@ std::string Redactor::command_line(const std::string& text) const {
         quoted = quoted != (std::ranges::count(word, '"') % 2 == 1);
         if (continues)
             continue;
-        const std::string name(inventory::before(word, "="));
+        const std::string name(before(word, "="));
         result += result.empty() ? "" : " ";
         if (std::regex_match(name, relevant) || std::regex_match(word, plain_flag))
             result += word;

@@ -86,10 +86,9 @@ private:
         session_.context.launch(session_.second.get(), hold_.get(), 1, 0, {}, &event);
         const std::shared_ptr<_cl_event> owned(event, cl::loader().clReleaseEvent);
         check_command(cl::loader().clFlush(session_.second.get()));
-        cl_int status = CL_QUEUED;
-        while (status > CL_COMPLETE && box.wait(1, 1ms) != p2p::WaitStatus::reached)
-            check_command(cl::loader().clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                                      sizeof status, &status, nullptr));
+        while (box.wait(1, 1ms) != p2p::WaitStatus::reached &&
+               cl::status_of(cl::loader(), event) > CL_COMPLETE) {
+        }
     }
 
     const Session& session_;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "card_check.hpp"
-
+// The checks in which the real card writes under a waiting GPU kernel. The CPU's writes cannot
+// stand for the card's here, because the GPU may treat the two differently.
+#include "session.hpp"
 #include "support/verify/trial.hpp"
 
 #include <p2p/copy.hpp>
@@ -62,15 +63,21 @@ std::size_t differences(const Words& a, const Words& b) {
                               std::not_equal_to());
 }
 
-} // namespace
+/// How many words differed from what the card finally left in the slot.
+struct Stale {
+    std::size_t in_waiting_kernel;
+    std::size_t behind_barrier;
+};
 
-void CardChecks::run_card(p2p::StreamRing& ring, std::uint64_t size) const {
+/// Returns once the command has ended, and the host has seen the card's marker.
+void run_card(const Subject& subject, const verify::Settings& settings, p2p::StreamRing& ring) {
+    const std::uint64_t size = parse_buffer_size(settings.size);
     const p2p::Segment slot = {ring.slot_addresses()[0], size};
     Hold hold;
     verify::Report report;
     verify::Trial trial(
-        subject_.peer, settings_, ring.marker(), ring.pins()[0], {{"the buffer", slot}},
-        buffer_variables(subject_.peer, {&slot, 1}, size, ring.marker()), hold, report);
+        subject.peer, settings, ring.marker(), ring.pins()[0], {{"the buffer", slot}},
+        buffer_variables(subject.peer, {&slot, 1}, size, ring.marker()), hold, report);
     const bool finished = trial.await([&] { return trial.word() == 1 && hold.outcome(); });
     trial.conclude();
     if (!report.findings.empty())
@@ -79,17 +86,17 @@ void CardChecks::run_card(p2p::StreamRing& ring, std::uint64_t size) const {
         throw std::runtime_error("the card did not repeat its transfer when the command ran again");
 }
 
-CardChecks::Stale CardChecks::transfer(bool cache_first) {
-    const std::uint64_t size = parse_buffer_size(settings_.size);
+Stale transfer(const Session& session, const Subject& subject, const verify::Settings& settings,
+               bool cache_first) {
+    const std::uint64_t size = parse_buffer_size(settings.size);
     Words poison((size + 3) / 4);
     std::iota(poison.begin(), poison.end(), 0xC0DE'0000U);
-    const Mailbox mailbox = session_.mailbox();
+    const Mailbox mailbox = session.mailbox();
     const p2p::Mailbox box(mailbox.page);
-    p2p::StreamRing ring =
-        open_ring(session_, subject_,
-                  {.frame_size = size, .wait = p2p::StreamWait::gpu, .start = UINT32_MAX});
-    if (!program_)
-        program_ = session_.context.build(std::string(p2p::StreamRing::device_source()) + source);
+    p2p::StreamRing ring = open_ring(
+        session, subject, {.frame_size = size, .wait = p2p::StreamWait::gpu, .start = UINT32_MAX});
+    const auto program =
+        session.context.build(std::string(p2p::StreamRing::device_source()) + source);
     bool card_may_write = false;
     const auto running = ring.start([](const p2p::Ring&) {}, [&] { return !card_may_write; });
 
@@ -100,23 +107,23 @@ CardChecks::Stale CardChecks::transfer(bool cache_first) {
     cl_mem frame = ring.next().value().mem();
     ring.drain();
 
-    const Buffer at_marker = session_.context.buffer(0, 4 * poison.size());
-    const Buffer behind_barrier = session_.context.buffer(0, 4 * poison.size());
-    const Kernel watch = session_.context.kernel(program_.get(), "watch_card");
-    const Kernel copy = session_.context.kernel(program_.get(), "copy_frame");
-    session_.context.set_arguments(watch.get(), frame, at_marker.get(), cl_uint(poison.size()),
-                                   cl_uint{cache_first}, ring.device(), mailbox.buffer.get());
-    session_.context.set_arguments(copy.get(), frame, behind_barrier.get());
+    const Buffer at_marker = session.context.buffer(0, 4 * poison.size());
+    const Buffer behind_barrier = session.context.buffer(0, 4 * poison.size());
+    const Kernel watch = session.context.kernel(program.get(), "watch_card");
+    const Kernel copy = session.context.kernel(program.get(), "copy_frame");
+    session.context.set_arguments(watch.get(), frame, at_marker.get(), cl_uint(poison.size()),
+                                  cl_uint{cache_first}, ring.device(), mailbox.buffer.get());
+    session.context.set_arguments(copy.get(), frame, behind_barrier.get());
     const Dismissal dismissal{box};
     constexpr std::size_t group = 256;
-    session_.launch(watch, group, group);
+    session.context.launch(session.reader.get(), watch.get(), group, group);
     if (const auto held = ring.next())
-        session_.launch(copy, poison.size());
+        session.context.launch(session.reader.get(), copy.get(), poison.size(), 0);
     if (box.wait(waiting, 120s) != p2p::WaitStatus::reached)
         throw std::runtime_error("the waiting kernel did not start");
 
     card_may_write = true;
-    run_card(ring, size);
+    run_card(subject, settings, ring);
     card_may_write = false;
     box.post(1);
     if (box.wait(saw_marker, 120s) != p2p::WaitStatus::reached || box.reply() == gave_up)
@@ -129,25 +136,12 @@ CardChecks::Stale CardChecks::transfer(bool cache_first) {
                            slot.first(4 * written.size()));
     if (written == poison)
         throw std::runtime_error("the card wrote no data when the command ran again");
-    return {differences(written, session_.read_words(at_marker, written.size())),
-            differences(written, session_.read_words(behind_barrier, written.size()))};
+    return {differences(written, session.read_words(at_marker, written.size())),
+            differences(written, session.read_words(behind_barrier, written.size()))};
 }
 
-std::string CardChecks::check_marker() {
-    uncached_ = transfer(false);
-    return "a waiting kernel saw the card's marker";
-}
-
-std::string CardChecks::check_order() const {
-    if (const std::size_t late = uncached_.value().in_waiting_kernel; late != 0)
-        throw std::runtime_error(
-            std::to_string(late) + " words arrived after a waiting kernel had seen the marker: " +
-            "the card must send it without relaxed ordering, and after a read from the surface");
-    return "the data was complete when that kernel saw the marker";
-}
-
-std::string CardChecks::check_caches() {
-    const Stale stale = transfer(true);
+/// Checks that kernels have read the card's data from lines that the GPU had cached.
+std::string judge_caches(const Session& session, const Subject& subject, const Stale& stale) {
     if (stale.behind_barrier != 0)
         throw std::runtime_error(
             "a kernel behind the GPU's wait read " + std::to_string(stale.behind_barrier) +
@@ -156,7 +150,7 @@ std::string CardChecks::check_caches() {
         return "no cached line was stale, in a running kernel or behind the barrier";
     // The ring's trial writes with the CPU, so it may accept what the card's writes do not allow.
     try {
-        open_ring(session_, subject_,
+        open_ring(session, subject,
                   {.frame_size = frame_size, .wait = p2p::StreamWait::persistent});
     } catch (const Unavailable&) {
         return "the barrier removed " + std::to_string(stale.in_waiting_kernel) +
@@ -165,6 +159,37 @@ std::string CardChecks::check_caches() {
     throw std::runtime_error("a persistent kernel would read " +
                              std::to_string(stale.in_waiting_kernel) +
                              " stale words: the card must clear No Snoop in its writes");
+}
+
+} // namespace
+
+void check_card(const Session* session, const Subject& rest, const verify::Settings& settings,
+                const Step& step) {
+    std::optional<p2p::Peer> card;
+    const auto subject = [&] { return Subject{card.value(), rest.gpu, rest.route, rest.rounds}; };
+    std::size_t late = 0;
+    const bool seen = step("card's marker", [&] {
+        if (session == nullptr)
+            throw Unavailable("it needs the kernel reads and the card's DMA");
+        card = p2p::Peer::open(rest.peer.name()); // this time for DMA
+        late = transfer(*session, subject(), settings, false).in_waiting_kernel;
+        return "a waiting kernel saw the card's marker";
+    });
+    const bool ordered = step("card's order", [&] {
+        if (!seen)
+            throw Unavailable("it needs the card's marker");
+        if (late != 0)
+            throw std::runtime_error(std::to_string(late) +
+                                     " words arrived after a waiting kernel had seen the marker: " +
+                                     "the card must send it without relaxed ordering, and after a "
+                                     "read from the surface");
+        return "the data was complete when that kernel saw the marker";
+    });
+    step("card's caches", [&] {
+        if (!ordered)
+            throw Unavailable("it needs the card's order");
+        return judge_caches(*session, subject(), transfer(*session, subject(), settings, true));
+    });
 }
 
 } // namespace cli::selftest

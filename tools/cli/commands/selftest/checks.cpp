@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "checks.hpp"
+#include "session.hpp"
 
 #include <p2p/copy.hpp>
 #include <p2p/marker.hpp>

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: MIT
 // gpup2p selftest: runs the checks for each route, and writes a report.
-#include "support/command.hpp"
-#include "card_check.hpp"
 #include "session.hpp"
 #include "support/describe.hpp"
 #include "support/dump_file.hpp"
 #include "support/inventory/machine.hpp"
-#include "support/verify/settings.hpp"
 
 #include <p2p/internal/pci.hpp>
 #include <p2p/internal/routes.hpp>
@@ -51,8 +48,7 @@ class Selftest final : public Command {
 public:
     void declare(Options& options) override {
         options.text("--peer", peer_name_, "The card to pin for; only COMMAND accesses it");
-        options.text("--gpu", gpu_name_,
-                     "The GPU (default: GPUP2P_GPU, or the one nearest to the card)");
+        options.gpu(gpu_name_);
         options.number("--rounds", rounds_, "The number of frames to send (default 1000)", 1,
                        1'000'000);
         options.path("--report", path_, "Where to write the report (default gpup2p-selftest.json)");
@@ -76,7 +72,7 @@ public:
                    {"cache_flush", "not proven"},
                    {"skipped", Json::array()}};
 
-        if (step("open", Route::automatic, [&] { return open(); }))
+        if (step("open", [&] { return open(); }))
             try_routes(peer_.value(), gpu_);
 
         const std::string text = json_text(report_, 2);
@@ -108,9 +104,8 @@ private:
 
     /// Describes what the run did not verify.
     [[nodiscard]] std::string limits() const {
-        std::string skipped;
-        for (const Json& name : report_["skipped"])
-            skipped += (skipped.empty() ? "" : ", ") + name.get<std::string>();
+        const std::string skipped =
+            joined(report_["skipped"].get<std::vector<std::string>>(), ", ");
         return "The cache flush is " + report_["cache_flush"].get<std::string>() + ". " +
                (skipped.empty() ? "" : "Skipped: " + skipped + ". ") +
                (dma_tried_ ? "The card's own DMA was tried." : "The card's own DMA was not tried.");
@@ -133,13 +128,15 @@ private:
             const Route route = each.route;
             const std::string by = " by " + std::string(to_string(route));
             std::optional<p2p::Pin> pin;
-            const bool pinned = step("pin" + by, route, [&] {
+            const auto make_pin = [&] {
                 const auto& info =
                     pin.emplace(p2p::Pin::vram(peer, gpu, frame_size, {.route = route})).info();
                 return describe_placement(info) + ", path " +
                        (info.trusted_path ? "trusted" : "unverified");
-            });
-            if (pinned && step("bytes" + by, route, [&] { return check_bytes(pin.value()); }))
+            };
+            if (step("pin" + by, make_pin, route) &&
+                step(
+                    "bytes" + by, [&] { return check_bytes(pin.value()); }, route))
                 first = first.value_or(route);
         }
         if (!first) {
@@ -148,13 +145,14 @@ private:
             return;
         }
         const Subject subject = {peer, gpu, *first, rounds_};
-        step("markers", Route::automatic, [&] { return check_markers(subject); });
+        step("markers", [&] { return check_markers(subject); });
         const std::optional<Session> session = try_kernels(subject);
         if (dma_.command.empty())
             return;
         promise_no_dma(false); // it takes effect when the card is opened again
-        const bool transfers = try_card(subject);
-        try_card_with_kernels(subject, transfers ? session : std::nullopt);
+        check_card(
+            try_card(subject) && session ? &*session : nullptr, subject, dma_,
+            [this](const std::string& name, const auto& check) { return step(name, check); });
     }
 
     bool try_card(const Subject& subject) {
@@ -177,54 +175,31 @@ private:
         return result.findings.empty();
     }
 
-    void try_card_with_kernels(const Subject& subject, const std::optional<Session>& session) {
-        std::optional<p2p::Peer> card;
-        std::optional<CardChecks> checks;
-        const bool seen = step("card's marker", Route::automatic, [&] {
-            if (!session)
-                throw Unavailable("it needs the kernel reads and the card's DMA");
-            const p2p::Peer& peer = card.emplace(p2p::Peer::open(peer_name_));
-            return checks
-                .emplace(*session, Subject{peer, subject.gpu, subject.route, rounds_}, dma_)
-                .check_marker();
-        });
-        const bool ordered = step("card's order", Route::automatic, [&] {
-            return seen ? checks->check_order() : throw Unavailable("it needs the card's marker");
-        });
-        step("card's caches", Route::automatic, [&] {
-            return ordered ? checks->check_caches()
-                           : throw Unavailable("it needs the card's order");
-        });
-    }
-
     /// Returns the session, if its kernels run.
     std::optional<Session> try_kernels(const Subject& subject) {
         std::optional<Session> session;
-        const bool kernels_run = step("kernel reads", Route::automatic, [&] {
-            return check_kernel_reads(session.emplace(subject), rounds_);
-        });
-        const bool verified = step("cache flush", Route::automatic, [&] {
+        const bool kernels_run = step(
+            "kernel reads", [&] { return check_kernel_reads(session.emplace(subject), rounds_); });
+        const auto running = [&]() -> const Session& {
+            return kernels_run ? session.value() : throw Unavailable("it needs the kernel reads");
+        };
+        const bool verified = step("cache flush", [&] {
             try {
-                if (!kernels_run)
-                    throw Unavailable("it needs the kernel reads");
-                return check_cache_flush(session.value(), rounds_);
+                return check_cache_flush(running(), rounds_);
             } catch (const Unavailable& error) {
                 throw Unavailable(std::string("not proven: ") + error.what());
             }
         });
         if (verified)
             report_["cache_flush"] = "proven";
-        step("gpu wait", Route::automatic, [&] {
-            if (!kernels_run)
-                throw Unavailable("it needs the kernel reads");
-            return check_gpu_wait(session.value(), subject);
-        });
+        step("gpu wait", [&] { return check_gpu_wait(running(), subject); });
         return kernels_run ? session : std::nullopt;
     }
 
     /// Runs one check, records its result and returns whether it passed. If `route` names a route
     /// that this machine does not support, the check is recorded as skipped.
-    bool step(const std::string& name, Route route, const std::function<std::string()>& check) {
+    bool step(const std::string& name, const std::function<std::string()>& check,
+              Route route = Route::automatic) {
         try {
             record(name, "pass", check());
             return true;

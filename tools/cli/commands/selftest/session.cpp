@@ -39,11 +39,8 @@ void prepare_environment(const Subject& subject) {
     // The two queues must not share a hardware queue. `gpup2p run` sets the same value.
     setenv("GPU_MAX_HW_QUEUES", "16", 0);
     try {
-        // Keep the user's layers, as an application would. It is harmless if ours is listed twice.
-        const char* others = std::getenv("OPENCL_LAYERS");
-        const std::string first =
-            others != nullptr && *others != 0 ? others + std::string(":") : "";
-        setenv("OPENCL_LAYERS", (first + layer_path()).c_str(), 1);
+        // Keep the user's layers, as an application would.
+        setenv("OPENCL_LAYERS", list_with("OPENCL_LAYERS", layer_path()).c_str(), 1);
     } catch (const std::runtime_error& error) {
         throw Unavailable(error.what());
     }
@@ -61,7 +58,7 @@ cl::Device find_device(const Subject& subject) try {
     if (devices.empty())
         throw Unavailable("no OpenCL runtime supports this GPU");
     const cl::Device device = {api, devices.front()};
-    if (device.text(CL_DEVICE_EXTENSIONS).find("cl_amd_bus_addressable") == std::string::npos)
+    if (!contains(device.text(CL_DEVICE_EXTENSIONS), "cl_amd_bus_addressable"))
         throw Unavailable(
             "this OpenCL loader does not support layers: use `gpup2p run -- gpup2p selftest`");
     return device;
@@ -99,18 +96,10 @@ Mailbox Session::mailbox() const {
     return made;
 }
 
-std::string Session::describe() const {
-    return device.text(CL_DEVICE_NAME) + " " + device.text(CL_DRIVER_VERSION);
-}
-
 void Session::count_stale(const Buffer& frame, cl_uint round, const Buffer& counter,
                           std::size_t words) const {
     context.set_arguments(count_stale_.get(), frame.get(), round, counter.get());
-    launch(count_stale_, words);
-}
-
-void Session::launch(const Kernel& kernel, std::size_t items, std::size_t group) const {
-    context.launch(reader.get(), kernel.get(), items, group);
+    context.launch(reader.get(), count_stale_.get(), words, 0);
 }
 
 std::vector<cl_uint> Session::read_words(const Buffer& buffer, std::size_t count) const {

@@ -1,19 +1,45 @@
 // SPDX-License-Identifier: MIT
-// The OpenCL part of selftest. It uses the layer in the same way as an application.
+// The checks that selftest runs. Outside check_card(), the CPU takes the place of the card, and
+// writes through the GPU's BAR. Each check returns a one-line summary if it passes, and throws if
+// it fails. Those with kernels use the layer in the same way as an application.
 #pragma once
 
-#include "checks.hpp"
 #include "support/opencl.hpp"
+#include "support/verify/settings.hpp"
 
-#include <CL/cl_amd_bus_addressable_memory.h>
 #include <p2p/mailbox.hpp>
 #include <p2p/stream_ring.hpp>
+
+#include <CL/cl_amd_bus_addressable_memory.h>
 
 /// Looks up an extension function. For example: EXTENSION(session, clEnqueueWaitSignalAMD)(queue,
 /// ...)
 #define EXTENSION(session, function) reinterpret_cast<function##_fn>((session).extension(#function))
 
 namespace cli::selftest {
+
+/// A frame is small enough to stay in a GPU's caches, so that a missing flush shows as stale data.
+inline constexpr std::size_t frame_words = 65536;
+inline constexpr std::size_t frame_size = frame_words * sizeof(std::uint32_t);
+
+/// Thrown if this machine cannot run a check. The check is then reported as skipped.
+struct Unavailable : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+struct Subject {
+    const p2p::Peer& peer;
+    const p2p::Gpu& gpu;
+    p2p::Route route;
+    unsigned rounds;
+};
+
+/// Returns the test pattern. Word i of round r is r * 0x9E3779B9 + i, which the GPU kernel also
+/// computes.
+std::vector<std::uint32_t> frame_of(std::uint32_t round);
+
+std::string check_bytes(const p2p::Pin& pin);
+std::string check_markers(const Subject& subject);
 
 using Buffer = std::shared_ptr<_cl_mem>;
 using Kernel = std::shared_ptr<_cl_kernel>;
@@ -41,11 +67,7 @@ public:
     [[nodiscard]] Kernel kernel(const char* name) const {
         return context.kernel(program_.get(), name);
     }
-    /// The device's name and driver version.
-    [[nodiscard]] std::string describe() const;
 
-    /// Enqueues a kernel on `reader`. The runtime chooses the group's size if that is 0.
-    void launch(const Kernel& kernel, std::size_t items, std::size_t group = 0) const;
     /// Enqueues a kernel on `reader` that compares the frame's first `words` words with the pattern
     /// of `round`, and adds the number of mismatches to `counter`.
     void count_stale(const Buffer& frame, cl_uint round, const Buffer& counter,
@@ -78,5 +100,12 @@ std::string check_cache_flush(const Session& session, unsigned rounds);
 /// Checks that the GPU waits for a stream ring's frames by itself. Throws Unavailable if it fails
 /// the ring's trial, because applications then fall back to the host's wait.
 std::string check_gpu_wait(const Session& session, const Subject& subject);
+
+/// Runs one check, records its result, and returns whether it passed.
+using Step =
+    std::function<bool(const std::string& name, const std::function<std::string()>& check)>;
+/// Runs the command twice more, under a waiting kernel. Without a session, it skips its checks.
+void check_card(const Session* session, const Subject& rest, const verify::Settings& settings,
+                const Step& step);
 
 } // namespace cli::selftest

@@ -1,47 +1,40 @@
 // SPDX-License-Identifier: MIT
 // Reads this machine's PCI functions from sysfs.
-#include "files.hpp"
 #include "machine.hpp"
 
 #include <p2p/gpu.hpp>
 #include <p2p/internal/device_files.hpp>
-#include <p2p/internal/gpu_drivers.hpp>
 
 #include <fcntl.h>
-#include <unistd.h>
-
-#include <algorithm>
 #include <pci/header.h>
+#include <unistd.h>
 
 namespace inventory {
 namespace {
 
-std::vector<Region> read_regions(const fs::path& folder) {
+namespace pci = p2p::detail::pci;
+
+std::vector<Region> read_regions(const p2p::PciAddress& address) {
     // These are Linux's IORESOURCE_* flags.
     constexpr std::uint64_t enhanced = 0x20;
-    constexpr std::uint64_t memory = 0x200;
     constexpr std::uint64_t prefetchable = 0x2000;
     constexpr std::uint64_t wide = 0x10'0000;
     constexpr std::uint64_t unassigned = 0x2000'0000;
-    std::istringstream file(contents(folder / "resource"));
     std::vector<Region> regions;
-    std::uint64_t start = 0;
-    std::uint64_t last = 0;
-    std::uint64_t flags = 0;
-    for (unsigned index = 0; index < 6 && file >> std::hex >> start >> last >> flags; ++index)
-        if ((flags & memory) != 0)
-            regions.push_back({.bar = {.index = index,
-                                       .address = (flags & unassigned) != 0 ? 0 : start,
-                                       .size = last - start + 1,
-                                       .prefetchable = (flags & prefetchable) != 0},
-                               .wide = (flags & wide) != 0,
-                               .enhanced = (flags & enhanced) != 0});
+    for (const pci::Resource& each : pci::bars(address))
+        if (each.size != 0)
+            regions.push_back({.bar = {.index = each.bar,
+                                       .address = (each.flags & unassigned) != 0 ? 0 : each.start,
+                                       .size = each.size,
+                                       .prefetchable = (each.flags & prefetchable) != 0},
+                               .wide = (each.flags & wide) != 0,
+                               .enhanced = (each.flags & enhanced) != 0});
     return regions;
 }
 
 LinkRate read_rate(const fs::path& folder, const std::string& which) {
     const double speed = std::strtod(contents(folder / (which + "_link_speed")).c_str(), nullptr);
-    LinkRate rate{7, static_cast<unsigned>(to_number(contents(folder / (which + "_link_width"))))};
+    LinkRate rate{7, static_cast<unsigned>(number_in(folder / (which + "_link_width")))};
     while (rate.generation != 0 && rate.gigatransfers() > speed)
         --rate.generation;
     return rate;
@@ -74,12 +67,13 @@ void read_sysfs(Function& function) {
     function.iommu = pci::iommu_type(function.address);
     if (function.iommu.empty())
         function.iommu = "off";
-    function.dma_bits = static_cast<unsigned>(to_number(contents(folder / "dma_mask_bits")));
-    function.vram = to_number(contents(folder / "mem_info_vram_total"));
+    function.dma_bits = static_cast<unsigned>(number_in(folder / "dma_mask_bits"));
+    function.vram = number_in(folder / "mem_info_vram_total");
     for (const auto& [file, total] : {std::pair{"aer_dev_correctable", "TOTAL_ERR_COR "},
                                       {"aer_dev_nonfatal", "TOTAL_ERR_NONFATAL "},
                                       {"aer_dev_fatal", "TOTAL_ERR_FATAL "}})
-        function.logged_errors += to_number(after(contents(folder / file), total));
+        function.logged_errors +=
+            leading_number<std::uint64_t>(after(contents(folder / file), total)).value_or(0);
 
     if (p2p::detail::is_enabled(function.address))
         function.peer_node = p2p::detail::device_file_of(function.address);
@@ -109,10 +103,9 @@ Function read_function(const p2p::PciAddress& address) {
     // The registers of a virtual function, or of one that does not answer, hold no IDs.
     function.vendor = pci::read_id(address, "vendor");
     function.device = pci::read_id(address, "device");
-    function.device_class =
-        std::uint16_t(std::strtoul(contents(folder / "class").c_str(), nullptr, 16) >> 8U);
+    function.device_class = std::uint16_t(number_in(folder / "class") >> 8U);
     function.numa_node = pci::numa_node(address);
-    take_regions(read_regions(folder), function);
+    take_regions(read_regions(address), function);
     read_sysfs(function);
     return function;
 }

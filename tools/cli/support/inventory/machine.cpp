@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "machine.hpp"
 
-#include "ids.hpp"
-#include "words.hpp"
-
-#include <p2p/internal/gpu_drivers.hpp>
-
-#include <algorithm>
 #include <pci/header.h>
 
 namespace inventory {

@@ -5,18 +5,25 @@
 
 #include "support/text.hpp"
 
-#include <p2p/internal/gpu_ranking.hpp>
+#include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/pin_info.hpp>
 
 #include <array>
 #include <map>
+#include <set>
 #include <span>
 
 namespace inventory {
 
-using cli::UsageError;
+using namespace cli;
 
 inline const std::string dump_command = "sudo lspci -vvvxxxx > lspci.txt";
+
+inline constexpr std::uint16_t amd = 0x1022;
+inline constexpr std::uint16_t ati = 0x1002;
+inline constexpr std::uint16_t intel = 0x8086;
+
+bool has(const auto& list, const auto& item) { return std::ranges::count(list, item) != 0; }
 
 struct LinkRate {
     unsigned generation = 0; ///< 1 is 2.5 GT/s; 0 if unknown
@@ -204,5 +211,13 @@ Machine read_live();
 System read_system();
 /// Returns the file of the OpenCL loader that dlopen() finds, or an empty string.
 std::string opencl_loader();
+
+/// Returns the device's name, or an empty string if the database lacks it.
+std::string device_name(std::uint16_t vendor, std::uint16_t device);
+
+/// Sets the class, the IDs and the name from what follows the address in a dump, such as "Memory
+/// controller: Xilinx Corporation Device 7024". Returns false if lspci prints no such line.
+/// `searched` collects the vendors whose devices one dump has looked up, in order to limit them.
+bool identify(std::string_view heading, Function& function, std::set<std::uint16_t>& searched);
 
 } // namespace inventory

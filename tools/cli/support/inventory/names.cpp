@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "names.hpp"
-
-#include "words.hpp"
+#include "machine.hpp"
 
 #include <memory>
 
@@ -76,7 +74,7 @@ std::optional<std::uint16_t> final_id(std::string_view text) {
     if (text.ends_with(']'))
         text.remove_suffix(1);
     const std::string_view last = text.substr(text.find_last_of(" [") + 1);
-    return last.size() == 4 ? hex_number(last) : std::nullopt;
+    return last.size() == 4 ? whole_number<std::uint16_t>(last, 16) : std::nullopt;
 }
 
 /// Finds "vendor:device" at the end of `text`, as -n and -nn print it.
@@ -94,34 +92,7 @@ bool take_ids(std::string_view text, Function& function) {
     return true;
 }
 
-} // namespace
-
-std::string device_name(std::uint16_t vendor, std::uint16_t device) {
-    return database().name(PCI_LOOKUP_DEVICE, vendor, device);
-}
-
-bool Identifier::identify(std::string_view heading, Function& function) {
-    function.device_known = false;
-    const std::string lower = lower_case(heading);
-    if (!contains(lower, ": "))
-        return false;
-    const std::string_view kind = before(lower, ": ");
-    std::optional<std::uint16_t> device_class = final_id(kind);
-    if (!device_class) {
-        const Index& classes = database().classes();
-        if (const auto found = classes.find(kind); found != classes.end())
-            device_class = found->second;
-    }
-    function.device_class = device_class.value_or(0);
-
-    std::string_view words = before(before(behind(lower, ": "), " (rev"), " (prog-if");
-    words = words.substr(0, words.find_last_not_of(' ') + 1);
-    if (!take_ids(words, function))
-        look_up(heading.substr(kind.size() + 2, words.size()), function);
-    return device_class || function.vendor != 0;
-}
-
-void Identifier::look_up(std::string_view words, Function& function) {
+void look_up(std::string_view words, Function& function, std::set<std::uint16_t>& searched) {
     // The vendor's name is the longest one with which the words start.
     const std::string lower = lower_case(words.substr(0, longest_name));
     const Index& vendors = database().vendors();
@@ -145,9 +116,9 @@ void Identifier::look_up(std::string_view words, Function& function) {
     if (number && std::next(first) == last)
         return;
     for (auto vendor = first; vendor != last; ++vendor) {
-        if (searched_vendors_.size() < max_searched_vendors)
-            searched_vendors_.insert(vendor->second);
-        if (!searched_vendors_.contains(vendor->second))
+        if (searched.size() < max_searched_vendors)
+            searched.insert(vendor->second);
+        if (!searched.contains(vendor->second))
             continue;
         const Index& devices = database().devices(vendor->second);
         if (const auto found = devices.find(name); found != devices.end()) {
@@ -161,6 +132,33 @@ void Identifier::look_up(std::string_view words, Function& function) {
             function.vendor = vendor->second;
         }
     }
+}
+
+} // namespace
+
+std::string device_name(std::uint16_t vendor, std::uint16_t device) {
+    return database().name(PCI_LOOKUP_DEVICE, vendor, device);
+}
+
+bool identify(std::string_view heading, Function& function, std::set<std::uint16_t>& searched) {
+    function.device_known = false;
+    const std::string lower = lower_case(heading);
+    if (!contains(lower, ": "))
+        return false;
+    const std::string_view kind = before(lower, ": ");
+    std::optional<std::uint16_t> device_class = final_id(kind);
+    if (!device_class) {
+        const Index& classes = database().classes();
+        if (const auto found = classes.find(kind); found != classes.end())
+            device_class = found->second;
+    }
+    function.device_class = device_class.value_or(0);
+
+    std::string_view words = before(before(behind(lower, ": "), " (rev"), " (prog-if");
+    words = words.substr(0, words.find_last_not_of(' ') + 1);
+    if (!take_ids(words, function))
+        look_up(heading.substr(kind.size() + 2, words.size()), function, searched);
+    return device_class || function.vendor != 0;
 }
 
 } // namespace inventory

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Works out what each function is from its place in the tree. IDs and names are used only where the
 // place does not tell, so that parts which are newer than this file are recognised too.
-#include "ids.hpp"
-#include "names.hpp"
+#include "machine.hpp"
 
 #include <pci/header.h>
 
@@ -70,16 +69,13 @@ void link_virtual_functions(Machine& machine) {
 }
 
 std::string hypervisor_of(const Function& function) {
-    if (function.emulated || function.vendor == 0x1b36)
-        return "QEMU";
-    if (function.vendor == 0x15ad)
-        return "VMware";
-    if (function.vendor == 0x80ee)
-        return "VirtualBox";
-    if (function.vendor == 0x5853)
-        return "Xen";
-    if (function.vendor == 0x1ab8)
-        return "Parallels";
+    static const std::map<std::uint16_t, std::string> makers = {{0x1b36, "QEMU"},
+                                                                {0x15ad, "VMware"},
+                                                                {0x80ee, "VirtualBox"},
+                                                                {0x5853, "Xen"},
+                                                                {0x1ab8, "Parallels"}};
+    if (function.emulated || makers.contains(function.vendor))
+        return function.emulated ? "QEMU" : makers.at(function.vendor);
     // Hyper-V gives each device a domain of its own, with no bridge.
     const bool alone =
         function.address.domain != 0 && routing_id(function.address) == 0 &&

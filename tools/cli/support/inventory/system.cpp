@@ -1,21 +1,14 @@
 // SPDX-License-Identifier: MIT
 // Reads the running system's Linux kernel configuration, modules, NUMA distances and OpenCL setup.
-#include "files.hpp"
 #include "machine.hpp"
-#include "words.hpp"
 
 #include <p2p/internal/fd.hpp>
 #include <p2p/internal/function.hpp>
-#include <p2p/internal/gpu_drivers.hpp>
 #include <p2p/internal/routes.hpp>
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
-#include <unistd.h>
-
-#include <cstdio>
-#include <set>
 
 namespace inventory {
 namespace {
@@ -40,7 +33,7 @@ void read_kernel(System& system) {
 
     const std::string cpu = contents("/proc/cpuinfo");
     system.cpu_forwards = contains(after(cpu, "vendor_id"), "AuthenticAMD") &&
-                          to_number(after(cpu, "cpu family\t:")) >= 0x17;
+                          leading_number(after(cpu, "cpu family\t: ")) >= 0x17U;
     // Linux hides this CPU flag unless memory encryption is active.
     system.encrypts_memory = contains(after(cpu, "\nflags") + " ", " sme ");
 }
@@ -76,7 +69,8 @@ void read_numa(System& system) {
     const fs::path folder = "/sys/devices/system/node";
     std::map<int, std::string> rows;
     for (const std::string& name : entries(folder, "node"))
-        rows[static_cast<int>(to_number(name.substr(4)))] = contents(folder / name / "distance");
+        rows[leading_number<int>(name.substr(4)).value_or(0)] =
+            contents(folder / name / "distance");
     for (const auto& [from, row] : rows) {
         std::istringstream distances(row);
         for (const auto& to : rows)

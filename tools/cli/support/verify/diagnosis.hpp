@@ -2,12 +2,11 @@
 // Explains, from what is in memory, what a card has done wrong. docs/card.md lists the codes.
 #pragma once
 
+#include "support/text.hpp"
+
 #include <p2p/address.hpp>
 
-#include <cstddef>
-#include <optional>
 #include <span>
-#include <vector>
 
 namespace cli::verify {
 
@@ -23,6 +22,25 @@ struct Finding {
 };
 
 using Findings = std::vector<Finding>;
+
+/// What the card should send: the frames of a file, a pattern, or anything if neither is given.
+class Expectation {
+public:
+    /// The names for --pattern. `random` is for what the card reads, as it cannot be predicted.
+    static std::vector<std::string> patterns() { return {"counter", "bytes", "zeros"}; }
+
+    /// Throws UsageError unless the file is a regular one, and has at least one whole frame.
+    Expectation(const std::string& path, std::string pattern, std::uint64_t frame_size);
+
+    /// A file is played in a loop, and its last frame may be short.
+    std::optional<Bytes> frame(std::uint64_t number);
+
+private:
+    std::ifstream file_;
+    std::uint64_t file_size_ = 0;
+    std::string pattern_;
+    std::uint64_t frame_size_;
+};
 
 /// What a buffer and the guards around it held before the transfer, and what it should hold after.
 struct Plan {

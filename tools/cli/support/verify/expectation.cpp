@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "expectation.hpp"
-
-#include "support/text.hpp"
+#include "diagnosis.hpp"
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <random>
 
 namespace cli::verify {
@@ -16,10 +13,10 @@ Expectation::Expectation(const std::string& path, std::string pattern, std::uint
         return;
     const std::string option = "--expect '" + path + "' ";
     std::error_code error;
-    if (!std::filesystem::is_regular_file(path, error))
+    if (!fs::is_regular_file(path, error))
         throw UsageError(option +
                          (error ? "cannot be read: " + error.message() : "is not a regular file"));
-    file_size_ = std::filesystem::file_size(path);
+    file_size_ = fs::file_size(path);
     file_.open(path, std::ios::binary);
     if (!file_)
         throw UsageError(option + "cannot be read: " + std::strerror(errno));

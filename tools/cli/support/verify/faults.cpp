@@ -3,8 +3,6 @@
 // buffers.
 #include "diagnosis.hpp"
 
-#include <cstring>
-
 namespace cli::verify {
 
 namespace {
@@ -12,10 +10,8 @@ namespace {
 constexpr std::uint64_t page = 4096;
 
 std::optional<std::uint64_t> hex_after(const std::string& line, const char* label) {
-    const std::size_t at = line.find(label);
-    if (at == std::string::npos)
-        return std::nullopt;
-    return std::strtoull(line.c_str() + at + std::strlen(label), nullptr, 16);
+    const std::string_view number = behind(line, label);
+    return leading_number<std::uint64_t>(number.substr(number.starts_with("0x") ? 2 : 0), 16);
 }
 
 /// Returns whether the low `bits` bits of `address` are those of a page of `range`.
@@ -28,7 +24,7 @@ bool agrees(std::uint64_t address, const p2p::Segment& range, unsigned bits) {
 } // namespace
 
 std::optional<Fault> parse_fault(const std::string& line, const p2p::PciAddress& card) {
-    const auto has = [&](const std::string& text) { return line.find(text) != std::string::npos; };
+    const auto has = [&](const std::string& text) { return contains(line, text); };
     const std::string name = to_string(card);
     const std::string without_domain = name.substr(name.find(':') + 1);
     if (const auto address = hex_after(line, "fault addr ");

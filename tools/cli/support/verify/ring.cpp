@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // Tests a ring: every frame's bytes and marker, the wraparound, and that the card waits for credit.
-#include "expectation.hpp"
 #include "trial.hpp"
 
 #include <p2p/internal/ring_core.hpp>

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "settings.hpp"
 
-#include "expectation.hpp"
-
 namespace cli::verify {
 
 void Settings::declare_transfer(Options& options, bool size_required) {

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Tests one transfer: data and a marker, or with --read a copy from one buffer to another.
-#include "expectation.hpp"
 #include "trial.hpp"
 
 #include <p2p/copy.hpp>
-#include <p2p/internal/card_activity.hpp>
+#include <p2p/internal/card.hpp>
 
 #include <algorithm>
 #include <utility>

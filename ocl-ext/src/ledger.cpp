@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "upstream.hpp"
+#include "step.hpp"
 
 #include <algorithm>
-#include <mutex>
 #include <set>
 #include <span>
 
@@ -28,15 +27,13 @@ struct Ledger {
 
 namespace {
 
-struct Queues {
-    struct State {
-        std::shared_ptr<Ledger> own = std::make_shared<Ledger>();
-        Upstream upstream;
-    };
-
-    std::mutex mutex; ///< guards the ledgers too
-    std::map<cl_command_queue, State> states;
+struct QueueState {
+    std::shared_ptr<Ledger> own = std::make_shared<Ledger>();
+    Upstream upstream;
 };
+
+/// Its lock guards the ledgers too.
+using Queues = std::map<cl_command_queue, QueueState>;
 
 /// Keeps the set from growing without limit, as a long-lived queue may depend on many others over
 /// time.
@@ -49,9 +46,8 @@ void drop_completed(Upstream& upstream) {
 } // namespace
 
 Entry::Entry(cl_command_queue queue) {
-    auto& all = immortal<Queues>();
-    const std::scoped_lock lock(all.mutex);
-    Queues::State& state = all.states[queue];
+    const Locked<Queues> all;
+    QueueState& state = (*all)[queue];
     drop_completed(state.upstream);
     upstream_ = state.upstream;
     ledger_ = state.own;
@@ -62,7 +58,7 @@ Entry::Entry(cl_command_queue queue) {
 }
 
 Outcome Entry::upstream() const {
-    const std::scoped_lock lock(immortal<Queues>().mutex);
+    const Locked<Queues> all;
     Outcome worst = Outcome::completed;
     for (const auto& [ledger, up_to] : upstream_)
         worst = std::max(worst, ledger->outcome(up_to));
@@ -70,7 +66,7 @@ Outcome Entry::upstream() const {
 }
 
 void Entry::close(cl_int status) const {
-    const std::scoped_lock lock(immortal<Queues>().mutex);
+    const Locked<Queues> all;
     if (ledger_->pending.erase(number_) == 0)
         return;
     if (status >= 0) {
@@ -84,10 +80,9 @@ void Entry::close(cl_int status) const {
 Upstream upstream_of(cl_command_queue queue) {
     if (all_settled())
         return {};
-    auto& all = immortal<Queues>();
-    const std::scoped_lock lock(all.mutex);
-    const auto found = all.states.find(queue);
-    if (found == all.states.end())
+    const Locked<Queues> all;
+    const auto found = all->find(queue);
+    if (found == all->end())
         return {};
     drop_completed(found->second.upstream);
     return found->second.upstream;
@@ -96,7 +91,7 @@ Upstream upstream_of(cl_command_queue queue) {
 cl_int verdict_on(const Upstream& upstream) {
     if (upstream.empty())
         return CL_COMPLETE;
-    const std::scoped_lock lock(immortal<Queues>().mutex);
+    const Locked<Queues> all;
     for (const auto& [ledger, up_to] : upstream) {
         if (ledger->first_failed == up_to)
             return ledger->first_failure;
@@ -115,18 +110,17 @@ void throw_if_failed(const Upstream& upstream, cl_int code) {
 void follow(cl_command_queue queue, WaitList list) {
     if (!list.events || all_settled())
         return;
-    auto& all = immortal<Queues>();
     for (cl_event event : std::span(list.events, list.count)) {
         // Invalid events are left for the runtime to reject. A user event has no queue.
         cl_command_queue source = nullptr;
         if (event)
             next.clGetEventInfo(event, CL_EVENT_COMMAND_QUEUE, sizeof(cl_command_queue), &source,
                                 nullptr);
-        const std::scoped_lock lock(all.mutex);
-        const auto found = all.states.find(source);
-        if (source == queue || found == all.states.end())
+        const Locked<Queues> all;
+        const auto found = all->find(source);
+        if (source == queue || found == all->end())
             continue;
-        Upstream& upstream = all.states[queue].upstream;
+        Upstream& upstream = (*all)[queue].upstream;
         for (const auto& [ledger, up_to] : found->second.upstream)
             upstream[ledger] = std::max(upstream[ledger], up_to);
         drop_completed(upstream);
@@ -134,21 +128,14 @@ void follow(cl_command_queue queue, WaitList list) {
 }
 
 bool is_held_up(cl_command_queue queue) {
-    if (all_settled())
-        return false;
-    auto& all = immortal<Queues>();
-    const std::scoped_lock lock(all.mutex);
-    const auto found = all.states.find(queue);
-    return found != all.states.end() &&
-           std::ranges::any_of(found->second.upstream, [](const auto& steps) {
-               return steps.first->is_pending(steps.second);
-           });
+    const Upstream upstream = upstream_of(queue);
+    const Locked<Queues> all;
+    return std::ranges::any_of(upstream, [](auto& on) { return on.first->is_pending(on.second); });
 }
 
-void forget_queue(cl_command_queue queue) {
-    auto& all = immortal<Queues>();
-    const std::scoped_lock lock(all.mutex);
-    all.states.erase(queue);
+cl_command_queue note_queue(cl_command_queue queue) {
+    Locked<Queues>()->erase(queue);
+    return queue;
 }
 
 } // namespace ocl

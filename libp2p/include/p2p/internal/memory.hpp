@@ -2,8 +2,15 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 namespace p2p::detail {
+
+inline constexpr std::uint64_t page_size = 4096;
+
+constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t unit) {
+    return (size + unit - 1) / unit * unit;
+}
 
 /// Orders all earlier memory accesses before all later ones. Unlike the fences of <atomic>, this
 /// also applies to write-combined memory and non-temporal accesses, and to the order that PCIe

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // gpup2p capture: records the frames of a ring to a file or a pipe.
-#include "output.hpp"
-#include "support/json.hpp"
+#include "support/dump_file.hpp"
+#include "support/hold.hpp"
 #include "support/memory_options.hpp"
 
 #include <p2p/copy.hpp>
@@ -9,7 +9,8 @@
 #include <p2p/internal/frame_reports.hpp>
 #include <p2p/internal/ring_core.hpp>
 
-#include <unistd.h>
+#include <fcntl.h>
+#include <poll.h>
 
 #include <iomanip>
 
@@ -21,6 +22,55 @@ using namespace std::chrono_literals;
 using p2p::detail::CommandCard;
 using p2p::detail::RingCore;
 using Clock = std::chrono::steady_clock;
+
+/// A file, or standard output if its name is "-". A reader that stalls does not block signals.
+class Output : p2p::detail::Immovable {
+public:
+    explicit Output(const std::string& path)
+        : name_(path == "-" ? "standard output" : "'" + path + "'") {
+        if (path != "-")
+            file_.emplace(path);
+        else if (::isatty(STDOUT_FILENO) != 0)
+            throw UsageError("standard output is a terminal: redirect it, or name a file");
+    }
+
+    ~Output() {
+        if (fd_ >= 0)
+            ::fcntl(fd_, F_SETFL, flags_);
+    }
+
+    /// Returns false if the reader has gone, or if it has stalled and a signal has come. The first
+    /// call empties an existing file.
+    bool write(std::span<const std::byte> bytes, Hold& hold) {
+        if (fd_ < 0) {
+            fd_ = file_ ? file_->begin() : STDOUT_FILENO;
+            flags_ = ::fcntl(fd_, F_GETFL);
+            ::fcntl(fd_, F_SETFL, flags_ | O_NONBLOCK);
+        }
+        while (!bytes.empty()) {
+            const ssize_t written = ::write(fd_, bytes.data(), bytes.size());
+            const int error = errno;
+            if (written >= 0) {
+                bytes = bytes.subspan(written);
+            } else if (error == EAGAIN) {
+                pollfd ready = {.fd = fd_, .events = POLLOUT};
+                if (::poll(&ready, 1, 500) == 0 && hold.interrupted())
+                    return false;
+            } else if (error == EPIPE) {
+                return false;
+            } else {
+                throw std::system_error(error, std::generic_category(), "cannot write " + name_);
+            }
+        }
+        return true;
+    }
+
+private:
+    std::string name_;
+    std::optional<DumpFile> file_;
+    int fd_ = -1;
+    int flags_ = 0;
+};
 
 struct Totals {
     std::uint64_t frames = 0;
@@ -88,7 +138,7 @@ public:
 
         const auto starter = std::make_shared<CommandCard>(
             p2p::detail::CardCommand{"the command", command_}, p2p::detail::CardCommand{}, frames_,
-            p2p::detail::ProcessOptions{.on_exit = [&](const auto&) { hold.notify(); }});
+            p2p::detail::ProcessOptions{.on_exit = [&](const auto&) { hold.news.ring(); }});
         const p2p::StopGuard running = ring->start(starter);
         const Totals start;
         const auto finish = [&] {
@@ -145,7 +195,7 @@ private:
         std::stop_token news;
         while (frames_ == 0 || next_ < frames_) {
             if (!news.stop_possible() || news.stop_requested()) {
-                news = hold.news();
+                news = hold.news.listen();
                 if (hold.interrupted())
                     return;
             }
