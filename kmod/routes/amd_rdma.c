@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The amd_rdma backend, which uses the interface that AMD's DKMS driver provides for RDMA cards.
+ * The amd_rdma route, which uses the interface that AMD's DKMS driver provides for RDMA cards.
  * That interface oopses when given the address of an imported graphics buffer, so any user of this
- * backend can crash the machine. The module is therefore never loaded automatically.
+ * route can crash the machine. The module is therefore never loaded automatically.
  */
 #include <linux/capability.h>
 #include <linux/cred.h>
@@ -19,7 +19,7 @@
 
 static int group = -1;
 module_param(group, int, 0644);
-MODULE_PARM_DESC(group, "GID of the group that may use this backend besides root (default: all)");
+MODULE_PARM_DESC(group, "GID of the group that may use this route besides root (default: all)");
 
 static const struct amd_rdma_interface *rdma;
 
@@ -146,7 +146,7 @@ static void __exit gpup2p_amd_rdma_exit(void)
 module_init(gpup2p_amd_rdma_init);
 module_exit(gpup2p_amd_rdma_exit);
 
-MODULE_DESCRIPTION("gpup2p pinning backend for AMD's DKMS driver");
+MODULE_DESCRIPTION("gpup2p route for AMD's DKMS driver");
 MODULE_LICENSE("GPL");
 MODULE_VERSION(GPUP2P_MODULE_VERSION);
 GPUP2P_IMPORT_NS(GPUP2P_INTERNAL);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The dmabuf backend, which pins a dynamic peer-to-peer attachment that the exporter can revoke. */
+/* The dmabuf route, which pins a dynamic peer-to-peer attachment that the exporter can revoke. */
 #include <linux/dma-buf.h>
 #include <linux/dma-resv.h>
 

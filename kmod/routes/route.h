@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The interface between the core and a pinning backend, which identifiers call a route. A backend
- * only pins a buffer and reports its pages. The core verifies their placement, maps them and
- * accounts for them.
+ * The interface between the core and a route. A route only pins a buffer and reports its pages. The
+ * core verifies their placement, maps them and accounts for them.
  *
  * This interface is private to gpup2p's own modules, which are always built together. Its symbols
  * are exported in the GPUP2P_INTERNAL namespace.
@@ -35,9 +34,9 @@ struct gpup2p_ranges {
  * @flags: GPUP2P_PIN_* flags
  * @one_piece: the range must be physically contiguous, because the caller needs one bus range and
  *	no IOMMU can join separate ranges
- * @priv: private data of the backend
- * @phys: physical ranges, set by a backend that does not map, or else by the placement check
- * @sgt: set by a backend whose exporter has mapped the pages for @peer
+ * @priv: private data of the route
+ * @phys: physical ranges, set by a route that does not map, or else by the placement check
+ * @sgt: set by a route whose exporter has mapped the pages for @peer
  * @sgt_offset: offset of the range in @sgt
  * @gpu: the GPU, set by gpup2p_claim_gem_gpu() or else by the placement check
  * @bar: the BAR of @gpu that is its VRAM aperture
@@ -63,12 +62,12 @@ struct gpup2p_claim {
 };
 
 /**
- * struct gpup2p_route - a pinning backend
+ * struct gpup2p_route - one way of pinning a buffer
  * @id: its ID in the ioctls. core/pin/route_table.c sets its priority.
  * @owner: its module, to which the core holds a reference for each pin
- * @accepts: returns an error, without side effects, if the backend cannot handle the buffer
+ * @accepts: returns an error, without side effects, if the route cannot handle the buffer
  * @exports: returns whether the buffer may belong to @pdev, which is bound to @driver. Required
- *	unless the backend always calls gpup2p_claim_gem_gpu() and has no @unmap.
+ *	unless the route always calls gpup2p_claim_gem_gpu() and has no @unmap.
  * @pin: pins the range and sets either phys or sgt in the claim. On failure, it leaves nothing
  *	pinned or mapped.
  * @unmap: removes the exporter's mapping and leaves the pages pinned. Required if @pin sets sgt,
@@ -92,9 +91,9 @@ struct gpup2p_route {
  * @vram_bar: the BAR that is its VRAM aperture. For an unknown driver, the largest BAR is used.
  * @built_in: it is built into this kernel, so its dma-bufs have no owner module
  * @embeds_ttm: the in-tree driver embeds every GEM object in a struct ttm_buffer_object, so the ttm
- *	backend may pin its buffers
- * @has_amd_rdma: the buffers that the amd_rdma backend pins may belong to its devices
- * @pin_may_move: dma_buf_pin() may move its buffers to system RAM, so the dmabuf backend requires
+ *	route may pin its buffers
+ * @has_amd_rdma: the buffers that the amd_rdma route pins may belong to its devices
+ * @pin_may_move: dma_buf_pin() may move its buffers to system RAM, so the dmabuf route requires
  *	GPUP2P_PIN_MAY_MOVE
  */
 struct gpup2p_gpu_driver {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The ttm backend, for kernels on which dma_buf_pin() always moves a buffer to system RAM. It
+ * The ttm route, for kernels on which dma_buf_pin() always moves a buffer to system RAM. It
  * bypasses the dma-buf interface and pins the exporter's TTM buffer object directly. It therefore
  * accepts only buffers of in-tree drivers that are known to embed their GEM objects in one; see
  * core/pin/gpu_drivers.c.
@@ -111,7 +111,7 @@ static void __exit gpup2p_ttm_exit(void)
 module_init(gpup2p_ttm_init);
 module_exit(gpup2p_ttm_exit);
 
-MODULE_DESCRIPTION("gpup2p pinning backend for in-tree TTM drivers");
+MODULE_DESCRIPTION("gpup2p route for in-tree TTM drivers");
 MODULE_LICENSE("GPL");
 MODULE_VERSION(GPUP2P_MODULE_VERSION);
 GPUP2P_IMPORT_NS(GPUP2P_INTERNAL);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Private declarations of the ttm backend. Callers must hold the buffer's reservation lock. */
+/* Private declarations of the ttm route. Callers must hold the buffer's reservation lock. */
 #ifndef GPUP2P_TTM_H
 #define GPUP2P_TTM_H
 

@@ -8,11 +8,11 @@
 // keeps the queue in order. The tail must be a command for which ROCm sends a packet, because in
 // direct dispatch mode it is the hardware queue that waits for the user event.
 //
-// A step that fails completes its user event too, and only its ledger records
-// the failure. Failing the event would not stop the later commands on ROCm, and PoCL would free
-// them while it still uses them. So each queue keeps track of the steps that it depends on: its
-// own, and those of the queues whose events it has waited for. That tells the layer which calls and
-// events must report a failure, and when to send nothing.
+// A step that fails completes its user event too, and only its ledger records the failure. Failing
+// the event would not stop the later commands on ROCm, and PoCL would free them while it still uses
+// them. So each queue keeps track of the steps that it depends on: its own, and those of the queues
+// whose events it has waited for. That tells the layer which calls and events must report a
+// failure, and when to send nothing.
 #pragma once
 
 #include "runtime.hpp"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// The table of GPU drivers, and the table of pinning backends as the public API shows it.
+// The table of GPU drivers, and the table of routes as the public API shows it.
 #include "support/catch.hpp"
 
 #include <p2p/internal/gpu_drivers.hpp>

@@ -39,7 +39,7 @@ bool gpup2p_is_bus_master(struct pci_dev *pdev)
  * succeed. Returns whether the IOMMU may be in that mode.
  *
  * Intel's driver in Linux 5.10 cannot flush a whole domain. That is safe, because only the dmabuf
- * backend, which is absent there, has the DMA API map a pin. iommu_unmap() always flushes.
+ * route, which is absent there, has the DMA API map a pin. iommu_unmap() always flushes.
  */
 bool gpup2p_flush_lazy_iotlb(struct pci_dev *pdev)
 {

@@ -6,7 +6,7 @@
  * The lock order of the whole module, outermost first:
  *
  *   the card's device lock
- *   gpup2p_gate   Protects the lists of peers and backends, and the record of unbinds and
+ *   gpup2p_gate   Protects the lists of peers and routes, and the record of unbinds and
  *                 suspend. It is never held while a buffer is being pinned or unpinned, because
  *                 either can wait for a GPU. pin/pending.c covers that time instead.
  *   peer->lock    Held to tear a pin down. The card driver's stop() callback runs under it.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Helpers for backends that pin a dma-buf: waiting for a move, and reporting an invalidation. */
+/* Helpers for routes that pin a dma-buf: waiting for a move, and reporting an invalidation. */
 #include <linux/dma-buf.h>
 #include <linux/dma-resv.h>
 

@@ -10,7 +10,7 @@
 #define GPUP2P_MAX_LENGTH BIT_ULL(GPUP2P_LENGTH_BITS)
 #define GPUP2P_MAX_HANDLE (BIT(22) - 1)
 
-/* Backend IDs run from 1 to this number. */
+/* Route IDs run from 1 to this number. */
 #define GPUP2P_ROUTE_COUNT 3
 
 /* An open device file of a card, which owns the pins that were created through it. */

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The registered pinning backends, and the order in which they are tried. */
+/* The registered routes, and the order in which they are tried. */
 #include "core/peer/peer.h"
 #include "core/pin/pin.h"
 
 /*
- * The order for GPUP2P_ROUTE_AUTO. A backend's ID is fixed by the ABI and implies no priority, so a
- * new backend can be inserted anywhere.
+ * The order for GPUP2P_ROUTE_AUTO. A route's ID is fixed by the ABI and implies no priority, so a
+ * new route can be inserted anywhere.
  *
  * ttm comes before dmabuf, although it reaches behind the dma-buf, because it exposes less and
  * moves less. The core maps its pages, so an IOMMU limits the card to the requested range, whereas
@@ -26,7 +26,7 @@ static_assert(GPUP2P_ROUTE_COUNT < GPUP2P_ROUTE_SLOTS);
 
 /* Indexed by ID. Protected by gpup2p_gate. */
 static const struct gpup2p_route *routes[GPUP2P_ROUTE_COUNT + 1] = {
-#ifdef GPUP2P_DMABUF_BACKEND
+#ifdef GPUP2P_DMABUF_ROUTE
 	[GPUP2P_ROUTE_DMABUF] = &gpup2p_dmabuf_route,
 #endif
 };
@@ -53,7 +53,7 @@ void gpup2p_route_unregister(const struct gpup2p_route *route)
 }
 EXPORT_SYMBOL_GPUP2P(gpup2p_route_unregister);
 
-/* Returns the backend with a reference to its module, or NULL if that is not loaded. */
+/* Returns the route with a reference to its module, or NULL if that is not loaded. */
 const struct gpup2p_route *gpup2p_route_get(enum gpup2p_route_id id)
 {
 	const struct gpup2p_route *route;

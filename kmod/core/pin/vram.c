@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * GPUP2P_IOC_PIN_VRAM: tries each pinning backend in turn, and uses the first whose pages pass the
+ * GPUP2P_IOC_PIN_VRAM: tries each route in turn, and uses the first whose pages pass the
  * placement check. GPUP2P_IOC_EXPORT returns the dma-buf of such a pin.
  */
 #include <linux/dma-buf.h>
@@ -48,7 +48,7 @@ static int try_route(struct gpup2p_pin *pin, enum gpup2p_route_id id, struct gpu
 	bool routed = false;
 	int ret;
 
-#ifndef GPUP2P_DMABUF_BACKEND
+#ifndef GPUP2P_DMABUF_ROUTE
 	if (id != GPUP2P_ROUTE_AMD_RDMA)
 		return gpup2p_refuse(why, GPUP2P_REASON_KERNEL_TOO_OLD);
 #endif
@@ -63,7 +63,7 @@ static int try_route(struct gpup2p_pin *pin, enum gpup2p_route_id id, struct gpu
 	ret = gpup2p_check_placement(pin, &routed, why);
 	if (!ret)
 		ret = gpup2p_map(pin, routed, why);
-	/* Check this here, because the next backend may be able to make the buffer contiguous. */
+	/* Check this here, because the next route may be able to make the buffer contiguous. */
 	if (!ret && claim->flags & GPUP2P_PIN_CONTIGUOUS && pin->bus.count > 1)
 		ret = gpup2p_refuse_with(why, GPUP2P_REASON_SCATTERED, pin->bus.count, 1);
 	if (ret)
@@ -89,8 +89,8 @@ err_reset:
 }
 
 /*
- * Ranks a backend's error by how useful it is to the user. If every backend fails, the call reports
- * the highest-ranked error, which is from the backend best suited to the buffer.
+ * Ranks a route's error by how useful it is to the user. If every route fails, the call reports
+ * the highest-ranked error, which is from the route best suited to the buffer.
  */
 static int weight(u32 id, enum gpup2p_reason reason)
 {
@@ -113,7 +113,7 @@ static int weight(u32 id, enum gpup2p_reason reason)
 	}
 }
 
-/* Returns whether the remaining backends would fail in the same way. */
+/* Returns whether the remaining routes would fail in the same way. */
 static bool is_final(enum gpup2p_reason reason)
 {
 	return reason == GPUP2P_REASON_NO_MEMORY || reason == GPUP2P_REASON_INTERRUPTED ||

@@ -147,11 +147,11 @@ private:
 
 bool on_simulator();
 bool on_qxl();
-/// Returns false on Linux 5.10, where amd_rdma is the only pinning backend.
+/// Returns false on Linux 5.10, where amd_rdma is the only route.
 bool pins_dmabufs();
-/// Returns how many pins use the guest's usual pinning backend.
+/// Returns how many pins use the guest's usual route.
 int backend_users();
-/// Returns the pinning backends that must work with this guest's GPU.
+/// Returns the routes that must work with this guest's GPU.
 std::vector<p2p::Route> routes();
 /// Returns whether every pin has been released and no longer counts against the user's limits.
 bool nothing_is_pinned();

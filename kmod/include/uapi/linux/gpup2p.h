@@ -12,7 +12,7 @@
  * - A pin is a range of VRAM, host memory or a window, identified by a handle.
  * - A marker is a pinned page that starts with a 32-bit counter, which the card writes.
  * - A window is a range of one of the card's own BARs that user space may map.
- * - A route is a pinning backend: one way of asking the GPU driver to pin a buffer.
+ * - A route is one way of asking the GPU driver to pin a buffer.
  * - A reason is an error code, and a refusal is an error code with details.
  *
  * Every ioctl argument starts with &struct gpup2p_header. Zero the argument, and then set its size
@@ -59,11 +59,11 @@
  * @GPUP2P_REASON_PEER_IS_GPU: The buffer is in the VRAM of the card itself.
  * @GPUP2P_REASON_NOT_DMABUF: The file descriptor is not a dma-buf.
  * @GPUP2P_REASON_READ_ONLY: The dma-buf is read-only.
- * @GPUP2P_REASON_ROUTE_MISSING: The backend's module is not loaded.
- * @GPUP2P_REASON_NEEDS_DMABUF: The backend needs a dma-buf.
- * @GPUP2P_REASON_NEEDS_GPU_ADDRESS: The backend needs a GPU virtual address.
+ * @GPUP2P_REASON_ROUTE_MISSING: The route's module is not loaded.
+ * @GPUP2P_REASON_NEEDS_DMABUF: The route needs a dma-buf.
+ * @GPUP2P_REASON_NEEDS_GPU_ADDRESS: The route needs a GPU virtual address.
  * @GPUP2P_REASON_UNKNOWN_GPU_ADDRESS: The process has no buffer at that GPU virtual address.
- * @GPUP2P_REASON_FOREIGN_EXPORTER: The backend does not support the dma-buf's exporter.
+ * @GPUP2P_REASON_FOREIGN_EXPORTER: The route does not support the dma-buf's exporter.
  * @GPUP2P_REASON_OUT_OF_TREE_DRIVER: The GPU driver is out of tree, so its TTM may differ from the
  *	kernel's.
  * @GPUP2P_REASON_BUFFER_KIND: The buffer is of a kind that cannot be pinned, such as an imported
@@ -80,8 +80,8 @@
  * @GPUP2P_REASON_BAR_TOO_SMALL: The buffer is larger than the GPU's VRAM BAR.
  * @GPUP2P_REASON_VRAM_FULL: There is not enough free CPU-visible VRAM.
  * @GPUP2P_REASON_GPU_HUNG: The GPU did not finish clearing or moving the buffer in time.
- * @GPUP2P_REASON_ROUTE_FORBIDDEN: The backend is restricted to a group that the caller is not in.
- * @GPUP2P_REASON_KERNEL_TOO_OLD: The backend cannot be built for this kernel.
+ * @GPUP2P_REASON_ROUTE_FORBIDDEN: The route is restricted to a group that the caller is not in.
+ * @GPUP2P_REASON_KERNEL_TOO_OLD: The route cannot be built for this kernel.
  * @GPUP2P_REASON_SYSTEM_RAM: The buffer is in system RAM.
  * @GPUP2P_REASON_WRONG_BAR: The buffer is in a BAR that is not the GPU's VRAM aperture.
  * @GPUP2P_REASON_OUTSIDE_APERTURE: Part of the buffer is outside the GPU's VRAM aperture.
@@ -127,7 +127,7 @@ enum gpup2p_reason {
 	GPUP2P_REASON_LOCKDOWN = 30,
 	GPUP2P_REASON_PEER_IS_GPU = 31,
 
-	/* The buffer and the pinning backends */
+	/* The buffer and the routes */
 	GPUP2P_REASON_NOT_DMABUF = 40,
 	GPUP2P_REASON_READ_ONLY = 41,
 	GPUP2P_REASON_ROUTE_MISSING = 42,
@@ -168,7 +168,7 @@ enum gpup2p_reason {
 };
 
 /**
- * enum gpup2p_route_id - pinning backends
+ * enum gpup2p_route_id - routes
  * @GPUP2P_ROUTE_AUTO: Try ttm, then dmabuf, then amd_rdma. The IDs do not imply this order.
  * @GPUP2P_ROUTE_AMD_RDMA: Pin a GPU virtual address through the RDMA interface of amdgpu-dkms.
  * @GPUP2P_ROUTE_TTM: Pin the TTM buffer object behind a dma-buf of an in-tree GPU driver.
@@ -346,7 +346,7 @@ struct gpup2p_disable {
  * @device: output: the card
  * @flags: output: GPUP2P_PEER_* flags
  * @dma_bits: output: width of the card's DMA mask
- * @routes: output: bit n is set if the backend with ID n is loaded and this kernel supports it
+ * @routes: output: bit n is set if the route with ID n is loaded and this kernel supports it
  * @window_count: output: number of valid entries in @windows
  * @windows: output: the physical ranges that %GPUP2P_IOC_OPEN_WINDOW accepts
  */
@@ -420,13 +420,13 @@ struct gpup2p_peer_status {
 /* Make the pin a marker: zero it and write the canary. It must be exactly one aligned page. */
 #define GPUP2P_PIN_MARKER (1U << 1)
 /*
- * Allow the dmabuf backend to try an amdgpu buffer. Before Linux 6.15, that moves the buffer to
+ * Allow the dmabuf route to try an amdgpu buffer. Before Linux 6.15, that moves the buffer to
  * system RAM permanently. Try this flag on a scratch buffer first, and use it on a real buffer only
  * if that succeeds.
  */
 #define GPUP2P_PIN_MAY_MOVE (1U << 2)
 /*
- * Do not let the ttm backend move the buffer. That backend cannot tell which memory a buffer was
+ * Do not let the ttm route move the buffer. That route cannot tell which memory a buffer was
  * created for, so set this for a buffer that may be meant for system RAM or for one partition of
  * VRAM.
  */
@@ -441,14 +441,14 @@ struct gpup2p_peer_status {
  * struct gpup2p_pin_vram - argument of %GPUP2P_IOC_PIN_VRAM
  * @header: the common header
  * @flags: GPUP2P_PIN_* flags
- * @route: the backend to use, an &enum gpup2p_route_id
+ * @route: the route to use, an &enum gpup2p_route_id
  * @dmabuf: file descriptor of a writable dma-buf, or -1 to use only @gpu_address
  * @handle: output: the handle of the new pin, which is unique among the card's pins
  * @offset: offset of the range in @dmabuf, in bytes. It does not have to be aligned.
  * @length: length of the range in bytes
  * @gpu_address: address of the same range in the caller's KFD address space, or 0
- * @refusals: output: entry 0 is the error of the call. Entry n is the error of the backend with ID
- *	n, if that backend was tried and failed.
+ * @refusals: output: entry 0 is the error of the call. Entry n is the error of the route with ID
+ *	n, if that route was tried and failed.
  */
 struct gpup2p_pin_vram {
 	struct gpup2p_header header;
@@ -525,7 +525,7 @@ struct gpup2p_open_window {
  *	may exceed the capacity.
  * @revoked: 0 while the pin is usable, and otherwise an &enum gpup2p_reason
  * @placement: the kind of memory, an &enum gpup2p_placement
- * @route: for VRAM, the backend that pinned it, an &enum gpup2p_route_id
+ * @route: for VRAM, the route that pinned it, an &enum gpup2p_route_id
  * @caching: the memory type of CPU mappings, an &enum gpup2p_caching
  * @traits: GPUP2P_TRAIT_* flags
  * @length: length of the pin in bytes
