@@ -62,7 +62,7 @@ public:
 
 private:
     friend detail::Access;
-    P2P_LOCAL explicit StopGuard(std::shared_ptr<detail::Stopper> stopper);
+    P2P_LOCAL explicit StopGuard(const std::shared_ptr<detail::Stopper>& stopper);
 
     std::shared_ptr<detail::Stopper> stopper_; ///< its deleter calls the stop function
 };

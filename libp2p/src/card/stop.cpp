@@ -49,12 +49,11 @@ bool Stopper::run() {
     return succeeded_;
 }
 
-StopGuard::StopGuard(std::shared_ptr<Stopper> stopper)
+StopGuard::StopGuard(const std::shared_ptr<Stopper>& stopper)
     : stopper_(stopper.get(), [stopper](Stopper* /*same*/) noexcept {
           try {
               stopper->run();
-          } catch (
-              ...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card, and logged that
+          } catch (...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card instead
           }
       }) {}
 

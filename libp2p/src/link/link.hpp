@@ -134,9 +134,7 @@ struct Access {
     static const BufferParts& parts(const GpuBuffer& buffer) {
         return *static_cast<const BufferParts*>(buffer.owner_.get());
     }
-    static StopGuard guard(std::shared_ptr<Stopper> stopper) {
-        return StopGuard(std::move(stopper));
-    }
+    static StopGuard guard(const std::shared_ptr<Stopper>& stopper) { return StopGuard(stopper); }
     static Marker marker(Pin page, std::uint64_t start) { return {std::move(page), start}; }
     static Marker::State& state(const Marker& marker) { return *marker.state_; }
 };

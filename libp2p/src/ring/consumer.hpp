@@ -53,7 +53,7 @@ public:
     }
     /// Raises the credit.
     virtual void give_back(std::uint64_t /*from*/, std::uint64_t to) {
-        if (ring_->state() != RingState::failed)
+        if (!ring_->has_failed())
             ring_->memory().write_credit(to);
     }
 

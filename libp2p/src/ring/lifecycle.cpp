@@ -112,7 +112,7 @@ void RingCore::cancel() { enter(RingState::cancelled); }
 void RingCore::fail(const Error& error) {
     {
         const std::scoped_lock lock(mutex_);
-        if (!failure_)
+        if (!has_failed_.exchange(true))
             failure_ = error;
     }
     enter(RingState::failed);
@@ -161,7 +161,7 @@ StopGuard RingCore::start(const std::shared_ptr<Card>& card) {
         stopper_ = stopper;
         card_failure_.reset();
     }
-    StopGuard guard = Access::guard(std::move(stopper));
+    StopGuard guard = Access::guard(stopper);
     stop_own_card();
     memory_->note_stopped(false);
     enter(RingState::running);
@@ -232,7 +232,7 @@ void RingCore::reset() {
     memory_->rewind();
     next_ = released_ = rehearsed_ = stamped_ = 0;
     counts_ = {};
-    failure_.reset();
+    has_failed_ = false;
     card_failure_.reset();
     halt_ = Halt::unknown;
     own_card_due_ = own_card_ != nullptr;

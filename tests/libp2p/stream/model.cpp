@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "libp2p/model.hpp"
 
-#include "device.hpp"
+#include "rig.hpp"
 
 TEST_CASE("a ring for a stream follows its model through random orders of calls", "[.model]") {
     const auto peer = p2p::Peer::open("software");
@@ -11,4 +11,22 @@ TEST_CASE("a ring for a stream follows its model through random orders of calls"
         options.wait = p2p::StreamWait::host;
         return p2p::detail::RingCore::open(peer, options, device->stream());
     });
+}
+
+// The model reaches this order only if the stream happens to be slow.
+TEST_CASE("closing a failed ring does not let a queued credit through", "[.model]") {
+    test::Rig rig({.wait = p2p::StreamWait::host});
+    p2p::StreamRing obstacle(rig.peer, rig.device->stream(),
+                             test::options_of({.wait = p2p::StreamWait::gpu}));
+    auto& core = p2p::detail::RingCore::of(*rig.ring);
+    rig.send();
+    const auto never_sent = obstacle.next();
+    rig.take();
+    core.fail({p2p::Reason::bad_marker, "the test says so"});
+
+    std::jthread closer([&] { core.close(); });
+    CHECK(test::eventually([&] { return core.state() == p2p::detail::RingState::closed; }));
+    obstacle.cancel();
+    closer.join();
+    CHECK(rig.credit() == 0);
 }

@@ -83,6 +83,8 @@ public:
     /// Has gpup2p stop the card before the memory is released.
     void stop_card_on_release();
     [[nodiscard]] RingState state() const { return state_; }
+    /// Unlike the state, this still tells of a failure once the ring is closed.
+    [[nodiscard]] bool has_failed() const { return has_failed_; }
     /// Throws if the ring has failed.
     void check();
     /// Returns whether this is a copy that fork() has made.
@@ -173,7 +175,8 @@ private:
 
     std::mutex mutex_; // guards what follows
     std::atomic<RingState> state_ = RingState::idle;
-    std::optional<Error> failure_;
+    std::atomic<bool> has_failed_ = false;
+    std::optional<Error> failure_; ///< is valid while `has_failed_`
     std::optional<Error> card_failure_;
     std::shared_ptr<Stopper> stopper_; ///< is null unless the card runs
     Halt halt_ = Halt::unknown;

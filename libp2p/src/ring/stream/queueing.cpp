@@ -105,7 +105,7 @@ void StreamConsumer::pass_credit() noexcept {
         const std::uint64_t frames = gate().completed() + (host_waits() ? 1 : 0);
         if (!memory().is_capture())
             runtime().flush_bar();
-        if (ring_->state() != RingState::failed)
+        if (!ring_->has_failed())
             memory().write_credit(frames);
         if (host_waits())
             gate().completed() = frames;
