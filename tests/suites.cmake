@@ -72,7 +72,8 @@ lab(cli-lab tests/cli/lab test "${small} ${vendor}" tools ${vendor})
 lab(first-transfer tests/cli/first-transfer test "${amd} --no-modules --iommu off" tools "--no-modules --kernel 6.1")
 lab(selftest tests/cli/selftest test "--gpu sim" tools ${new})
 lab(selftest-card tests/cli/selftest-card tools ${rocm} ${rocm7})
-lab(container tests/cli/container tools "${amd} --gpus 2")
+# The first container would have Linux patch its allocator, which QEMU 7.2 does not always survive.
+lab(container tests/cli/container tools "${amd} --gpus 2 --append cgroup.memory=nokmem")
 lab(rescan tests/cli/rescan tools ${amd})
 lab(verify-lab tests/cli/verify/lab tools "${amd} --append iommu.forcedac=1")
 lab(doctor-lab tests/cli/doctor/lab test "${new} --cpu intel --iommu lazy"
