@@ -57,6 +57,10 @@ TEST_CASE("text: any editor's file becomes the same lines") {
     CHECK(cli::plain_text(bytes(std::u16string(u"\uFEFFa b # 上 c\r\nd\r\n"))) == expected);
     CHECK(cli::plain_text(bytes(std::u32string(U"\uFEFFa b # 上 c\nd\n"))) == expected);
     CHECK(cli::plain_text("x\xA0y") == "x y");
+    // These are longer in UTF-8 than in the file, and the last two end in half a character.
+    CHECK(cli::plain_text(bytes(std::u16string(u"\uFEFF上下\U0001F600上"))) == "上下\U0001F600上");
+    CHECK(cli::plain_text(bytes(std::u16string(u"\uFEFF上\xD83D"))) == "上 ");
+    CHECK(cli::plain_text("\xA0\xA0x\rx\ny\xE4\xB8") == "  x\nx\ny ");
     // A letter that only looks like K must reach the command that refuses it.
     CHECK(cli::plain_text("64\u041A") == "64\u041A");
     CHECK(cli::plain_text("").empty());

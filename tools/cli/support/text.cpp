@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <unicode/uchar.h>
 #include <unicode/ucnv.h>
-#include <unicode/unistr.h>
+#include <unicode/utf8.h>
 #include <unistd.h>
 
 #include <array>
@@ -81,24 +81,35 @@ std::string read_input(const std::string& path) {
 std::string plain_text(std::string_view bytes) {
     const auto size = static_cast<std::int32_t>(bytes.size());
     UErrorCode status = U_ZERO_ERROR;
-    const icu::UnicodeString text(
-        bytes.data(), size, ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status));
+    const char* charset = ucnv_detectUnicodeSignature(bytes.data(), size, nullptr, &status);
+    std::string text;
+    std::int32_t length = size;
+    do { // ICU returns the length that it needs, which is rarely more than the file's.
+        text.resize(length);
+        status = U_ZERO_ERROR;
+        length = ucnv_convert("UTF-8", charset, text.data(), length, bytes.data(), size, &status);
+    } while (length > std::ssize(text));
+    text.resize(length);
 
     // A byte that is not UTF-8 becomes this. Outside comments, that is Latin-1's no-break space.
-    constexpr char16_t replacement = 0xFFFD;
-    icu::UnicodeString plain;
-    char16_t previous = 0;
-    for (const char16_t each : std::u16string_view(text.getBuffer(), text.length())) {
+    constexpr UChar32 invalid = 0xFFFD;
+    char* const start = text.data(); // A dump is large, so it is cleaned in place.
+    std::int32_t kept = 0;
+    for (UChar32 at = 0, each = 0, previous = 0; at < length;) {
+        // The string's terminator ends this loop at the latest.
+        for (; start[at] >= ' ' && start[at] <= '~'; previous = 0)
+            start[kept++] = start[at++];
+        U8_NEXT_UNSAFE(start, at, each);
         if (each == 0 || u_hasBinaryProperty(each, UCHAR_DEFAULT_IGNORABLE_CODE_POINT))
             continue;
         if (each != '\r' && each != '\n')
-            plain += u_isUWhiteSpace(each) || each == replacement ? u' ' : each;
+            U8_APPEND_UNSAFE(start, kept, u_isUWhiteSpace(each) || each == invalid ? ' ' : each);
         else if (each == '\r' || previous != '\r')
-            plain += u'\n';
+            start[kept++] = '\n';
         previous = each;
     }
-    std::string utf8;
-    return plain.toUTF8String(utf8);
+    text.resize(kept);
+    return text;
 }
 
 } // namespace cli

@@ -39,7 +39,7 @@ inline std::string_view before(std::string_view text, std::string_view key) {
 /// Removes the first word from `line`, and returns it.
 inline std::string_view next_word(std::string_view& line) {
     line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ')));
-    const std::string_view word = before(line, " ");
+    const std::string_view word(line.begin(), std::ranges::find(line, ' '));
     line.remove_prefix(word.size());
     return word;
 }

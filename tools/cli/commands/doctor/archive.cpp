@@ -69,7 +69,7 @@ std::string pack(const Files& files) {
     return bytes;
 }
 
-Unpacked unpack(std::string_view bytes, const std::string& name) {
+Unpacked unpack(std::string bytes, const std::string& name) {
     constexpr unsigned max_entries = 64;
     const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),
                                                                        archive_read_free);
@@ -89,9 +89,10 @@ Unpacked unpack(std::string_view bytes, const std::string& name) {
             break;
         if (result < ARCHIVE_WARN)
             reject(handle);
-        std::string contents = read_entry(handle);
+        const bool compressed = archive_filter_code(handle, 0) != ARCHIVE_FILTER_NONE;
         if (archive_format(handle) == ARCHIVE_FORMAT_RAW)
-            return {false, std::move(contents)};
+            return {false, compressed ? read_entry(handle) : std::move(bytes)};
+        std::string contents = read_entry(handle);
         const char* path = archive_entry_pathname(entry);
         if (path && fs::path(path).filename() == name)
             return {true, std::move(contents)};

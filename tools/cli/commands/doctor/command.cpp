@@ -34,7 +34,7 @@ public:
         }
         std::string bytes = cli::read_input(from_);
 #ifdef GPUP2P_HAS_REPORT
-        Unpacked unpacked = unpack(bytes, saved_name);
+        Unpacked unpacked = unpack(std::move(bytes), saved_name);
         if (unpacked.is_archive) {
             const Saved saved = read_saved(unpacked.bytes);
             Report result = saved.analyse(peer_, gpu_);
@@ -43,7 +43,8 @@ public:
         }
         bytes = std::move(unpacked.bytes);
 #endif
-        return show(analyse(read_dump(bytes), peer_, gpu_));
+        const Machine machine = read_dump(std::exchange(bytes, {})); // frees a large dump early
+        return show(analyse(machine, peer_, gpu_));
     }
 
 private:

@@ -51,6 +51,6 @@ struct Unpacked {
 /// Returns the archive's file of that name or, if `bytes` is no archive, `bytes` itself after any
 /// decompression. Throws cli::UsageError if the archive is damaged or lacks the file, or if the
 /// result would be larger than a dump may be.
-Unpacked unpack(std::string_view bytes, const std::string& name);
+Unpacked unpack(std::string bytes, const std::string& name);
 
 } // namespace doctor
