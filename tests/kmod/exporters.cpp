@@ -48,7 +48,7 @@ TEST_CASE_METHOD(Rig, "vfio-pci's revocation stops the card and wakes the waiter
     auto waiter = std::async(std::launch::async, [&] {
         return error_of([&] { (void)marker.wait(1, 60s, {WaitPolicy::interrupt}); }).reason();
     });
-    REQUIRE(threads_wait());
+    REQUIRE(thread_waits());
 
     vfio.set_memory_decoding(false);
     CHECK_FALSE(card.status().running);

@@ -133,6 +133,9 @@ TEST_CASE_METHOD(Ranges, "gigabytes are one range, even beyond 4 GiB", "[amdgpu]
     const std::uint64_t size = GENERATE_COPY(1_GiB + 512_MiB, 3_GiB, largest);
     const Route route = GENERATE(from_range(routes()));
     CAPTURE(size, to_string(route));
+    // amdgpu frees the previous buffer in the background. While it lies between this one's blocks,
+    // only a move through RAM can join them, and the guest has too little.
+    REQUIRE(eventually([&] { return counters().used < 1_GiB; }));
     const auto pin = Pin::vram(peer, gpu, size, {.route = route});
     CHECK(pin.info().segments.at(0).size == size);
     const Buffer buffer(pin);

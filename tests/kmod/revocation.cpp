@@ -18,7 +18,7 @@ struct Capture {
         : surface(Pin::vram(peer, buffer.at(), 64_KiB, {.route = route})),
           marker(Marker::vram(peer, page.at(), 0, route)) {
         std::memset(surface.map().data(), 0x33, 64_KiB);
-        REQUIRE(threads_wait());
+        REQUIRE(thread_waits());
     }
 
     void check_ended_by(Reason reason) {

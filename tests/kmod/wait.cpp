@@ -60,10 +60,10 @@ TEST_CASE_METHOD(Waiting, "a wait holds while the card is idle or one short") {
     const std::uint32_t value = GENERATE(1U, 0x12346U, 0x90000000U);
     CHECK(wait(0, 0, 0s) == 0);
     auto waiter = std::async(std::launch::async, [&] { return wait(0, value); });
-    CHECK(threads_wait());
+    CHECK(thread_waits());
     signal(value - 1);
     CHECK(wait(0, value, 20ms) == ETIMEDOUT);
-    CHECK(threads_wait());
+    CHECK(thread_waits());
     signal(value);
     CHECK(waiter.get() == 0);
 }
@@ -112,7 +112,7 @@ TEST_CASE_METHOD(Waiting, "watches on a marker are limited") {
 TEST_CASE_METHOD(Waiting, "a release ends the waits on its marker") {
     REQUIRE(watch(1, event) == 0);
     auto waiter = std::async(std::launch::async, [&] { return wait(0, 1); });
-    CHECK(threads_wait());
+    CHECK(thread_waits());
     CHECK(node.release(marker.handle) == 0);
     CHECK(waiter.get() == ENODEV);
     CHECK(readable(30'000));
@@ -149,7 +149,7 @@ TEST_CASE_METHOD(Rig, "the host can advance a marker for a card that writes none
     const auto marker = vram_marker();
     auto waiter = std::async(std::launch::async,
                              [&] { return marker.wait(1, 30s, {WaitPolicy::interrupt}); });
-    CHECK(threads_wait());
+    CHECK(thread_waits());
     marker.advance(1);
     CHECK(waiter.get() == WaitStatus::reached);
 }

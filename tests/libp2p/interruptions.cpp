@@ -84,7 +84,7 @@ TEST_CASE("pthread_cancel ends a C wait, and leaves the ring usable", "[pthread_
     };
     pthread_t thread = {};
     REQUIRE(::pthread_create(&thread, nullptr, body, wait.ring) == 0);
-    CHECK((policy == P2P_WAIT_SPIN || test::threads_wait()));
+    CHECK((policy == P2P_WAIT_SPIN || test::thread_waits()));
     ::pthread_cancel(thread);
     void* result = nullptr;
     ::pthread_join(thread, &result);

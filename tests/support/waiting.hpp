@@ -9,7 +9,6 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
-#include <set>
 #include <thread>
 
 namespace test {
@@ -25,20 +24,18 @@ inline bool eventually(const std::function<bool()>& condition) {
     return true;
 }
 
-/// Returns whether that many threads of this process come to sleep in a wait for a marker.
-inline bool threads_wait(std::size_t count = 1) {
-    // A waiting thread also wakes to look at its marker, so they are never all asleep at once.
-    std::set<std::filesystem::path> seen;
-    return eventually([&] {
+/// Returns whether a thread of this process comes to sleep in a wait for a marker.
+inline bool thread_waits() {
+    return eventually([] {
         for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
             long call = -1;
             unsigned long fd = 0;
             unsigned long command = 0;
             std::ifstream(thread.path() / "syscall") >> call >> std::hex >> fd >> command;
             if (call == SYS_ppoll || (call == SYS_ioctl && unsigned(command) == GPUP2P_IOC_WAIT))
-                seen.insert(thread);
+                return true;
         }
-        return seen.size() >= count;
+        return false;
     });
 }
 

@@ -25,7 +25,7 @@ void write_file(const std::string& path, const std::string& text);
 /// Throws with errno's text unless `ok`.
 void must(bool ok, const char* what);
 
-using test::eventually, test::threads_wait;
+using test::eventually, test::thread_waits;
 
 Bytes random_bytes(std::size_t size, std::uint64_t seed);
 Bytes filled(std::size_t size, int byte);

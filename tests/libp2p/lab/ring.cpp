@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Lab, "each policy wakes for the card's DMA, and for the host's 
     const std::jthread driver([&] {
         for (std::uint64_t n = 0; n < 2; ++n) {
             if (policy != WaitPolicy::spin)
-                test::threads_wait();
+                test::thread_waits();
             card.capture(ring.slot_addresses()[n], 4_KiB, n * 4_KiB);
             n == 0 ? card.signal(ring.marker_address(), 1) : ring.advance(2);
         }
