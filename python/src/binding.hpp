@@ -124,7 +124,8 @@ struct Frame {
     std::shared_ptr<Lease> lease;
     std::uint64_t number = lease->frame.number;
     std::uint32_t slot = lease->frame.slot;
-    std::uint64_t dropped_before = lease->frame.dropped_before;
+    std::uint64_t dropped_before =
+        lease->frame.report.value_or(p2p::detail::Report()).dropped_before;
 };
 
 /// Returns DLPack's device type and the device's number.

@@ -364,6 +364,8 @@ typedef struct p2p_ring_info {
     uint64_t dropped;
     /** In capture, the number of frames that were overwritten while the program held them. */
     uint64_t overwritten;
+    /** In capture, the number of frames that were `damaged`. */
+    uint64_t damaged;
 } p2p_ring_info;
 
 /** A frame that the program holds, from `p2p_ring_next()` until `p2p_ring_put()`. */
@@ -381,8 +383,18 @@ typedef struct p2p_frame {
     size_t size;
     /** In capture, when the host first saw the frame: `CLOCK_MONOTONIC`, in nanoseconds. */
     uint64_t time;
-    /** In capture, the number of frames that were lost between the previous frame and this one. */
+    /**
+     * In capture, the number of frames that the card or the ring lost between the previous frame
+     * and this one. With the GPU's wait, this and the members below are 0 until
+     * `p2p_ring_report()`.
+     */
     uint64_t dropped_before;
+    /** The card's own count from the frame's record, or `number` if the card writes none. */
+    uint64_t sequence;
+    /** How many bytes of the slot the card has written. The rest is from older frames. */
+    uint64_t length;
+    /** Not 0 if the card has flagged the frame as damaged, or has had to cut it. */
+    uint32_t damaged;
 } p2p_frame;
 
 /**
@@ -419,6 +431,12 @@ P2P_API p2p_status p2p_ring_record_address(const p2p_ring* ring, uint64_t* addre
  */
 P2P_API p2p_status p2p_ring_record(p2p_ring* ring, const p2p_frame* frame, uint64_t timeout,
                                    p2p_record* record);
+
+/**
+ * Waits until a frame of the GPU's wait has arrived, and then sets its members from
+ * `dropped_before` on. Any other captured frame has them already.
+ */
+P2P_API p2p_status p2p_ring_report(p2p_ring* ring, p2p_frame* frame);
 
 /**
  * Prepares the ring for a card that starts again from frame 0, at the same addresses. It calls the

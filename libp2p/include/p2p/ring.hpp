@@ -20,6 +20,14 @@ namespace p2p {
 namespace detail {
 class RingCore;
 
+/// What a captured frame's number and its record mean together.
+struct Report {
+    std::uint64_t sequence = 0;
+    std::uint64_t dropped_before = 0;
+    std::uint64_t length = 0;
+    bool damaged = false;
+};
+
 struct FrameInfo {
     [[nodiscard]] std::span<std::byte> bytes() const {
         return {static_cast<std::byte*>(data), size};
@@ -30,7 +38,8 @@ struct FrameInfo {
     void* data = nullptr;
     std::size_t size = 0;
     std::chrono::steady_clock::time_point time = {};
-    std::uint64_t dropped_before = 0;
+    /// Is empty in playout, and for a frame that was handed out before it had arrived.
+    std::optional<Report> report = {};
 };
 } // namespace detail
 
@@ -197,7 +206,29 @@ public:
     [[nodiscard]] std::uint64_t number() const { return info_.number; }
 
     /// Returns the index of the slot that contains the frame.
-    [[nodiscard]] std::uint32_t slot() const { return info_.slot; }
+    [[nodiscard]] std::uint32_t slot() const {
+        used_ = true;
+        return info_.slot;
+    }
+
+    /// @name What a captured frame reports
+    /// With the GPU's wait, these first wait on the host until the frame has arrived.
+    /// @throws Error if the frame has not arrived and never will, or belongs to a playout.
+    /// @{
+
+    /// Returns the card's own count from the frame's record, which includes the frames that were
+    /// lost. If the card writes none, this is `number()`.
+    [[nodiscard]] std::uint64_t sequence() const { return report().sequence; }
+
+    /// Returns how many frames the card or the ring lost between the previous frame and this one.
+    [[nodiscard]] std::uint64_t dropped_before() const { return report().dropped_before; }
+
+    /// Returns how many bytes of the slot the card has written. The rest is from older frames.
+    [[nodiscard]] std::uint64_t length() const { return report().length; }
+
+    /// Returns whether the card has flagged the frame as damaged, or has had to cut it.
+    [[nodiscard]] bool damaged() const { return report().damaged; }
+    /// @}
 
 protected:
     HeldFrame(detail::RingCore& ring, const detail::FrameInfo& info);
@@ -205,8 +236,11 @@ protected:
     HeldFrame& operator=(HeldFrame&& other) noexcept;
     ~HeldFrame();
 
+    [[nodiscard]] const detail::Report& report() const;
+
     std::shared_ptr<detail::RingCore> ring_;
-    detail::FrameInfo info_;
+    mutable detail::FrameInfo info_;
+    mutable bool used_ = false; ///< whether the application has asked where the slot is
     int exceptions_ = std::uncaught_exceptions();
 };
 
@@ -223,9 +257,6 @@ public:
     /// @throws Error with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
     [[nodiscard]] p2p_record record() const;
 
-    /// Returns how many frames were lost between the previous frame and this one.
-    [[nodiscard]] std::uint64_t dropped_before() const { return info_.dropped_before; }
-
     /// Returns whether the card may have begun to reuse the slot. Call it after your last use of
     /// the data.
     /// @throws Error if the ring is revoked.
@@ -236,14 +267,17 @@ private:
     Frame(detail::RingCore& ring, const detail::FrameInfo& info) : HeldFrame(ring, info) {}
 };
 
-/// The result of `FrameRing::counts()`.
+/// The result of a capture ring's `counts()`.
 struct CaptureCounts {
     /// The number of frames that `next()` has returned.
     std::uint64_t delivered = 0;
-    /// The number of frames that were never delivered.
+    /// The number of frames that were never delivered, because the card or the ring lost them.
     std::uint64_t dropped = 0;
     /// The number of delivered frames that were overwritten before the application released them.
     std::uint64_t overwritten = 0;
+    /// The number of delivered frames that were `damaged()`. With the GPU's wait, it includes only
+    /// those whose report the application has read.
+    std::uint64_t damaged = 0;
 };
 
 /// A ring for capture. The marker counts the frames that the card has written, and the index counts
@@ -275,7 +309,7 @@ public:
     [[nodiscard]] std::optional<Frame> next(std::chrono::nanoseconds timeout = forever,
                                             const std::stop_token& stop = {});
 
-    /// Returns how many frames have been delivered, dropped and overwritten so far.
+    /// Returns how many frames have been delivered and lost so far.
     [[nodiscard]] CaptureCounts counts() const;
 };
 

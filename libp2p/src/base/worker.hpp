@@ -21,7 +21,9 @@ public:
             while (!parts.ending) {
                 if (const Clock::duration pause = step(); pause > Clock::duration::zero()) {
                     std::unique_lock lock(parts.mutex);
-                    parts.changed.wait_for(lock, pause, [&] { return parts.ending.load(); });
+                    parts.changed.wait_for(lock, pause,
+                                           [&] { return parts.ending || parts.woken; });
+                    parts.woken = false;
                 }
             }
         });
@@ -42,11 +44,21 @@ public:
         parts_->thread.join();
     }
 
+    /// Ends the present sleep, or else the next one.
+    void wake() {
+        {
+            const std::scoped_lock lock(parts_->mutex);
+            parts_->woken = true;
+        }
+        parts_->changed.notify_one();
+    }
+
 private:
     struct Parts {
         std::mutex mutex;
         std::condition_variable changed;
         std::atomic<bool> ending = false;
+        bool woken = false;
         std::thread thread;
     };
 

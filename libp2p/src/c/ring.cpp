@@ -7,6 +7,17 @@ using namespace p2p;
 using namespace p2p::detail;
 using namespace p2p::detail::c;
 
+namespace {
+
+void fill_in(p2p_frame& frame, const Report& report) {
+    frame.dropped_before = report.dropped_before;
+    frame.sequence = report.sequence;
+    frame.length = report.length;
+    frame.damaged = report.damaged ? 1 : 0;
+}
+
+} // namespace
+
 RingOptions c::options_of(const p2p_ring_options* given) {
     constexpr std::size_t first_size = 48;
     constexpr std::uint32_t known = P2P_RING_PLAYOUT | P2P_RING_FREE_RUNNING | P2P_RING_HOST;
@@ -75,6 +86,17 @@ p2p_status p2p_ring_record(p2p_ring* ring, const p2p_frame* frame, uint64_t time
     });
 }
 
+p2p_status p2p_ring_report(p2p_ring* ring, p2p_frame* frame) {
+    return waiting_call({ring, frame}, P2P_FOREVER, [&](Patience& patience) {
+        const StreamInfo* const stream = ring->core->stream();
+        FrameInfo taken = {.number = frame->number};
+        // A stream's frames have a size, so each report has a length.
+        if (stream != nullptr && frame->length == 0)
+            fill_in(*frame, ring->core->report(taken, patience));
+        return WaitStatus::reached;
+    });
+}
+
 p2p_status p2p_ring_reset(p2p_ring* ring) {
     return call({ring}, [&] { ring->core->reset(); });
 }
@@ -103,7 +125,8 @@ p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info) {
                  .marker_address = layout.marker.value,
                  .credit_address = layout.credit.value,
                  .dropped = counts.dropped,
-                 .overwritten = counts.overwritten};
+                 .overwritten = counts.overwritten,
+                 .damaged = counts.damaged};
     });
 }
 
@@ -114,8 +137,10 @@ p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* frame) {
         const WaitStatus status = ring->core->next(taken, patience);
         const auto time =
             std::uint64_t(taken.time.time_since_epoch() / std::chrono::nanoseconds(1));
-        if (status == WaitStatus::reached)
-            *frame = {taken.number, taken.slot, taken.data, taken.size, time, taken.dropped_before};
+        if (status == WaitStatus::reached) {
+            *frame = {taken.number, taken.slot, taken.data, taken.size, time};
+            fill_in(*frame, taken.report.value_or(Report()));
+        }
         return status;
     });
 }

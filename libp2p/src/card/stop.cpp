@@ -49,13 +49,15 @@ bool Stopper::run() {
     return succeeded_;
 }
 
+void Stopper::end_scope() noexcept try {
+    if (prelude_ && owner_.is_this_process() && (std::scoped_lock(mutex_), function_.has_value()))
+        prelude_();
+    run();
+} catch (...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card instead
+}
+
 StopGuard::StopGuard(const std::shared_ptr<Stopper>& stopper)
-    : stopper_(stopper.get(), [stopper](Stopper* /*same*/) noexcept {
-          try {
-              stopper->run();
-          } catch (...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card instead
-          }
-      }) {}
+    : stopper_(stopper.get(), [stopper](Stopper* /*same*/) noexcept { stopper->end_scope(); }) {}
 
 StopGuard::StopGuard(const std::vector<std::reference_wrapper<const Pin>>& pins,
                      StopFunction stop) {

@@ -21,8 +21,12 @@ struct PinGroup {
 
 class Stopper {
 public:
-    Stopper(PinGroup pins, StopFunction function)
-        : pins_(std::move(pins)), function_(std::move(function)) {}
+    Stopper(PinGroup pins, StopFunction function, std::function<void()> prelude = {})
+        : pins_(std::move(pins)), function_(std::move(function)), prelude_(std::move(prelude)) {}
+
+    /// Is called when the guard is destroyed. It calls the prelude before run(), unless the
+    /// function has been called.
+    void end_scope() noexcept;
 
     /// Calls the function unless that has happened, and stops the card if it fails. Returns its
     /// result, or passes on its exception.
@@ -33,6 +37,7 @@ private:
     std::recursive_mutex mutex_; ///< recursive, because the function may destroy its own ring
     PinGroup pins_;
     std::optional<StopFunction> function_;
+    const std::function<void()> prelude_;
     bool succeeded_ = true;
 };
 

@@ -18,6 +18,10 @@ public:
     /// Returns whether frames that are taken now go into a graph.
     [[nodiscard]] virtual bool is_rehearsing() const { return false; }
     [[nodiscard]] virtual std::optional<std::uint64_t> completed() const { return std::nullopt; }
+    /// Returns the sequence number of frame 0, once a GPU that waits has finished that frame.
+    [[nodiscard]] virtual std::optional<std::uint64_t> first_sequence() const {
+        return std::nullopt;
+    }
 
     /// Begins at frame 0, when the ring is created and after each quiesce() but the last.
     virtual void begin(RingCore& ring) { ring_ = &ring; }

@@ -49,8 +49,6 @@ WaitStatus RingCore::wait_for_room(std::unique_lock<std::mutex>& order, Patience
         const std::uint64_t number = next_;
         order.unlock();
         const WaitStatus status = consumer_->wait_for_room(goal(), number, patience);
-        if (status == WaitStatus::timed_out && patience.waits())
-            memory_->note_timeout();
         order.lock();
         if (status != WaitStatus::reached)
             return status;
@@ -88,23 +86,24 @@ void RingCore::take(FrameInfo& frame, bool rehearsal) {
 
     if (stamped_ < done) {
         const auto now = std::chrono::steady_clock::now();
-        memory_->note_frames(done, now);
         for (auto each = std::max(stamped_, number); each < std::min(done, number + times_.size());)
             times_[each++ % times_.size()] = now;
         stamped_ = done;
     }
-    if (memory.is_capture()) {
-        frame.dropped_before = number - due;
-        frame.time = number < done ? times_[frame.slot] : frame.time;
-    }
     consumer_->acquire(frame, number - released_, rehearsal);
+    if (!memory.is_capture()) {
+        counts_.dropped += number - due;
+    } else if (number < done && !rehearsal) {
+        frame.time = times_[frame.slot];
+        if (consumer_->ahead() == 0)
+            frame.report = read_report(number, number - due);
+    }
 
     if (held_.empty())
         released_ = number;
     held_.push_back(number);
     next_ = number + 1;
     rehearsed_ += rehearsal ? 1 : 0;
-    counts_.dropped += number - due;
     ++counts_.delivered;
     taken_at_depth_.store(fork_depth(), std::memory_order_relaxed);
 }
@@ -153,18 +152,6 @@ bool RingCore::release(std::uint64_t number) {
     return intact;
 }
 
-WaitStatus RingCore::record(std::uint64_t number, p2p_record& record, Patience& patience) {
-    memory_->record_address(); // throws if there are none
-    {
-        const std::scoped_lock order(order_);
-        static_cast<void>(find_held(number));
-    }
-    const WaitStatus status = consumer_->wait_for_frame(number, patience);
-    if (status == WaitStatus::reached)
-        record = memory_->read_record(std::uint32_t(number % times_.size()));
-    return status;
-}
-
 WaitStatus RingCore::replay(std::uint32_t frames, Patience& patience) {
     const std::size_t slots = memory_->slots.size();
     if (frames == 0 || frames % slots != 0)
@@ -202,11 +189,6 @@ Error RingCore::timeout_error(std::chrono::nanoseconds timeout) const {
     return {Reason::timed_out,
             "the card did not finish " + frame + " within " + std::to_string(timeout / 1ms) + " ms",
             "check that the card is running, or raise the ring's timeout"};
-}
-
-CaptureCounts RingCore::counts() const {
-    const std::scoped_lock order(order_);
-    return counts_;
 }
 
 std::uint64_t RingCore::completed() const { return consumer_->completed().value_or(next_); }

@@ -69,6 +69,7 @@ HeldFrame& HeldFrame::operator=(HeldFrame&& other) noexcept {
     HeldFrame taken(std::move(other));
     std::swap(ring_, taken.ring_);
     std::swap(info_, taken.info_);
+    std::swap(used_, taken.used_);
     std::swap(exceptions_, taken.exceptions_);
     return *this;
 }
@@ -81,6 +82,11 @@ HeldFrame::~HeldFrame() {
     if (!ring_->memory().is_capture() && std::uncaught_exceptions() > exceptions_)
         ring_->cancel();
     ring_->release(info_.number);
+}
+
+const detail::Report& HeldFrame::report() const {
+    Patience patience(forever);
+    return ring_->report(info_, patience);
 }
 
 p2p_record Frame::record() const { return record_of(*ring_, number(), forever).value(); }

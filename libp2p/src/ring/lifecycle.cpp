@@ -232,6 +232,7 @@ void RingCore::reset() {
     memory_->rewind();
     next_ = released_ = rehearsed_ = stamped_ = 0;
     counts_ = {};
+    reported_.reset();
     has_failed_ = false;
     card_failure_.reset();
     halt_ = Halt::unknown;
@@ -252,9 +253,6 @@ void RingCore::close() noexcept {
     order_.lock(); // a frame may still be on its way into the stream
     order_.unlock();
     consumer_->quiesce();
-    // An exception has probably skipped the application's code that stops the card.
-    if (halt_ == Halt::unknown && std::uncaught_exceptions() > exceptions_ && memory_->revealed)
-        memory_->stop_card();
 }
 
 } // namespace p2p::detail

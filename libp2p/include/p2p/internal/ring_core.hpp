@@ -34,8 +34,6 @@ public:
         : stop(std::move(token)), timeout_(timeout) {}
 
     [[nodiscard]] std::chrono::nanoseconds left();
-    /// Returns whether the caller has asked to wait at all.
-    [[nodiscard]] bool waits() const { return timeout_.count() > 0; }
 
     const std::stop_token stop;
 
@@ -97,7 +95,6 @@ public:
     /// It throws only if the frame is not held, or is not the oldest in playout by the CPU.
     bool release(std::uint64_t number);
     [[nodiscard]] bool is_overtaken(std::uint64_t number);
-    [[nodiscard]] WaitStatus record(std::uint64_t number, p2p_record& record, Patience& patience);
     [[nodiscard]] WaitStatus replay(std::uint32_t frames, Patience& patience);
     /// Waits until the consumer and the card have finished the frames that have been released, and
     /// with `held_too` until the consumer has done the work that it has for the others.
@@ -108,10 +105,15 @@ public:
     void require_free_slot() const;
     /// Explains why next() has waited in vain for `timeout`.
     [[nodiscard]] Error timeout_error(std::chrono::nanoseconds timeout) const;
-    /// In playout, `dropped` counts the underruns.
-    [[nodiscard]] CaptureCounts counts() const;
     /// Returns how many frames the consumer has had.
     [[nodiscard]] std::uint64_t completed() const;
+
+    // reports.cpp has what the records say, and is the only place that counts lost frames.
+    [[nodiscard]] WaitStatus record(std::uint64_t number, p2p_record& record, Patience& patience);
+    /// Gives a held frame its report, for which it may have to wait. Throws if none will come.
+    const Report& report(FrameInfo& frame, Patience& patience);
+    /// In playout, `dropped` counts the underruns.
+    [[nodiscard]] CaptureCounts counts() const;
 
     // waits.cpp has the only waits.
     /// Waits until the card has finished `frames` frames.
@@ -148,6 +150,15 @@ private:
     void take(FrameInfo& frame, bool rehearsal);
     [[nodiscard]] std::vector<std::uint64_t>::iterator find_held(std::uint64_t number);
 
+    /// A frame whose sequence number is known.
+    struct Landmark {
+        std::uint64_t number;
+        std::uint64_t sequence;
+    };
+    [[nodiscard]] std::optional<Landmark> landmark(std::uint64_t number) const;
+    /// Reads the record of a frame that has arrived, after the ring has `skipped` some.
+    Report read_report(std::uint64_t number, std::uint64_t skipped);
+
     [[nodiscard]] bool hands_out() const;
     void wake() noexcept;
     /// Makes fd() readable exactly if next() would not block.
@@ -171,6 +182,7 @@ private:
     std::vector<std::chrono::steady_clock::time_point> times_; ///< by slot
     std::uint64_t stamped_ = 0;
     CaptureCounts counts_;
+    std::optional<Landmark> reported_;     ///< the newest frame whose report has been read
     std::atomic<unsigned> taken_at_depth_; ///< fork_depth() when the last frame was taken
 
     std::mutex mutex_; // guards what follows

@@ -54,7 +54,6 @@ StreamConsumer::Clock::duration StreamConsumer::supervise() {
         const std::uint64_t frames = ring_->finished();
         const bool is_missing = frames < memory().needed(waiting);
         const bool is_ending = gate().orders() % (1U << P2P_STREAM_ORDER_BITS) != 0;
-        memory().note_frames(frames, now);
         if (is_missing && !is_ending)
             ring_->check_card(memory().needed(waiting));
         if (waiting != watched_) {
