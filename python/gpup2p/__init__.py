@@ -4,7 +4,7 @@
 from ._native import Frame
 from ._native import version as _version
 from ._ring import Ring
-from ._types import Error, Record
+from ._types import Counts, Error, Record
 
-__all__ = ["Error", "Frame", "Record", "Ring"]
+__all__ = ["Counts", "Error", "Frame", "Record", "Ring"]
 __version__: str = _version()

@@ -3,6 +3,8 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import os
 import weakref
 from collections.abc import Callable, Sequence
@@ -10,20 +12,18 @@ from typing import Literal
 
 from . import _arguments, _native
 from ._native import Frame
-from ._types import Error
+from ._types import Counts, Error
 
 DLPACK_DEVICES = {1: "cpu", 2: "cuda:{}", 10: "hip:{}"}
 
+_open_rings: weakref.WeakSet[Ring] = weakref.WeakSet()
 
-def _shut_down(ring: _native.Ring, process: int) -> None:
-    if os.getpid() != process:  # the card belongs to the parent
-        return
-    try:
-        ring.drain()
-    finally:
-        if not ring.close():
-            cause = "the stop function returned False, so gpup2p stopped the card"
-            raise Error("peer_stopped", cause, "restart the card before you use it again")
+
+@atexit.register
+def _close_all() -> None:
+    with contextlib.ExitStack() as rest:  # one ring's error must not leave the others running
+        for ring in list(_open_rings):
+            rest.callback(ring.close)
 
 
 class Ring:
@@ -34,15 +34,18 @@ class Ring:
         dtype: Its element type, by name or as a type of NumPy or PyTorch.
         start: Is called with the new ring. It gives the card the ring's addresses, and starts it.
         stop: Is called before the memory is freed, however the ring ends. It returns when the card
-            is idle. If it raises or returns False, gpup2p stops the card.
+            is idle. If it raises, or returns a false value other than None, gpup2p stops the card.
         peer: The card. The default is GPUP2P_PEER, or else the only enabled one.
         slots: How many frames the ring has room for.
         device: What reads the frames: "cpu", "gpu" or "gpu:N", where "cuda" and "hip" mean the
             same. The default is the current GPU if the process has loaded HIP or CUDA.
-        stream: The stream on which the GPU waits, if not the default one.
+        stream: The stream whose work reads the frames, if not the default one.
         memory: Where the slots are. The default is "host" if `device` is "cpu", and else "vram".
-        wait: What waits for the card if the device is a GPU.
-        timeout: How many seconds a frame may take. None means for ever, or a day on a GPU.
+        wait: With "gpu", frames are returned before they have arrived, and the stream waits for
+            them. Otherwise the iteration does.
+        timeout: How many seconds a frame may take once the card has credit for it. The iteration
+            then raises, and can go on unless the GPU waits. None means for ever, or a day if the
+            GPU waits.
         free_running: The card ignores credits. This needs the CPU as the device.
         credit_register: The bus address of a register that is to receive the credit.
     """
@@ -64,6 +67,7 @@ class Ring:
         free_running: bool = False,
         credit_register: int | None = None,
     ) -> None:
+        self._closers: list[int] = []  # the process that may close the ring, until it has
         layout, self.frame_size = _arguments.layout(shape, dtype)
         wants_gpu = stream is not None or wait == "gpu" or memory == "mirrored"
         if device is None and (wants_gpu or free_running):
@@ -91,11 +95,11 @@ class Ring:
             credit_register,
         )
         self._stream = stream  # it must outlive the ring
+        self._stop = stop
         if stop:
-            halt = stop  # mypy forgets inside a lambda that this is not None
-            self._ring.start(lambda: halt() is not False)
-        # This also runs if the ring is dropped, or is still open when the interpreter exits.
-        self._shut_down = weakref.finalize(self, _shut_down, self._ring, os.getpid())
+            self._ring.start()
+        self._closers.append(os.getpid())
+        _open_rings.add(self)
 
         facts = self._ring.describe()
         kind, index = facts["device"]
@@ -111,7 +115,7 @@ class Ring:
             if start:
                 start(self)
         except BaseException:
-            self._abort()
+            self._end(normally=False)
             raise
 
     def __iter__(self) -> Ring:
@@ -124,24 +128,52 @@ class Ring:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *details: object) -> None:
-        if kind and kind is not GeneratorExit:  # a generator that is left early has not failed
-            self._abort()
-        else:
-            self.close()
+        # A generator that is left early has not failed.
+        self._end(normally=kind is None or kind is GeneratorExit)
+
+    def __del__(self) -> None:
+        self.close()
 
     @property
     def completed(self) -> int:
         """How many frames the device has had. After a failure, these are the good ones."""
         return self._ring.completed()
 
+    @property
+    def counts(self) -> Counts:
+        """How many frames have been delivered and lost so far."""
+        return Counts(*self._ring.counts())
+
     def cancel(self) -> None:
-        """Ends the iteration, and the waits that the GPU has queued. Any thread may call it."""
+        """Ends the iteration. Any thread may call it.
+
+        If the GPU waits for a frame that has been returned, the iteration or `close` then raises.
+        """
         self._ring.cancel()
 
     def close(self) -> None:
-        """Waits for the frames that the GPU has been promised, and then stops the card."""
-        self._shut_down()
+        """Waits for the frames that have been returned, and then stops the card.
 
-    def _abort(self) -> None:
-        self._ring.abort()  # the exception has probably skipped the code that stops the card
-        self._shut_down()
+        It raises any failure of the ring that has not been raised yet.
+        """
+        self._end(normally=True)
+
+    def _stop_card(self) -> bool:
+        result = self._stop() if self._stop else None
+        return result is None or bool(result)
+
+    def _end(self, *, normally: bool) -> None:
+        try:
+            self._closers.remove(os.getpid())
+        except (AttributeError, ValueError):  # it never opened, has closed, or is the parent's
+            return
+        _open_rings.discard(self)
+        settled = False
+        try:
+            if normally:
+                self._ring.settle()
+                settled = True
+        finally:
+            if not self._ring.close(self._stop_card, settled):
+                cause = "the stop function returned a false value, so gpup2p stopped the card"
+                raise Error("peer_stopped", cause, "restart the card before you use it again")

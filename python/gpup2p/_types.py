@@ -25,3 +25,12 @@ class Record(NamedTuple):
     length: int
     flags: int
     user: int
+
+
+class Counts(NamedTuple):
+    """How many frames a ring has delivered and lost."""
+
+    delivered: int
+    dropped: int
+    overwritten: int
+    damaged: int

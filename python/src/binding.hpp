@@ -8,6 +8,8 @@
 
 #include <pybind11/pybind11.h>
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <array>
 
@@ -18,6 +20,26 @@ using p2p::detail::Fd;
 using p2p::detail::Patience;
 using p2p::detail::RingCore;
 using p2p::detail::gpu::Device;
+
+/// Releases the GIL while it exists.
+class Unlocked : p2p::detail::Immovable {
+public:
+    Unlocked() = default;
+
+    // An exiting interpreter ends a daemon thread that asks for the GIL, by unwinding its stack.
+    // That would abort the process here, so the thread sleeps until the process has gone.
+    ~Unlocked() {
+        try {
+            PyEval_RestoreThread(state_);
+        } catch (const abi::__forced_unwind&) {
+            for (;;)
+                ::pause();
+        }
+    }
+
+private:
+    PyThreadState* const state_ = PyEval_SaveThread();
+};
 
 /// Lets Python's signal handlers run during a wait, so that Ctrl-C ends it at once.
 class Signals {
@@ -75,6 +97,11 @@ public:
 
     /// Makes `stream` wait for the frame, and the return of the slot wait for `stream`.
     void use_on(void* stream) {
+        if (reinterpret_cast<std::uintptr_t>(stream) == p2p::detail::gpu::per_thread_stream) {
+            const std::thread::id caller = std::this_thread::get_id();
+            per_thread_ = per_thread_.value_or(caller) == caller ? caller : std::thread::id();
+            std::erase(consumers_, stream);
+        }
         if (stream == common->stream || ring->state() == p2p::detail::RingState::closed ||
             std::ranges::find(consumers_, stream) != consumers_.end())
             return;
@@ -90,8 +117,9 @@ private:
     void wait_for_consumers() const {
         const Device& device = *common->device;
         // Without the ring, the release may free the memory, on which any stream may still have
-        // work.
-        if (ring->state() != p2p::detail::RingState::closed) {
+        // work. The per-thread stream of another thread has no name here.
+        if (ring->state() != p2p::detail::RingState::closed &&
+            (!per_thread_ || per_thread_ == std::this_thread::get_id())) {
             try {
                 for (void* const stream : consumers_)
                     device.order(stream, common->stream);
@@ -103,7 +131,10 @@ private:
         device.calls.finish_device.attempt(); // the ring's waits report a context that has failed
     }
 
-    std::vector<void*> consumers_; // is guarded by the GIL while the lease is shared
+    // The GIL guards these while the lease is shared.
+    std::vector<void*> consumers_;
+    /// The thread that has used its per-thread stream, or the empty ID if several have.
+    std::optional<std::thread::id> per_thread_;
 };
 
 struct Frame {
@@ -124,8 +155,7 @@ struct Frame {
     std::shared_ptr<Lease> lease;
     std::uint64_t number = lease->frame.number;
     std::uint32_t slot = lease->frame.slot;
-    std::uint64_t dropped_before =
-        lease->frame.report.value_or(p2p::detail::Report()).dropped_before;
+    std::optional<p2p::detail::Report> report = lease->frame.report;
 };
 
 /// Returns DLPack's device type and the device's number.

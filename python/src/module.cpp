@@ -9,6 +9,7 @@
 
 using namespace binding;
 using namespace py::literals;
+using p2p::detail::Report;
 
 namespace {
 
@@ -32,6 +33,23 @@ py::object record_of(const Frame& frame) {
                              record.user);
 }
 
+/// With the GPU's wait, this first waits until the frame has arrived.
+const Report& report_of(Frame& frame) {
+    if (!frame.report) {
+        const std::shared_ptr<Lease> lease = frame.get();
+        p2p::detail::FrameInfo info = lease->frame;
+        lease->common->signals.wait(
+            p2p::forever, [&](Patience& patience) { return lease->ring->report(info, patience); });
+        frame.report = frame.report.value_or(info.report.value());
+    }
+    return *frame.report;
+}
+
+template <auto member>
+auto reported(Frame& frame) {
+    return report_of(frame).*member;
+}
+
 py::object array_of(const Frame& frame) {
     return py::module_::import("numpy").attr("asarray")(Buffer{frame.on_cpu()});
 }
@@ -42,8 +60,9 @@ py::object copy_of(const Frame& frame) {
     const py::buffer_info target = py::buffer(copy).request(true);
     const std::size_t size = lease->common->layout.size;
     {
-        const py::gil_scoped_release unlocked;
+        const Unlocked unlocked;
         p2p::copy_from_mapping({static_cast<std::byte*>(target.ptr), size}, lease->frame.bytes());
+        lease->ring->checked_count(); // a revoked slot reads as a page of scratch memory
     }
     return copy;
 }
@@ -71,7 +90,10 @@ void define_frame(py::module_& module) {
     py::class_<Frame>(module, "Frame")
         .def_readonly("number", &Frame::number)
         .def_readonly("slot", &Frame::slot)
-        .def_readonly("dropped_before", &Frame::dropped_before)
+        .def_property_readonly("sequence", reported<&Report::sequence>)
+        .def_property_readonly("dropped_before", reported<&Report::dropped_before>)
+        .def_property_readonly("length", reported<&Report::length>)
+        .def_property_readonly("damaged", reported<&Report::damaged>)
         .def_property_readonly("pointer",
                                [](const Frame& frame) {
                                    return reinterpret_cast<std::uintptr_t>(frame.get()->frame.data);

@@ -11,7 +11,6 @@ namespace gpu = p2p::detail::gpu;
 using namespace py::literals;
 using p2p::GpuApi;
 using p2p::WaitStatus;
-using Unlocked = py::gil_scoped_release;
 
 namespace {
 
@@ -35,6 +34,17 @@ bool has_gpu() try {
     return false;
 }
 
+/// A card whose stop function is supplied only when the ring closes. Until then the Python ring
+/// holds it, where the garbage collector can see what it refers to.
+struct ScriptCard final : p2p::detail::Card {
+    void start(const p2p::detail::RingLayout& /*layout*/, Failure /*fail*/) override {}
+    p2p::detail::Halt stop() override {
+        return p2p::detail::FunctionCard(nullptr, std::exchange(function, nullptr)).stop();
+    }
+
+    std::function<bool()> function;
+};
+
 /// A capture ring. Its functions are called with the GIL, which they release while they block.
 class Ring {
 public:
@@ -55,9 +65,12 @@ public:
             const Device& device = common_->device.emplace(open_device(*gpu));
             const Device::Scope scope(device);
             // CUDA also calls its default stream 1.
-            if (device.api == GpuApi::hip || stream != 1)
+            if (device.api == GpuApi::hip || stream != gpu::legacy_stream)
                 common_->stream = reinterpret_cast<void*>(stream);
-            options.timeout = std::min<std::chrono::nanoseconds>(timeout_, std::chrono::hours(24));
+            options.timeout = timeout_;
+            if (waiter == p2p::StreamWait::gpu)
+                options.timeout =
+                    std::min<std::chrono::nanoseconds>(timeout_, std::chrono::hours(24));
             core_ = RingCore::open(card, options, p2p::GpuStream(device.api, common_->stream));
         } else {
             core_ = RingCore::open(card, options);
@@ -78,70 +91,65 @@ public:
             "records"_a = layout.records ? py::cast(layout.records->value) : py::none());
     }
 
-    /// Gives the ring its stop function.
-    void start(std::function<bool()> stop) {
-        guard_ =
-            core_->start(std::make_shared<p2p::detail::FunctionCard>(nullptr, std::move(stop)));
-    }
+    /// Says that close() will get a stop function.
+    void start() { guard_ = core_->start(card_); }
 
     Frame next() {
-        while (!ending_.stop_requested()) {
-            std::shared_ptr<RingCore> core = core_->shared_from_this();
-            p2p::detail::FrameInfo frame;
-            const WaitStatus status =
-                common_->signals.wait({timeout_, ending_.get_token()}, [&](Patience& patience) {
-                    return core->next(frame, patience);
-                });
-            if (status == WaitStatus::reached)
-                return {std::make_shared<Lease>(common_, std::move(core), frame)};
-            if (status == WaitStatus::cancelled)
-                break;
-            if (!common_->device || !core->has_free_slot()) // otherwise the stream times the card
-                throw core->timeout_error(timeout_);
-        }
-        throw py::stop_iteration();
+        if (!core_)
+            throw py::stop_iteration();
+        std::shared_ptr<RingCore> core = core_->shared_from_this();
+        p2p::detail::FrameInfo frame;
+        // A stream ring applies the timeout itself, and only while the card has credit.
+        const WaitStatus status =
+            common_->signals.wait({common_->device ? p2p::forever : timeout_, ending_.get_token()},
+                                  [&](Patience& patience) {
+                                      return ending_.stop_requested()
+                                                 ? WaitStatus::cancelled
+                                                 : core->next(frame, patience, false);
+                                  });
+        if (status == WaitStatus::timed_out)
+            throw core->timeout_error(timeout_);
+        if (status == WaitStatus::cancelled)
+            throw py::stop_iteration();
+        return {std::make_shared<Lease>(common_, std::move(core), frame)};
     }
 
-    /// Ends the frames, and waits until the GPU has finished those that were taken.
-    void drain() {
+    /// Ends the iteration, and waits for the frames that were handed out before they had arrived.
+    void settle() {
         ending_.request_stop();
-        if (!common_->device || cancelled_)
-            return;
         const std::shared_ptr<RingCore> core = core_->shared_from_this();
-        common_->signals.wait(p2p::forever,
-                              [&](Patience& patience) { return core->drain(patience, true); });
+        if (core->state() != p2p::detail::RingState::failed)
+            common_->signals.wait(p2p::forever,
+                                  [&](Patience& patience) { return core->settle(patience); });
     }
 
     void cancel() {
-        ending_.request_stop();
-        if (!std::exchange(cancelled_, true))
+        if (core_)
             core_->cancel();
     }
 
-    /// Has gpup2p stop the card, unless the stop function does.
-    void abort() {
-        cancel();
-        if (core_ && !guard_)
-            core_->stop_card_on_release();
-    }
-
-    /// Returns false if the stop function did, and passes on its exception.
-    bool close() {
-        cancel();
+    /// Returns false if the stop function did, and passes on its exception. With `report`, it also
+    /// throws a failure of the ring that no call has reported.
+    bool close(std::function<bool()> stop, bool report) {
+        ending_.request_stop();
+        card_->function = std::move(stop);
+        RingCore::Handle core = core_;
         std::exception_ptr thrown;
         bool stopped = true;
         try {
             const Unlocked unlocked;
             stopped = !guard_ || guard_->stop();
+            core->close();
+            if (report && stopped)
+                core->report_failure();
         } catch (const std::exception&) {
             thrown = std::current_exception();
         }
-        completed_ = completed();
-        {
-            RingCore::Handle closing = std::move(core_);
-            const Unlocked unlocked;
-            closing.reset();
-        }
+        (Unlocked(), core->close());
+        completed_ = core->completed();
+        counts_ = core->counts();
+        core_ = nullptr;
+        (Unlocked(), core.reset());
         if (thrown)
             std::rethrow_exception(thrown);
         return stopped;
@@ -151,14 +159,21 @@ public:
         return core_ ? core_->completed() : completed_;
     }
 
+    [[nodiscard]] py::tuple counts() const {
+        const RingCore::Handle core = core_;
+        const p2p::CaptureCounts counts = core ? (Unlocked(), core->counts()) : counts_;
+        return py::make_tuple(counts.delivered, counts.dropped, counts.overwritten, counts.damaged);
+    }
+
 private:
     const std::shared_ptr<Common> common_ = std::make_shared<Common>();
+    const std::shared_ptr<ScriptCard> card_ = std::make_shared<ScriptCard>();
     const std::chrono::nanoseconds timeout_;
     RingCore::Handle core_; ///< is null once the ring is closed
     std::optional<p2p::StopGuard> guard_;
     std::stop_source ending_;
-    bool cancelled_ = false;
     std::uint64_t completed_ = 0;
+    p2p::CaptureCounts counts_;
 };
 
 } // namespace
@@ -183,9 +198,9 @@ void define_ring(py::module_& module) {
         .def("describe", &Ring::describe)
         .def("start", &Ring::start)
         .def("next", &Ring::next)
-        .def("drain", &Ring::drain)
+        .def("settle", &Ring::settle)
         .def("cancel", &Ring::cancel)
-        .def("abort", &Ring::abort)
+        .def("counts", &Ring::counts)
         .def("completed", &Ring::completed)
         .def("close", &Ring::close);
 }

@@ -50,15 +50,14 @@ Signals::Signals() {
 
 p2p::WaitStatus Signals::wait(p2p::detail::Patience patience, const Attempt& attempt) const {
     p2p::detail::Patience none(std::chrono::nanoseconds(0));
-    if (const auto status = (py::gil_scoped_release(), attempt(none));
-        status != p2p::WaitStatus::timed_out)
+    if (const auto status = (Unlocked(), attempt(none)); status != p2p::WaitStatus::timed_out)
         return status;
     for (;;) {
         Listener listener(pipe_);
         if (PyErr_CheckSignals() != 0)
             throw py::error_already_set();
         try {
-            const py::gil_scoped_release unlocked;
+            const Unlocked unlocked;
             const p2p::detail::Interruptible signals(true, listener.fd);
             return attempt(patience);
         } catch (const p2p::Error& error) {

@@ -4,11 +4,13 @@
 import contextlib
 import gc
 import os
+import threading
 import time
 from itertools import islice
 
 import gpup2p
 import pytest
+from endings import WAYS, end_at_random
 from support import STEP, SoftwareCard, pattern
 
 FRAMES = int(os.environ.get("PYTHON_FRAMES", "100000"))
@@ -76,7 +78,7 @@ def warm_up(framework):
 
 def check(framework, frames, stalls=False, **options):
     with gpup2p.Ring(WORDS, "int32", **options) as ring:
-        assert (ring.device, ring.waiter) == ("cuda:0", options.get("wait", "gpu"))
+        assert (ring.device, ring.waiter) == ("cuda:0", options.get("wait", "host"))
         pointers = set()
         for frame in islice(ring, frames):
             words = framework.take(frame)
@@ -95,17 +97,19 @@ def framework(request):
     return request.param()
 
 
+@pytest.mark.parametrize("wait", [{}, {"wait": "gpu"}], ids=["default", "gpu"])
 @pytest.mark.parametrize("memory", ["host", "mirrored"])
-def test_every_word_of_every_frame_is_right(framework, memory):
+def test_every_word_of_every_frame_is_right(framework, memory, wait):
     warm_up(framework)
-    check(framework, FRAMES, memory=memory)
+    check(framework, FRAMES, memory=memory, **wait)
 
 
-@pytest.mark.parametrize("way", ["default", "ring", "consumer", "host"])
-def test_the_credit_follows_slow_work_on_any_stream(framework, way):
+@pytest.mark.parametrize("wait", ["host", "gpu"])
+@pytest.mark.parametrize("way", ["default", "ring", "consumer"])
+def test_the_credit_follows_slow_work_on_any_stream(framework, way, wait):
     stream = framework.new_stream()
     framework.finish()
-    options = {"ring": {"stream": stream}, "host": {"wait": "host"}}.get(way, {})
+    options = {"wait": wait, "stream": stream if way == "ring" else None}
     with contextlib.nullcontext() if way == "default" else framework.on(stream):
         warm_up(framework)
         check(framework, 300, stalls=True, **options)
@@ -117,7 +121,7 @@ def test_work_is_queued_before_the_frame_arrives_and_waits_for_it(framework, own
     framework.finish()
     with framework.on(stream) if own_stream else contextlib.nullcontext():
         warm_up(framework)
-        with SoftwareCard() as card, gpup2p.Ring(WORDS, "int32") as ring:
+        with SoftwareCard() as card, gpup2p.Ring(WORDS, "int32", wait="gpu") as ring:
             count_good(framework, framework.take(next(ring)), 7)
             time.sleep(0.05)
             assert card.credit(ring) == 0
@@ -128,19 +132,20 @@ def test_work_is_queued_before_the_frame_arrives_and_waits_for_it(framework, own
 def test_closing_waits_for_the_frames_that_were_taken(framework, monkeypatch):
     monkeypatch.setenv("GPUP2P_SOFTWARE_FPS", "100")
     warm_up(framework)
-    check(framework, 12)
+    check(framework, 12, wait="gpu")
 
 
 @pytest.mark.parametrize("through_generator", [False, True])
 def test_dropping_a_ring_waits_for_them_too(framework, monkeypatch, through_generator):
     def frames():
-        with gpup2p.Ring(WORDS, "int32") as ring:
+        with gpup2p.Ring(WORDS, "int32", wait="gpu") as ring:
             for frame in ring:  # noqa: UP028
                 yield frame
 
     monkeypatch.setenv("GPUP2P_SOFTWARE_FPS", "100")
     warm_up(framework)
-    for frame in islice(frames() if through_generator else gpup2p.Ring(WORDS, "int32"), 12):
+    source = [frames() if through_generator else gpup2p.Ring(WORDS, "int32", wait="gpu")]
+    for frame in islice(source.pop(), 12):
         count_good(framework, framework.take(frame), frame.number)
     assert framework.good.tolist() == [12] * WORDS
 
@@ -157,10 +162,53 @@ def test_a_tensor_outlives_its_ring(framework):
 
 def test_a_silent_card_fails_the_ring_and_frees_the_gpu(framework):
     with SoftwareCard(), pytest.raises(gpup2p.Error, match="did not finish frame 0"):  # noqa: SIM117
-        with gpup2p.Ring(WORDS, "int32", timeout=0.1) as ring:
+        with gpup2p.Ring(WORDS, "int32", timeout=0.1, wait="gpu") as ring:
             next(ring)
     assert ring.completed == 0
     framework.finish()
+
+
+@pytest.mark.parametrize("wait", ["auto", "gpu"])
+@pytest.mark.parametrize("way", WAYS)
+def test_a_loop_that_ends_at_random_has_no_silent_stale_result(way, wait):
+    import torch
+
+    def read(frame):
+        copy = torch.from_dlpack(frame).clone()
+        return lambda: copy.cpu().numpy().tobytes()
+
+    torch.zeros(1, dtype=torch.uint32, device="cuda").clone()
+    for seed in range(20):
+        end_at_random(way, seed, read, wait=wait)
+
+
+def test_an_idle_default_ring_holds_up_no_other_ring_and_no_call_for_the_whole_gpu():
+    import torch
+
+    with SoftwareCard() as card, gpup2p.Ring(WORDS, "int32", timeout=None) as idle:
+        waiter = threading.Thread(target=lambda: [torch.from_dlpack(f).sum() for f in idle])
+        waiter.start()
+        with gpup2p.Ring(WORDS, "int32") as busy:
+            for number in range(20):
+                card.send(busy, number, pattern(number, WORDS))
+                assert torch.from_dlpack(next(busy))[0].item() == first_word(number)
+                torch.cuda.empty_cache()
+                torch.cuda.synchronize()
+        assert idle.counts.delivered == 0
+    waiter.join()
+
+
+def test_the_capture_of_a_graph_is_refused():
+    import torch
+
+    stream = torch.cuda.Stream()
+    with gpup2p.Ring(WORDS, "int32", stream=stream) as ring:
+        with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=stream):
+            torch.zeros(1, device="cuda")
+            with pytest.raises(gpup2p.Error, match="capturing a graph"):
+                next(ring)
+        frame = next(ring)
+        assert (frame.number, frame.sequence) == (0, 0)
 
 
 def test_jax_takes_frames_in_place():

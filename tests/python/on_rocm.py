@@ -8,20 +8,23 @@ import random
 import subprocess
 from ctypes import byref, c_size_t, c_void_p
 from itertools import islice
+from pathlib import Path
 
 import gpup2p
 import pytest
-from support import tensor_in
+from endings import WAYS, WORDS, end_at_random
+from support import pattern, tensor_in
 
 hip = ctypes.CDLL(f"libamdhip64.so.{os.environ['ROCM_VERSION'][0]}")
 SIZE = 64 * 128 * 2
 FRAMES = 12
 DEVICE_TO_HOST = 2
+DEVICE_TO_DEVICE = 3
 
 
 class Card:
-    def __init__(self):
-        self.data = random.Random(1).randbytes(FRAMES * SIZE)
+    def __init__(self, data=None, frames=0):
+        self.data, self.frames = data or random.Random(1).randbytes(FRAMES * SIZE), frames
         with open("/dev/labcard", "wb") as disk:
             disk.write(self.data)
 
@@ -32,13 +35,22 @@ class Card:
             "GPUP2P_CREDIT": hex(ring.credit_address),
             "GPUP2P_SIZE": str(ring.frame_size),
             "GPUP2P_START": "0",
-            "GPUP2P_FRAMES": "0",
+            "GPUP2P_FRAMES": str(self.frames),
         }
         self.process = subprocess.Popen(["labcard", "ring"], env=os.environ | variables)
 
     def stop(self):
         self.process.terminate()
         self.process.wait()
+
+    def revoke(self):
+        name = os.environ["LAB_CARD"]
+        driver = Path(f"/sys/bus/pci/devices/{name}/driver").resolve()
+        for action in ("unbind", "bind"):
+            (driver / action).write_text(name)
+
+    def close(self):
+        pass
 
     def ring(self, **options):
         shape = (64, 128)
@@ -87,6 +99,24 @@ def test_the_cpu_reads_what_the_card_wrote(memory):
     with card.ring(device="cpu", memory=memory) as ring:
         assert ring.placement == memory
         assert b"".join(frame.copy().tobytes() for frame in islice(ring, FRAMES)) == card.data
+
+
+@pytest.mark.parametrize("wait", ["auto", "gpu"])
+@pytest.mark.parametrize("way", WAYS)
+def test_a_loop_that_ends_at_random_has_no_silent_stale_result(way, wait):
+    def source(frames):
+        return Card(b"".join(pattern(number, WORDS) for number in range(frames)), frames)
+
+    def read(frame):
+        copy, size = c_void_p(copies.value + frame.number * 4 * WORDS), c_size_t(4 * WORDS)
+        assert hip.hipMemcpyAsync(copy, c_void_p(frame.pointer), size, DEVICE_TO_DEVICE, None) == 0
+        return lambda: download(copy.value, None)[: 4 * WORDS]
+
+    copies = c_void_p()
+    assert hip.hipMalloc(byref(copies), c_size_t(1 << 20)) == 0
+    for seed in range(int(os.environ.get("STREAM_SEEDS", "2"))):
+        end_at_random(way, seed, read, source, pace=0.03, wait=wait)
+    assert hip.hipFree(copies) == 0
 
 
 def test_a_card_that_cannot_be_stopped_is_stopped_by_gpup2p():

@@ -66,9 +66,15 @@ class SoftwareCard:
     def __exit__(self, *exception):
         self.library.p2p_software_close(self.handle)
 
+    def write(self, address, data):
+        size = c_uint64(len(data))
+        assert self.library.p2p_software_write(self.handle, c_uint64(address), data, size) == 0
+
+    def unplug(self):
+        assert self.library.p2p_software_unplug(self.handle) == 0
+
     def send(self, ring, number, data):
-        slot = c_uint64(ring.slot_addresses[number % len(ring.slot_addresses)])
-        assert self.library.p2p_software_write(self.handle, slot, data, c_uint64(len(data))) == 0
+        self.write(ring.slot_addresses[number % len(ring.slot_addresses)], data)
         marker = c_uint64(ring.marker_address)
         assert self.library.p2p_software_signal(self.handle, marker, number + 1) == 0
 

@@ -123,3 +123,14 @@ def test_a_free_running_card_reports_its_losses():
         newest = next(ring)
         assert (newest.number, newest.dropped_before, bytes(newest.data)) == (9, 8, b"b")
         assert first.overwritten()
+
+
+def test_a_frame_tells_its_sequence_and_whether_it_is_short_or_damaged():
+    with SoftwareCard() as card, gpup2p.Ring(16) as ring:
+        for number, (sequence, length, flags) in enumerate([(7, 16, 0), (10, 5, 0), (11, 0, 1)]):
+            record = struct.pack("<QQIIQ", sequence, 0, length, flags, 0)
+            card.write(ring.record_address + 32 * number, record)
+            card.send(ring, number, b"x")
+        reports = [(f.sequence, f.dropped_before, f.length, f.damaged) for f in islice(ring, 3)]
+    assert reports == [(7, 0, 16, False), (10, 2, 5, False), (11, 0, 16, True)]
+    assert ring.counts == gpup2p.Counts(delivered=3, dropped=2, overwritten=0, damaged=1)

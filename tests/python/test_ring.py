@@ -2,6 +2,7 @@
 """How a ring starts, waits, fails and ends."""
 
 import asyncio
+import gc
 import math
 import os
 import pickle
@@ -10,7 +11,9 @@ import subprocess
 import sys
 
 import gpup2p
+import numpy
 import pytest
+from endings import WAYS, end_at_random
 from support import SoftwareCard, once_waiting
 
 
@@ -36,8 +39,81 @@ def test_an_exception_in_start_or_in_the_loop_stops_the_card():
 def test_a_failed_stop_is_reported():
     with pytest.raises(ZeroDivisionError):
         gpup2p.Ring(8, stop=lambda: 1 / 0).close()
-    with pytest.raises(gpup2p.Error, match="returned False"):
-        gpup2p.Ring(8, stop=lambda: False).close()
+    for result in (False, numpy.False_, 0):
+        with pytest.raises(gpup2p.Error, match="returned a false value"):
+            gpup2p.Ring(8, stop=lambda result=result: result).close()
+
+
+def test_a_ring_in_a_cycle_of_references_is_collected_and_stopped():
+    stops = []
+
+    class Camera:
+        def __init__(self):
+            self.ring = gpup2p.Ring(8, stop=self.stop)
+
+        def stop(self):
+            stops.append(self.ring.frame_size)
+
+    Camera()
+    gc.collect()
+    assert stops == [8]
+
+
+def run(program):
+    return subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+
+
+def test_a_forked_worker_gets_an_error_and_takes_no_frame():
+    done = run("""
+import gpup2p, os
+with gpup2p.Ring(8) as ring:
+    next(ring)
+    if os.fork() == 0:
+        try:
+            next(ring)
+        except gpup2p.Error as error:
+            print(error.cause, flush=True)
+        os._exit(0)
+    os.wait()
+    print(next(ring).number)""")
+    assert done.stdout == b"this forked process has only a copy of its parent's ring\n1\n"
+
+
+def test_a_daemon_thread_that_wakes_during_the_exit_does_not_abort():
+    # The thread sleeps in a copy of its own when the interpreter begins to end.
+    done = run("""
+import gpup2p, sys, threading, time
+class Slow:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+def copy(frame):
+    while True:
+        frame.copy()
+        busy.set()
+busy, sys.slow = threading.Event(), Slow()
+threading.Thread(target=copy, args=[next(gpup2p.Ring(1 << 24))], daemon=True).start()
+busy.wait()
+sys.exit(7)""")
+    assert (done.returncode, done.stderr) == (7, b"")
+
+
+def test_a_timeout_can_be_tried_again():
+    with SoftwareCard() as card, gpup2p.Ring(1, timeout=0.01) as ring:
+        with pytest.raises(gpup2p.Error, match="did not finish frame 0"):
+            next(ring)
+        card.send(ring, 0, b"x")
+        assert bytes(next(ring).data) == b"x"
+
+
+def test_a_revocation_is_raised_by_a_copy_or_else_by_the_end():
+    with SoftwareCard() as card, gpup2p.Ring(1) as ring:
+        card.send(ring, 0, b"x")
+        frame = next(ring)
+        card.unplug()
+        with pytest.raises(gpup2p.Error, match="revoked"):
+            frame.copy()
+    with SoftwareCard() as card, pytest.raises(gpup2p.Error, match="revoked"), gpup2p.Ring(1):
+        card.unplug()
 
 
 @pytest.mark.parametrize("ending", ["del ring; print('later')", "", "raise KeyError"])
@@ -50,7 +126,7 @@ if os.fork() == 0:
     sys.exit()
 print(os.wait()[1])
 {ending}"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
+    done = run(program)
     assert done.stdout.split() == [b"0", b"stop", *([b"later"] if "del" in ending else [])]
     assert done.returncode == ("raise" in ending)
 
@@ -95,7 +171,7 @@ def test_an_error_keeps_its_code_and_fix():
             next(ring)
         error = pickle.loads(pickle.dumps(caught.value))
         assert error.code == "timed_out"
-        assert error.cause == "the card did not finish frame 0 within 10 ms"
+        assert error.cause.startswith("the card did not finish frame 0 within 10 ms; the marker is")
         assert str(error) == f"{error.cause}: {error.fix}"
         assert "check that the card is running" in error.fix
 
@@ -135,3 +211,9 @@ def test_an_error_can_quote_any_bytes(monkeypatch):
 def test_a_bad_argument_is_named(arguments, words):
     with pytest.raises(gpup2p.Error, match=words):
         gpup2p.Ring(**{"shape": 4, **arguments})
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_loop_that_ends_at_random_has_no_silent_stale_result(way):
+    for seed in range(4):
+        end_at_random(way, seed, lambda frame: frame.copy().tobytes)

@@ -5,6 +5,7 @@
 #include <p2p/software_card.hpp>
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 
 namespace test {
@@ -68,7 +69,9 @@ public:
     }
     void unplug() override {
         const std::string name = p2p::Peer::open().name();
-        std::ofstream("/sys/bus/pci/devices/" + name + "/driver/unbind") << name;
+        const auto driver = std::filesystem::canonical("/sys/bus/pci/devices/" + name + "/driver");
+        for (const char* action : {"unbind", "bind"})
+            std::ofstream(driver / action) << name;
     }
 
 private:

@@ -25,7 +25,7 @@ public:
     /// Returns the address of a mappable BAR range of at least 128 KiB.
     virtual std::uint64_t window() = 0;
     virtual Words read_window(std::uint64_t address, std::size_t count) = 0;
-    /// Removes the card for the rest of the process.
+    /// Removes the card, which revokes its pins. Open the card again to go on.
     virtual void unplug() = 0;
 };
 

@@ -86,6 +86,7 @@ enum class Reason : std::uint32_t {
     bad_marker = 1009,
     not_pinned = 1010,
     runtime_failed = 1011,
+    missing_frame = 1012,
 };
 
 /// Returns the enumerator's name, such as `bar_too_small`.

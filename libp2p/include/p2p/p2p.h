@@ -481,6 +481,12 @@ P2P_API p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* fr
 P2P_API p2p_status p2p_ring_put(p2p_ring* ring, const p2p_frame* frame);
 
 /**
+ * Lets go of a frame to play without sending it, so that `p2p_ring_next()` returns its slot again.
+ * The card reads the slots in order, so the ring fails if a later frame is put instead.
+ */
+P2P_API p2p_status p2p_ring_discard(p2p_ring* ring, const p2p_frame* frame);
+
+/**
  * Waits until the card has read every frame that was put into a playout ring. For a stream ring
  * that captures, it waits until the GPU has finished every frame that was put.
  * @return `P2P_OK`, `P2P_TIMED_OUT`, `P2P_CANCELLED`, or `P2P_ERROR` if this is any other capture
@@ -509,13 +515,14 @@ P2P_API p2p_status p2p_ring_fd(const p2p_ring* ring, int* fd);
 P2P_API p2p_status p2p_ring_cancel(const p2p_ring* ring);
 
 /**
- * Releases the ring's memory and destroys the handle, together with any frames that are still held.
- * It first calls the ring's stop function. If there is none, it watches the card for 0.1 to 5 s,
- * and has gpup2p stop a card that is still writing. Does nothing if `ring` is null.
+ * Waits for the frames that were handed out, calls the ring's stop function, and destroys the
+ * handle together with any frames that are still held. Without a stop function, the kernel module
+ * keeps the memory. Does nothing if `ring` is null.
+ * @return `P2P_ERROR` if the ring has failed and no call has said so. It is closed all the same.
  */
-P2P_API void p2p_ring_close(p2p_ring* ring);
+P2P_API p2p_status p2p_ring_close(p2p_ring* ring);
 
-/** Stops the card, and then does the same as `p2p_ring_close()`. */
+/** Stops the card and destroys the handle, without waiting for any frame. */
 P2P_API void p2p_ring_abort(p2p_ring* ring);
 
 #ifdef __cplusplus

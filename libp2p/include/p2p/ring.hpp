@@ -56,12 +56,12 @@ enum class Direction : std::uint32_t { capture, playout };
 
 /// What waits for the card in a `StreamRing`.
 enum class StreamWait : std::uint32_t {
-    /// The GPU if it passes a trial when the ring is created, and otherwise the host. The host also
-    /// waits for captures into the VRAM of an AMD GPU other than gfx90a and gfx94x.
+    /// The default, which is the host.
     automatic,
-    /// A small GPU kernel that libp2p queues before your kernels.
+    /// A small GPU kernel that libp2p queues before your kernels, so that `next()` can return a
+    /// frame before it has arrived.
     gpu,
-    /// The thread that calls `next()`.
+    /// The thread that calls `next()`, which returns only frames that have arrived.
     host,
     /// Your own persistent kernel, through `<p2p/stream_device.h>`.
     persistent,
@@ -87,14 +87,15 @@ struct RingOptions {
     std::uint32_t slots = 4;
     /// Whether the card writes the frames or reads them. A `PlayoutRing` always plays out.
     Direction direction = Direction::capture;
-    /// For a `StreamRing`: how long the stream waits for one frame before the ring fails. It is
-    /// from 1 ms to 24 hours.
+    /// For a `StreamRing`: how long the card may take for a frame once it has the credit, in a call
+    /// that has no timeout of its own and in the GPU's wait. It is at least 1 ms, and at most 24
+    /// hours if the GPU waits.
     std::chrono::nanoseconds timeout = std::chrono::seconds(10);
     /// For a `StreamRing`: what waits for the card.
     StreamWait wait = StreamWait::automatic;
     /// Where the slots and the marker are.
     StreamMemory memory = StreamMemory::vram;
-    /// For a `StreamRing`: how many frames `next()` may run ahead of the card, from 1 to 4096.
+    /// With the GPU's wait: how many frames `next()` may run ahead of the card, from 1 to 4096.
     std::uint32_t ahead = 16;
     /// The marker's initial value.
     std::uint64_t start = 0;
@@ -126,16 +127,17 @@ struct Slot {
 /// and when the card has been stopped before it sent the frame. Only the last two affect later
 /// waits. After a failure, every wait throws the error until `reset()`.
 ///
-/// Start the card through `start()`, which makes sure that it stops before the memory is freed. A
-/// ring that has no stop function watches the card when it closes, for 0.1 to 5 s, and has gpup2p
-/// stop it if it is still writing, or if an exception destroys the ring.
+/// Start the card through `start()`, which stops it before the memory is freed. Without a stop
+/// function, the kernel module keeps the memory instead. In a forked child, the functions that take
+/// frames or change the ring throw while the parent lives.
 class P2P_API Ring {
 public:
     /// The largest number of slots in a ring.
     static constexpr std::uint32_t max_slots = 1024;
 
     /// Calls `start_card` with this ring, and returns a guard. `stop_card` is called when the guard
-    /// or the ring is destroyed, whichever is first, and also if `start_card` throws.
+    /// or the ring is destroyed, whichever is first, and also if `start_card` throws. Unless an
+    /// exception destroys it, the card first gets to finish the frames that were handed out.
     /// @throws Error with `bad_argument` if the guard from an earlier call has not stopped yet.
     [[nodiscard]] StopGuard start(const std::function<void(const Ring&)>& start_card,
                                   StopFunction stop_card) const;
@@ -182,8 +184,7 @@ public:
     /// system calls.
     [[nodiscard]] int fd() const;
 
-    /// Asks gpup2p to stop the card before it releases the ring's pins. Call it if the card may
-    /// still be running.
+    /// Asks gpup2p to stop the card before it releases the ring's pins.
     void stop_card_on_release() const;
 
 protected:

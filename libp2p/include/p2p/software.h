@@ -37,6 +37,9 @@ P2P_API p2p_status p2p_software_signal(const p2p_software_card* card, uint64_t m
 P2P_API p2p_status p2p_software_load(const p2p_software_card* card, uint64_t address,
                                      uint32_t* value);
 
+/** Revokes every pin of the software peer with `peer_gone`, as the loss of a card would. */
+P2P_API p2p_status p2p_software_unplug(const p2p_software_card* card);
+
 #ifdef __cplusplus
 }
 #endif

@@ -2,7 +2,7 @@
 /**
  * @file
  * The C interface of a ring whose frames go straight to GPU kernels. The handle is an ordinary
- * `p2p_ring`. `p2p_ring_next()` queues the wait for a frame, and `p2p_ring_put()` queues the return
+ * `p2p_ring`. `p2p_ring_next()` waits for a frame, and `p2p_ring_put()` queues the return
  * of its slot, so queue your kernels between the two. docs/rings.md is an introduction.
  */
 #pragma once
@@ -20,9 +20,9 @@ enum { P2P_HIP, P2P_CUDA, P2P_OPENCL };
 /**
  * What waits for the card.
  *
- * - `P2P_WAITER_AUTOMATIC` is the GPU if it passes a trial, and otherwise the host. The host
- *   also waits for captures into the VRAM of an AMD GPU other than gfx90a and gfx94x.
- * - `P2P_WAITER_GPU` is a small GPU kernel that libp2p queues before your kernels.
+ * - `P2P_WAITER_AUTOMATIC` is the default, which is the host.
+ * - `P2P_WAITER_GPU` is a small GPU kernel that libp2p queues before your kernels, so that
+ *   `p2p_ring_next()` can return a frame before it has arrived.
  * - `P2P_WAITER_HOST` is the thread that calls `p2p_ring_next()`.
  * - `P2P_WAITER_PERSISTENT` is your own kernel, through `<p2p/stream_device.h>`.
  */
@@ -42,11 +42,16 @@ typedef struct p2p_stream_options {
     uint32_t api;
     /** The stream, which must outlive the ring. For HIP, its device must be the current one. */
     void* stream;
-    /** How long the stream waits for one frame, from 1 ms to 24 hours. The default is 10 s. */
+    /**
+     * How long the card may take for a frame once it has the credit, in a call with `P2P_FOREVER`
+     * and in the GPU's wait. It is at least 1 ms, and at most 24 hours if the GPU waits. The
+     * default is 10 s. The call then fails with `timed_out`, and with the host's wait you may
+     * repeat it.
+     */
     uint64_t timeout;
     /** What waits for the card. The default is `P2P_WAITER_AUTOMATIC`. */
     uint32_t waiter;
-    /** How many frames the host may run ahead of the card, from 1 to 4096. The default is 16. */
+    /** How far the host may run ahead of the GPU's wait, from 1 to 4096. The default is 16. */
     uint32_t ahead;
     /** 0 or `P2P_STREAM_MIRRORED`. */
     uint32_t flags;
@@ -58,7 +63,10 @@ typedef struct p2p_stream_options {
 typedef struct p2p_stream_info {
     /** What waits for the card. It is never `P2P_WAITER_AUTOMATIC`. */
     uint32_t waiter;
-    /** Why the host was chosen, or an empty string. It is valid until the ring is closed. */
+    /**
+     * For `P2P_WAITER_AUTOMATIC`, what is known against the GPU's wait on this system, or else an
+     * empty string. It is valid until the ring is closed.
+     */
     const char* fallback_reason;
     /** The kernel argument for `<p2p/stream_device.h>`: a device pointer or a `cl_mem`. */
     void* device;
@@ -81,9 +89,9 @@ P2P_API p2p_status p2p_stream_describe(const p2p_ring* ring, p2p_stream_info* in
 P2P_API p2p_status p2p_stream_check(const p2p_ring* ring);
 
 /**
- * Call this before each launch of a HIP or CUDA graph that has captured `frames` frames, which must
- * be a multiple of the number of slots. It waits as `p2p_ring_next()` does. Launch the graph only
- * if it returns `P2P_OK`.
+ * Call this before each launch of a HIP or CUDA graph that has captured `frames` frames. With the
+ * host's wait, that is the number of slots, and the call waits for all of them. With the GPU's, it
+ * is a multiple of that number. Launch the graph only if the call returns `P2P_OK`.
  */
 P2P_API p2p_status p2p_stream_replay(p2p_ring* ring, uint32_t frames, uint64_t timeout);
 

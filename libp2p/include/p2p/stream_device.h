@@ -14,7 +14,13 @@
 
 /** @cond */
 /* Programs have these layouts and values compiled in, so they can only be appended to. */
-enum { P2P_STREAM_CANCELLED = 1, P2P_STREAM_TIMED_OUT, P2P_STREAM_OVERRUN, P2P_STREAM_WRONG_SLOT };
+enum {
+    P2P_STREAM_CANCELLED = 1,
+    P2P_STREAM_TIMED_OUT,
+    P2P_STREAM_OVERRUN,
+    P2P_STREAM_WRONG_SLOT,
+    P2P_STREAM_UPSTREAM
+};
 
 /* Orders from the host. The other bits hold 1 + the number of a frame whose time is up. */
 enum { P2P_STREAM_NO_MORE_FRAMES = 1, P2P_STREAM_ABORT = 2, P2P_STREAM_ORDER_BITS = 2 };
@@ -26,7 +32,8 @@ struct p2p_stream_control {
     unsigned long completed;
     unsigned long waiting; /* 1 + the number of the last frame that was not there at once */
     unsigned status;
-    unsigned seen; /* the marker's value when the status was set */
+    unsigned seen;                /* the marker's value when the status was set */
+    unsigned long first_sequence; /* 1 + the sequence number of frame 0, once that is released */
 };
 
 /* Only the GPU writes this while the ring runs. The address of each slot follows it. */
@@ -164,6 +171,11 @@ P2P_DEVICE void p2p_stream_credit(P2P_GLOBAL p2p_stream* stream) {
     if (now.status != 0 || now.released == now.acquired)
         return;
     stream->released = now.released + 1;
+    if (now.released == 0) { /* the host counts lost frames from here */
+        p2p_store64(P2P_CONTROL(&now, first_sequence),
+                    p2p_load64(now.marker + P2P_RECORD_OFFSET) + 1);
+        p2p_release_fence();
+    }
     if (now.credit != 0)
         p2p_store32(now.credit, now.start + (unsigned)now.released + 1);
     p2p_store64(P2P_CONTROL(&now, completed), now.released + 1);
@@ -174,8 +186,8 @@ P2P_DEVICE void p2p_stream_credit(P2P_GLOBAL p2p_stream* stream) {
 #ifdef P2P_DEVICE
 
 /**
- * Returns 1 if the wait for the current frame succeeded, and 0 after a failure or a cancellation.
- * Kernels that were already queued still run then, on a slot that has no new frame.
+ * Returns 0 if the GPU's wait for the current frame has failed, and otherwise 1. Kernels that were
+ * already queued still run after such a failure, on a slot that has no new frame.
  */
 P2P_DEVICE int p2p_stream_ok(P2P_GLOBAL const p2p_stream* stream) { return stream->status == 0; }
 

@@ -39,19 +39,27 @@ struct GpuStream {
 /// The options for creating a `StreamRing`, which are those of every ring.
 using StreamOptions = RingOptions;
 
-/// A frame for which GPU work can be queued now, although it may not have arrived yet. Destroying
-/// it queues the return of its slot to the card, after that work. Frames may be destroyed in any
-/// order. If an exception destroys a playout frame, the ring is cancelled instead.
+/// A frame for which GPU work can be queued now. Destroying it queues the return of its slot to the
+/// card, after that work. Frames may be destroyed in any order.
+///
+/// A frame to play is not sent if `data()`, `mem()` and `slot()` were never called, because it
+/// cannot have been filled. If an exception destroys one, it is not sent and the ring is cancelled.
 class P2P_API StreamFrame : public HeldFrame {
 public:
     /// Returns the slot's device pointer, for HIP and CUDA.
     template <typename T = void>
     [[nodiscard]] T* data() const {
+        used_ = true;
         return static_cast<T*>(info_.data);
     }
 
     /// Returns the slot's `cl_mem`, for OpenCL.
-    [[nodiscard]] _cl_mem* mem() const { return static_cast<_cl_mem*>(info_.data); }
+    [[nodiscard]] _cl_mem* mem() const { return data<_cl_mem>(); }
+
+    /// Lets go of a frame to play without sending it, so that `next()` returns its slot again. The
+    /// card reads the slots in order, so the ring fails if a later frame is sent instead.
+    /// @throws Error with `bad_argument` for a captured frame.
+    void discard();
 
     /// Waits on the host until the frame has arrived, and returns its record. A GPU kernel gets the
     /// record from `p2p_stream_record()`, for which the host need not wait.
@@ -65,16 +73,15 @@ private:
     StreamFrame(detail::RingCore& ring, const detail::FrameInfo& info) : HeldFrame(ring, info) {}
 };
 
-/// A ring whose slots belong to a GPU stream. For each frame, the stream waits for the card, runs
-/// your kernels and gives the slot back, so that the host only has to queue work ahead of time. The
-/// card sees an ordinary ring with `Flow::credits`.
+/// A ring whose slots belong to a GPU stream. You queue kernels for each frame, and the stream
+/// gives the slot back when they have run. The card sees an ordinary ring with `Flow::credits`.
 ///
-/// A timeout of the stream, a revocation or a wrong marker makes the ring fail. No slot is given to
-/// the card after that, and every wait throws the error until `reset()`. Stopping the card ends
-/// only the waits for frames that have not arrived.
+/// A revocation, a wrong marker or a failed wait of the GPU makes the ring fail. Every wait then
+/// throws the error until `reset()`. The GPU's wait fails if its frame has not arrived when the
+/// timeout passes, the card is stopped or the ring is cancelled. The playout rings on the same
+/// stream then fail too, and send nothing that was computed after it.
 ///
-/// The stream must outlive the ring. Destroying the ring stops the card, ends the queued waits,
-/// waits for the stream, and then frees the memory.
+/// The stream must outlive the ring.
 class P2P_API StreamRing : public Ring {
 public:
     /// Creates a ring on the GPU of `stream`, and waits for the work that the stream already has.
@@ -83,27 +90,44 @@ public:
     ///     or for the same reasons as `Pin::vram()`.
     StreamRing(const Peer& peer, GpuStream stream, const RingOptions& options);
 
-    /// Queues the wait for the next frame or, in playout, for the next free slot. Queue your work
-    /// for it on the stream before you destroy the frame. The call blocks while the host is `ahead`
-    /// frames ahead of the card or, if the host waits, until the frame is there.
+    /// A ring can be moved but not copied. Assigning to one destroys the ring that it held.
+    StreamRing(StreamRing&&) noexcept = default;
+    StreamRing& operator=(StreamRing&& other) noexcept(false); // NOLINT(*-noexcept-move-*)
+
+    /// Waits for the frames that were handed out, stops the card, waits for the stream, and frees
+    /// the memory. If an exception destroys the ring, it skips the first step and throws nothing.
+    /// @throws Error if work has run behind a failed wait of the GPU, and no call has said so. With
+    ///     the host's wait it never throws.
+    ~StreamRing() noexcept(false); // NOLINT(bugprone-exception-escape)
+
+    /// Waits for the next frame or, in playout, for the next free slot. Queue your work for it on
+    /// the stream before you destroy the frame. With the GPU's wait, it queues the wait instead,
+    /// and blocks only while the host is `ahead` frames ahead of the card.
     /// @return The frame, or an empty value if the wait [ends early](@ref Ring).
-    /// @throws Error if the ring has failed, or with `bad_argument` if every slot is held.
+    /// @throws Error if the ring has failed, or with `bad_argument` if every slot is held. If the
+    ///     call has no timeout and the ring's own passes, it throws `timed_out`, and with the
+    ///     host's wait you may call it again.
     [[nodiscard]] std::optional<StreamFrame> next(std::chrono::nanoseconds timeout = forever,
                                                   const std::stop_token& stop = {});
 
-    /// Call this before each launch of a HIP or CUDA graph that has captured `frames` frames, which
-    /// must be a multiple of the number of slots. It blocks as `next()` does.
-    /// @return False if the wait [ends early](@ref Ring). Do not launch the graph then.
+    /// Call this before each launch of a HIP or CUDA graph that has captured `frames` frames. With
+    /// the host's wait, that is the number of slots, and the call waits for all of them. With the
+    /// GPU's, it is a multiple of that number, and the call blocks as `next()` does.
+    /// @return False if the wait [ends early](@ref Ring). Do not launch the graph then. If the
+    ///     ring's own timeout was the cause, `drain()` throws it unless you try again first.
     /// @throws Error if the ring has failed.
     [[nodiscard]] bool replay(std::uint32_t frames, std::chrono::nanoseconds timeout = forever,
                               const std::stop_token& stop = {});
 
     /// Waits until the GPU has finished every frame that has been released and, in playout, until
     /// the card has read them.
-    /// @return `cancelled` if the card was stopped before it had finished them all. The GPU has
-    ///     then finished the others.
-    /// @throws Error if the ring has failed.
+    /// @return `cancelled` if the wait was cancelled, or the card was stopped before it had read
+    ///     them all.
+    /// @throws Error if the ring has failed, or with `timed_out` as `next()` does.
     WaitStatus drain(std::chrono::nanoseconds timeout = forever, const std::stop_token& stop = {});
+
+    /// Returns how many frames have been delivered and lost so far.
+    [[nodiscard]] CaptureCounts counts() const;
 
     /// Returns how many frames the GPU has finished. After a failure, these are the good ones.
     [[nodiscard]] std::uint64_t completed() const;
@@ -115,7 +139,8 @@ public:
     /// Returns what waits for the card. It is never `automatic`.
     [[nodiscard]] StreamWait waiter() const;
 
-    /// Returns why `StreamWait::automatic` chose the host, or an empty string if it did not.
+    /// For `StreamWait::automatic`, returns what is known against the GPU's wait on this system, or
+    /// else an empty string.
     [[nodiscard]] const std::string& fallback_reason() const;
 
     /// Returns the kernel argument for the functions of `<p2p/stream_device.h>`. For OpenCL, it is

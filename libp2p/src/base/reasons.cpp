@@ -166,6 +166,8 @@ constexpr ReasonText texts[] = {
      "use the address of a live pin that was made for the same card"},
     {NAMED(runtime_failed), "a call to HIP, CUDA or OpenCL failed",
      "check the stream, the current device and the errors of earlier GPU work"},
+    {NAMED(missing_frame), "GPU work was queued for a frame that never came",
+     "use only the results of the completed frames"},
 };
 
 ReasonText describe(Reason reason) {

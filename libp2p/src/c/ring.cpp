@@ -3,6 +3,8 @@
 
 #include "ring/memory.hpp"
 
+#include <cstdio>
+
 using namespace p2p;
 using namespace p2p::detail;
 using namespace p2p::detail::c;
@@ -91,8 +93,10 @@ p2p_status p2p_ring_report(p2p_ring* ring, p2p_frame* frame) {
         const StreamInfo* const stream = ring->core->stream();
         FrameInfo taken = {.number = frame->number};
         // A stream's frames have a size, so each report has a length.
-        if (stream != nullptr && frame->length == 0)
-            fill_in(*frame, ring->core->report(taken, patience));
+        if (stream != nullptr && frame->length == 0) {
+            ring->core->report(taken, patience);
+            fill_in(*frame, taken.report.value());
+        }
         return WaitStatus::reached;
     });
 }
@@ -153,6 +157,13 @@ p2p_status p2p_ring_put(p2p_ring* ring, const p2p_frame* frame) {
     });
 }
 
+p2p_status p2p_ring_discard(p2p_ring* ring, const p2p_frame* frame) {
+    return call({ring, frame}, [&] {
+        ring->core->discard(frame->number);
+        ring->core->check();
+    });
+}
+
 p2p_status p2p_ring_drain(p2p_ring* ring, uint64_t timeout) {
     return waiting_call({ring}, timeout, [&](Patience& patience) {
         if (ring->core->stream() == nullptr && ring->core->memory().is_capture())
@@ -173,7 +184,18 @@ p2p_status p2p_ring_cancel(const p2p_ring* ring) {
     return call({ring}, [&] { ring->core->cancel(); });
 }
 
-void p2p_ring_close(p2p_ring* ring) { destroy(ring); }
+p2p_status p2p_ring_close(p2p_ring* ring) {
+    if (ring == nullptr)
+        return P2P_OK;
+    ring->core->end_scope();
+    ring->core->close();
+    const p2p_status status = call({}, [&] { ring->core->report_failure(); });
+    // Few programs look at what a close returns, and this one has wrong results.
+    if (status != P2P_OK && ring->core->has_spoilt_work())
+        std::fprintf(stderr, "gpup2p: %s\n", p2p_error_message());
+    destroy(ring);
+    return status;
+}
 
 void p2p_ring_abort(p2p_ring* ring) {
     if (ring)

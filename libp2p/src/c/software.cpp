@@ -37,3 +37,7 @@ p2p_status p2p_software_signal(const p2p_software_card* card, uint64_t marker, u
 p2p_status p2p_software_load(const p2p_software_card* card, uint64_t address, uint32_t* value) {
     return call({card, value}, [&] { *value = card->card.load({address}); });
 }
+
+p2p_status p2p_software_unplug(const p2p_software_card* card) {
+    return call({card}, [&] { card->card.unplug(); });
+}

@@ -82,6 +82,14 @@ void start() {
     started = true;
 }
 
+bool has_uncached_flag() {
+    std::pair<std::uint16_t, std::uint16_t> version;
+    calls().system_info.attempt(SystemInfo::interface_major, &version.first);
+    calls().system_info.attempt(SystemInfo::interface_minor, &version.second);
+    constexpr decltype(version) rocm_7 = {1, 11};
+    return version >= rocm_7;
+}
+
 std::string name_of(Handle agent) {
     std::array<char, 65> name = {};
     calls().agent_info(agent, AgentInfo::name, name.data());

@@ -14,6 +14,7 @@ using Handle = std::uint64_t;
 using Visitor = int (*)(Handle, void*);
 
 enum class AgentInfo { name = 0, device = 17, bdf = 0xA006, hdp_flush = 0xA00E, domain = 0xA00F };
+enum class SystemInfo { interface_major = 0x207, interface_minor };
 enum class PoolInfo { segment, flags };
 enum class PointerType { unknown, allocated, locked, graphics, ipc, reserved, vmem };
 
@@ -39,6 +40,7 @@ struct PointerInfo {
 #define P2P_HSA_FUNCTIONS(X) \
     X(status_name, hsa_status_string, int, const char**) \
     X(initialise, hsa_init) \
+    X(system_info, hsa_system_get_info, SystemInfo, void*) \
     X(visit_agents, hsa_iterate_agents, Visitor, void*) \
     X(agent_info, hsa_agent_get_info, Handle, AgentInfo, void*) \
     X(visit_pools, hsa_amd_agent_iterate_memory_pools, Handle, Visitor, void*) \
@@ -64,6 +66,9 @@ const Calls& calls();
 
 /// Loads and initialises the runtime. It stays loaded until the process exits.
 void start();
+
+/// Returns whether the runtime knows `allocate_uncached`. Older ones ignore it.
+bool has_uncached_flag();
 
 /// Returns the name of a GPU's architecture, such as "gfx90a".
 std::string name_of(Handle agent);

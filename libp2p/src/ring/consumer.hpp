@@ -18,6 +18,10 @@ public:
     /// Returns whether frames that are taken now go into a graph.
     [[nodiscard]] virtual bool is_rehearsing() const { return false; }
     [[nodiscard]] virtual std::optional<std::uint64_t> completed() const { return std::nullopt; }
+    /// Returns the credit that the card has been given.
+    [[nodiscard]] virtual std::uint64_t credited() const { return ring_->memory().credited; }
+    /// Returns whether the application's work has run behind a wait that failed.
+    [[nodiscard]] virtual bool has_spoilt_work() const { return false; }
     /// Returns the sequence number of frame 0, once a GPU that waits has finished that frame.
     [[nodiscard]] virtual std::optional<std::uint64_t> first_sequence() const {
         return std::nullopt;
@@ -31,30 +35,45 @@ public:
     virtual void follow(RingState /*state*/) noexcept {}
     /// Waits until it no longer uses the ring, which has been cancelled or has ended.
     virtual void quiesce() noexcept {}
+    /// Is told when the application first gets the ring's failure.
+    virtual void note_reported() {}
     /// Passes a failure of its own to the ring.
     virtual void poll() {}
 
-    /// Waits until the card has finished `goal` frames, in order to take frame `number`.
-    virtual WaitStatus wait_for_room(std::uint64_t goal, std::uint64_t /*number*/,
-                                     Patience& patience) {
+    /// Waits until the card has finished `frames` frames. It also times out once the card has had
+    /// the credit for them for `limit`.
+    virtual WaitStatus wait_for_card(std::uint64_t frames, Patience& patience,
+                                     std::chrono::nanoseconds limit) {
+        Patience part(std::min(patience.left(), limit), patience.stop);
+        return ring_->wait(frames, part);
+    }
+    /// Waits until the card has finished `goal` frames, in order to take more. If the patience is
+    /// endless, it may time out by the ring's own timeout.
+    virtual WaitStatus wait_for_room(std::uint64_t goal, Patience& patience) {
         return ring_->wait(goal, patience);
     }
     /// Waits until a frame that is held has arrived.
     virtual WaitStatus wait_for_frame(std::uint64_t /*number*/, Patience& /*patience*/) {
         return WaitStatus::reached;
     }
+    /// Waits for the frames that were handed out before they had arrived.
+    virtual WaitStatus keep_promises(Patience& /*patience*/) { return WaitStatus::reached; }
     /// Waits until the first `frames` frames are done with. See RingCore::drain().
-    virtual WaitStatus drain(std::uint64_t frames, bool /*held_too*/, Patience& patience) {
+    virtual WaitStatus drain(std::uint64_t frames, Patience& patience) {
         return ring_->wait(ring_->memory().is_capture() ? 0 : frames, patience);
     }
 
-    // The ring makes the next two calls one at a time, in the order of the frames.
-    /// Sets the frame's data. The credit has not passed the `unreleased` frames before this one.
-    virtual void acquire(FrameInfo& frame, std::uint64_t /*unreleased*/, bool /*rehearsal*/) {
+    // The ring makes the calls that follow one at a time, in the order of the frames.
+    /// Sets the frame's data.
+    virtual void acquire(FrameInfo& frame, bool /*rehearsal*/) {
         const std::span<std::byte> data = ring_->memory().slots[frame.slot].data;
         frame.data = data.data();
         frame.size = data.size();
     }
+    /// Undoes acquire() for the newest frame, which will be taken again.
+    virtual void take_back(std::uint64_t /*number*/) {}
+    /// Prepares the launch of a graph that takes these frames and gives them back.
+    virtual void replay(std::uint64_t /*from*/, std::uint64_t /*to*/) {}
     /// Raises the credit.
     virtual void give_back(std::uint64_t /*from*/, std::uint64_t to) {
         if (!ring_->has_failed())

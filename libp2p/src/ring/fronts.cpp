@@ -78,15 +78,27 @@ HeldFrame& HeldFrame::operator=(HeldFrame&& other) noexcept {
 HeldFrame::~HeldFrame() {
     if (!ring_)
         return;
+    const bool plays = !ring_->memory().is_capture();
     // A frame to play that an exception destroys is probably incomplete.
-    if (!ring_->memory().is_capture() && std::uncaught_exceptions() > exceptions_)
+    const bool is_unwinding = std::uncaught_exceptions() > exceptions_;
+    if (plays && (is_unwinding || !used_))
+        ring_->discard(info_.number);
+    else
+        ring_->release(info_.number);
+    if (plays && is_unwinding)
         ring_->cancel();
-    ring_->release(info_.number);
+}
+
+void StreamFrame::discard() {
+    if (ring_)
+        ring_->discard(info_.number);
+    ring_ = nullptr;
 }
 
 const detail::Report& HeldFrame::report() const {
     Patience patience(forever);
-    return ring_->report(info_, patience);
+    ring_->report(info_, patience);
+    return info_.report.value();
 }
 
 p2p_record Frame::record() const { return record_of(*ring_, number(), forever).value(); }
@@ -153,6 +165,23 @@ std::uint64_t PlayoutRing::underruns() const { return core_->counts().dropped; }
 StreamRing::StreamRing(const Peer& peer, GpuStream stream, const RingOptions& options)
     : Ring(RingCore::open(peer, options, stream)) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): it is the last place that can report wrong results
+StreamRing::~StreamRing() noexcept(false) {
+    if (!core_)
+        return;
+    core_->end_scope();
+    core_->close();
+    if (core_->has_spoilt_work())
+        core_->report_failure();
+}
+
+// NOLINTNEXTLINE(performance-noexcept-move-constructor): it destroys a ring
+StreamRing& StreamRing::operator=(StreamRing&& other) noexcept(false) {
+    StreamRing taken(std::move(other));
+    std::swap(core_, taken.core_);
+    return *this;
+}
+
 std::optional<StreamFrame> StreamRing::next(nanoseconds timeout, const std::stop_token& stop) {
     const auto frame = take(*core_, {timeout, stop});
     return frame ? std::optional(StreamFrame(*core_, *frame)) : std::nullopt;
@@ -168,6 +197,7 @@ WaitStatus StreamRing::drain(nanoseconds timeout, const std::stop_token& stop) {
 }
 
 std::uint64_t StreamRing::completed() const { return core_->completed(); }
+CaptureCounts StreamRing::counts() const { return core_->counts(); }
 void StreamRing::check() const { core_->check(); }
 StreamWait StreamRing::waiter() const { return core_->stream()->waiter; }
 const std::string& StreamRing::fallback_reason() const { return core_->stream()->fallback_reason; }

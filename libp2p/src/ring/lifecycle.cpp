@@ -4,6 +4,8 @@
 
 namespace p2p::detail {
 
+using namespace std::chrono_literals;
+
 namespace {
 
 bool is_allowed(RingState from, RingState to) {
@@ -28,7 +30,10 @@ RingCore::Handle open_with(const Peer& peer, const RingOptions& options, RingMem
     auto memory = std::make_unique<RingMemory>(peer, std::move(parts), options);
     auto ring =
         std::make_shared<RingCore>(peer, options.policy, std::move(memory), std::move(consumer));
-    return {ring.get(), [ring](RingCore* /*ring*/) mutable { std::exchange(ring, {})->close(); }};
+    return {ring.get(), [ring](RingCore* /*ring*/) mutable {
+                ring->end_scope();
+                std::exchange(ring, {})->close();
+            }};
 }
 
 } // namespace
@@ -71,7 +76,7 @@ RingCore::RingCore(const Peer& peer, WaitPolicy policy, std::unique_ptr<RingMemo
                    std::unique_ptr<Consumer> consumer)
     : policy_(policy), memory_(std::move(memory)), consumer_(std::move(consumer)),
       own_card_(own_card_of(peer, memory_->layout)), own_card_due_(own_card_ != nullptr),
-      times_(memory_->slots.size()), taken_at_depth_(fork_depth()) {
+      times_(memory_->slots.size()), owned_at_depth_(fork_depth()) {
     held_.reserve(memory_->slots.size());
     consumer_->begin(*this);
 }
@@ -86,6 +91,23 @@ RingCore::~RingCore() {
 }
 
 bool RingCore::is_forked() const { return memory_->depth != fork_depth(); }
+
+bool RingCore::is_copy() const {
+    return owned_at_depth_ != fork_depth() && !memory_->owner.is_this_process();
+}
+
+void RingCore::require_owner() {
+    if (owned_at_depth_.load(std::memory_order_relaxed) == fork_depth())
+        return;
+    // The parent of a daemon may still be on its way out.
+    for (int tries = 0; tries < 200 && stream() == nullptr && is_copy(); ++tries)
+        std::this_thread::sleep_for(5ms);
+    if (stream() != nullptr || is_copy())
+        throw Error(Reason::bad_argument,
+                    "this forked process has only a copy of its parent's ring",
+                    "take the frames in the parent, or create the ring after the fork");
+    owned_at_depth_ = fork_depth();
+}
 
 const StreamInfo* RingCore::stream() const { return consumer_->stream(); }
 
@@ -122,9 +144,24 @@ void RingCore::check() {
     consumer_->poll();
     if (state_ != RingState::failed)
         return;
+    note_reported();
     const std::scoped_lock lock(mutex_);
     throw Error(failure_.value());
 }
+
+void RingCore::note_reported() {
+    if (!is_muted_ && !has_reported_.exchange(true))
+        consumer_->note_reported();
+}
+
+void RingCore::report_failure() {
+    if (!has_failed_ || is_unwinding() || is_copy() || has_reported_.exchange(true))
+        return;
+    const std::scoped_lock lock(mutex_);
+    throw Error(failure_.value());
+}
+
+bool RingCore::has_spoilt_work() const { return consumer_->has_spoilt_work(); }
 
 void RingCore::note_card_failure(const Error& error) {
     {
@@ -144,6 +181,7 @@ void RingCore::check_card(std::uint64_t frames) {
 }
 
 StopGuard RingCore::start(const std::shared_ptr<Card>& card) {
+    require_owner();
     check();
     // A GPU that has been told to end its waits cannot take them up again.
     if (state_ == RingState::closed ||
@@ -152,7 +190,11 @@ StopGuard RingCore::start(const std::shared_ptr<Card>& card) {
                     "reset it before you start the card again");
     // This keeps the ring until it has run, which close() makes sure of.
     auto stopper = std::make_shared<Stopper>(
-        memory_->group, [ring = shared_from_this(), card] { return ring->stop(*card); });
+        memory_->group, [ring = shared_from_this(), card] { return ring->stop(*card); },
+        [weak = weak_from_this()] {
+            if (const auto ring = weak.lock())
+                ring->end_scope();
+        });
     {
         const std::scoped_lock lock(mutex_);
         if (stopper_)
@@ -218,6 +260,7 @@ void RingCore::stop_own_card() {
 void RingCore::stop_card_on_release() { memory_->must_stop = true; }
 
 void RingCore::reset() {
+    require_owner();
     if (next_ != released_)
         throw Error(Reason::bad_argument, "the ring cannot be reset while a frame is held",
                     "release or submit every frame first");
@@ -228,17 +271,45 @@ void RingCore::reset() {
     cancel();
     consumer_->quiesce();
     finished(); // throws if the ring is revoked
+    if (has_spoilt_work())
+        report_failure();
 
     memory_->rewind();
     next_ = released_ = rehearsed_ = stamped_ = 0;
     counts_ = {};
     reported_.reset();
-    has_failed_ = false;
+    overdue_.reset();
+    has_failed_ = has_reported_ = false;
     card_failure_.reset();
     halt_ = Halt::unknown;
     own_card_due_ = own_card_ != nullptr;
     enter(RingState::idle);
     consumer_->begin(*this);
+}
+
+WaitStatus RingCore::settle(Patience& patience) {
+    // A card that pauses for this long is taken to have ended by itself.
+    constexpr auto longest_pause = 2s;
+    WaitStatus status = consumer_->keep_promises(patience);
+    const bool plays = !memory_->is_capture() && state_ == RingState::running;
+    // Reading the marker also finds a revocation that came after the last wait.
+    while (status == WaitStatus::reached &&
+           checked_count() < std::min(next_ - rehearsed_, released_.load()) && plays)
+        status = consumer_->wait_for_card(memory_->seen() + 1, patience, longest_pause);
+    return status;
+}
+
+void RingCore::end_scope() noexcept {
+    if (is_unwinding() || is_copy() || (is_forked() && stream() != nullptr) || !hands_out())
+        return;
+    const NoCancel no_cancel;
+    is_muted_ = true;
+    try {
+        Patience patience(forever);
+        settle(patience);
+    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the ring keeps its failure
+    }
+    is_muted_ = false;
 }
 
 void RingCore::close() noexcept {

@@ -68,19 +68,22 @@ Report RingCore::read_report(std::uint64_t number, std::uint64_t skipped) {
     return report;
 }
 
-const Report& RingCore::report(FrameInfo& frame, Patience& patience) {
+WaitStatus RingCore::report(FrameInfo& frame, Patience& patience) {
     if (frame.report)
-        return *frame.report;
+        return WaitStatus::reached;
     if (!memory_->is_capture())
         throw Error(Reason::bad_argument, "a frame to play has no report", "ask a captured frame");
-    if (consumer_->wait_for_frame(frame.number, patience) != WaitStatus::reached &&
-        finished() <= frame.number)
-        throw Error(Reason::timed_out, "frame " + std::to_string(frame.number) + " has not arrived",
-                    "ask for its report before the ring ends");
+    const WaitStatus status = consumer_->wait_for_frame(frame.number, patience);
+    if (status == WaitStatus::timed_out)
+        return status;
+    if (status == WaitStatus::cancelled && checked_count() <= frame.number)
+        throw Error(Reason::missing_frame, "the ring has ended, and frame " +
+                                               std::to_string(frame.number) + " never came");
     const std::scoped_lock order(order_);
+    static_cast<void>(find_held(frame.number));
     if (!frame.report)
         frame.report = read_report(frame.number, 0);
-    return *frame.report;
+    return WaitStatus::reached;
 }
 
 CaptureCounts RingCore::counts() const {

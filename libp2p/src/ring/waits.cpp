@@ -37,6 +37,11 @@ std::uint64_t RingCore::finished() {
     }
 }
 
+std::uint64_t RingCore::checked_count() try { return finished(); } catch (const Error&) {
+    note_reported();
+    throw;
+}
+
 WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
                           std::optional<WaitPolicy> policy) {
     check();
@@ -45,7 +50,7 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
     start_own_card();
 
     WaitStatus status = WaitStatus::reached;
-    if (finished() < frames) {
+    if (checked_count() < frames) {
         const std::stop_callback forward(patience.stop, [this] { wake(); });
         for (bool last = false; !last;) {
             // Listen first, so that no later change goes unheard.
@@ -58,7 +63,7 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
                 status = memory_->marker.wait(memory_->start + frames, last ? 0ns : patience.left(),
                                               options);
             } catch (const Error&) {
-                finished(); // a revocation is a failure of the ring, unlike a signal
+                checked_count(); // a revocation is a failure of the ring, unlike a signal
                 throw;
             }
             if (status != WaitStatus::reached && last)
@@ -71,7 +76,7 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
     // A GPU that waits writes the credit, and so checks the marker against it by itself.
     if (consumer_->ahead() == 0) {
         const std::uint64_t seen = memory_->seen(); // comes first, because the credit only grows
-        if (const std::uint64_t index = memory_->credited; seen > memory_->allowed(index))
+        if (const std::uint64_t index = consumer_->credited(); seen > memory_->allowed(index))
             fail(memory_->overrun_error(seen, index));
     }
     check();

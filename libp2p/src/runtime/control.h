@@ -11,7 +11,8 @@ enum {
     P2P_PROBE_GROUPS = 16, /* enough to reach each L2 cache of a GPU that has several */
     P2P_PROBE_WORDS = 1024,
     P2P_PROBE_STRIDE = 16,
-    P2P_TICKETS = 512
+    P2P_TICKETS = 512,
+    P2P_FOLLOWERS = 32
 };
 
 struct p2p_control_page {
@@ -22,6 +23,11 @@ struct p2p_control_page {
     unsigned tickets[P2P_TICKETS];
     /* A wait stores its ticket here when it has seen the marker. */
     unsigned passed[P2P_TICKETS];
+    /* If the host waits, the stream stores how many frames it has finished here. */
+    unsigned progress;
+    /* The addresses of the status words of the playout rings on the same stream, or 0. They are
+     * last, because a reset keeps them. */
+    unsigned long followers[P2P_FOLLOWERS];
 };
 
 #endif

@@ -26,7 +26,7 @@ public:
 
     /// Goes back to frame 0. No kernel may be using the gate.
     void rewind() {
-        std::ranges::fill(control_.host, std::byte{0});
+        std::ranges::fill(control_.host.first(offsetof(p2p_control_page, followers)), std::byte{0});
         const auto head = std::bit_cast<std::array<std::uint64_t, sizeof layout_ / 8>>(layout_);
         std::vector<std::uint64_t> words = slots_;
         words.insert(words.begin(), head.begin(), head.end());
@@ -40,11 +40,6 @@ public:
     [[nodiscard]] const GpuMemory& state() const { return state_; }
     [[nodiscard]] const GpuMemory& control() const { return control_; }
 
-    /// Returns the state's status word. The GPU must not be the one that waits.
-    [[nodiscard]] std::atomic_ref<unsigned> host_status() const {
-        return std::atomic_ref(reinterpret_cast<p2p_stream*>(state_.host.data())->status);
-    }
-
     [[nodiscard]] p2p_control_page& page() const {
         return *reinterpret_cast<p2p_control_page*>(control_.host.data());
     }
@@ -57,7 +52,19 @@ public:
     [[nodiscard]] std::atomic_ref<unsigned long> waiting() const {
         return std::atomic_ref(page().stream.waiting);
     }
-    [[nodiscard]] unsigned status() const { return std::atomic_ref(page().stream.status); }
+    [[nodiscard]] unsigned status() const {
+        return std::atomic_ref(layout_.control != 0
+                                   ? page().stream.status
+                                   : reinterpret_cast<p2p_stream*>(state_.host.data())->status);
+    }
+
+    /// Returns the GPU's addresses of the words that hold the status.
+    [[nodiscard]] std::vector<std::uint64_t> status_words(Runtime& runtime) const {
+        std::vector words = {runtime.address(state_) + offsetof(p2p_stream, status)};
+        if (layout_.control != 0)
+            words.push_back(layout_.control + offsetof(p2p_stream_control, status));
+        return words;
+    }
 
 private:
     Runtime& runtime_;
@@ -75,6 +82,9 @@ struct Trial {
     const Shared<Pin>* credit = nullptr; ///< null if the GPU will not write the host's index
     bool persistent = false;
 };
+
+/// Returns why a kernel must not wait on this system, as far as that is known without a trial.
+std::optional<Error> objection_to_waiting(const Runtime& runtime);
 
 /// Loads the kernels, and shows that a waiting one sees the marker and the host's orders, and that
 /// the GPU then reads new data from lines that it had cached. The CPU takes the card's part. Throws

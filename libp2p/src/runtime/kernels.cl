@@ -41,13 +41,25 @@ P2P_DEVICE void overlap_launches(void) {
 #endif
 }
 
+// The work behind a failed wait runs on a stale slot, so nothing that it writes may be published.
+P2P_DEVICE void fail_followers(P2P_GLOBAL const p2p_stream* stream) {
+#pragma unroll 1
+    for (unsigned i = 0; i < P2P_FOLLOWERS; ++i) {
+        const unsigned long status = p2p_load64(PAGE(followers[i]));
+        if (status != 0 && p2p_poll(status) == 0)
+            p2p_store32(status, P2P_STREAM_UPSTREAM);
+    }
+    p2p_release_fence();
+}
+
 // Waits for the next frame, which the host expects to be in the slot `first`.
 KERNEL(gpup2p_gate) {
     overlap_launches();
     if (stream->status == 0 && stream->next_slot != first)
         p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, first);
-    else
-        p2p_stream_acquire(stream);
+    else if (p2p_stream_acquire(stream))
+        return;
+    fail_followers(stream);
 }
 
 // In capture, the kernels that read the slot have ended, so no fence is needed.

@@ -5,8 +5,7 @@
 #include "runtime/runtime.hpp"
 
 #include <p2p/internal/gpu_device.hpp>
-
-#include <list>
+#include <p2p/internal/text.hpp>
 
 namespace p2p::detail {
 
@@ -14,6 +13,21 @@ namespace {
 
 class ModuleRuntime : public Runtime {
 public:
+    [[nodiscard]] std::pair<const void*, int> identity() const override {
+        const bool is_legacy = reinterpret_cast<std::uintptr_t>(stream_) == gpu::legacy_stream;
+        return {is_legacy ? nullptr : stream_, device_.index()};
+    }
+
+    [[nodiscard]] const char* blocking_variable() const override {
+        for (const auto& [api, name] : {std::pair{GpuApi::cuda, "CUDA_LAUNCH_BLOCKING"},
+                                        std::pair{GpuApi::hip, "HIP_LAUNCH_BLOCKING"},
+                                        std::pair{GpuApi::hip, "AMD_SERIALIZE_KERNEL"}}) {
+            if (api == device_.api && whole_number<int>(setting(name)).value_or(0) != 0)
+                return name;
+        }
+        return nullptr;
+    }
+
     [[nodiscard]] bool is_capturing() const override { return device_.is_capturing(stream_); }
     [[nodiscard]] std::string architecture() const override { return device_.architecture(); }
 
@@ -57,19 +71,9 @@ public:
         }
     }
 
-    void then(std::function<void()> function) override {
-        using Callback = std::function<void()>;
-        if (is_capturing()) {
-            const auto run = [](void* kept) { (*static_cast<Callback*>(kept))(); };
-            return device_.call(calls_.launch_on_host, stream_, run,
-                                &graph_functions_.emplace_back(std::move(function)));
-        }
-        auto once = std::make_unique<Callback>(std::move(function));
-        const auto run = [](void* given) {
-            (*std::unique_ptr<Callback>(static_cast<Callback*>(given)))();
-        };
-        device_.call(calls_.launch_on_host, stream_, run, once.get());
-        static_cast<void>(once.release());
+    void store(const GpuWord& word, std::uint32_t value) override {
+        device_.call(calls_.write_value, stream_, reinterpret_cast<gpu::Handle>(word.address),
+                     value, 0);
     }
 
     [[nodiscard]] std::function<bool()> mark() override {
@@ -81,7 +85,13 @@ public:
     void finish() override { device_.call(calls_.finish_stream, stream_); }
 
 protected:
-    explicit ModuleRuntime(GpuStream stream) : device_(stream), stream_(stream.handle) {}
+    explicit ModuleRuntime(GpuStream stream) : device_(stream), stream_(stream.handle) {
+        if (reinterpret_cast<std::uintptr_t>(stream_) == gpu::per_thread_stream)
+            throw Error(Reason::bad_argument,
+                        "the per-thread stream is another stream on each thread, and any thread "
+                        "may return a frame",
+                        "create a stream for the ring");
+    }
 
     /// Does what share() must for system RAM.
     Shared<Pin> share_host(const Peer& peer, const ShareRequest& request) {
@@ -112,7 +122,6 @@ protected:
 private:
     gpu::Owned module_;
     std::array<gpu::Handle, kernel_names.size()> kernels_ = {};
-    std::list<std::function<void()>> graph_functions_;
 };
 
 class HipRuntime final : public ModuleRuntime {
@@ -127,7 +136,8 @@ public:
         else if (calls_.record_event_as.pointer != nullptr)
             device_.call(calls_.record_event_as, event_.get(), stream_, gpu::hip_event_external);
         else
-            then([] {});
+            device_.call(
+                calls_.launch_on_host, stream_, [](void* /*nothing*/) {}, nullptr);
     }
 
 private:

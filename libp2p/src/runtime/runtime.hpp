@@ -19,6 +19,12 @@ struct GpuMemory {
     std::uint64_t address = 0;
 };
 
+/// A word of system RAM that the GPU can write.
+struct GpuWord {
+    std::uint32_t* host = nullptr;
+    std::uint64_t address = 0; ///< is needed only if Runtime::stores_from_gpu()
+};
+
 /// Memory that both the card and the GPU can reach. `T` is Pin or Marker.
 template <typename T>
 struct Shared {
@@ -48,6 +54,10 @@ public:
 
     virtual ~Runtime() = default;
 
+    /// Returns a value that only runtimes on the same stream share.
+    [[nodiscard]] virtual std::pair<const void*, int> identity() const = 0;
+    /// Returns the environment variable that makes each launch block, or null if none is set.
+    [[nodiscard]] virtual const char* blocking_variable() const { return nullptr; }
     /// Returns whether the kernels run on the CPU, where a polling kernel would take a whole core.
     [[nodiscard]] virtual bool is_cpu() const { return false; }
     /// Returns whether the stream is recording a graph instead of running its work.
@@ -79,17 +89,19 @@ public:
     }
     /// Returns whether the GPU has a cache behind its BAR, which only flush_bar() empties.
     [[nodiscard]] bool has_bar_cache() const { return caches_.has_value(); }
-    /// Any thread may call this, even in then().
+    /// Any thread may call this.
     void flush_bar() const {
         if (caches_)
             caches_->flush();
     }
-    /// Calls `function` on a thread of the runtime when the work so far has finished. It must not
-    /// throw or use the runtime. In a graph, it is called in each launch, and later work waits.
-    virtual void then(std::function<void()> function) = 0;
+    /// Stores `value` when the work so far has finished. Later work waits for no thread of the
+    /// host. A runtime has one word for this, and no store follows finish().
+    virtual void store(const GpuWord& word, std::uint32_t value) = 0;
+    [[nodiscard]] virtual bool stores_from_gpu() const { return true; }
     /// Makes sure that the queued work starts.
     virtual void submit() {}
-    /// Returns a function that tells whether the work so far has finished.
+    /// Returns a function that tells whether the work so far has finished, and throws if it has
+    /// failed.
     [[nodiscard]] virtual std::function<bool()> mark() = 0;
     virtual void finish() = 0;
 

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "link/software/bus.hpp"
+#include "loader/hsa.hpp"
 #include "marker/state.hpp"
 #include "runtime/gate.hpp"
 
 #include <p2p/copy.hpp>
+#include <p2p/internal/files.hpp>
 
 #include <thread>
 
@@ -73,7 +75,7 @@ public:
         trial_.marker.card.advance(start_ + count);
 
         // The gate polls once more after this order, so a slow GPU still passes.
-        holds_within(grace, [&] { return ended_->load(); });
+        holds_within(grace, ended_);
         gate_.orders() = P2P_STREAM_NO_MORE_FRAMES;
         runtime_.finish();
         gate_.orders() = 0;
@@ -123,12 +125,8 @@ private:
     }
 
     void await_gate(std::uint32_t count) {
-        ended_ = std::make_shared<std::atomic<bool>>(false);
-        runtime_.then([ended = ended_] { *ended = true; });
-        runtime_.submit();
-
-        // A runtime calls nothing back after a failed kernel.
-        holds_within(120s, [&] { return gate_.waiting() == count || *ended_; });
+        ended_ = runtime_.mark();
+        holds_within(120s, [&] { return gate_.waiting() == count || ended_(); });
         if (gate_.waiting() != count)
             fail("the host does not see a kernel's writes while it runs");
     }
@@ -137,12 +135,35 @@ private:
     Runtime& runtime_;
     std::uint64_t start_;
     Gate gate_;
-    std::shared_ptr<std::atomic<bool>> ended_;
+    std::function<bool()> ended_;
 };
 
 } // namespace
 
+std::optional<Error> objection_to_waiting(const Runtime& runtime) {
+    if (const char* const variable = runtime.blocking_variable())
+        return Error(Reason::unsupported,
+                     std::string(variable) + " makes the launch of a waiting kernel block",
+                     "unset it, or let the host wait");
+    const std::string architecture = runtime.architecture();
+    if (!architecture.starts_with("gfx"))
+        return std::nullopt;
+    // KFD stops a process's queues whenever it evicts it, and gives a kernel seconds to end.
+    if (first_line("/sys/module/amdgpu/parameters/cwsr_enable") == "0")
+        return Error(Reason::unsupported,
+                     "with amdgpu.cwsr_enable=0, the driver resets the GPU if it has to pause a "
+                     "waiting kernel",
+                     "remove that parameter, or let the host wait");
+    if (architecture.starts_with("gfx12") && !hsa::has_uncached_flag())
+        return Error(Reason::unsupported,
+                     "on " + architecture + ", this ROCm gives the marker cached memory",
+                     "update to ROCm 7, or let the host wait");
+    return std::nullopt;
+}
+
 void run_trial(const Trial& trial) {
+    if (const std::optional<Error> objection = objection_to_waiting(trial.runtime))
+        throw Error(*objection);
     trial.runtime.load();
     Run run(trial);
     for (std::uint32_t count = 1; count <= rounds; ++count)

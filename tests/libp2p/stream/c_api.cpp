@@ -18,13 +18,13 @@ TEST_CASE("C: a stream ring captures, reports a timeout, and is reset") {
                                  .waiter = 4};
     p2p_ring* ring = nullptr;
     CHECK(p2p_stream_open(peer, &options, &stream, &ring) == P2P_ERROR);
-    stream.waiter = gpu_waits() ? P2P_WAITER_GPU : P2P_WAITER_HOST;
+    stream.waiter = gpu_waits() ? P2P_WAITER_GPU : 0;
     REQUIRE(p2p_stream_open(peer, &options, &stream, &ring) == P2P_OK);
     p2p_ring_info addresses = {};
     p2p_stream_info info = {};
     REQUIRE(p2p_ring_describe(ring, &addresses) == P2P_OK);
     REQUIRE(p2p_stream_describe(ring, &info) == P2P_OK);
-    CHECK(info.waiter == stream.waiter);
+    CHECK(info.waiter == (gpu_waits() ? P2P_WAITER_GPU : P2P_WAITER_HOST));
     CHECK(p2p_stream_replay(ring, 3, 0) == P2P_ERROR);
 
     p2p_frame frame = {};
@@ -32,6 +32,8 @@ TEST_CASE("C: a stream ring captures, reports a timeout, and is reset") {
         card->write(addresses.slot_addresses[n], pattern(n));
         card->signal(addresses.marker_address, n + 1);
         REQUIRE(p2p_ring_next(ring, P2P_FOREVER, &frame) == P2P_OK);
+        REQUIRE(p2p_ring_report(ring, &frame) == P2P_OK);
+        CHECK((frame.sequence == n && frame.length == options.frame_size));
         device->run("check_frame", frame.data, info.device, frame.slot);
         REQUIRE(p2p_ring_put(ring, &frame) == P2P_OK);
     }
@@ -43,13 +45,13 @@ TEST_CASE("C: a stream ring captures, reports a timeout, and is reset") {
 
     while (p2p_ring_next(ring, P2P_FOREVER, &frame) == P2P_OK)
         p2p_ring_put(ring, &frame);
-    CHECK(p2p_stream_check(ring) == P2P_ERROR);
+    CHECK(p2p_stream_check(ring) == (gpu_waits() ? P2P_ERROR : P2P_OK));
     CHECK_THAT(p2p_error_message(), contains("did not finish frame 3"));
     REQUIRE(p2p_stream_describe(ring, &info) == P2P_OK);
     CHECK(info.completed == 3);
     CHECK(p2p_ring_reset(ring) == P2P_OK);
     CHECK(p2p_stream_check(ring) == P2P_OK);
     CHECK_THAT(p2p_stream_source(), contains("p2p_stream_wait"));
-    p2p_ring_close(ring);
+    CHECK(p2p_ring_close(ring) == P2P_OK);
     p2p_peer_close(peer);
 }

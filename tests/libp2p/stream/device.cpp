@@ -6,6 +6,7 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include <atomic>
 #include <map>
 
 namespace test {
@@ -15,7 +16,7 @@ namespace {
 constexpr const char* source =
 #include "kernels.inc"
     ;
-constexpr std::array kernel_names = {"check_frame", "fill_frame", "peek", "resident"};
+constexpr std::array kernel_names = {"check_frame", "fill_frame", "peek", "resident", "trust"};
 
 void check(cl_int error) {
     if (error != CL_SUCCESS)
@@ -83,6 +84,13 @@ public:
         throw std::runtime_error("OpenCL has no graphs");
     }
 
+    std::function<void(bool)> hold() override {
+        cl_event event = clCreateUserEvent(program_.context, nullptr);
+        cl_event kept = nullptr; // PoCL crashes if a command fails whose event nobody holds
+        check(clEnqueueBarrierWithWaitList(queue_, 1, &event, &kept));
+        return [event](bool well) { check(clSetUserEventStatus(event, well ? CL_COMPLETE : -1)); };
+    }
+
 private:
     void read(Tallies& tallies) override {
         check(clEnqueueReadBuffer(queue_, tallies_, CL_TRUE, 0, sizeof tallies, tallies.data(), 0,
@@ -114,6 +122,27 @@ public:
 
     std::function<void()> capture(const std::function<void()>& work) override {
         return driver_.capture(work);
+    }
+
+    std::shared_ptr<void> occupy_callbacks() override {
+        auto* const phase = new std::atomic<int>(0);
+        void* other = nullptr;
+        driver_.calls.create_stream(&other, bench::gpu::stream_non_blocking);
+        const auto linger = [](void* given) {
+            auto& now = *static_cast<std::atomic<int>*>(given);
+            now = 1;
+            now.notify_all();
+            now.wait(1);
+        };
+        driver_.calls.launch_on_host(other, linger, phase);
+        phase->wait(0);
+        return {other, [this, phase](void* stream) {
+                    *phase = 2;
+                    phase->notify_all();
+                    driver_.calls.finish_stream(stream);
+                    driver_.calls.destroy_stream(stream);
+                    delete phase;
+                }};
     }
 
 private:

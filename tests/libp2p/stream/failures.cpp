@@ -31,7 +31,20 @@ p2p::Error failure_of(const Rig& rig) {
 
 } // namespace
 
-TEST_CASE("a timeout is sticky, gives no credit, and is undone by a reset", "[failures]") {
+TEST_CASE("an idle source is no failure, and a timeout can be tried again", "[.host-only]") {
+    Rig rig({.timeout = 50ms});
+    CHECK_FALSE(rig.ring->next(100ms)); // the call's own timeout replaces the ring's
+    for (int n = 0; n < 2; ++n) {
+        const p2p::Error error = error_of([&] { static_cast<void>(rig.ring->next()); });
+        CHECK(error.reason() == p2p::Reason::timed_out);
+        CHECK_THAT(error.what(), contains("did not finish frame " + std::to_string(n)));
+        CHECK_NOTHROW(rig.ring->check());
+        rig.capture(1);
+    }
+    rig.expect(2);
+}
+
+TEST_CASE("a timeout of the GPU's wait is sticky, and is undone by a reset", "[.gpu-only]") {
     Rig rig({.timeout = 1500ms});
     rig.send(2);
     rig.take();
@@ -72,12 +85,21 @@ TEST_CASE("cancelling ends the queued waits and a blocked call", "[failures]") {
     rig.capture(1);
     REQUIRE(rig.credit_reaches(1));
     const unsigned queued = queue_ahead(rig);
-    auto blocked = std::async([&] { return rig.ring->next().has_value(); });
+    auto blocked =
+        std::async([&] { return error_of([&] { static_cast<void>(rig.ring->next()); }); });
     CHECK(blocked.wait_for(50ms) == std::future_status::timeout);
     rig.ring->cancel();
-    CHECK_FALSE(blocked.get());
+    CHECK(blocked.get().reason() == (queued != 0 ? p2p::Reason::missing_frame : p2p::Reason::none));
     CHECK(rig.device->tally().skipped == queued);
     CHECK(rig.credit() == 1);
+}
+
+TEST_CASE("cancelling is no error if every frame that was handed out has arrived", "[failures]") {
+    Rig rig;
+    rig.capture(3);
+    rig.ring->cancel();
+    CHECK_FALSE(rig.ring->next());
+    rig.expect(3);
     CHECK_NOTHROW(rig.ring->check());
 }
 
@@ -103,7 +125,8 @@ TEST_CASE("a drain after a stop says so if work was queued for frames that never
     rig.take();
     const unsigned queued = queue_ahead(rig);
     REQUIRE(rig.running->stop());
-    CHECK(rig.ring->drain(patience) == (queued != 0 ? WaitStatus::cancelled : WaitStatus::reached));
+    CHECK(error_of([&] { rig.ring->drain(patience); }).reason() ==
+          (queued != 0 ? p2p::Reason::missing_frame : p2p::Reason::none));
     CHECK(rig.ring->completed() == 2);
     CHECK(rig.device->tally().skipped == queued);
 }
@@ -122,14 +145,21 @@ TEST_CASE("a stop token ends one wait of a stream ring, and no later one", "[fai
     rig.expect(4);
 }
 
-TEST_CASE("destroying a ring ends its queued waits, and the stream stays usable", "[failures]") {
+TEST_CASE("an abandoned ring ends its queued waits, and the stream stays usable", "[failures]") {
     Rig rig;
     const unsigned queued = queue_ahead(rig);
-    rig.ring.reset();
+    rig.abandon();
     CHECK(rig.device->tally().skipped == queued);
     rig.create();
     rig.capture(2);
     rig.expect(2);
+}
+
+TEST_CASE("a reset does not hide work on a frame that never came", "[.gpu-only]") {
+    Rig rig;
+    rig.take();
+    CHECK_REFUSED(missing_frame, rig.ring->reset());
+    CHECK_NOTHROW(rig.ring->reset());
 }
 
 TEST_CASE("a frame may outlive its stream ring") {
@@ -155,17 +185,6 @@ TEST_CASE("a marker beyond the credits fails a stream ring", "[failures]") {
     CHECK(rig.credit() == 0);
 }
 
-TEST_CASE("a playout frame that an exception destroys is not sent") {
-    Rig rig({.direction = p2p::Direction::playout});
-    CHECK_THROWS([&] {
-        const p2p::StreamFrame frame = rig.take("fill_frame");
-        throw std::runtime_error("the second kernel could not be launched");
-    }());
-    rig.device->tally();
-    CHECK(rig.ring->cancelled());
-    CHECK(rig.credit() == 0);
-}
-
 TEST_CASE("the loss of the card ends a stream's waits, with its reason", "[.lost]") {
     Rig rig;
     const unsigned queued = queue_ahead(rig);
@@ -182,24 +201,29 @@ TEST_CASE("a stream ring refuses bad options, and leaks nothing") {
     };
     CHECK_REFUSED(bad_range, open({}));
     CHECK_REFUSED(bad_argument, open({.frame_size = 1, .slots = 0}));
-    CHECK_REFUSED(bad_argument, open({.frame_size = 1, .timeout = p2p::forever}));
+    CHECK_REFUSED(bad_argument,
+                  open({.frame_size = 1, .timeout = p2p::forever, .wait = p2p::StreamWait::gpu}));
     CHECK_REFUSED(bad_argument, open({.frame_size = 1, .timeout = 0s}));
     CHECK_REFUSED(bad_argument, open({.frame_size = 1, .ahead = 0}));
     CHECK_REFUSED(bad_argument,
                   p2p::StreamRing(peer, {p2p::GpuApi::opencl, nullptr}, {.frame_size = 1}));
     if (device->stream().api != p2p::GpuApi::cuda)
         CHECK_REFUSED(unsupported, open({.frame_size = 1, .memory = p2p::StreamMemory::mirrored}));
+    if (const p2p::GpuApi api = device->stream().api; api != p2p::GpuApi::opencl) {
+        const p2p::GpuStream per_thread(api, reinterpret_cast<void*>(2));
+        CHECK_REFUSED(bad_argument, p2p::StreamRing(peer, per_thread, {.frame_size = 1}));
+    }
     CHECK(peer.pins().empty());
 }
 
 // STREAM_FALLBACK is the reason that this GPU must give.
-TEST_CASE("a GPU that fails the trial is not allowed to wait", "[.refused][fallback]") {
+TEST_CASE("the GPU's wait is refused with the cause where it is unsafe", "[.refused]") {
     const p2p::Error error = error_of([] { Rig({.wait = p2p::StreamWait::gpu}); });
     CHECK(error.reason() == p2p::Reason::unsupported);
     CHECK_THAT(error.what(), contains(setting("STREAM_FALLBACK", "is not set")));
 }
 
-TEST_CASE("by default the host waits where the GPU may not", "[.untried][fallback]") {
+TEST_CASE("by default the host waits, and knows what speaks against the GPU", "[.untried]") {
     Rig rig({.wait = p2p::StreamWait::host});
     rig.ring.reset();
     rig.options.wait = p2p::StreamWait::automatic;
@@ -211,6 +235,39 @@ TEST_CASE("by default the host waits where the GPU may not", "[.untried][fallbac
         rig.take();
     }
     rig.expect(6);
+}
+
+TEST_CASE("the time for which the stream holds the credit back does not count", "[.opencl]") {
+    Rig rig({.slots = 1, .timeout = 100ms, .ahead = 1});
+    rig.send();
+    const std::function<void(bool)> go_on = rig.device->hold();
+    rig.take();
+    auto taken = std::async([&] {
+        return error_of([&] {
+            for (int n = 0; n < 2; ++n) // the second blocks even if the GPU waits
+                rig.device->run("check_frame", rig.ring->next().value().data(), rig.ring->device(),
+                                0);
+        });
+    });
+    CHECK(taken.wait_for(500ms) == std::future_status::timeout);
+    go_on(true);
+    CHECK(taken.get().reason() == p2p::Reason::timed_out); // now it is the card that is late
+}
+
+TEST_CASE("a command that fails on the stream fails the ring", "[.opencl]") {
+    Rig rig({.slots = 1, .ahead = 1});
+    rig.send();
+    std::optional frame = rig.take();
+    const std::function<void(bool)> go_on = rig.device->hold();
+    frame.reset();
+    go_on(false);
+    const bool drains = GENERATE(true, false);
+    CHECK_REFUSED(runtime_failed, [&] {
+        if (drains)
+            rig.ring->drain(patience);
+        while (!drains && rig.ring->next(1s)) {
+        }
+    }());
 }
 
 TEST_CASE("a persistent ring is refused where a running kernel would read stale data",

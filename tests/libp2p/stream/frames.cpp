@@ -10,7 +10,7 @@ using p2p::WaitStatus;
 
 TEST_CASE("kernels read every captured frame, across the wrap", "[frames]") {
     Rig rig({.slots = GENERATE(1U, 3U), .start = before_wrap});
-    CHECK(rig.ring->waiter() == rig.options.wait);
+    CHECK(rig.ring->waiter() == (gpu_waits() ? p2p::StreamWait::gpu : p2p::StreamWait::host));
     CHECK(rig.ring->pins()[0].info().placement ==
           (peer_is_software() || rig.options.memory != p2p::StreamMemory::vram
                ? p2p::Placement::host
@@ -88,6 +88,45 @@ TEST_CASE("the host and kernels read each frame's record") {
     CHECK(rig.device->tally().lengths == 63);
 }
 
+TEST_CASE("a stream ring counts the frames that the card has lost") {
+    Rig rig;
+    std::array<p2p_record, 16> records = {};
+    const bool asks = GENERATE(true, false);
+    std::uint64_t told = 0;
+    for (const unsigned sequence : {70, 72, 73, 74, 75, 79}) {
+        records.at(rig.sent % 4) = {.sequence = sequence};
+        Words words(sizeof records / 4);
+        std::memcpy(words.data(), records.data(), sizeof records);
+        REQUIRE(rig.credit_reaches(rig.sent));
+        rig.card->write(rig.ring->record_address().value, words);
+        rig.send();
+        if (const p2p::StreamFrame frame = rig.take(); asks) {
+            CHECK(frame.sequence() == sequence);
+            told += frame.dropped_before();
+        }
+    }
+    CHECK(told == (asks ? 4 : 0));
+    CHECK(rig.ring->counts().dropped == 4);
+}
+
+TEST_CASE("another stream's host function holds up no frame and no credit", "[.graphs]") {
+    Rig rig;
+    rig.ring.reset();
+    if (GENERATE(true, false))
+        rig.options.credit_register = p2p::BusAddress{rig.card->window()};
+    rig.create();
+    rig.capture(1); // loads the kernel
+    const std::shared_ptr<void> occupied = rig.device->occupy_callbacks();
+    rig.send(3);
+    for (int n = 0; n < 3; ++n)
+        rig.take();
+    CHECK(rig.ring->drain(patience) == WaitStatus::reached);
+    CHECK(eventually([&] {
+        return rig.options.credit_register ? rig.card->read_window(rig.card->window(), 128)[0] == 4
+                                           : rig.credit() == 4;
+    }));
+}
+
 TEST_CASE("the index goes to a register of the card") {
     Rig rig;
     rig.ring.reset();
@@ -111,8 +150,34 @@ TEST_CASE("a silent channel does not hold up another", "[channels]") {
     silent.ring->cancel();
 }
 
-TEST_CASE("a graph takes new frames in each launch", "[.graphs]") {
-    Rig rig({.slots = 2, .start = before_wrap});
+TEST_CASE("with the host's wait, a graph is launched only when its frames have arrived",
+          "[.graphs]") {
+    Rig rig({.slots = 2, .timeout = 50ms, .wait = p2p::StreamWait::host, .start = before_wrap});
+    const auto launch = rig.device->capture([&] {
+        for (int n = 0; n < 2; ++n)
+            rig.take();
+    });
+    CHECK_REFUSED(bad_argument, rig.ring->replay(4));
+    for (int round = 0; round < 4; ++round) {
+        CHECK_FALSE(rig.ring->replay(2, 0s));
+        rig.send();
+        CHECK_FALSE(rig.ring->replay(2));
+        CHECK_REFUSED(timed_out, rig.ring->drain());
+        rig.send();
+        REQUIRE(rig.ring->replay(2, patience));
+        launch();
+    }
+    REQUIRE(rig.ring->drain(patience) == WaitStatus::reached);
+    rig.expect(8);
+
+    rig.send(2);
+    rig.take();
+    rig.send();
+    CHECK_REFUSED(bad_argument, rig.ring->replay(2, patience)); // it would begin at slot 1
+}
+
+TEST_CASE("with the GPU's wait, a graph takes new frames in each launch", "[.graphs]") {
+    Rig rig({.slots = 2, .wait = p2p::StreamWait::gpu, .start = before_wrap});
     const auto launch = rig.device->capture([&] {
         for (int n = 0; n < 4; ++n)
             rig.take();
@@ -134,6 +199,7 @@ TEST_CASE("a graph takes new frames in each launch", "[.graphs]") {
     rig.ring->cancel();
     CHECK(rig.device->tally().skipped == 3);
     CHECK(rig.credit() == 13);
+    CHECK_REFUSED(missing_frame, rig.ring->check());
 }
 
 TEST_CASE("a frame that is held past the capture of a graph is refused", "[.graphs]") {

@@ -44,6 +44,14 @@ KERNEL(fill_frame)(ARGUMENTS) {
         use(words, tallies, ITEM, 1);
 }
 
+// Asks nothing about the wait, as most programs do. If `number` is 1, `ring` is a slot of a playout,
+// to which it copies the frame.
+KERNEL(trust)(ARGUMENTS) {
+    use(words, tallies, ITEM, 0);
+    if (number == 1)
+        ((P2P_GLOBAL unsigned*)ring)[ITEM] = words[ITEM];
+}
+
 // Leaves the slot's lines in the caches, whatever they hold.
 KERNEL(peek)(ARGUMENTS) { tallies[ITEM].lengths += words[ITEM]; }
 

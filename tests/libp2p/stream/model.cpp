@@ -14,19 +14,16 @@ TEST_CASE("a ring for a stream follows its model through random orders of calls"
 }
 
 // The model reaches this order only if the stream happens to be slow.
-TEST_CASE("closing a failed ring does not let a queued credit through", "[.model]") {
-    test::Rig rig({.wait = p2p::StreamWait::host});
-    p2p::StreamRing obstacle(rig.peer, rig.device->stream(),
-                             test::options_of({.wait = p2p::StreamWait::gpu}));
+TEST_CASE("closing a failed playout does not let a queued frame through", "[.model]") {
+    test::Rig rig({.direction = p2p::Direction::playout, .wait = p2p::StreamWait::host});
     auto& core = p2p::detail::RingCore::of(*rig.ring);
-    rig.send();
-    const auto never_sent = obstacle.next();
-    rig.take();
+    const std::function<void(bool)> go_on = rig.device->hold();
+    rig.take("fill_frame");
     core.fail({p2p::Reason::bad_marker, "the test says so"});
 
     std::jthread closer([&] { core.close(); });
     CHECK(test::eventually([&] { return core.state() == p2p::detail::RingState::closed; }));
-    obstacle.cancel();
+    go_on(true);
     closer.join();
     CHECK(rig.credit() == 0);
 }

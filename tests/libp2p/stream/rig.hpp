@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The same tests run on every runtime. The environment selects it (see device.hpp), the card
-// (GPUP2P_PEER), what waits (STREAM_WAIT: gpu or host) and the memory (STREAM_MEMORY).
+// (GPUP2P_PEER), what waits (STREAM_WAIT: gpu, or host for the default) and the memory
+// (STREAM_MEMORY).
 #pragma once
 
 #include "device.hpp"
@@ -35,8 +36,8 @@ inline p2p::StreamOptions options_of(p2p::StreamOptions options) {
     options.memory = memory == "vram"   ? p2p::StreamMemory::vram
                      : memory == "host" ? p2p::StreamMemory::host
                                         : p2p::StreamMemory::mirrored;
-    if (options.wait == p2p::StreamWait::automatic)
-        options.wait = gpu_waits() ? p2p::StreamWait::gpu : p2p::StreamWait::host;
+    if (options.wait == p2p::StreamWait::automatic && gpu_waits())
+        options.wait = p2p::StreamWait::gpu;
     if (options.timeout == p2p::StreamOptions().timeout)
         options.timeout = patience;
     return options;
@@ -45,6 +46,20 @@ inline p2p::StreamOptions options_of(p2p::StreamOptions options) {
 /// A ring on a stream of its own, and the card's side of it.
 struct Rig {
     explicit Rig(const p2p::StreamOptions& given = {}) : options(options_of(given)) { create(); }
+
+    /// A test may end with waits still queued.
+    ~Rig() { abandon(); }
+    Rig(const Rig&) = delete;
+    Rig& operator=(const Rig&) = delete;
+
+    /// Destroys the ring, whatever it still waits for.
+    void abandon() {
+        if (ring) {
+            ring->cancel();
+            error_of([&] { ring->check(); });
+        }
+        ring.reset();
+    }
 
     void create() {
         ring = std::make_unique<p2p::StreamRing>(peer, device->stream(), options);

@@ -62,12 +62,14 @@ TEST_CASE("with random stalls, a persistent kernel finds every word right", "[.s
 
 TEST_CASE("with random stalls, a graph finds every word right", "[.soak-graphs]") {
     soak(p2p::StreamWait::automatic, [](Rig& rig, unsigned frames, Stalls& stall) {
+        const unsigned each = gpu_waits() ? 16 : 8;
         const auto launch = rig.device->capture([&] {
-            for (int n = 0; n < 16; ++n)
+            for (unsigned n = 0; n < each; ++n)
                 rig.take();
         });
-        for (unsigned n = 0; n < frames && rig.ring->replay(16, patience); n += 16, stall())
+        for (unsigned n = 0; n < frames && rig.ring->replay(each, patience); n += each, stall())
             launch();
+        rig.ring->drain(patience);
     });
 }
 

@@ -16,6 +16,8 @@ using Handle = void*;
 
 inline constexpr int out_of_memory = 2;
 inline constexpr int not_ready = 600;
+inline constexpr std::uintptr_t legacy_stream = 1;
+inline constexpr std::uintptr_t per_thread_stream = 2;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr int capture_thread_local = 1;
 inline constexpr unsigned event_without_timing = 2;
@@ -105,7 +107,8 @@ struct OverlappingLaunch {
     X(finish_stream, hipStreamSynchronize, cuStreamSynchronize, Handle) \
     X(wait_for_event, hipStreamWaitEvent, cuStreamWaitEvent, Handle, Handle, unsigned) \
     X(wait_for_value, none, cuStreamWaitValue32_v2, Handle, Handle, std::uint32_t, unsigned) \
-    X(write_value, none, cuStreamWriteValue32_v2, Handle, Handle, std::uint32_t, unsigned) \
+    X(write_value, hipStreamWriteValue32, cuStreamWriteValue32_v2, \
+      Handle, Handle, std::uint32_t, unsigned) \
     X(create_event, hipEventCreateWithFlags, cuEventCreate, Handle*, unsigned) \
     X(destroy_event, hipEventDestroy, cuEventDestroy_v2, Handle) \
     X(query_event, hipEventQuery, cuEventQuery, Handle) \

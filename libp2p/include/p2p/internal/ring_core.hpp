@@ -34,6 +34,7 @@ public:
         : stop(std::move(token)), timeout_(timeout) {}
 
     [[nodiscard]] std::chrono::nanoseconds left();
+    [[nodiscard]] bool is_endless() const { return timeout_ == forever; }
 
     const std::stop_token stop;
 
@@ -45,6 +46,7 @@ private:
 /// What a ring on a GPU's stream has chosen.
 struct StreamInfo {
     StreamWait waiter = StreamWait::host;
+    std::chrono::nanoseconds timeout = {};
     std::string fallback_reason;
     void* device_state = nullptr;
 };
@@ -77,7 +79,17 @@ public:
     /// Keeps the first failure.
     void fail(const Error& error);
     void reset();
+    /// Does what a normal end does before the card is stopped. It waits for the frames that were
+    /// handed out early, and lets a running card read those of a playout.
+    WaitStatus settle(Patience& patience);
+    /// Does the same, unless an exception is leaving the ring's scope, and keeps any error for
+    /// later.
+    void end_scope() noexcept;
     void close() noexcept;
+    /// Throws the ring's failure, unless a call has done so, or an exception is leaving its scope.
+    void report_failure();
+    /// Returns whether the application's work has run behind a wait that failed.
+    [[nodiscard]] bool has_spoilt_work() const;
     /// Has gpup2p stop the card before the memory is released.
     void stop_card_on_release();
     [[nodiscard]] RingState state() const { return state_; }
@@ -89,29 +101,34 @@ public:
     [[nodiscard]] bool is_forked() const;
 
     // frames.cpp has what happens for each frame.
-    /// Takes the next frame or, in playout, the next free slot.
-    [[nodiscard]] WaitStatus next(FrameInfo& frame, Patience& patience);
+    /// Takes the next frame or, in playout, the next free slot. With endless patience, a stream
+    /// ring throws when its own timeout passes, but does not fail.
+    [[nodiscard]] WaitStatus next(FrameInfo& frame, Patience& patience, bool allow_graph = true);
     /// Gives a frame's slot to the card. Returns false if a free-running card has reached it first.
     /// It throws only if the frame is not held, or is not the oldest in playout by the CPU.
     bool release(std::uint64_t number);
+    /// Takes back a slot of a playout without sending it. next() returns it again.
+    void discard(std::uint64_t number);
     [[nodiscard]] bool is_overtaken(std::uint64_t number);
     [[nodiscard]] WaitStatus replay(std::uint32_t frames, Patience& patience);
-    /// Waits until the consumer and the card have finished the frames that have been released, and
-    /// with `held_too` until the consumer has done the work that it has for the others.
-    [[nodiscard]] WaitStatus drain(Patience& patience, bool held_too = false);
+    /// Waits until the consumer and the card have finished the frames that have been released.
+    [[nodiscard]] WaitStatus drain(Patience& patience);
     /// Returns whether the next frame's slot is not held.
     [[nodiscard]] bool has_free_slot() const;
     /// Throws if a stream's next() could only wait for the caller's own release.
     void require_free_slot() const;
     /// Explains why next() has waited in vain for `timeout`.
     [[nodiscard]] Error timeout_error(std::chrono::nanoseconds timeout) const;
+    /// Says that the card has not finished `frame`, and has left the marker at `seen`.
+    [[nodiscard]] Error late_error(std::uint64_t frame, std::chrono::nanoseconds timeout,
+                                   std::uint32_t seen) const;
     /// Returns how many frames the consumer has had.
     [[nodiscard]] std::uint64_t completed() const;
 
     // reports.cpp has what the records say, and is the only place that counts lost frames.
     [[nodiscard]] WaitStatus record(std::uint64_t number, p2p_record& record, Patience& patience);
     /// Gives a held frame its report, for which it may have to wait. Throws if none will come.
-    const Report& report(FrameInfo& frame, Patience& patience);
+    WaitStatus report(FrameInfo& frame, Patience& patience);
     /// In playout, `dropped` counts the underruns.
     [[nodiscard]] CaptureCounts counts() const;
 
@@ -123,6 +140,8 @@ public:
     [[nodiscard]] WaitStatus pause(std::chrono::nanoseconds length, Patience& patience);
     /// Reads how many frames the card has finished. Throws if the ring is revoked.
     std::uint64_t finished();
+    /// Does the same in a call of the application, which then counts as told of the revocation.
+    std::uint64_t checked_count();
     /// Fails the ring if the card has said that it sends no more, and has not finished `frames`.
     void check_card(std::uint64_t frames);
     [[nodiscard]] int fd();
@@ -139,14 +158,26 @@ public:
 private:
     /// Changes the state if the drawing above allows that, and wakes the waits.
     void enter(RingState next);
+    /// Throws in a forked child, unless that has taken the ring over.
+    void require_owner();
+    /// Returns whether this is a forked child that has not taken the ring over.
+    [[nodiscard]] bool is_copy() const;
+    [[nodiscard]] bool is_unwinding() const { return std::uncaught_exceptions() > exceptions_; }
+    /// Notes that a call of the application throws the failure.
+    void note_reported();
     void note_card_failure(const Error& error);
     bool stop(Card& card);
     void stop_own_card();
     void stop_card();
 
-    /// Returns how many frames the card must have finished before next() may return.
-    [[nodiscard]] std::uint64_t goal() const;
-    [[nodiscard]] WaitStatus wait_for_room(std::unique_lock<std::mutex>& order, Patience& patience);
+    /// Returns how many frames the card must have finished before `frames` more may be taken.
+    [[nodiscard]] std::uint64_t goal(std::uint32_t frames = 1) const;
+    [[nodiscard]] WaitStatus wait_for_room(std::unique_lock<std::mutex>& order, Patience& patience,
+                                           std::uint32_t frames);
+    /// Fails the ring if a frame has been sent after one that was discarded.
+    void check_discarded();
+    /// Gives the card the slots below the oldest frame that is held.
+    void give_back();
     void take(FrameInfo& frame, bool rehearsal);
     [[nodiscard]] std::vector<std::uint64_t>::iterator find_held(std::uint64_t number);
 
@@ -177,18 +208,23 @@ private:
     std::atomic<std::uint64_t> next_ = 0;
     std::atomic<std::uint64_t> released_ = 0; ///< all frames below this number have been released
     std::vector<std::uint64_t> held_;         ///< in ascending order
+    std::vector<std::uint64_t> discarded_;    ///< these count as held while a newer frame is
+    /// The ring's timeout, if that has ended the last replay(). A drain() then reports it.
+    std::optional<Error> overdue_;
     /// The last frames that were taken, if they went into a graph and not to the card.
     std::uint64_t rehearsed_ = 0;
     std::vector<std::chrono::steady_clock::time_point> times_; ///< by slot
     std::uint64_t stamped_ = 0;
     CaptureCounts counts_;
     std::optional<Landmark> reported_;     ///< the newest frame whose report has been read
-    std::atomic<unsigned> taken_at_depth_; ///< fork_depth() when the last frame was taken
+    std::atomic<unsigned> owned_at_depth_; ///< fork_depth() of the last process that used the ring
 
     std::mutex mutex_; // guards what follows
     std::atomic<RingState> state_ = RingState::idle;
     std::atomic<bool> has_failed_ = false;
-    std::optional<Error> failure_; ///< is valid while `has_failed_`
+    std::atomic<bool> has_reported_ = false; ///< whether a call has thrown the failure
+    std::atomic<bool> is_muted_ = false;     ///< whether end_scope() is catching what is thrown
+    std::optional<Error> failure_;           ///< is valid while `has_failed_`
     std::optional<Error> card_failure_;
     std::shared_ptr<Stopper> stopper_; ///< is null unless the card runs
     Halt halt_ = Halt::unknown;

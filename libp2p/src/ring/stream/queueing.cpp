@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-// For each frame, the stream gets a wait, the application's work and a credit. The wait and the
-// credit are each either one of libp2p's kernels or done by the host.
+// For each frame, the stream gets a wait, the application's work and a credit. The wait is one of
+// libp2p's kernels, or only a flush of the caches if the host has waited.
 #include "ring/stream/consumer.hpp"
 
 #include <algorithm>
@@ -9,6 +9,13 @@ namespace p2p::detail {
 
 using namespace std::chrono_literals;
 using std::chrono::nanoseconds;
+
+namespace {
+
+/// How often a wait that depends on the GPU asks the runtime whether the stream has failed.
+constexpr nanoseconds between_checks = 50ms;
+
+} // namespace
 
 StreamConsumer::Clock::duration StreamConsumer::slack(std::uint64_t goal) {
     const std::scoped_lock lock(pace_mutex_);
@@ -20,15 +27,39 @@ StreamConsumer::Clock::duration StreamConsumer::slack(std::uint64_t goal) {
     return period_ * (ahead_ * std::uint64_t{3} / 4);
 }
 
-WaitStatus StreamConsumer::wait_for_room(std::uint64_t goal, std::uint64_t number,
-                                         Patience& patience) {
-    if (host_waits()) {
-        if (ring_->has_free_slot()) // the supervisor times this wait as it would the GPU's
-            gate().waiting() = number + 1;
-        return ring_->wait(goal, patience);
+WaitStatus StreamConsumer::wait_with(std::uint64_t frames, Patience& patience, nanoseconds limit,
+                                     std::optional<WaitPolicy> policy) {
+    if (memory().seen() >= frames)
+        return ring_->wait(frames, patience);
+    for (;;) {
+        // The card is not late while it waits for a credit that the stream has yet to give.
+        const std::uint64_t credit = credited();
+        const bool is_starved = memory().allowed(credit) < frames && credit < expected_;
+        const nanoseconds left = patience.left();
+        const nanoseconds length = is_starved ? between_checks : limit;
+        Patience part(std::min(left, length), patience.stop);
+        const WaitStatus status = ring_->wait(frames, part, policy);
+        if (status != WaitStatus::timed_out || !is_starved)
+            return status;
+        if (left > 0ns)
+            check_stream();
+        if (left <= length)
+            return status;
     }
-    if (ring_->finished() >= goal || ring_->state() == RingState::stopped)
-        return ring_->wait(goal, patience);
+}
+
+WaitStatus StreamConsumer::wait_for_card(std::uint64_t frames, Patience& patience,
+                                         nanoseconds limit) {
+    return wait_with(frames, patience, limit, std::nullopt);
+}
+
+WaitStatus StreamConsumer::wait_for_room(std::uint64_t goal, Patience& patience) {
+    follow_graph();
+    // A gate has its own clock, but none runs while the application holds the slot.
+    const bool is_timed = patience.is_endless() && (host_waits() || !ring_->has_free_slot());
+    const nanoseconds limit = is_timed ? timeout() : forever;
+    if (host_waits() || ring_->checked_count() >= goal || ring_->state() == RingState::stopped)
+        return wait_for_card(goal, patience, limit);
 
     // The GPU has work for some frames, so sleep through most of them, and then queue a batch.
     ring_->start_own_card();
@@ -36,134 +67,116 @@ WaitStatus StreamConsumer::wait_for_room(std::uint64_t goal, std::uint64_t numbe
     const bool sleeps = spare > 200us;
     if (sleeps)
         static_cast<void>(ring_->pause(std::min<nanoseconds>(spare, 12ms), patience));
-    return ring_->wait(goal, patience, sleeps ? WaitPolicy::interrupt : WaitPolicy::adaptive);
+    return wait_with(goal, patience, limit, sleeps ? WaitPolicy::interrupt : WaitPolicy::adaptive);
 }
 
-void StreamConsumer::acquire(FrameInfo& frame, std::uint64_t unreleased, bool rehearsal) try {
+void StreamConsumer::promise(std::uint64_t frames) {
+    handed_out_ = frames;
+    if (const std::uint64_t needed = memory().needed(frames); needed > memory().seen())
+        promised_ = needed;
+}
+
+void StreamConsumer::acquire(FrameInfo& frame, bool rehearsal) try {
     const NoCancel no_cancel;
     frame.data = gpu_.slots[frame.slot].handle.get();
     frame.size = memory().layout.frame_size;
     if (host_waits() && !rehearsal)
         return runtime().acquire();
-    if (host_waits())
-        runtime().then([this, unreleased] { wait_in_graph(unreleased); });
-    else
-        runtime().launch({Kernel::gate, gate().state(), frame.slot});
+    if (host_waits()) {
+        if (std::exchange(last_rehearsed_, frame.number + 1) != frame.number ||
+            graph_slots_.empty())
+            graph_slots_.push_back(frame.slot);
+        return;
+    }
+    if (!rehearsal)
+        promise(frame.number + 1);
+    if (!rehearsal && frame.number < gated_) // the frame has been discarded once
+        return;
+    runtime().launch({Kernel::gate, gate().state(), frame.slot});
     runtime().barrier();
+    gated_ = rehearsal ? gated_ : frame.number + 1;
 } catch (const Error& error) {
     ring_->fail(error);
     throw;
 }
 
-void StreamConsumer::wait_in_graph(std::uint64_t unreleased) noexcept {
-    try {
-        const std::uint64_t frames = gate().completed() + unreleased + 1;
-        if (gate().host_status() == 0) {
-            gate().waiting() = frames;
-            Patience until_stop(forever, stopping_.get_token());
-            if (ring_->wait(memory().needed(frames), until_stop) == WaitStatus::reached)
-                return runtime().flush_bar();
-        }
-    } catch (const Error& error) {
-        ring_->fail(error);
-    }
-    gate().host_status() = P2P_STREAM_CANCELLED;
+void StreamConsumer::take_back(std::uint64_t number) {
+    handed_out_ = std::min(handed_out_.load(), number);
+    promised_ = std::min(promised_.load(), memory().needed(number));
 }
 
-void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to) try {
-    const NoCancel no_cancel;
-    const bool aborted = (gate().orders() & P2P_STREAM_ABORT) != 0;
-    if (ring_->is_forked() || (aborted && !memory().is_capture()))
-        return;
-    for (; from != to; ++from)
-        queue_credit();
-} catch (const Error& error) {
-    ring_->fail(error);
-}
-
-void StreamConsumer::queue_credit() {
-    if (!memory().is_capture())
-        runtime().barrier();
-    if (!host_waits())
-        runtime().launch({Kernel::credit, gate().state()});
-    if (!gpu_.credit.handle && runtime().is_capturing()) {
-        runtime().then([this] { pass_credit(); });
-    } else if (!gpu_.credit.handle) {
-        runtime().then([relay = relay_] {
-            const std::scoped_lock lock(relay->mutex);
-            if (relay->consumer != nullptr)
-                relay->consumer->pass_credit();
-        });
+void StreamConsumer::replay(std::uint64_t from, std::uint64_t to) {
+    if (!host_waits()) {
+        promise(to);
+        return expect(to);
     }
-    runtime().submit();
-}
-
-void StreamConsumer::pass_credit() noexcept {
-    if (host_waits() && gate().host_status() != 0)
-        return;
-    try {
-        const std::uint64_t frames = gate().completed() + (host_waits() ? 1 : 0);
-        if (!memory().is_capture())
-            runtime().flush_bar();
-        if (!ring_->has_failed())
-            memory().write_credit(frames);
-        if (host_waits())
-            gate().completed() = frames;
-    } catch (const Error& error) {
-        ring_->fail(error);
-    }
+    if (std::ranges::count(graph_slots_, from % memory().slots.size()) == 0)
+        throw error_of(P2P_STREAM_WRONG_SLOT);
+    runtime().acquire();
+    launched_ = to;
 }
 
 WaitStatus StreamConsumer::wait_for_frame(std::uint64_t number, Patience& patience) {
+    if (host_waits() && memory().seen() >= memory().needed(number + 1))
+        return WaitStatus::reached;
     if (ring_->state() != RingState::closed)
         runtime().submit(); // the gate's timeout runs only once the gate does
-    return ring_->wait(memory().needed(number + 1), patience);
+    return wait_for_card(memory().needed(number + 1), patience, forever);
 }
 
-WaitStatus StreamConsumer::wait_for_gpu(std::uint64_t frames, bool held_too, Patience& patience) {
-    const auto has_skipped = [&] {
-        return (host_waits() ? gate().host_status() : gate().status()) != 0;
-    };
-    std::function<bool()> has_finished;
+WaitStatus StreamConsumer::keep_promises(Patience& patience) {
+    follow_graph();
+    // A source that may be idle for any time must not keep the program from ending.
+    const nanoseconds limit = timeout() < longest_gate ? forever : RingOptions().timeout;
+    WaitStatus status = WaitStatus::reached;
+    while (status == WaitStatus::reached && ring_->checked_count() < promised_) {
+        runtime().submit();
+        status = wait_for_card(std::min(memory().seen() + 1, promised_.load()), patience, limit);
+    }
+    return status;
+}
+
+WaitStatus StreamConsumer::wait_for_gpu(std::uint64_t frames, Patience& patience) {
     // The GPU wakes nobody, so poll it, and less often the longer it takes.
-    for (const Clock::time_point since = Clock::now();;) {
-        // The count leaves out frames that are held, and all from the first that never came.
-        if (!has_finished && (held_too || has_skipped()))
-            has_finished = runtime().mark();
-        if (has_finished ? has_finished() : gate().completed() >= frames)
-            break;
+    const Clock::time_point since = Clock::now();
+    for (Clock::duration checked = {}; progress() < frames;) {
         const Clock::duration waited = Clock::now() - since;
         if (waited < 50us)
             continue;
-        if (const auto status = ring_->pause(std::min<nanoseconds>(waited / 8, 2ms), patience);
-            status != WaitStatus::reached)
+        const WaitStatus status = ring_->pause(std::min<nanoseconds>(waited / 8, 2ms), patience);
+        if (status == WaitStatus::cancelled)
+            return status;
+        if (status == WaitStatus::timed_out || waited - checked >= between_checks) {
+            check_stream();
+            checked = waited;
+        }
+        if (status == WaitStatus::timed_out)
             return status;
     }
     ring_->check();
-    return has_finished && has_skipped() ? WaitStatus::cancelled : WaitStatus::reached;
+    return WaitStatus::reached;
 }
 
-WaitStatus StreamConsumer::drain(std::uint64_t frames, bool held_too, Patience& patience) {
+WaitStatus StreamConsumer::drain(std::uint64_t frames, Patience& patience) try {
+    follow_graph();
     if (gpu_.info.waiter == StreamWait::persistent)
-        frames = gate().completed();
-    WaitStatus status = held_too && frames != 0 ? wait_for_frame(frames - 1, patience)
-                                                : ring_->wait(memory().needed(frames), patience);
-    // After a stop, the GPU still has work for the frames that did come.
-    if (status == WaitStatus::reached || ring_->state() == RingState::stopped)
-        status = wait_for_gpu(frames, held_too, patience);
-    if (memory().is_capture())
-        return status;
-    // No gate waits for the last frames, so the timeout has to be applied here.
+        frames = progress();
+    WaitStatus status = wait_for_card(memory().needed(frames), patience, forever);
+    if (status == WaitStatus::reached)
+        status = wait_for_gpu(frames, patience);
+    // No gate waits for the last frames of a playout, so the timeout has to be applied here.
     for (std::uint64_t read = memory().needed(frames) + 1;
          status == WaitStatus::reached && read <= frames; ++read) {
-        const nanoseconds left = patience.left();
-        Patience for_one(std::min(left, timeout_), patience.stop);
-        status = ring_->wait(read, for_one);
-        if (status == WaitStatus::timed_out && left > timeout_)
-            ring_->fail(timeout_error(read - 1, memory().marker.word()));
-        ring_->check();
+        status = wait_for_card(read, patience, patience.is_endless() ? timeout() : forever);
+        if (status == WaitStatus::timed_out && patience.is_endless())
+            throw ring_->late_error(read - 1, timeout(), memory().marker.word());
     }
     return status;
+} catch (const Error&) {
+    // The gates have been told to end, and the caller may want the frames that did come.
+    if (promised_ > arrived_in_time_)
+        runtime().finish();
+    throw;
 }
 
 } // namespace p2p::detail

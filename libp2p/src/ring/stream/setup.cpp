@@ -1,21 +1,21 @@
 // SPDX-License-Identifier: MIT
 #include "ring/stream/consumer.hpp"
 
-#include <p2p/internal/text.hpp>
-
-#include <cstdio>
-
 namespace p2p::detail {
 
 using namespace std::chrono_literals;
 
 namespace {
 
+bool gpu_waits(const RingOptions& options) {
+    return options.wait == StreamWait::gpu || options.wait == StreamWait::persistent;
+}
+
 void check_stream_options(const RingOptions& options) {
     constexpr std::uint32_t most_ahead = 4096;
-    if (options.timeout < 1ms || options.timeout > 24h)
+    if (options.timeout < 1ms || (gpu_waits(options) && options.timeout > longest_gate))
         throw Error(Reason::bad_argument, "the stream's timeout is out of range",
-                    "give it 1 ms to 24 hours, because a GPU must never wait for ever");
+                    "give it at least 1 ms, and at most 24 hours if the GPU waits");
     if (options.ahead == 0 || options.ahead > most_ahead)
         throw Error(Reason::bad_argument,
                     "a ring cannot run " + std::to_string(options.ahead) + " frames ahead",
@@ -26,8 +26,10 @@ void check_stream_options(const RingOptions& options) {
     check_options(options);
 }
 
-/// Returns why the host should wait although the GPU might pass the trial, or nothing.
-std::string reason_not_to_try(Runtime& runtime, Direction direction) {
+/// Returns what speaks against the GPU's wait, or nothing.
+std::string case_against_gpu(Runtime& runtime, Direction direction) {
+    if (const std::optional<Error> objection = objection_to_waiting(runtime))
+        return std::string(objection->cause());
     if (runtime.is_cpu())
         return "the OpenCL device is a CPU";
     if (direction == Direction::playout || !runtime.has_bar_cache())
@@ -70,26 +72,29 @@ std::pair<RingMemory::Parts, GpuSide> set_up(const Peer& peer, GpuStream stream,
 
     std::optional<Shared<Marker>> marker;
     std::optional<Shared<Pin>> credit;
-    if (options.wait == StreamWait::automatic)
-        gpu.info.fallback_reason = reason_not_to_try(runtime, options.direction);
-    if (options.wait != StreamWait::host && gpu.info.fallback_reason.empty()) {
-        // The GPU can neither reach the card's BAR nor flush the cache behind its own.
-        if (!options.credit_register && !(playout && runtime.has_bar_cache()))
-            credit = share_credit(runtime, peer);
+    gpu.info.timeout = options.timeout;
+    // The GPU can neither reach the card's BAR nor flush the cache behind its own. Only a kernel
+    // can hold an output back after a failed wait.
+    const bool needs_host =
+        options.credit_register || (playout && (runtime.has_bar_cache() || !gpu_waits(options)));
+    const bool gpu_writes = gpu_waits(options) || runtime.stores_from_gpu();
+    if (!needs_host && gpu_writes)
+        credit = share_credit(runtime, peer);
+    gpu.credits_directly = !needs_host && (credit || !gpu_writes);
+    if (gpu_waits(options)) {
         try {
             if (persistent && !credit)
                 throw Error(Reason::unsupported, "only the host can write this ring's index",
                             "queue a kernel for each frame");
             marker = runtime.marker(peer, options.memory, start, true);
             run_trial({runtime, *marker, slots.front(), credit ? &*credit : nullptr, persistent});
-            gpu.info.waiter = persistent ? StreamWait::persistent : StreamWait::gpu;
+            gpu.info.waiter = options.wait;
         } catch (const Error& error) {
-            if (options.wait != StreamWait::automatic)
-                throw Error(error.reason(), "the GPU cannot wait: " + std::string(error.cause()),
-                            std::string(error.cure()));
-            gpu.info.fallback_reason = error.cause();
-            credit.reset();
+            throw Error(error.reason(), "the GPU cannot wait: " + std::string(error.cause()),
+                        std::string(error.cure()));
         }
+    } else if (options.wait == StreamWait::automatic) {
+        gpu.info.fallback_reason = case_against_gpu(runtime, options.direction);
     }
     if (!marker)
         marker = runtime.marker(peer, options.memory, start, false);
@@ -115,9 +120,8 @@ std::pair<RingMemory::Parts, GpuSide> set_up(const Peer& peer, GpuStream stream,
     gpu.gate = std::make_unique<Gate>(runtime, layout, std::move(addresses),
                                       gpu.info.waiter != StreamWait::host);
     gpu.info.device_state = gpu.gate->state().handle.get();
-    if (const std::string& why = gpu.info.fallback_reason;
-        !why.empty() && setting("GPUP2P_LOG") != "off")
-        std::fprintf(stderr, "gpup2p: the host waits for frames, because %s\n", why.c_str());
+    gpu.neighbour =
+        std::make_unique<Neighbour>(runtime, *gpu.gate, options.wait == StreamWait::gpu, playout);
     return {std::move(memory), std::move(gpu)};
 }
 

@@ -13,22 +13,36 @@ using namespace std::chrono_literals;
 void StreamConsumer::begin(RingCore& ring) {
     if (std::exchange(ring_, &ring) != nullptr)
         gate().rewind();
-    paced_frames_ = watched_ = arrived_unseen_ = 0;
-    stopping_ = {};
-    relay_ = std::make_shared<Relay>();
-    relay_->consumer = this;
-    supervisor_.emplace("gpup2p-stream", [this] { return supervise(); });
+    paced_frames_ = watched_ = arrived_unseen_ = handed_out_ = gated_ = promised_ = 0;
+    arrived_in_time_ = UINT64_MAX;
+    probe_ = nullptr;
+    gpu_.neighbour->is_reported = false;
+    begin_credit();
+    if (!host_waits())
+        supervisor_.emplace("gpup2p-stream", [this] { return supervise(); });
 }
 
 void StreamConsumer::follow(RingState state) noexcept {
-    if (ring_->is_forked() || state == RingState::idle || state == RingState::running)
+    if (host_waits() || ring_->is_forked() || state == RingState::idle ||
+        state == RingState::running)
         return;
-    gate().orders() |= state == RingState::stopped ? P2P_STREAM_NO_MORE_FRAMES : P2P_STREAM_ABORT;
-}
-
-void StreamConsumer::before_stop() noexcept {
-    follow(RingState::stopped);
-    stopping_.request_stop();
+    // A gate passes if its frame has come before the order, so the marker is read first.
+    const bool was_broken = promised_ > arrived_in_time_;
+    if (std::uint64_t unset = UINT64_MAX; state != RingState::failed) {
+        try {
+            arrived_in_time_.compare_exchange_strong(unset,
+                                                     memory().marker.count() - memory().start);
+        } catch (const Error&) {
+            arrived_in_time_.compare_exchange_strong(unset, 0);
+            state = RingState::failed;
+        }
+    }
+    // The frames that have arrived are still delivered, unless the marker cannot be trusted. A
+    // persistent kernel would take new ones for ever.
+    const bool is_persistent = gpu_.info.waiter == StreamWait::persistent;
+    const bool aborts =
+        state == RingState::failed ? !was_broken : is_persistent && state != RingState::stopped;
+    gate().orders() |= aborts ? P2P_STREAM_ABORT : P2P_STREAM_NO_MORE_FRAMES;
 }
 
 void StreamConsumer::quiesce() noexcept {
@@ -36,13 +50,18 @@ void StreamConsumer::quiesce() noexcept {
         return;
     const NoCancel no_cancel;
     supervisor_.reset();
-    try {
-        runtime().finish();
-    } catch (const Error& error) { // the GPU's context has failed, so no kernel runs any more
-        ring_->fail(error);
-    }
-    const std::scoped_lock lock(relay_->mutex);
-    relay_->consumer = nullptr;
+    const auto finish = [this] {
+        try {
+            runtime().finish();
+        } catch (const Error& error) { // the GPU's context has failed, so no kernel runs any more
+            ring_->fail(error);
+        }
+    };
+    finish();
+    carrier_.reset();
+    poll();
+    if (ring_->state() == RingState::closed && gpu_.neighbour->leave())
+        finish();
 }
 
 StreamConsumer::Clock::duration StreamConsumer::supervise() {
@@ -51,15 +70,14 @@ StreamConsumer::Clock::duration StreamConsumer::supervise() {
         // Read the clock first, so that a frame that came in time is never reported as late.
         const Clock::time_point now = Clock::now();
         const std::uint64_t waiting = gate().waiting();
-        const std::uint64_t frames = ring_->finished();
-        const bool is_missing = frames < memory().needed(waiting);
+        const bool is_missing = ring_->finished() < memory().needed(waiting);
         const bool is_ending = gate().orders() % (1U << P2P_STREAM_ORDER_BITS) != 0;
         if (is_missing && !is_ending)
             ring_->check_card(memory().needed(waiting));
         if (waiting != watched_) {
             watched_ = waiting;
             watched_since_ = Clock::now();
-        } else if (waiting != 0 && now - watched_since_ >= timeout_ && !host_waits()) {
+        } else if (waiting != 0 && now - watched_since_ >= timeout()) {
             if (!is_missing)
                 arrived_unseen_ = waiting;
             // If that wait has ended meanwhile, no other takes this order for its own.
@@ -67,50 +85,83 @@ StreamConsumer::Clock::duration StreamConsumer::supervise() {
             unsigned long orders = gate().orders();
             gate().orders().compare_exchange_strong(orders, (orders & flags) |
                                                                 waiting << P2P_STREAM_ORDER_BITS);
-        } else if (now - watched_since_ >= timeout_ && is_missing && !is_ending) {
-            ring_->fail(timeout_error(memory().needed(waiting) - 1, memory().marker.word()));
         }
     } catch (const Error& error) {
         ring_->fail(error);
     }
     return ring_->state() == RingState::failed
                ? 1h
-               : std::clamp<Clock::duration>(timeout_ / 4, 1ms, 20ms);
+               : std::clamp<Clock::duration>(timeout() / 4, 1ms, 20ms);
 }
 
-Error StreamConsumer::timeout_error(std::uint64_t frame, std::uint32_t seen) const {
-    const auto target = static_cast<std::uint32_t>(memory().start + frame + 1);
-    const bool went_back = seen != target - 1;
-    return {Reason::timed_out,
-            "the card did not finish frame " + std::to_string(frame) + " within " +
-                std::to_string(timeout_ / 1ms) + " ms; the marker is " + std::to_string(seen) +
-                ", and must reach " + std::to_string(target),
-            went_back ? "reset the ring before the card counts from the start again"
-                      : "check that the card is running, or raise the ring's timeout"};
+void StreamConsumer::check_stream() {
+    try {
+        const NoCancel no_cancel;
+        const std::scoped_lock lock(probe_mutex_);
+        if (!probe_ && !runtime().is_capturing()) {
+            probed_ = queued_;
+            probe_ = runtime().mark();
+        }
+        if (probe_ && probe_()) {
+            probe_ = nullptr;
+            if (progress() < probed_ && gate().status() == 0)
+                throw Error(Reason::runtime_failed,
+                            "the stream has ended its work without finishing frame " +
+                                std::to_string(progress()),
+                            "check the results of the commands that you queue on it");
+        }
+    } catch (const Error& error) {
+        ring_->fail(error);
+    }
+    ring_->check();
+}
+
+Error StreamConsumer::error_of(unsigned status) const {
+    const std::uint32_t seen = gate().page().stream.seen;
+    const std::uint64_t completed = progress();
+    switch (status) {
+    case P2P_STREAM_TIMED_OUT:
+        if (arrived_unseen_ == gate().waiting())
+            return {Reason::timed_out,
+                    "the card has written its marker, but the waiting kernel does not see it",
+                    "have the card clear No Snoop in its writes, or let the host wait"};
+        return ring_->late_error(memory().needed(gate().waiting()) - 1, timeout(), seen);
+    case P2P_STREAM_OVERRUN:
+        return memory().overrun_error(
+            completed + static_cast<std::uint32_t>(seen - memory().start - completed), completed);
+    case P2P_STREAM_WRONG_SLOT:
+        return {Reason::bad_argument, "the work for a slot was queued out of turn",
+                "capture whole rounds of the ring's slots in a graph, and launch it at the slot "
+                "where its capture began"};
+    case P2P_STREAM_UPSTREAM:
+        return {Reason::missing_frame,
+                "a wait of another ring on this stream has failed, so no later frame was sent",
+                "check that ring for the cause, and reset both"};
+    default:
+        return {
+            Reason::missing_frame,
+            "the ring was ended before the card had finished frame " +
+                std::to_string(arrived_in_time_) + ", and the work that waited for it still runs",
+            "use only the results of the completed frames, and drain the ring before you end it"};
+    }
 }
 
 void StreamConsumer::poll() {
     const unsigned status = gate().status();
-    if (status == 0 || status == P2P_STREAM_CANCELLED || ring_->state() == RingState::failed)
-        return;
-    const std::uint32_t seen = gate().page().stream.seen;
-    const std::uint64_t completed = gate().completed();
-    if (status == P2P_STREAM_TIMED_OUT && arrived_unseen_ == gate().waiting()) {
-        ring_->fail({Reason::timed_out,
-                     "the card has written its marker, but the waiting kernel does not see it",
-                     "have the card clear No Snoop in its writes, or let the host wait"});
-    } else if (status == P2P_STREAM_TIMED_OUT) {
-        ring_->fail(timeout_error(memory().needed(gate().waiting()) - 1, seen));
-    } else if (status == P2P_STREAM_OVERRUN) {
-        const auto beyond = static_cast<std::uint32_t>(seen - memory().start - completed);
-        ring_->fail(memory().overrun_error(completed + beyond, completed));
-    } else {
-        ring_->fail(
-            {Reason::bad_argument,
-             "work for slot " + std::to_string(seen) + " was queued out of turn",
-             "capture whole rounds of the ring's slots in a graph, and launch it at the slot where "
-             "its capture began"});
-    }
+    const bool has_failed = status != 0 && status != P2P_STREAM_CANCELLED;
+    if ((has_failed || promised_ > arrived_in_time_) && !ring_->has_failed())
+        ring_->fail(error_of(status));
+}
+
+void StreamConsumer::note_reported() {
+    if (gate().status() == P2P_STREAM_UPSTREAM)
+        gpu_.neighbour->report_for_leaders();
+}
+
+bool StreamConsumer::has_spoilt_work() const {
+    // The application hears of a failed wait once, from its own ring or from one that it failed.
+    return ring_->has_failed() && progress() < handed_out_ &&
+           gate().status() != P2P_STREAM_UPSTREAM && !gpu_.neighbour->is_reported;
 }
 
 } // namespace p2p::detail

@@ -15,6 +15,22 @@ namespace {
 
 cl_mem mem_of(const GpuMemory& memory) { return static_cast<cl_mem>(memory.handle.get()); }
 
+/// Does the stores of a queue in its events' callbacks, which may come late and in any order.
+struct Stores {
+    void deliver(std::uint64_t serial, std::uint32_t value) {
+        const std::scoped_lock lock(mutex);
+        if (serial <= delivered)
+            return;
+        delivered = serial;
+        std::atomic_ref(*word).store(value, std::memory_order_release);
+    }
+
+    std::mutex mutex;
+    std::uint32_t* word = nullptr;
+    std::uint64_t issued = 0;
+    std::uint64_t delivered = 0;
+};
+
 class OpenClRuntime final : public Runtime {
 public:
     OpenClRuntime(const cl::Api& api, cl_command_queue queue)
@@ -23,6 +39,15 @@ public:
             CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
             throw Error(Reason::bad_argument, "the OpenCL queue runs its commands out of order",
                         "use an in-order queue");
+    }
+
+    ~OpenClRuntime() override {
+        const std::scoped_lock lock(stores_->mutex);
+        stores_->delivered = UINT64_MAX;
+    }
+
+    [[nodiscard]] std::pair<const void*, int> identity() const override {
+        return {queue_.get(), 0};
     }
 
     [[nodiscard]] bool is_cpu() const override { return context().first().is(CL_DEVICE_TYPE_CPU); }
@@ -66,27 +91,37 @@ public:
         own_.acquire(queue_.get());
     }
 
-    void then(std::function<void()> function) override {
-        context().on_completion(enqueue_marker().get(),
-                                [function = std::move(function)](cl_int status) {
-                                    if (status == CL_COMPLETE)
-                                        function();
-                                });
+    void store(const GpuWord& word, std::uint32_t value) override {
+        catch_up(last_store()); // throws if that has failed, which this store would cover up
+        std::shared_ptr<_cl_event> event = enqueue_marker();
+        cl_event const handle = event.get();
+        std::unique_lock lock(stores_->mutex);
+        stores_->word = word.host;
+        const std::uint64_t serial = ++stores_->issued;
+        const auto previous = std::exchange(last_store_, {std::move(event), serial, value});
+        lock.unlock();
+        context().on_completion(handle, [stores = stores_, serial, value](cl_int status) {
+            if (status == CL_COMPLETE)
+                stores->deliver(serial, value);
+        });
     }
+
+    [[nodiscard]] bool stores_from_gpu() const override { return false; }
 
     void submit() override { check(context().api.clFlush(queue_.get()), "flush the queue"); }
 
     [[nodiscard]] std::function<bool()> mark() override {
+        const Store last = last_store();
         const std::shared_ptr<_cl_event> event = enqueue_marker();
         submit();
-        return [event, &api = context().api] {
-            const auto status = cl::status_of(api, event.get());
-            check(std::min(status, CL_SUCCESS), "complete a command");
-            return status == CL_COMPLETE;
-        };
+        return [this, last, event] { return has_completed(event) && (catch_up(last), true); };
     }
 
-    void finish() override { check(context().api.clFinish(queue_.get()), "finish the queue"); }
+    void finish() override {
+        const Store last = last_store();
+        check(context().api.clFinish(queue_.get()), "finish the queue");
+        catch_up(last);
+    }
 
     /// This works on any queue of the device. `event` may be null.
     void enqueue(cl_command_queue queue, const Launch& launch, cl::WaitList after,
@@ -99,6 +134,29 @@ public:
     [[nodiscard]] const cl::OwnKernels& own() const { return own_; }
 
 private:
+    struct Store {
+        std::shared_ptr<_cl_event> event;
+        std::uint64_t serial = 0;
+        std::uint32_t value = 0;
+    };
+
+    [[nodiscard]] Store last_store() const {
+        const std::scoped_lock lock(stores_->mutex);
+        return last_store_;
+    }
+
+    [[nodiscard]] bool has_completed(const std::shared_ptr<_cl_event>& event) const {
+        const cl_int status = cl::status_of(context().api, event.get());
+        check(std::min(status, CL_SUCCESS), "complete a command");
+        return status == CL_COMPLETE;
+    }
+
+    /// Does a store whose callback is late.
+    void catch_up(const Store& store) const {
+        if (store.event && has_completed(store.event))
+            stores_->deliver(store.serial, store.value);
+    }
+
     Shared<Pin> share(const Peer& peer, const ShareRequest& request) override {
         const bool in_vram = request.memory == StreamMemory::vram;
         if (in_vram && own_.is_rocm && request.polled) { // OpenCL has no flag for uncached VRAM
@@ -131,6 +189,8 @@ private:
     cl::OwnKernels own_;
     cl::Owned<cl_command_queue> queue_;
     std::array<cl::Owned<cl_kernel>, kernel_names.size()> kernels_;
+    const std::shared_ptr<Stores> stores_ = std::make_shared<Stores>();
+    Store last_store_; ///< is guarded by the mutex of `stores_`
 };
 
 } // namespace
