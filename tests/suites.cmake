@@ -36,6 +36,7 @@ lab(ring-page-tables "build/tests/ring_lab [ptdump]" debug "--kernel debug")
 lab(stream-fences "tests/libp2p/stream/rocm fences" test "${rocm} --iommu off")
 lab(stream-lab "tests/libp2p/stream/rocm frames persistent flaws examples lost"
     rings ${rocm} "${rocm7} --iommu off")
+lab(stream-endings "tests/libp2p/stream/rocm endings" endings ${rocm})
 lab(python-lab tests/python/run test ${rocm} rings ${rocm7})
 lab(gst-lab tests/gst/run test ${amd} rings "${new} --iommu off")
 lab(bench-lab tests/bench/run rings "--gpu qxl")

@@ -86,9 +86,16 @@ class Alias:
         self.__cuda_array_interface__ = fields
 
 
+def has_torch(row: str) -> bool:
+    """Prints the row as skipped if there is no PyTorch on an NVIDIA GPU."""
+    found = Path("/dev/nvidiactl").exists() and util.find_spec("torch") is not None
+    if not found:
+        print(json.dumps({"name": row, "skipped": "it needs PyTorch on NVIDIA"}))
+    return found
+
+
 def to_torch() -> None:
-    if not Path("/dev/nvidiactl").exists() or not util.find_spec("torch"):
-        print(json.dumps({"name": "python_to_torch", "skipped": "it needs PyTorch on NVIDIA"}))
+    if not has_torch("python_to_torch"):
         return
     torch = import_module("torch")
     torch.zeros(1, dtype=torch.int32, device="cuda").fill_(1).item()

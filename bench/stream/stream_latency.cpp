@@ -77,6 +77,35 @@ void persistent(const Session& cuda, Row row) {
     row.print();
 }
 
+/// Compares the default wait with a thread that spins on the word, and then launches.
+void on_the_host(const Session& cuda, p2p::WaitPolicy policy, Row row) {
+    constexpr unsigned batch = 300;
+    p2p::StreamRing ring = cuda.ring({.wait = p2p::StreamWait::host, .policy = policy});
+    volatile unsigned* const word = Session::marker_of(ring) + beside;
+    volatile unsigned* const reply = cuda.word();
+    void* const answer = cuda.kernel("answer");
+    for (unsigned first = 1; first <= samples; first += batch) {
+        const auto measure = [&](volatile unsigned* marker, std::vector<double>& times, auto take) {
+            const std::jthread card([&] {
+                for (unsigned n = first; n < first + batch; ++n)
+                    times.push_back(time_reply(*reply, n, [&] { *marker = n; }));
+            });
+            for (unsigned n = first; n < first + batch; ++n)
+                take(n);
+        };
+        measure(Session::marker_of(ring), row.ours, [&](unsigned n) {
+            const auto frame = ring.next();
+            cuda.gpu.launch(answer, 1, 1, reply, n);
+        });
+        measure(word, row.baseline, [&](unsigned n) {
+            while (*word != n) {
+            }
+            cuda.gpu.launch(answer, 1, 1, reply, n);
+        });
+    }
+    row.print();
+}
+
 } // namespace
 
 int main() {
@@ -84,6 +113,9 @@ int main() {
         return 0;
     const Session cuda;
     const std::string name = cuda.gpu.name();
+    on_the_host(cuda, p2p::WaitPolicy::adaptive, {.name = "stream_to_kernel_host", .unit = "us"});
+    on_the_host(cuda, p2p::WaitPolicy::spin,
+                {.name = "stream_to_kernel_host_spin", .unit = "us", .at_most = 1.1});
     compare(cuda, Mode::launched,
             {.name = "stream_to_kernel", .unit = "us", .at_most = 0.5, .note = name});
     compare(cuda, Mode::graph, {.name = "stream_to_kernel_graph", .unit = "us", .at_most = 0.5});

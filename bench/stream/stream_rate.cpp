@@ -38,15 +38,19 @@ void rates(const Session& cuda) {
     const auto resident_card =
         eager_card(Session::marker_of(resident),
                    [&, at = resident.credit_address()] { return cuda.card.load(at); });
+    p2p::StreamRing on_host = cuda.ring({.slots = slots, .wait = p2p::StreamWait::host});
+    const auto host_card =
+        eager_card(Session::marker_of(on_host),
+                   [&, at = on_host.credit_address()] { return cuda.card.load(at); });
     const auto baseline_card = eager_card(marker, [=] { return *credit; });
 
-    const auto queue = [&](unsigned frames) {
+    const auto queue = [&](p2p::StreamRing& from, unsigned frames) {
         for (; frames != 0; --frames) {
-            const auto frame = ring.next();
+            const auto frame = from.next();
             cuda.gpu.launch(work, 1, 1);
         }
     };
-    const auto graph = cuda.gpu.capture([&] { queue(in_graph); });
+    const auto graph = cuda.gpu.capture([&] { queue(ring, in_graph); });
     const auto empty_graph = cuda.gpu.capture([&] {
         for (unsigned kernels = 0; kernels < 3 * in_graph; ++kernels)
             cuda.gpu.launch(work, 1, 1);
@@ -60,6 +64,7 @@ void rates(const Session& cuda) {
 
     Row row{.name = "stream_frames", .unit = "frames/s", .at_least = 2, .note = "as a graph"};
     Row launched{.name = "stream_frames_launched", .unit = "frames/s"};
+    Row host{.name = "stream_frames_host", .unit = "frames/s", .note = "the default wait"};
     Row floor{.name = "stream_frames_floor", .unit = "frames/s", .note = "three empty kernels"};
     Row persistent{.name = "stream_frames_persistent", .unit = "frames/s", .at_least = 2};
     for (unsigned value = 0; row.ours.size() < 100;) {
@@ -67,7 +72,8 @@ void rates(const Session& cuda) {
             for (unsigned n = 0; n < in_sample && ring.replay(in_graph); n += in_graph)
                 graph();
         }));
-        launched.ours.push_back(rate([&] { queue(in_sample); }));
+        launched.ours.push_back(rate([&] { queue(ring, in_sample); }));
+        host.ours.push_back(rate([&] { queue(on_host, in_sample); }));
         floor.ours.push_back(rate([&] {
             for (unsigned n = 0; n < in_sample; n += in_graph)
                 empty_graph();
@@ -84,10 +90,11 @@ void rates(const Session& cuda) {
         }));
     }
     if (const std::uint64_t frames = in_sample * row.ours.size();
-        ring.completed() != 2 * frames || resident.completed() != frames)
+        ring.completed() != 2 * frames || resident.completed() != frames ||
+        on_host.completed() != frames)
         throw std::runtime_error("frames were lost");
     row.print();
-    for (Row* other : {&launched, &floor, &persistent}) {
+    for (Row* other : {&launched, &host, &floor, &persistent}) {
         other->baseline = row.baseline;
         other->print();
     }
@@ -100,9 +107,9 @@ double cpu_seconds(clockid_t clock) {
 }
 
 /// Counts every thread of the process except the card's.
-void cpu_time(const Session& cuda) {
+void cpu_time(const Session& cuda, p2p::StreamWait wait, Row row) {
     void* const work = cuda.kernel("nothing");
-    p2p::StreamRing ring = cuda.ring({.slots = slots});
+    p2p::StreamRing ring = cuda.ring({.slots = slots, .wait = wait});
     std::jthread card([&](const std::stop_token& stop) {
         Clock::time_point due = Clock::now();
         for (unsigned sent = 0; !stop.stop_requested();) {
@@ -117,7 +124,7 @@ void cpu_time(const Session& cuda) {
         return cpu_seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu_seconds(card_clock);
     };
 
-    Row row{.name = "stream_cpu", .unit = "% of a core", .at_most = 0.03, .baseline = {100}};
+    row.baseline = {100};
     while (row.ours.size() < 7) {
         const double before = used();
         const Clock::time_point start = Clock::now();
@@ -127,6 +134,7 @@ void cpu_time(const Session& cuda) {
         }
         row.ours.push_back(100 * (used() - before) / seconds_since(start));
     }
+    ring.drain();
     row.print();
 }
 
@@ -137,5 +145,7 @@ int main() {
         return 0;
     const Session cuda;
     rates(cuda);
-    cpu_time(cuda);
+    cpu_time(cuda, p2p::StreamWait::gpu,
+             {.name = "stream_cpu", .unit = "% of a core", .at_most = 0.03});
+    cpu_time(cuda, p2p::StreamWait::host, {.name = "stream_cpu_host", .unit = "% of a core"});
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Captures frames into VRAM, where a GPU kernel adds up their words. The GPU waits for each frame
-// by itself. The same file builds as CUDA.
+// Captures frames into VRAM, where a GPU kernel adds up their words. The same file builds as CUDA.
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
 #else
@@ -38,7 +37,7 @@ void capture(unsigned long frames, hipStream_t stream, unsigned* sum) {
     p2p::StreamRing ring(card, stream, {.frame_size = 1_MiB, .slots = 4});
     auto running = ring.start(start_card, [&] { return stop_card(ring); });
     for (unsigned long n = 0; n < frames; ++n) {
-        auto frame = ring.next(); // queues the wait for the card
+        auto frame = ring.next(); // waits until the frame has arrived
         if (!frame)
             break; // another thread has cancelled the ring
         add_up<<<1024, 256, 0, stream>>>(frame->data<unsigned>(), sum);

@@ -33,7 +33,7 @@ def main() -> None:
     with gpup2p.Ring(shape=(480, 640), dtype="uint8", start=start_card, stop=stop_card) as ring:
         for frame in itertools.islice(ring, count):
             if ring.device != "cpu":
-                total += torch.from_dlpack(frame).sum()  # this runs when the frame has arrived
+                total += torch.from_dlpack(frame).sum()
             else:
                 total += sum(frame.data.tobytes())
     print(f"{count} frames on {ring.device}, sum {int(total)}")

@@ -99,13 +99,15 @@ void capture(const std::string& path, const std::string& picture) {
     const auto peer = p2p::Peer::open();
     Pipeline pipeline;
     const std::unique_ptr<Card> card = Card::open(peer);
-    p2p::StreamRing ring(
-        peer, pipeline.queue(),
-        {.frame_size = frame_size, .timeout = 120s, .credit_register = card->credit_register()});
+    const bool gpu_waits = pipeline.is_on_gpu();
+    p2p::StreamRing ring(peer, pipeline.queue(),
+                         {.frame_size = frame_size,
+                          .timeout = 120s,
+                          .wait = gpu_waits ? p2p::StreamWait::gpu : p2p::StreamWait::host,
+                          .credit_register = card->credit_register()});
     show_setup(peer, ring, pipeline);
 
     // The GPU gets its first frame's work before the card runs, and must not start it.
-    const bool gpu_waits = ring.waiter() == p2p::StreamWait::gpu;
     std::optional<p2p::StreamFrame> frame = ring.next(100ms);
     if (frame)
         pipeline.start(frame->mem());

@@ -44,6 +44,12 @@ Pipeline::Pipeline() {
     check(status, "make a buffer");
 }
 
+bool Pipeline::is_on_gpu() const {
+    cl_device_type type = 0;
+    check(clGetDeviceInfo(device_, CL_DEVICE_TYPE, sizeof type, &type, nullptr), "type the device");
+    return (type & CL_DEVICE_TYPE_GPU) != 0;
+}
+
 std::string Pipeline::describe() const {
     std::array<char, 256> device{};
     std::array<char, 256> platform{};

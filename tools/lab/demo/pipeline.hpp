@@ -23,6 +23,7 @@ public:
     [[nodiscard]] cl_command_queue queue() const { return queue_.get(); }
     /// Returns the names of the device and of its platform.
     [[nodiscard]] std::string describe() const;
+    [[nodiscard]] bool is_on_gpu() const;
 
     /// Queues the kernel for `frame`.
     void start(cl_mem frame);

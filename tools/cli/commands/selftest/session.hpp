@@ -97,8 +97,8 @@ std::string check_kernel_reads(const Session& session, unsigned rounds);
 /// Checks that data is stale without the wait's flush, and fresh with it. Throws Unavailable if
 /// this machine cannot show that.
 std::string check_cache_flush(const Session& session, unsigned rounds);
-/// Checks that the GPU waits for a stream ring's frames by itself. Throws Unavailable if it fails
-/// the ring's trial, because applications then fall back to the host's wait.
+/// Checks that the GPU waits for a stream ring's frames by itself. Throws Unavailable if libp2p
+/// refuses that wait, because applications can still use the host's.
 std::string check_gpu_wait(const Session& session, const Subject& subject);
 
 /// Runs one check, records its result, and returns whether it passed.
