@@ -79,7 +79,8 @@ TEST_CASE_METHOD(Rig, "a C program's abort stops a running card, and its close d
         const p2p_ring_options options = {.size = sizeof options, .frame_size = 4_KiB};
         REQUIRE(p2p_ring_open(own, nullptr, &options, &ring) == P2P_OK);
         REQUIRE(p2p_ring_describe(ring, &slots) == P2P_OK);
-        CHECK(stops_a_stream(into(slots.slot_addresses[3]), abort ? p2p_ring_abort : p2p_ring_close,
+        const auto close = [](p2p_ring* open) { CHECK(p2p_ring_close(open) == P2P_OK); };
+        CHECK(stops_a_stream(into(slots.slot_addresses[3]), abort ? p2p_ring_abort : +close,
                              ring) == abort);
     }
     p2p_peer_close(own);
