@@ -50,6 +50,20 @@ TEST_CASE_METHOD(Rig, "credits go to a register in the card's window, and only t
     CHECK(card.load(window.address + 68) == 0);
 }
 
+TEST_CASE_METHOD(Rig, "a frame that outlives its ring gives the next ring's card no credit") {
+    const p2p::RingOptions options = {.frame_size = 8,
+                                      .credit_register = card.add_window(4096).address};
+    std::optional<p2p::Frame> old;
+    {
+        auto first = FrameRing::host(peer, options);
+        capture(first);
+        old = first.next(0ms).value();
+    }
+    const auto second = FrameRing::host(peer, options);
+    old.reset();
+    CHECK(card.load(*options.credit_register) == 0);
+}
+
 TEST_CASE_METHOD(Rig, "a frame is overwritten from the moment the card may begin its slot") {
     const std::uint32_t in_flight = GENERATE(1U, 2U);
     auto ring = FrameRing::host(

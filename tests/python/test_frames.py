@@ -2,6 +2,7 @@
 """Frames that the CPU reads, from the software peer."""
 
 import gc
+import struct
 from itertools import islice
 
 import gpup2p

@@ -15,6 +15,9 @@ enum {
     P2P_FOLLOWERS = 32
 };
 
+/* Tells a kernel which frame it is for. It is never 0, which stands for any frame. */
+#define P2P_TURN(frame) (2 * (unsigned)(frame) + 1)
+
 struct p2p_control_page {
     struct p2p_stream_control stream;
     /* What each group of the trial's probe has read. */

@@ -52,19 +52,30 @@ P2P_DEVICE void fail_followers(P2P_GLOBAL const p2p_stream* stream) {
     p2p_release_fence();
 }
 
-// Waits for the next frame, which the host expects to be in the slot `first`.
+// OpenCL skips the commands behind one that fails, and runs later ones again. Outside a graph, each
+// kernel is therefore told which frame it is for.
+P2P_DEVICE int is_other_frame(unsigned turn, unsigned long frame) {
+    return turn != 0 && turn != P2P_TURN(frame);
+}
+
+// Waits for the next frame, which the host expects to be in the slot `first`, with the turn `second`.
 KERNEL(gpup2p_gate) {
     overlap_launches();
-    if (stream->status == 0 && stream->next_slot != first)
+    if (stream->status == 0 &&
+        (stream->next_slot != first || is_other_frame(second, stream->acquired) ||
+         stream->acquired - stream->released == stream->slots))
         p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, first);
     else if (p2p_stream_acquire(stream))
         return;
     fail_followers(stream);
 }
 
-// In capture, the kernels that read the slot have ended, so no fence is needed.
+// Gives back the frame with the turn `first`. In capture, the kernels that read the slot have ended,
+// so no fence is needed.
 KERNEL(gpup2p_credit) {
     overlap_launches();
+    if (stream->status == 0 && is_other_frame(first, stream->released))
+        p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, 0);
     if (stream->lag != 0)
         p2p_release_fence();
     p2p_stream_credit(stream);

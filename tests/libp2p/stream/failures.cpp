@@ -270,6 +270,20 @@ TEST_CASE("a command that fails on the stream fails the ring", "[.opencl]") {
     }());
 }
 
+TEST_CASE("a slot whose work has failed is not sent with the next one", "[.opencl]") {
+    Rig rig({.slots = 3, .direction = p2p::Direction::playout});
+    std::optional frame = rig.ring->next();
+    static_cast<void>(frame.value().data());
+    const std::function<void(bool)> go_on = rig.device->hold();
+    frame.reset();
+    go_on(false);
+    CHECK_REFUSED(runtime_failed, [&] {
+        static_cast<void>(rig.ring->next().value().data());
+        rig.ring->drain(1s);
+    }());
+    CHECK(rig.card->load(rig.ring->credit_address().value) == 0);
+}
+
 TEST_CASE("a persistent ring is refused where a running kernel would read stale data",
           "[.not-persistent]") {
     const p2p::Error error = error_of([] { Rig({.wait = p2p::StreamWait::persistent}); });

@@ -115,6 +115,7 @@ private:
     /// The slots at which the capture of a graph has begun, if the host waits.
     std::vector<std::uint32_t> graph_slots_;
     std::uint64_t last_rehearsed_ = 0;
+    std::atomic<bool> has_graph_ = false;
 
     GpuWord progress_word_;
     std::uint32_t progress_start_ = 0;
@@ -123,8 +124,8 @@ private:
     /// `queued_` after that.
     std::atomic<std::uint64_t> expected_ = 0;
     std::atomic<std::uint64_t> queued_ = 0;
-    std::atomic<std::uint64_t> launched_ =
-        0; ///< is 0 unless a graph's credit is still to be queued
+    /// This is 0 unless a graph's credit is still to be queued.
+    std::atomic<std::uint64_t> launched_ = 0;
     std::atomic<std::uint64_t> carried_ = 0;
     std::optional<Clock::time_point> carrier_waits_since_;
 

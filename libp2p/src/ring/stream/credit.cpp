@@ -74,7 +74,7 @@ void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to) try {
     if (host_waits())
         runtime().store(progress_word_, progress_start_ + static_cast<std::uint32_t>(to));
     for (; !host_waits() && from != to; ++from)
-        runtime().launch({Kernel::credit, gate().state()});
+        runtime().launch({Kernel::credit, gate().state(), in_graph ? 0 : P2P_TURN(from)});
     runtime().submit();
     if (!in_graph)
         queued_ = to;

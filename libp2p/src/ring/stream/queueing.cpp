@@ -80,6 +80,8 @@ void StreamConsumer::acquire(FrameInfo& frame, bool rehearsal) try {
     const NoCancel no_cancel;
     frame.data = gpu_.slots[frame.slot].handle.get();
     frame.size = memory().layout.frame_size;
+    if (rehearsal)
+        has_graph_ = true;
     if (host_waits() && !rehearsal)
         return runtime().acquire();
     if (host_waits()) {
@@ -92,7 +94,8 @@ void StreamConsumer::acquire(FrameInfo& frame, bool rehearsal) try {
         promise(frame.number + 1);
     if (!rehearsal && frame.number < gated_) // the frame has been discarded once
         return;
-    runtime().launch({Kernel::gate, gate().state(), frame.slot});
+    runtime().launch(
+        {Kernel::gate, gate().state(), frame.slot, rehearsal ? 0 : P2P_TURN(frame.number)});
     runtime().barrier();
     gated_ = rehearsal ? gated_ : frame.number + 1;
 } catch (const Error& error) {

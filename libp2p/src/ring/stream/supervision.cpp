@@ -10,6 +10,16 @@ namespace p2p::detail {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+Error skipped_error(std::uint64_t frame) {
+    return {Reason::runtime_failed,
+            "the stream has ended its work without finishing frame " + std::to_string(frame),
+            "check the results of the commands that you queue on it"};
+}
+
+} // namespace
+
 void StreamConsumer::begin(RingCore& ring) {
     if (std::exchange(ring_, &ring) != nullptr)
         gate().rewind();
@@ -105,10 +115,7 @@ void StreamConsumer::check_stream() {
         if (probe_ && probe_()) {
             probe_ = nullptr;
             if (progress() < probed_ && gate().status() == 0)
-                throw Error(Reason::runtime_failed,
-                            "the stream has ended its work without finishing frame " +
-                                std::to_string(progress()),
-                            "check the results of the commands that you queue on it");
+                throw skipped_error(progress());
         }
     } catch (const Error& error) {
         ring_->fail(error);
@@ -130,9 +137,11 @@ Error StreamConsumer::error_of(unsigned status) const {
         return memory().overrun_error(
             completed + static_cast<std::uint32_t>(seen - memory().start - completed), completed);
     case P2P_STREAM_WRONG_SLOT:
+        if (!has_graph_)
+            return skipped_error(completed);
         return {Reason::bad_argument, "the work for a slot was queued out of turn",
-                "capture whole rounds of the ring's slots in a graph, and launch it at the slot "
-                "where its capture began"};
+                "capture whole rounds of the ring's slots in a graph, launch it at the slot "
+                "where its capture began, and tell the ring of each launch"};
     case P2P_STREAM_UPSTREAM:
         return {Reason::missing_frame,
                 "a wait of another ring on this stream has failed, so no later frame was sent",
