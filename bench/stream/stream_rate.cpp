@@ -30,18 +30,10 @@ void rates(const Session& cuda) {
     p2p::StreamRing ring = cuda.ring({.slots = slots, .ahead = 4 * in_graph});
     volatile unsigned* const marker = cuda.word();
     volatile unsigned* const credit = cuda.word();
-    const auto card = eager_card(Session::marker_of(ring),
-                                 [&, at = ring.credit_address()] { return cuda.card.load(at); });
     void* const take = cuda.kernel("take");
     const p2p::StreamRing resident =
         cuda.ring({.slots = slots, .wait = p2p::StreamWait::persistent});
-    const auto resident_card =
-        eager_card(Session::marker_of(resident),
-                   [&, at = resident.credit_address()] { return cuda.card.load(at); });
     p2p::StreamRing on_host = cuda.ring({.slots = slots, .wait = p2p::StreamWait::host});
-    const auto host_card =
-        eager_card(Session::marker_of(on_host),
-                   [&, at = on_host.credit_address()] { return cuda.card.load(at); });
     const auto baseline_card = eager_card(marker, [=] { return *credit; });
 
     const auto queue = [&](p2p::StreamRing& from, unsigned frames) {
@@ -62,24 +54,32 @@ void rates(const Session& cuda) {
         return in_sample / seconds_since(start);
     };
 
+    // Only one ring's card runs at a time, because the software peer's cards share a lock.
+    const auto rate_of = [&](const p2p::Ring& fed, const auto& run) {
+        const auto card = eager_card(Session::marker_of(fed),
+                                     [&, at = fed.credit_address()] { return cuda.card.load(at); });
+        std::this_thread::sleep_for(1ms);
+        return rate(run);
+    };
+
     Row row{.name = "stream_frames", .unit = "frames/s", .at_least = 2, .note = "as a graph"};
     Row launched{.name = "stream_frames_launched", .unit = "frames/s"};
     Row host{.name = "stream_frames_host", .unit = "frames/s", .note = "the default wait"};
     Row floor{.name = "stream_frames_floor", .unit = "frames/s", .note = "three empty kernels"};
     Row persistent{.name = "stream_frames_persistent", .unit = "frames/s", .at_least = 2};
     for (unsigned value = 0; row.ours.size() < 100;) {
-        row.ours.push_back(rate([&] {
+        row.ours.push_back(rate_of(ring, [&] {
             for (unsigned n = 0; n < in_sample && ring.replay(in_graph); n += in_graph)
                 graph();
         }));
-        launched.ours.push_back(rate([&] { queue(ring, in_sample); }));
-        host.ours.push_back(rate([&] { queue(on_host, in_sample); }));
+        launched.ours.push_back(rate_of(ring, [&] { queue(ring, in_sample); }));
+        host.ours.push_back(rate_of(on_host, [&] { queue(on_host, in_sample); }));
         floor.ours.push_back(rate([&] {
             for (unsigned n = 0; n < in_sample; n += in_graph)
                 empty_graph();
         }));
         persistent.ours.push_back(
-            rate([&] { cuda.gpu.launch(take, 1, 1, resident.device(), in_sample); }));
+            rate_of(resident, [&] { cuda.gpu.launch(take, 1, 1, resident.device(), in_sample); }));
         row.baseline.push_back(rate([&] {
             for (unsigned n = 0; n < in_sample; ++n) {
                 cuda.wait_value(marker, ++value);

@@ -21,6 +21,7 @@ public:
         state_ = on_gpu ? runtime.allocate_device(size) : runtime.allocate_host(size);
         layout_.control = on_gpu ? runtime.address(control_) : 0;
         layout_.ready = layout_.lag;
+        std::ranges::fill(page().followers, 0);
         rewind();
     }
 

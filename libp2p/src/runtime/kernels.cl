@@ -61,9 +61,9 @@ P2P_DEVICE int is_other_frame(unsigned turn, unsigned long frame) {
 // Waits for the next frame, which the host expects to be in the slot `first`, with the turn `second`.
 KERNEL(gpup2p_gate) {
     overlap_launches();
-    if (stream->status == 0 &&
-        (stream->next_slot != first || is_other_frame(second, stream->acquired) ||
-         stream->acquired - stream->released == stream->slots))
+    const p2p_stream now = *stream;
+    if (now.status == 0 && (now.next_slot != first || is_other_frame(second, now.acquired) ||
+                            now.acquired - now.released == now.slots))
         p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, first);
     else if (p2p_stream_acquire(stream))
         return;
@@ -74,9 +74,10 @@ KERNEL(gpup2p_gate) {
 // so no fence is needed.
 KERNEL(gpup2p_credit) {
     overlap_launches();
-    if (stream->status == 0 && is_other_frame(first, stream->released))
+    const p2p_stream now = *stream;
+    if (now.status == 0 && is_other_frame(first, now.released))
         p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, 0);
-    if (stream->lag != 0)
+    if (now.lag != 0)
         p2p_release_fence();
     p2p_stream_credit(stream);
 }

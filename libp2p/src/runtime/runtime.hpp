@@ -71,7 +71,8 @@ public:
     Shared<Marker> marker(const Peer& peer, StreamMemory memory, std::uint64_t start, bool polled);
 
     virtual GpuMemory allocate_device(std::uint64_t size) = 0;
-    /// Allocates page-aligned system RAM that a running kernel and the CPU see alike.
+    /// Allocates page-aligned system RAM that a running kernel and the CPU see alike. The runtime
+    /// may have left old contents in it.
     virtual GpuMemory allocate_host(std::uint64_t size) = 0;
     virtual std::uint64_t address(const GpuMemory& memory) { return memory.address; }
     /// Writes the start of `memory` in stream order, and waits for that.
