@@ -20,11 +20,13 @@ constexpr nanoseconds between_checks = 50ms;
 StreamConsumer::Clock::duration StreamConsumer::slack(std::uint64_t goal) {
     const std::scoped_lock lock(pace_mutex_);
     const Clock::time_point now = Clock::now();
+    const Clock::duration before = period_;
     if (goal > paced_frames_ && paced_frames_ != 0)
         period_ = (now - paced_at_) / (goal - paced_frames_);
     paced_frames_ = goal;
     paced_at_ = now;
-    return period_ * (ahead_ * std::uint64_t{3} / 4);
+    // One long interval may be a pause of the application, during which the GPU ran out of work.
+    return std::min(before, period_) * (ahead_ * std::uint64_t{3} / 4);
 }
 
 WaitStatus StreamConsumer::wait_with(std::uint64_t frames, Patience& patience, nanoseconds limit,
