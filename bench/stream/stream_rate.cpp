@@ -89,9 +89,9 @@ void rates(const Session& cuda) {
             }
         }));
     }
-    if (const std::uint64_t frames = in_sample * row.ours.size();
-        ring.completed() != 2 * frames || resident.completed() != frames ||
-        on_host.completed() != frames)
+    if (const std::uint64_t frames = in_sample * row.ours.size(); ring.completed() != 2 * frames ||
+                                                                  resident.completed() != frames ||
+                                                                  on_host.completed() != frames)
         throw std::runtime_error("frames were lost");
     row.print();
     for (Row* other : {&launched, &host, &floor, &persistent}) {
