@@ -12,24 +12,25 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
-from typing import Any
+from typing import Literal
 
+import gpup2p
 from measure import Times, has_torch, report
 
+Wait = Literal["auto", "gpu"]
 
-def camera(fps: float, **options: Any) -> Any:
-    import gpup2p
 
+def camera(fps: float, wait: Wait = "auto") -> gpup2p.Ring:
     os.environ["GPUP2P_SOFTWARE_FPS"] = str(fps)
-    return gpup2p.Ring(1024, "int32", peer="software", **options)
+    return gpup2p.Ring(1024, "int32", peer="software", wait=wait)
 
 
-def add_up(frame: Any) -> None:
+def add_up(frame: gpup2p.Frame) -> None:
     import_module("torch").from_dlpack(frame).sum().item()
 
 
 @contextlib.contextmanager
-def triggered_camera(**options: Any) -> Iterator[None]:
+def triggered_camera(wait: Wait = "auto") -> Iterator[None]:
     """Has a thread read a camera that sends one frame a second."""
     ending = threading.Event()
 
@@ -40,7 +41,7 @@ def triggered_camera(**options: Any) -> Iterator[None]:
                 if ending.is_set():
                     break
 
-    ring = camera(1, **options)
+    ring = camera(1, wait)
     thread = threading.Thread(target=read)
     thread.start()
     try:

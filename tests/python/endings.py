@@ -60,7 +60,8 @@ def end_at_random(way, seed, read, source=SoftwareSource, pace=0.001, **options)
         timeout = 90 if patient else 100 * pace  # a close waits for the GPU's frames
         arguments = {"start": card.start, "stop": card.stop, "timeout": timeout, **options}
         with gpup2p.Ring(WORDS, "uint32", **arguments) as ring:
-            if end := {"cancel": ring.cancel, "stop": ring.close, "revocation": card.revoke}.get(way):
+            ends = {"cancel": ring.cancel, "stop": ring.close, "revocation": card.revoke}
+            if end := ends.get(way):
                 ender = threading.Timer(chance.uniform(0, offered * pace), noting_errors, [end])
                 ender.start()
             for frame in ring:

@@ -25,7 +25,7 @@ constexpr unsigned patience_on_cpu = 1U << 22U;
 constexpr auto grace = 250ms;
 
 template <typename Condition>
-bool holds_within(Clock::duration limit, Condition condition) {
+bool holds_within(Clock::duration limit, const Condition& condition) {
     for (const auto end = Clock::now() + limit; !condition() && Clock::now() < end;)
         std::this_thread::sleep_for(100us);
     return condition();

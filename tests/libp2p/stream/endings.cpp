@@ -87,7 +87,8 @@ private:
         for (; !stop.stop_requested(); std::this_thread::sleep_for(1us * below(400))) {
             if (is_due && sent_ == offered && below(4) == 0) {
                 is_due = false;
-                if ((revoked_ = way == Way::revokes))
+                revoked_ = way == Way::revokes;
+                if (revoked_)
                     return card_->unplug();
                 interrupt();
             }
@@ -222,8 +223,10 @@ bool c_program(Run& run) {
     while (status == P2P_OK && !run.leaves_now() && run.taken != last) {
         p2p_frame from = {};
         p2p_frame to = {};
-        if ((status = p2p_ring_next(out, P2P_FOREVER, &to)) != P2P_OK ||
-            (status = p2p_ring_next(in, P2P_FOREVER, &from)) != P2P_OK)
+        status = p2p_ring_next(out, P2P_FOREVER, &to);
+        if (status == P2P_OK)
+            status = p2p_ring_next(in, P2P_FOREVER, &from);
+        if (status != P2P_OK)
             break;
         run.work(from.data, to.data);
         status = std::max(p2p_ring_put(in, &from) == P2P_ERROR, p2p_ring_put(out, &to) == P2P_ERROR)
