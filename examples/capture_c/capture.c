@@ -45,7 +45,8 @@ static p2p_status capture(p2p_ring* ring, uint64_t frames, FILE* file) {
             break;
         p2p_copy_from_mapping(copy, frame.data, frame.size);
         status = p2p_ring_put(ring, &frame);
-        fwrite(copy, 1, frame.size, file);
+        if (status == P2P_OK)
+            fwrite(copy, 1, frame.size, file);
     }
     return status;
 }

@@ -59,10 +59,12 @@ py::object copy_of(const Frame& frame) {
     py::object copy = py::module_::import("numpy").attr("empty_like")(array_of(frame));
     const py::buffer_info target = py::buffer(copy).request(true);
     const std::size_t size = lease->common->layout.size;
-    {
+    try {
         const Unlocked unlocked;
         p2p::copy_from_mapping({static_cast<std::byte*>(target.ptr), size}, lease->frame.bytes());
-        lease->ring->checked_count(); // a revoked slot reads as a page of scratch memory
+    } catch (const p2p::Error&) {
+        lease->ring->checked_count(); // so that closing the ring does not raise it again
+        throw;
     }
     return copy;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "rig.hpp"
 
+#include <p2p/p2p.h>
+
 #include <future>
 #include <thread>
 
@@ -62,6 +64,24 @@ TEST_CASE_METHOD(Rig, "a frame that outlives its ring gives the next ring's card
     const auto second = FrameRing::host(peer, options);
     old.reset();
     CHECK(card.load(*options.credit_register) == 0);
+}
+
+TEST_CASE_METHOD(Rig, "a copy from a revoked frame or pin fails, and one from elsewhere does not") {
+    auto ring = FrameRing::host(peer, {.frame_size = 8});
+    const auto pin = p2p::Pin::host(peer, 8192);
+    capture(ring);
+    const auto frame = ring.next(0ms).value();
+    std::array<std::byte, 8> plain = {};
+    const auto copy_of = [](std::span<const std::byte> from) {
+        std::array<std::byte, 8> to = {};
+        return test::error_code_of([&] { p2p::copy_from_mapping(to, from); });
+    };
+    CHECK(copy_of(frame.data()) == "no error");
+    card.unplug();
+    CHECK(copy_of(frame.data()) == "peer_gone");
+    CHECK(copy_of(pin.map().last(8)) == "peer_gone");
+    CHECK(p2p_copy_from_mapping(plain.data(), pin.map().data(), 8) == P2P_ERROR);
+    CHECK(copy_of(plain) == "no error");
 }
 
 TEST_CASE_METHOD(Rig, "a frame is overwritten from the moment the card may begin its slot") {

@@ -19,7 +19,8 @@ P2P_API void copy_to_mapping(std::span<std::byte> mapping, std::span<const std::
 
 /// Copies all of `mapping` to the start of `to`. The copy is ordered after all earlier loads, such
 /// as that of a marker, and before all later stores, such as that of a consumer index.
-/// @throws Error with `bad_range` if `to` is too short.
+/// @throws Error with `bad_range` if `to` is too short, or as `Pin::check()` does if `mapping` is
+///     that of a pin that was revoked before the copy had ended.
 P2P_API void copy_from_mapping(std::span<std::byte> to, std::span<const std::byte> mapping);
 
 } // namespace p2p

@@ -239,8 +239,9 @@ P2P_API void p2p_copy_to_mapping(void* mapping, const void* from, size_t size);
  * Copies `size` bytes from write-combined or uncached memory, where `memcpy` is very slow. The copy
  * is ordered after all earlier loads and before all later stores. Any size and alignment work. The
  * pointers are not checked.
+ * @return `P2P_ERROR` if `mapping` is that of a pin that was revoked before the copy had ended.
  */
-P2P_API void p2p_copy_from_mapping(void* to, const void* mapping, size_t size);
+P2P_API p2p_status p2p_copy_from_mapping(void* to, const void* mapping, size_t size);
 
 /**
  * Creates a marker in VRAM. Put it on the same GPU as the data, so that PCIe ordering delivers the

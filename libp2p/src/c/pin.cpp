@@ -71,7 +71,9 @@ void p2p_copy_to_mapping(void* mapping, const void* from, size_t size) {
                     {static_cast<const std::byte*>(from), size});
 }
 
-void p2p_copy_from_mapping(void* to, const void* mapping, size_t size) {
-    copy_from_mapping({static_cast<std::byte*>(to), size},
-                      {static_cast<const std::byte*>(mapping), size});
+p2p_status p2p_copy_from_mapping(void* to, const void* mapping, size_t size) {
+    return call({}, [&] {
+        copy_from_mapping({static_cast<std::byte*>(to), size},
+                          {static_cast<const std::byte*>(mapping), size});
+    });
 }

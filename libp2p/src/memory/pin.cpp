@@ -56,8 +56,6 @@ BusAddress Pin::address() const {
 
 const PinInfo& Pin::info() const { return object_->info; }
 
-std::span<std::byte> Pin::map() const { return object_->map(); }
-
 int Pin::export_dmabuf() const {
     if (info().placement != Placement::vram)
         throw Error(Reason::not_dmabuf, "the pin is not VRAM, so it has no dma-buf",

@@ -2,6 +2,7 @@
 #include "ring/memory.hpp"
 
 #include "marker/state.hpp"
+#include "memory/copy/routines.hpp"
 
 #include <p2p/copy.hpp>
 
@@ -191,9 +192,11 @@ BusAddress RingMemory::record_address() const {
 
 p2p_record RingMemory::read_record(std::uint32_t slot) const {
     p2p_record record = {};
-    copy_from_mapping(
-        std::as_writable_bytes(std::span(&record, 1)),
-        marker.pin().map().subspan(P2P_RECORD_OFFSET + slot * sizeof record, sizeof record));
+    // The marker tells of a revocation, without the system call of copy_from_mapping().
+    copy_routines().front().from_mapping(reinterpret_cast<std::byte*>(&record),
+                                         Access::object(marker.pin()).map().data() +
+                                             P2P_RECORD_OFFSET + slot * sizeof record,
+                                         sizeof record);
     return record;
 }
 

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "memory/copy/routines.hpp"
 
-#include <p2p/copy.hpp>
-#include <p2p/error.hpp>
 #include <p2p/internal/memory.hpp>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-namespace p2p {
-namespace detail {
+namespace p2p::detail {
+
 namespace {
 
 // An unaligned access to device memory faults on Arm, so every access to the mapping is aligned.
@@ -61,13 +59,6 @@ void copy_split(std::byte* to, const std::byte* from, std::size_t size, const st
     device_fence();
 }
 
-void require_room(std::size_t room, std::size_t size) {
-    if (room < size)
-        throw Error(Reason::bad_range,
-                    "cannot copy " + std::to_string(size) + " bytes into " + std::to_string(room),
-                    "pass a destination at least as long as the source");
-}
-
 } // namespace
 
 void CopyRoutine::to_mapping(std::byte* mapping, const std::byte* from, std::size_t size) const {
@@ -97,16 +88,4 @@ std::span<const CopyRoutine> copy_routines() {
 #endif
 }
 
-} // namespace detail
-
-void copy_to_mapping(std::span<std::byte> mapping, std::span<const std::byte> from) {
-    detail::require_room(mapping.size(), from.size());
-    detail::copy_routines().front().to_mapping(mapping.data(), from.data(), from.size());
-}
-
-void copy_from_mapping(std::span<std::byte> to, std::span<const std::byte> mapping) {
-    detail::require_room(to.size(), mapping.size());
-    detail::copy_routines().front().from_mapping(to.data(), mapping.data(), mapping.size());
-}
-
-} // namespace p2p
+} // namespace p2p::detail
