@@ -54,6 +54,7 @@ lab(ocl-lab tests/ocl-ext/pocl-lab test "${amd} --bar-size 64M")
 lab(ocl-lab-all "tests/ocl-ext/pocl-lab all" opencl "--bar-size 64M --kernel 6.1 --iommu pt")
 lab(ocl-rocm-lab "${parts} suite gpu-wait directgma hip_pointer hip_import hip" test "${rocm} --gpus 2 --iommu off")
 lab(ocl-rocm-more "${parts} selftest mailbox full apart" opencl ${rocm})
+lab(ocl-rocm-endings "${parts} endings refused" endings ${rocm})
 lab(ocl-rocm-small-bar "${parts} suite directgma hip_pointer" opencl "${small} --opencl rocm")
 lab(ocl-rocm-old-kfd "${parts} hip_import hip old-kfd" opencl "${small} --opencl rocm --kernel 6.1 --iommu off")
 lab(ocl-rocm-versions "${parts} suite directgma dmabuf hip selftest"

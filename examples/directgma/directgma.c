@@ -28,7 +28,7 @@ static void start_card(cl_ulong surface, cl_ulong marker) {
 }
 
 // Halt your card's DMA engine here, and wait until it is idle. This example's card sends only one
-// frame. For a program that cannot stop its card, set GPUP2P_STOP_ON_RELEASE=1.
+// frame.
 static void stop_card(void) {}
 
 static cl_kernel build(cl_context context) {

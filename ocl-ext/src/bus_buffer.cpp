@@ -77,6 +77,8 @@ void BusBuffer::pin(cl_device_id owning_device) {
         p2p::copy_to_mapping(pinned_->surface.map(), std::exchange(contents_, {}));
         flush();
     }
+    if (!tracked() && peer->info().kind != p2p::PeerKind::software)
+        source_.emplace(pinned_->surface);
     owning_device_ = owning_device;
     pinned_ready_ = true;
 
@@ -96,22 +98,24 @@ void BusBuffer::pin(cl_device_id owning_device) {
 void BusBuffer::prepare_gpu_wait(cl_device_id device, Pinned& pinned) {
     using enum p2p::StreamMemory;
     const p2p::StreamMemory memory = placement_ == p2p::Placement::vram ? vram : host;
-    const Locked<std::map<std::pair<cl_device_id, p2p::StreamMemory>, bool>> passed;
+    Locked<std::map<std::pair<cl_device_id, p2p::StreamMemory>, bool>> passed;
     const auto [trial, is_first] = passed->try_emplace({device, memory}, false);
     if (!is_first && !trial->second)
         return;
     try {
         const auto queue = kernels_.context.queue(device);
-        auto gate = std::make_unique<cl::SignalGate>(next, *peer, queue.get(), memory);
         if (is_first)
             cl::SignalGate::prove(next, *peer, queue.get(), memory);
+        auto gate = std::make_unique<cl::SignalGate>(next, *peer, queue.get(), memory);
         trial->second = true;
         pinned.marker = gate->take_marker();
         gate_ = std::move(gate);
     } catch (const std::exception& error) {
         const auto* known = dynamic_cast<const p2p::Error*>(&error);
         const std::string cause(known ? known->cause() : error.what());
-        notice("the host waits for signals on " + name_of(device) + ", because " + cause);
+        passed.unlock();
+        report(spec.context, "GPUP2P_WAIT=gpu is refused, and the host waits for signals on " +
+                                 name_of(device) + ", because " + cause);
     }
 }
 
@@ -143,7 +147,7 @@ const Pinned& BusBuffer::use_on(cl_device_id device) {
 
 std::uint64_t BusBuffer::target(std::uint32_t value) {
     const std::scoped_lock lock(mutex_);
-    return targets_.widen(value);
+    return targets_.widen_target(value);
 }
 
 std::uint64_t BusBuffer::reading() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "buffer.hpp"
+#include "ledger.hpp"
 
 #include <p2p/internal/opencl_memory.hpp>
 
@@ -21,7 +22,18 @@ public:
         return wraps_ << 32U | value;
     }
 
+    /// Does the same for the value of a wait. Programs also wait for 0 to mean "at once", so that
+    /// is a wraparound only if the sequence has come close to one.
+    std::uint64_t widen_target(std::uint32_t value) {
+        if (value == 0 && last_ != 0 && 0U - last_ > std::max(2 * stride_, 0x1'0000U))
+            return 0;
+        if (last_ != 0 && value != last_ && value - last_ < 0x8000'0000U)
+            stride_ = value - last_;
+        return widen(value);
+    }
+
 private:
+    std::uint32_t stride_ = 0; ///< between the last two targets
     std::uint64_t wraps_ = 0;
     std::uint32_t last_ = 0;
 };
@@ -56,6 +68,12 @@ public:
         return device == owning_device_ ? gate_.get() : nullptr;
     }
 
+    /// Makes `queue` fail if the buffer's contents get lost.
+    void feed(cl_command_queue queue) const {
+        if (source_)
+            source_->feed(queue);
+    }
+
     /// Extends a wait's target value to 64 bits. Call it in the order in which the waits are
     /// enqueued.
     std::uint64_t target(std::uint32_t value);
@@ -82,6 +100,7 @@ private:
     cl::CardBuffer marker_;
     std::unique_ptr<cl::SignalGate> gate_;
     std::optional<Pinned> pinned_; ///< declared after the memory, so that it is destroyed first
+    std::optional<Source> source_;
     std::atomic<bool> pinned_ready_ = false;
     cl_device_id owning_device_ = nullptr;
     std::vector<std::byte> contents_; ///< the initial data, until the buffer is pinned

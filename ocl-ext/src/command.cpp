@@ -4,7 +4,6 @@
 #include "log.hpp"
 
 #include <algorithm>
-#include <future>
 
 namespace ocl {
 
@@ -38,19 +37,22 @@ Event prepare(const Queue& queue, std::span<const Use> uses, WaitList list) {
 /// submits a transfer immediately to a copy engine that all queues share. A transfer that was
 /// blocked there behind a wait would stall the transfers of every other queue, possibly including
 /// the one that the signal depends on.
-void await_turn(const Queue& queue, WaitList list) {
+/// Returns what is left of the wait list.
+WaitList await_turn(const Queue& queue, WaitList list) {
     if (!cl::Device{next, queue.device}.is_rocm())
-        return;
-    const Event turn = queue.join(list);
-    // Without direct dispatch, ROCm's own thread holds the queue's commands back.
-    if (cl::status_of(next, turn.get()) == CL_QUEUED)
-        return;
-    // clWaitForEvents would lock other threads out of the queue while it waits, so use a callback.
+        return list;
+    // Even after an event has completed, ROCm may make the transfer wait for all that has been
+    // enqueued in the event's queue.
+    const auto completes = [&](cl_event event) {
+        return await_dispatched(queue.context, event) == CL_COMPLETE &&
+               query<cl_context>(next.clGetEventInfo, event, CL_EVENT_CONTEXT) == queue.context;
+    };
+    if (list.events && list.count != 0 &&
+        std::all_of(list.events, list.events + list.count, completes))
+        list = {};
     // If an event in the list has failed, the command itself reports that.
-    const auto end = std::make_shared<std::promise<void>>();
-    const std::future<void> ended = end->get_future();
-    context_of(queue.context).on_completion(turn.get(), [end](cl_int) { end->set_value(); });
-    ended.wait();
+    await_dispatched(queue.context, queue.join(list).get());
+    return list;
 }
 
 /// Forwards a command unchanged, but lets it report the failure of a step that it depends on.
@@ -69,15 +71,15 @@ cl_int pass_on(const Command& command, WaitList list, const Forward& forward) {
 
 } // namespace
 
-cl_int admit(const Command& command) noexcept {
+cl_int admit(Command& command) noexcept {
     return guard(cl_context{}, command.call, CL_OUT_OF_RESOURCES, [&] {
         follow(command.queue, command.list);
         if (command.blocking != CL_FALSE && is_held_up(command.queue))
-            await_turn(Queue(command.queue), command.list);
+            command.list = await_turn(Queue(command.queue), command.list);
     });
 }
 
-cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward) {
+cl_int run(Command command, std::span<const Use> uses, const Forward& forward) {
     if (const cl_int error = admit(command); error != CL_SUCCESS)
         return error;
     if (std::none_of(uses.begin(), uses.end(), is_tracked))
@@ -85,15 +87,21 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
 
     cl_int result = CL_SUCCESS;
     const cl_int error = guard(command.queue, command.call, [&](const Queue& queue) {
-        const Event acquired = prepare(queue, uses, command.list);
-        cl_event before = acquired.get();
-        const WaitList list = acquired ? WaitList{1, &before} : command.list;
+        Event prepared = prepare(queue, uses, command.list);
+        cl_event before = prepared.get();
+        WaitList list = prepared ? WaitList{1, &before} : command.list;
 
         std::vector<std::pair<const ExternalBuffer*, const Use*>> staged;
         for (const Use& use : uses) {
             const auto* buffer = find<ExternalBuffer>(use.mem);
-            if (buffer && buffer->tracked() && use.kind != Use::Kind::read)
-                staged.emplace_back(buffer, &use);
+            if (!buffer || !buffer->tracked() || use.kind == Use::Kind::read)
+                continue;
+            staged.emplace_back(buffer, &use);
+            if (Event fetched = use.region ? nullptr : buffer->enqueue_fetch(queue, list)) {
+                prepared = std::move(fetched);
+                before = prepared.get();
+                list = {1, &before};
+            }
         }
         if (staged.empty()) {
             result = pass_on(command, list, forward);
@@ -107,8 +115,8 @@ cl_int run(const Command& command, std::span<const Use> uses, const Forward& for
         Event first(written);
         Event last = retain(written);
         for (const auto& [buffer, use] : staged) {
-            const Region region = use->region ? use->region() : Region{0, buffer->spec.size};
-            if (region.width != 0)
+            const auto region = use->region ? std::optional(use->region()) : std::nullopt;
+            if (!region || region->width != 0)
                 last = buffer->enqueue_send(queue, last.get(), region);
         }
         finish_enqueue(command, std::move(first), std::move(last));

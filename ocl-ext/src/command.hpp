@@ -31,7 +31,7 @@ struct Use {
 
     cl_mem mem;
     Kind kind = Kind::read;
-    /// Returns the region that is written. If this is empty, the whole buffer is assumed. It is
+    /// Returns the region that is written. It is empty for a kernel, whose region is unknown. It is
     /// called only after the runtime has accepted the command's arguments.
     std::function<Region()> region = {};
 };
@@ -43,12 +43,12 @@ using Forward = std::function<cl_int(cl_bool, WaitList, cl_event*)>;
 inline bool nothing_to_add() { return nothing_tracked() && all_settled(); }
 
 /// Records which steps the command depends on. For a blocking command on ROCm, this may wait until
-/// the earlier commands have completed.
-cl_int admit(const Command& command) noexcept;
+/// the earlier commands have completed, and then clear its wait list.
+cl_int admit(Command& command) noexcept;
 
 /// Calls admit() and forwards the command. It fails if a buffer belongs to another device. If the
 /// command writes to a bounce buffer, this also enqueues the copy to the real destination.
-cl_int run(const Command& command, std::span<const Use> uses, const Forward& forward);
+cl_int run(Command command, std::span<const Use> uses, const Forward& forward);
 
 /// Calls run(), unless the layer has nothing to add to any command.
 template <typename Function>

@@ -26,6 +26,7 @@
     X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clEnqueueTask) \
     X(clEnqueueNativeKernel) \
     X(clCreateCommandQueue) X(clCreateCommandQueueWithProperties) \
+    X(clRetainCommandQueue) X(clReleaseCommandQueue) \
     X(clEnqueueMarkerWithWaitList) X(clEnqueueBarrierWithWaitList) X(clEnqueueMarker) \
     X(clEnqueueWaitForEvents) X(clFinish) \
     X(clEnqueueReadImage) X(clEnqueueWriteImage) X(clEnqueueCopyImage) X(clEnqueueFillImage) \

@@ -11,8 +11,16 @@ namespace ocl {
 
 namespace {
 
+struct Dependencies {
+    explicit Dependencies(Upstream steps) : upstream(std::move(steps)) {}
+
+    const Upstream upstream;
+    /// The program has been told that the command succeeded, which a later revocation cannot undo.
+    std::atomic<bool> succeeded = false;
+};
+
 /// The steps that a command depends on. It is null if they had all completed.
-using Steps = std::shared_ptr<const Upstream>;
+using Steps = std::shared_ptr<Dependencies>;
 
 struct Override {
     cl_command_type type;
@@ -53,10 +61,39 @@ Steps steps_before(cl_event event) {
 /// Corrects the status that the runtime gave. A command fails only once it has ended, because until
 /// then it may use the program's memory.
 cl_int correct(cl_int status, const Steps& steps) {
-    return status == CL_COMPLETE && steps ? verdict_on(*steps) : status;
+    if (status != CL_COMPLETE || !steps || steps->succeeded)
+        return status;
+    status = verdict_on(steps->upstream);
+    if (status == CL_COMPLETE)
+        steps->succeeded = true;
+    return status;
+}
+
+/// Does the same for the program's question, outside a callback.
+cl_int correct(cl_int status, cl_event event) {
+    const Steps steps = steps_before(event);
+    if (status == CL_COMPLETE && steps && !steps->succeeded)
+        notice_failed_gates(steps->upstream);
+    return correct(status, steps);
+}
+
+/// Keeps ROCm from waiting for a later frame's marker too.
+void await_ahead_of_steps(cl_event event) noexcept try {
+    auto* const queue = query<cl_command_queue>(next.clGetEventInfo, event, CL_EVENT_COMMAND_QUEUE);
+    if (!is_held_up(queue))
+        return;
+    auto* const context = query<cl_context>(next.clGetEventInfo, event, CL_EVENT_CONTEXT);
+    if (context_of(context).first().is_rocm())
+        await_dispatched(context, event);
+} catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the runtime's wait reports it
 }
 
 } // namespace
+
+Upstream upstream_of(cl_event event) {
+    const Steps steps = steps_before(event);
+    return steps ? steps->upstream : Upstream();
+}
 
 void finish_enqueue(const Command& command, Event first, Event last) {
     const bool blocking = command.blocking != CL_FALSE;
@@ -66,11 +103,12 @@ void finish_enqueue(const Command& command, Event first, Event last) {
     if (blocking) {
         if (last)
             wait_for(last);
+        notice_failed_gates(upstream);
         throw_if_failed(upstream, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
     }
     if (!command.event)
         return;
-    Steps steps = upstream.empty() ? nullptr : std::make_shared<Upstream>(std::move(upstream));
+    Steps steps = upstream.empty() ? nullptr : std::make_shared<Dependencies>(std::move(upstream));
     const Locked<Overrides> all;
     (*all)[last.get()] = {command.type, std::move(first), std::move(steps)};
     override_count = all->size();
@@ -102,17 +140,19 @@ cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void* to,
     // A step's failure is recorded before the event completes, so it is read afterwards.
     if (name == CL_EVENT_COMMAND_EXECUTION_STATUS && result == CL_SUCCESS && to) {
         auto& status = *static_cast<cl_int*>(to);
-        status = correct(status, steps_before(event));
+        status = correct(status, event);
     }
     return result;
 }
 
 cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
+    for (cl_uint i = 0; events && i < count && !all_settled(); ++i)
+        await_ahead_of_steps(events[i]);
     const cl_int result = next.clWaitForEvents(count, events);
     if (result != CL_SUCCESS)
         return result;
     for (cl_event event : std::span(events, count)) {
-        if (correct(CL_COMPLETE, steps_before(event)) < 0)
+        if (correct(CL_COMPLETE, event) < 0)
             return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST;
     }
     return CL_SUCCESS;
@@ -128,6 +168,7 @@ cl_int clSetEventCallback(cl_event event, cl_int when,
     Steps steps = steps_before(event);
     if (!steps || !function)
         return next.clSetEventCallback(event, when, function, data);
+    notice_failed_gates(steps->upstream);
     auto* const relay = new (std::nothrow) Relay{function, data, std::move(steps)};
     if (!relay)
         return CL_OUT_OF_HOST_MEMORY;

@@ -103,7 +103,6 @@ Mem ExternalBuffer::allocate() {
     if (why.empty()) {
         try {
             Mem direct(cl::wrap(context_of(spec.context), bytes, spec.access).release());
-            staged_ = false;
             notice("external buffers: direct (the device writes to the destination)");
             return direct;
         } catch (const Failure& failure) {
@@ -111,8 +110,8 @@ Mem ExternalBuffer::allocate() {
         }
     }
     notice("external buffers: staged (a CPU copy follows each write), as " + why);
-    // Zero the bounce buffer, because bytes that a GPU kernel does not write are copied too. The
-    // layer maps this buffer, so the flags that restrict host access are removed.
+    mirror_ = std::make_unique<Mirror>(bytes);
+    // The layer maps this buffer, so the flags that restrict host access are removed.
     std::vector<std::byte> zeros(spec.size);
     const cl_mem_flags host_limits =
         CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY;
@@ -121,28 +120,50 @@ Mem ExternalBuffer::allocate() {
     return Mem(context_of(spec.context).buffer(flags, spec.size, zeros.data()).release());
 }
 
-Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
-                                   const Region& region) const {
-    const std::size_t extent = (region.slices - 1) * region.slice_pitch +
-                               (region.rows - 1) * region.row_pitch + region.width;
-    cl_event mapped = nullptr;
-    cl_int error = CL_SUCCESS;
-    void* staging = next.clEnqueueMapBuffer(queue.handle, mem, CL_FALSE, CL_MAP_READ, region.offset,
-                                            extent, 1, &written, &mapped, &error);
-    check(error, "map a bounce buffer");
+Event ExternalBuffer::enqueue_fetch(const Queue& queue, WaitList list) const {
+    if (settings().send_whole)
+        return nullptr;
+    return enqueue_copy(queue, list, CL_MAP_READ | CL_MAP_WRITE, 0, spec.size,
+                        [this](std::byte* bounce) { mirror_->fetch(bounce); });
+}
 
-    auto job = std::make_unique<Job>(queue, Event(mapped), mem, "a bounce-buffer copy");
-    job->work = [this, region, from = static_cast<const std::byte*>(staging)] {
-        for (std::size_t slice = 0; slice < region.slices; ++slice) {
-            for (std::size_t row = 0; row < region.rows; ++row) {
-                const std::size_t at = slice * region.slice_pitch + row * region.row_pitch;
-                p2p::copy_to_mapping(surface_.bytes().subspan(region.offset + at),
-                                     {from + at, region.width});
-            }
+Event ExternalBuffer::enqueue_send(const Queue& queue, cl_event written,
+                                   std::optional<Region> region) const {
+    const bool changes_only = !region && !settings().send_whole;
+    const Region part = region.value_or(Region{0, spec.size});
+    const std::size_t extent =
+        (part.slices - 1) * part.slice_pitch + (part.rows - 1) * part.row_pitch + part.width;
+    const auto send = [this, part, changes_only](const std::byte* from) {
+        if (changes_only)
+            mirror_->send_changes(from);
+        for (std::size_t row = 0; !changes_only && row < part.slices * part.rows; ++row) {
+            const std::size_t at =
+                row / part.rows * part.slice_pitch + row % part.rows * part.row_pitch;
+            mirror_->send(part.offset + at, {from + at, part.width});
         }
         if (surface_.owner())
             surface_.owner()->flush();
+    };
+    return enqueue_copy(queue, {1, &written}, CL_MAP_READ, part.offset, extent, send);
+}
+
+Event ExternalBuffer::enqueue_copy(const Queue& queue, WaitList after, cl_map_flags flags,
+                                   std::size_t offset, std::size_t size,
+                                   std::function<void(std::byte*)> work) const {
+    cl_event mapped = nullptr;
+    cl_int error = CL_SUCCESS;
+    void* staging = next.clEnqueueMapBuffer(queue.handle, mem, CL_FALSE, flags, offset, size,
+                                            after.count, after.events, &mapped, &error);
+    check(error, "map a bounce buffer");
+
+    auto job = std::make_unique<Job>(queue, Event(mapped), mem, "a bounce-buffer copy");
+    job->work = [this, staging, work = std::move(work)] {
+        work(static_cast<std::byte*>(staging));
         surface_.check();
+    };
+    job->on_finish = [this](cl_int status) {
+        if (status < 0)
+            mirror_->discard();
     };
     const WaitList list = job->wait_list();
     // ROCm sends no packet for the unmap, so the unmap alone would not block the queue.

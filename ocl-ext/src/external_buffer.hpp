@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bus_buffer.hpp"
+#include "mirror.hpp"
 
 namespace ocl {
 
@@ -49,11 +50,14 @@ public:
     static cl_mem create(const BufferSpec& spec, const cl_bus_address_amd& addresses);
 
     ExternalBuffer(const BufferSpec& asked, const cl_bus_address_amd& addresses);
-    [[nodiscard]] bool tracked() const override { return staged_; }
+    [[nodiscard]] bool tracked() const override { return mirror_ != nullptr; }
 
-    /// Enqueues a copy of `region` from the bounce buffer to the destination, to run after
-    /// `written`. Returns an event that completes when the copy has finished.
-    Event enqueue_send(const Queue& queue, cl_event written, const Region& region) const;
+    /// Enqueues what must come before a kernel that writes to the bounce buffer, to run after
+    /// `list`. Returns null if there is nothing.
+    Event enqueue_fetch(const Queue& queue, WaitList list) const;
+    /// Enqueues a copy of `region`, or else of a kernel's output, from the bounce buffer to the
+    /// destination, to run after `written`. Returns an event that completes when it has finished.
+    Event enqueue_send(const Queue& queue, cl_event written, std::optional<Region> region) const;
     /// Enqueues a store to the marker's page, to run after `gate`. Returns an event that completes
     /// when the store has been made.
     Event enqueue_signal(const Queue& queue, const Event& gate, std::uint32_t value,
@@ -66,10 +70,13 @@ private:
     /// directly to the destination.
     [[nodiscard]] std::string why_staged() const;
     Mem allocate();
+    /// Enqueues a job that gets the mapping of a part of the bounce buffer. Returns its last event.
+    Event enqueue_copy(const Queue& queue, WaitList after, cl_map_flags flags, std::size_t offset,
+                       std::size_t size, std::function<void(std::byte*)> work) const;
 
     Destination surface_;
     Destination marker_;
-    bool staged_ = true;
+    std::unique_ptr<Mirror> mirror_; ///< is null in direct mode
 };
 
 } // namespace ocl

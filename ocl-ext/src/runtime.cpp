@@ -2,6 +2,7 @@
 #include "runtime.hpp"
 
 #include <cstring>
+#include <future>
 
 namespace ocl {
 
@@ -53,6 +54,18 @@ void Queue::flush() const { check(next.clFlush(handle), "flush the queue"); }
 void wait_for(const Event& event) {
     cl_event handle = event.get();
     check(next.clWaitForEvents(1, &handle), "complete a command");
+}
+
+cl_int await_dispatched(cl_context context, cl_event event) {
+    cl_int status = CL_QUEUED; // an invalid event is left for the runtime to reject
+    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    // Without direct dispatch, ROCm's own thread holds the queue's commands back.
+    if (status == CL_QUEUED || status <= CL_COMPLETE)
+        return status;
+    const auto end = std::make_shared<std::promise<cl_int>>();
+    std::future<cl_int> ended = end->get_future();
+    context_of(context).on_completion(event, [end](cl_int last) { end->set_value(last); });
+    return ended.get();
 }
 
 } // namespace ocl

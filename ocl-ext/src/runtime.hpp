@@ -74,6 +74,10 @@ struct Queue {
 };
 
 void wait_for(const Event& event);
+/// Waits for a command of ROCm through a callback, if direct dispatch has submitted it. There,
+/// clWaitForEvents locks other threads out of the queue, and also waits for its later commands.
+/// Returns the command's status.
+cl_int await_dispatched(cl_context context, cl_event event);
 
 inline cl::Context context_of(cl_context context) { return {next, context}; }
 inline std::string name_of(cl_device_id device) {

@@ -30,6 +30,7 @@ Settings read_settings() {
     result.gpu_wait = wait == gpu;
     result.policy = result.gpu_wait ? p2p::WaitPolicy::interrupt : p2p::WaitPolicy(wait);
     result.always_stage = choose(result, "GPUP2P_EXTERNAL", {"auto", "staged"}) == 1;
+    result.send_whole = choose(result, "GPUP2P_STAGED_SEND", {"changes", "whole"}) == 1;
     result.stop_on_release = choose(result, "GPUP2P_STOP_ON_RELEASE", {"0", "1"}) == 1;
 
     const std::string text = setting("GPUP2P_WAIT_TIMEOUT_MS");

@@ -14,6 +14,7 @@ struct Settings {
     bool gpu_wait = false;
     std::chrono::nanoseconds timeout = p2p::forever;
     bool always_stage = false;
+    bool send_whole = false;
     bool stop_on_release = false;
     /// Describes a variable that has an invalid value. If this is not empty, creating a buffer
     /// fails.

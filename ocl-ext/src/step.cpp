@@ -16,21 +16,20 @@ using namespace std::chrono_literals;
 class Steps {
 public:
     Steps() {
-        p2p::detail::start_thread("gpup2p-copy", [this] { run(); });
+        start_own_thread("gpup2p-copy", [this] { run(); });
     }
 
     void hold(std::unique_ptr<Step> step) {
-        const std::shared_ptr<_cl_event> gate = retain(step->gate());
+        const std::shared_ptr<Grip> grip = step->grip();
         std::unique_lock lock(mutex_);
         // The callback gets an ID rather than a pointer, because sweep() may take the step first.
         const std::uintptr_t id = ++last_id_;
         held_.emplace(id, std::move(step));
-        gates_.emplace(id, gate);
-        if (gates_.size() == 1)
+        if (std::exchange(is_idle_, false))
             changed_.notify_one();
         lock.unlock();
         // If this call fails, sweep() still notices when the gate finishes.
-        next.clSetEventCallback(gate.get(), CL_COMPLETE, on_gate, reinterpret_cast<void*>(id));
+        next.clSetEventCallback(grip->gate(), CL_COMPLETE, on_gate, reinterpret_cast<void*>(id));
     }
 
     /// Passes a step to the worker thread. If `status` is negative, the step fails without running.
@@ -38,6 +37,11 @@ public:
         const std::scoped_lock lock(mutex_);
         ready_.emplace_back(std::move(step), status);
         changed_.notify_one();
+    }
+
+    void sweep() {
+        std::unique_lock lock(mutex_);
+        sweep(lock);
     }
 
 private:
@@ -48,15 +52,16 @@ private:
     void open(std::uintptr_t id, cl_int status) {
         std::unique_lock lock(mutex_);
         auto node = held_.extract(id);
-        lock.unlock();
         if (!node)
             return;
         Step& step = *node.mapped();
+        // Record a failure before the next sweep can miss the step, because a command that depends
+        // on it may already be ready.
+        if (status < 0)
+            step.entry().close(status);
+        lock.unlock();
         if (status >= 0)
             return step.start(std::move(node.mapped()));
-        // Record the failure immediately, because a job that depends on this step may already be
-        // ready.
-        step.entry().close(status);
         post(std::move(node.mapped()), status);
     }
 
@@ -64,28 +69,30 @@ private:
     /// is released meanwhile to avoid a deadlock: callbacks take it while the runtime holds the
     /// event's lock.
     void sweep(std::unique_lock<std::mutex>& lock) {
-        Gates gates = std::exchange(gates_, {});
+        std::vector<std::pair<std::uintptr_t, std::shared_ptr<Grip>>> grips;
+        grips.reserve(held_.size());
+        for (const auto& [id, step] : held_)
+            grips.emplace_back(id, step->grip());
+        // While steps keep coming, the thread stays awake, so that hold() need not wake it.
+        is_idle_ = std::exchange(swept_id_, last_id_) == last_id_ && held_.empty();
         lock.unlock();
-        std::erase_if(gates, [&](const auto& entry) {
-            cl_int status = CL_QUEUED;
-            next.clGetEventInfo(entry.second.get(), CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                sizeof status, &status, nullptr);
-            if (status <= CL_COMPLETE)
-                open(entry.first, status);
-            return status <= CL_COMPLETE;
-        });
+        for (const auto& [id, grip] : grips) {
+            if (const cl_int status = grip->gate_status(); status <= CL_COMPLETE)
+                open(id, status);
+        }
+        grips.clear();
         lock.lock();
-        gates_.merge(gates);
     }
 
     static void execute(std::unique_ptr<Step> step, cl_int status) {
         if (status < 0)
             return step->abandon(status);
         try {
-            if (step->entry().upstream() == Outcome::failed)
+            if (step->entry().upstream() >= Outcome::lost)
                 throw Failure(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
                               "nothing was sent, because the queue depends on a wait, a signal or "
-                              "a bounce-buffer copy that failed: create a new queue");
+                              "a bounce-buffer copy that failed, or on a buffer that was revoked: "
+                              "create a new queue");
             static_cast<Job&>(*step).work();
             step->finish();
         } catch (const std::exception&) {
@@ -111,7 +118,7 @@ private:
                 lock.unlock();
                 execute(std::move(step), status);
                 lock.lock();
-            } else if (gates_.empty()) {
+            } else if (is_idle_) {
                 changed_.wait(lock);
             } else {
                 changed_.wait_until(lock, due);
@@ -119,36 +126,36 @@ private:
         }
     }
 
-    using Gates = std::map<std::uintptr_t, std::shared_ptr<_cl_event>>;
-
     std::mutex mutex_;
     std::condition_variable changed_;
     std::uintptr_t last_id_ = 0;
     std::map<std::uintptr_t, std::unique_ptr<Step>> held_;
-    Gates gates_; ///< each is kept until sweep() has seen it finish
+    std::uintptr_t swept_id_ = 0; ///< the last ID at the time of the last sweep
+    bool is_idle_ = true;
     std::deque<std::pair<std::unique_ptr<Step>, cl_int>> ready_;
 };
 
 } // namespace
 
 Step::Step(const Queue& queue, Event gate, cl_mem mem, const char* call)
-    : context_(queue.context), call_(call), mem_(retain(mem)), gate_(std::move(gate)),
+    : context_(queue.context), call_(call),
+      grip_(Grip::take(queue.handle, retain(mem), std::move(gate))),
       done_(cl::create("create an event", next.clReleaseEvent, next.clCreateUserEvent, context_)
                 .release()),
-      list_{gate_.get(), done_.get()}, entry_(queue.handle) {}
+      list_{grip_->gate(), done_.get()}, entry_(queue.handle) {}
 
 Step::~Step() {
-    if (finished_)
+    if (grip_->finished)
         return;
     // Without a tail, the call enqueued nothing that later commands could depend on.
     finish(tails_.empty() ? CL_COMPLETE : CL_OUT_OF_RESOURCES);
 }
 
 void Step::end(cl_int status, cl_int for_runtime) const {
-    finished_ = true;
+    grip_->finished = true;
     entry_.close(status);
     if (on_finish)
-        on_finish();
+        on_finish(status);
     next.clSetUserEventStatus(done_.get(), for_runtime);
 }
 
@@ -156,6 +163,12 @@ void Step::fail() const { finish(report_exception(context_, call_, CL_OUT_OF_RES
 
 void Job::start(std::unique_ptr<Step> self) {
     immortal<Steps>().post(std::move(self), CL_COMPLETE);
+}
+
+void notice_failed_gates(const Upstream& upstream) noexcept try {
+    if (!upstream.empty() && outcome_of(upstream) == Outcome::pending)
+        immortal<Steps>().sweep();
+} catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the next sweep finds them
 }
 
 void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail) {

@@ -10,67 +10,15 @@
 //
 // A step that fails completes its user event too, and only its ledger records the failure. Failing
 // the event would not stop the later commands on ROCm, and PoCL would free them while it still uses
-// them. So each queue keeps track of the steps that it depends on: its own, and those of the queues
-// whose events it has waited for. That tells the layer which calls and events must report a
-// failure, and when to send nothing.
+// them.
 #pragma once
 
-#include "runtime.hpp"
-
-#include <p2p/internal/threads.hpp>
+#include "grip.hpp"
+#include "ledger.hpp"
 
 #include <array>
-#include <atomic>
-#include <map>
 
 namespace ocl {
-
-/// The number of steps that are pending or have failed. While it is 0, there are no dependencies to
-/// track.
-[[gnu::visibility("hidden")]] extern std::atomic<std::size_t> unsettled_count;
-
-inline bool all_settled() { return unsettled_count.load(std::memory_order_relaxed) == 0; }
-
-enum class Outcome { completed, pending, failed };
-
-/// Records the outcomes of one queue's steps, which are numbered in order.
-struct Ledger;
-/// A set of dependencies. For each queue's ledger, it includes all steps up to the given number.
-using Upstream = std::map<std::shared_ptr<Ledger>, std::uint64_t>;
-
-/// A step's entry in its queue's ledger. It calls no OpenCL function, so it is safe to use in a
-/// callback.
-class Entry : Immovable {
-public:
-    explicit Entry(cl_command_queue queue);
-    ~Entry() { close(CL_COMPLETE); }
-
-    /// Returns the worst outcome among the steps that this one depends on.
-    [[nodiscard]] Outcome upstream() const;
-    /// Records the step's status. Calls after the first have no effect.
-    void close(cl_int status) const;
-
-private:
-    std::shared_ptr<Ledger> ledger_;
-    std::uint64_t number_ = 0;
-    Upstream upstream_;
-};
-
-/// Returns the pending and failed steps that `queue` depends on.
-Upstream upstream_of(cl_command_queue queue);
-/// Returns a negative status if one of the steps has failed, and otherwise CL_COMPLETE. It is safe
-/// to use in a callback.
-cl_int verdict_on(const Upstream& upstream);
-/// Throws a Failure with `code` if one of the steps has failed.
-void throw_if_failed(const Upstream& upstream, cl_int code);
-
-/// Makes `queue` inherit the current dependencies of the queues that the events in `list` belong
-/// to.
-void follow(cl_command_queue queue, WaitList list);
-/// Returns whether `queue` depends on a step that is still pending.
-bool is_held_up(cl_command_queue queue);
-/// Returns a new queue, after forgetting the destroyed one whose handle it may reuse.
-cl_command_queue note_queue(cl_command_queue queue);
 
 class Step : Immovable {
 public:
@@ -95,32 +43,31 @@ public:
     /// is safe, not even a release. So it must only pass `self` to another thread.
     virtual void start(std::unique_ptr<Step> self) = 0;
 
-    [[nodiscard]] cl_event gate() const { return gate_.get(); }
+    [[nodiscard]] cl_event gate() const { return grip_->gate(); }
+    [[nodiscard]] const std::shared_ptr<Grip>& grip() const { return grip_; }
     [[nodiscard]] const Entry& entry() const { return entry_; }
     /// Call this for each command that was enqueued with wait_list().
     void add_tail(const Event& tail) { tails_.push_back(retain(tail.get())); }
 
-    /// If set, this is called once the queue's ledger has recorded the step's status.
-    std::function<void()> on_finish;
+    /// If set, this gets the step's status once the queue's ledger has recorded it.
+    std::function<void(cl_int)> on_finish;
 
 private:
     void end(cl_int status, cl_int for_runtime) const;
 
     cl_context context_;
     const char* call_;
-    Mem mem_;
-    Event gate_;
+    std::shared_ptr<Grip> grip_; ///< is declared before the events, so that it outlives them
     Event done_;
     /// These are retained until `done_` is set. Otherwise PoCL would free a failed command that
     /// `done_` still points to.
     std::vector<Event> tails_;
     std::array<cl_event, 2> list_;
     Entry entry_;
-    mutable bool finished_ = false;
 };
 
-/// A step that writes data or a signal to another device. It fails without writing if a step that
-/// it depends on has failed. Jobs run one at a time on a dedicated thread.
+/// A step that exchanges data or a signal with another device. It fails without doing so if a step
+/// that it depends on has failed. Jobs run one at a time on a dedicated thread.
 class Job final : public Step {
 public:
     using Step::Step;
@@ -131,5 +78,9 @@ public:
 
 /// Starts `step` when its gate completes, or fails it when its gate fails. Flushes the queue.
 void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail);
+
+/// PoCL runs a command that was enqueued after an earlier one had failed, and tells nobody of that
+/// failure. Call this before judging a command that depends on `upstream`, but not in a callback.
+void notice_failed_gates(const Upstream& upstream) noexcept;
 
 } // namespace ocl

@@ -6,6 +6,7 @@
 #include "settings.hpp"
 #include "step.hpp"
 
+#include <p2p/internal/threads.hpp>
 #include <p2p/wait.hpp>
 
 #include <condition_variable>
@@ -61,7 +62,7 @@ struct Wait final : Step {
 class Waiter {
 public:
     Waiter() {
-        p2p::detail::start_thread("gpup2p-wait", [this] { run(); });
+        start_own_thread("gpup2p-wait", [this] { run(); });
     }
 
     void add(std::unique_ptr<Wait> wait) {
@@ -96,7 +97,8 @@ private:
                               .changed_from = std::uint32_t(wait->seen)});
             if (wait->deadline != Clock::time_point::max())
                 timeout = std::min<Clock::duration>(timeout, wait->deadline - Clock::now());
-            if (wait->kernels) // nothing announces that the kernel has passed
+            // Nothing announces that the kernel has passed, or that an earlier step has failed.
+            if (wait->kernels || wait->entry().upstream() != Outcome::completed)
                 timeout = std::min<Clock::duration>(timeout, std::chrono::milliseconds(50));
         }
         try {
@@ -155,7 +157,8 @@ bool is_near(BusBuffer& buffer, std::uint64_t target) try {
 
 Event wait_on_gpu(const Queue& queue, std::unique_ptr<Wait> wait, cl::SignalGate& kernels,
                   std::uint32_t ticket, bool wants_event) {
-    wait->on_finish = [&kernels, ticket] { kernels.release(ticket); };
+    wait->on_finish = [&kernels, ticket](cl_int /*status*/) { kernels.release(ticket); };
+    wait->grip()->watch([&kernels, ticket] { return kernels.has_passed(ticket); });
     wait->kernels = &kernels;
     wait->ticket = ticket;
     // Without direct dispatch, ROCm completes a batch of commands all at once. The gate must not
@@ -177,6 +180,7 @@ Event enqueue_wait(const Queue& queue, const Event& gate, BusBuffer& buffer,
     immortal<Waiter>(); // start the thread now, while a failure can still be returned
     auto wait = std::make_unique<Wait>(
         queue, gate, buffer, value ? "clEnqueueWaitSignalAMD" : "clEnqueueFlushBufferGPUP2P");
+    buffer.feed(queue.handle);
     wait->target = value ? buffer.target(*value) : 0;
     auto* const kernels = value ? buffer.gate_on(queue.device) : nullptr;
     if (kernels && is_near(buffer, wait->target)) {

@@ -17,3 +17,6 @@ endforeach()
 
 add_library(slow_runtime MODULE layers/slow_runtime.cpp)
 target_link_libraries(slow_runtime PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(write_only MODULE layers/write_only.cpp)
+target_link_libraries(write_only PRIVATE gpup2p::p2p ${CMAKE_DL_LIBS})

@@ -15,6 +15,12 @@ catch() {
     include "$1" timeout 1200 "${@:2}"
 }
 
+# endings LABEL COMMAND...: streams that end at random frames, with the wait that GPUP2P_WAIT names.
+endings() {
+    catch "$@" --rng-seed "${SEED:-1}" '[endings]'
+    GPUP2P_WAIT_TIMEOUT_MS=100 catch "$@" --rng-seed "${SEED:-1}" '[endings-timeout]'
+}
+
 # apart LABEL COMMAND...: the tests that each need a process of their own.
 apart() {
     GPUP2P_WAIT_TIMEOUT_MS=200 catch "$@" '[timeout]'
@@ -28,6 +34,7 @@ gpu_waits() {
     GPUP2P_WAIT=gpu catch "$1, gpu wait" "${@:2}" -# '[#waits]~[independent]~[.]'
     check "$1: the device passes the trial" test "$(grep -c 'the host waits' <<<"$included")" = 0
     GPUP2P_WAIT=gpu GPUP2P_WAIT_TIMEOUT_MS=200 catch "$1, gpu wait" "${@:2}" '[gpu-timeout],no signal*[timeout],*of a failed wait'
+    GPUP2P_WAIT=gpu endings "$1, gpu wait" "${@:2}"
     GPUP2P_WAIT=gpu catch "$1, gpu wait" "${@:2}" '[lost]'
     GPUP2P_WAIT=gpu catch "$1, gpu wait" "${@:2}" '[exit]'
 }

@@ -111,6 +111,79 @@ TEST_CASE_METHOD(Target, "a kernel's output reaches the destination, while it is
     CHECK_SAME(arrived(), expected);
 }
 
+TEST_CASE_METHOD(Rig, "a kernel leaves the bytes alone that it does not write") {
+    // The kernel writes frame_words words, and the destination is longer.
+    constexpr std::size_t words = frame_words + 2048;
+    cl_mem owner = GENERATE(true, false) ? bus_buffer(words * 4) : nullptr;
+    const cl_bus_address_amd at =
+        owner ? resident(owner) : cl_bus_address_amd{card->window(), card->window() + words * 4};
+    cl_mem mem = external(at, words * 4);
+    cl_mem neighbour = external(at, words * 4);
+
+    // Zeros are what a new bounce buffer holds, and each output is also the previous one.
+    const Words output = GENERATE(Words(frame_words), pattern(1));
+    cl_mem source = holding(output);
+    for (std::uint32_t round = 0; round < 3; ++round) {
+        if (round == 2)
+            write(mem, pattern(7, words));
+        Words expected = pattern(round == 0 ? 2 : 3, words);
+        write(neighbour, expected);
+        REQUIRE_OK(add(mem, source, 0));
+        REQUIRE_OK(clFinish(queue));
+        std::ranges::copy(output, expected.begin());
+        CAPTURE(round, owner);
+        CHECK_SAME(owner ? read(owner, words) : card->read_window(at.surface_bus_address, words),
+                   expected);
+    }
+}
+
+TEST_CASE_METHOD(Rig, "what the card writes while a kernel runs is kept", "[.native-kernel]") {
+    const auto at = window();
+    struct Arguments {
+        std::uint32_t* words;
+        Card* card;
+        cl_ulong second_page;
+    } arguments = {nullptr, card.get(), at.surface_bus_address + 4096};
+    const auto kernel = [](void* given) {
+        const auto& [words, the_card, second_page] = *static_cast<Arguments*>(given);
+        the_card->write(second_page, pattern(2, 1024));
+        reinterpret_cast<std::uint8_t*>(words)[5] = 0xEE;
+    };
+    Words expected = GENERATE(pattern(1, 2048), Words(2048));
+    card->write(at.surface_bus_address, expected);
+    cl_mem mem = external(at, 8191);
+    const void* place = static_cast<void*>(&arguments.words);
+    REQUIRE_OK(clEnqueueNativeKernel(queue, kernel, &arguments, sizeof arguments, 1, &mem, &place,
+                                     0, nullptr, nullptr));
+    REQUIRE_OK(clFinish(queue));
+    expected[1] = (expected[1] & 0xFFFF'00FFU) | 0xEE00U;
+    std::ranges::copy(pattern(2, 1024), expected.begin() + 1024);
+    CHECK_SAME(card->read_window(at.surface_bus_address, 2048), expected);
+}
+
+TEST_CASE_METHOD(Rig, "a window that cannot be read gets all of a kernel's output",
+                 "[.write-only]") {
+    cl_mem mem = external(window());
+    Words mixed = pattern(1);
+    std::fill_n(mixed.begin() + 100, 100, UINT32_MAX);
+    for (const Words& output : {mixed, Words(frame_words, UINT32_MAX)}) {
+        REQUIRE_OK(add(mem, holding(output), 0));
+        REQUIRE_OK(clFinish(queue));
+        CHECK_SAME(card->read_window(card->window(), frame_words), output);
+    }
+}
+
+TEST_CASE_METHOD(Rig, "on request, a kernel's whole bounce buffer is sent", "[.send-whole]") {
+    constexpr std::size_t words = frame_words + 2048;
+    card->write(card->window(), pattern(2, words));
+    REQUIRE_OK(add(external({card->window(), card->window() + words * 4}, words * 4),
+                   holding(pattern(1)), 0));
+    REQUIRE_OK(clFinish(queue));
+    Words expected = pattern(1);
+    expected.resize(words);
+    CHECK_SAME(card->read_window(card->window(), words), expected);
+}
+
 TEST_CASE_METHOD(Target, "each kernel's output has arrived when its queue is finished") {
     aim(true);
     cl_mem source = holding(pattern(1));
@@ -286,8 +359,8 @@ TEST_CASE_METHOD(Rig, "a GPU writes directly to another's BAR, and never to its 
         REQUIRE_OK(writer.add(alias, writer.holding(pattern(1)), 1));
         REQUIRE_OK(clFinish(writer.queue));
 
-        // The kernel writes only the first half. A bounce buffer also sends the second half, as
-        // zeros.
+        // The kernel writes only the first half. With GPUP2P_STAGED_SEND=whole, a bounce buffer
+        // also sends the second half, as zeros.
         const bool staged = always_staged || std::ranges::count(members, devices.front()) != 0;
         Words expected = staged ? Words(2 * frame_words) : pattern(9, 2 * frame_words);
         std::ranges::copy(plus(pattern(1), 1), expected.begin());

@@ -178,6 +178,45 @@ TEST_CASE_METHOD(Pipeline, "no staged copy follows a wait that timed out", "[.st
     CHECK_SAME(surface(), pattern(5));
 }
 
+TEST_CASE_METHOD(Rig, "what a failed queue left in a bounce buffer is never sent",
+                 "[.staged-timeout]") {
+    constexpr std::size_t words = frame_words + 1024;
+    const cl_bus_address_amd at = {card->window(), card->window() + words * 4};
+    cl_mem longer = external(at, words * 4);
+    cl_mem input = bus_buffer();
+    Words expected = pattern(6, words);
+    write(longer, expected);
+    wait(input, 1);
+    const Words stale = pattern(7, words);
+    CHECK(clEnqueueWriteBuffer(queue, longer, CL_TRUE, 0, words * 4, stale.data(), 0, nullptr,
+                               nullptr) == behind_a_failure);
+
+    cl_command_queue fresh = new_queue();
+    REQUIRE_OK(add(longer, holding(pattern(8)), 0, fresh));
+    REQUIRE_OK(clFinish(fresh));
+    std::ranges::copy(pattern(8), expected.begin());
+    CHECK_SAME(card->read_window(at.surface_bus_address, words), expected);
+}
+
+// With direct dispatch, ROCm 7.2 crashes on such an event even without the layer.
+TEST_CASE_METHOD(Pipeline, "a failure spreads from the event of a queue that was released",
+                 "[.released-queue]") {
+    cl_command_queue gone = clCreateCommandQueue(context, devices.front(), 0, nullptr);
+    cl_event waited = wait(input, 1, gone);
+    CHECK(clFinish(gone) == CL_OUT_OF_RESOURCES);
+    REQUIRE_OK(clReleaseCommandQueue(gone));
+    expect_refused(signal_after(waited, other));
+}
+
+TEST_CASE_METHOD(Pipeline, "a failed queue stays so while the program has a reference",
+                 "[.timeout]") {
+    REQUIRE_OK(clRetainCommandQueue(queue));
+    REQUIRE_OK(wait_signal(queue, input, 1, 0, nullptr, nullptr));
+    CHECK(clFinish(queue) == CL_OUT_OF_RESOURCES);
+    REQUIRE_OK(clReleaseCommandQueue(queue));
+    CHECK(clFinish(queue) == CL_OUT_OF_RESOURCES);
+}
+
 TEST_CASE_METHOD(Pipeline, "no signal of another queue follows a failed wait through events",
                  "[.timeout]") {
     enum Link { direct, kernel, copy, marker_command, barrier };
@@ -221,6 +260,21 @@ TEST_CASE_METHOD(Pipeline, "no signal follows a wait or a signal whose wait list
     REQUIRE_OK(clSetUserEventStatus(go, CL_OUT_OF_RESOURCES));
     REQUIRE(finishes(first));
     expect_refused(signal(output, 3));
+}
+
+TEST_CASE_METHOD(Pipeline, "what is enqueued just after a wait list has failed fails too") {
+    cl_event go = user_event();
+    wait(input, 0, queue, {go});
+    REQUIRE_OK(clSetUserEventStatus(go, CL_OUT_OF_RESOURCES));
+    Words words(frame_words);
+    if (GENERATE(true, false)) {
+        CHECK(clEnqueueReadBuffer(queue, input, CL_TRUE, 0, frame_size, words.data(), 0, nullptr,
+                                  nullptr) != CL_SUCCESS);
+    } else {
+        cl_event later = wait(input, 1);
+        REQUIRE(finishes(later));
+        CHECK(status_of(later) < 0);
+    }
 }
 
 TEST_CASE_METHOD(Pipeline, "a new queue with the handle of a failed one signals", "[.timeout]") {

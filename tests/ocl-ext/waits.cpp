@@ -47,22 +47,36 @@ TEST_CASE_METHOD(Rig, "a wait for 0, or for a value that the marker has passed, 
     CHECK(completes(wait(mem, 10)));
 }
 
-TEST_CASE_METHOD(Rig, "a flush after a value above 2^31 is not taken for a wraparound") {
+TEST_CASE_METHOD(Rig, "a flush or a wait for 0 after a value above 2^31 is no wraparound") {
     const auto flush = reinterpret_cast<clEnqueueFlushBufferGPUP2P_fn>(
         clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueFlushBufferGPUP2P"));
     cl_mem mem = bus_buffer();
     const auto at = resident(mem);
-    card->signal(at.marker_bus_address, 0x90000000);
-    REQUIRE(completes(wait(mem, 0x90000000)));
-
-    card->write(at.surface_bus_address, pattern(1));
-    cl_event flushed = nullptr;
-    REQUIRE_OK(flush(queue, mem, 0, nullptr, &flushed));
-    REQUIRE(completes(own(flushed)));
-    CHECK_SAME(read(mem), pattern(1));
-    card->signal(at.marker_bus_address, 0x90000001);
-    CHECK(completes(wait(mem, 0x90000001)));
+    for (const cl_uint value : {1U, 0x9000'0000U, 0x9000'0001U, 0xFFF0'0000U, 0xFFF0'0001U}) {
+        card->signal(at.marker_bus_address, value);
+        REQUIRE(completes(wait(mem, value)));
+        card->write(at.surface_bus_address, pattern(value));
+        cl_event flushed = nullptr;
+        REQUIRE_OK(flush(queue, mem, 0, nullptr, &flushed));
+        REQUIRE(completes(own(flushed)));
+        CHECK_SAME(read(mem), pattern(value));
+        if (value != 0xFFF0'0000U) // after such a stride, 0 may well be next
+            REQUIRE(completes(wait(mem, 0)));
+    }
     CHECK(flush(queue, holding(pattern(2)), 0, nullptr, nullptr) == CL_INVALID_MEM_OBJECT);
+}
+
+TEST_CASE_METHOD(PacedRig, "a marker that counts bytes is awaited when it wraps to 0") {
+    cl_mem mem = bus_buffer();
+    const cl_ulong marker = resident(mem).marker_bus_address;
+    for (const cl_uint value : {0xFF00'0000U, 0xFF80'0000U}) {
+        card->signal(marker, value);
+        REQUIRE(completes(wait(mem, value)));
+    }
+    cl_event event = wait(mem, 0);
+    CHECK(stays_pending(event));
+    card->signal(marker, 0);
+    CHECK(completes(event));
 }
 
 TEST_CASE_METHOD(Rig, "a kernel behind a wait gets each frame", "[kernels]") {
@@ -316,6 +330,30 @@ TEST_CASE_METHOD(Rig, "an ordinary event that reuses a wait's handle has its own
         REQUIRE_OK(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &event));
         CHECK(info<cl_uint>(clGetEventInfo, event, CL_EVENT_COMMAND_TYPE) == CL_COMMAND_MARKER);
         clReleaseEvent(event);
+    }
+}
+
+TEST_CASE_METHOD(Rig, "a finished queue that is released leaves nothing in the layer") {
+    cl_mem input = bus_buffer();
+    const auto at = resident(input);
+    cl_mem output = external(window());
+    cl_mem ordinary = holding(pattern(1));
+    const auto references = [&] {
+        return info<cl_uint>(clGetMemObjectInfo, input, CL_MEM_REFERENCE_COUNT) +
+               info<cl_uint>(clGetMemObjectInfo, output, CL_MEM_REFERENCE_COUNT);
+    };
+    const cl_uint before = references();
+    for (cl_uint frame = 1; frame <= 20; ++frame) {
+        cl_command_queue brief = clCreateCommandQueue(context, devices.front(), 0, nullptr);
+        REQUIRE_OK(write_signal(brief, output, frame, 0, 0, nullptr, nullptr));
+        REQUIRE_OK(wait_signal(brief, input, frame, 0, nullptr, nullptr));
+        card->signal(at.marker_bus_address, frame);
+        if (frame % 2 == 0)
+            REQUIRE_OK(clFinish(brief));
+        else
+            read(ordinary, 1, brief);
+        REQUIRE_OK(clReleaseCommandQueue(brief));
+        REQUIRE(references() == before);
     }
 }
 

@@ -31,7 +31,7 @@ void check_map(const BufferSpec& spec, cl_map_flags flags, std::size_t offset, s
 
 /// Runs a command that the layer implements itself.
 template <typename Body>
-cl_int run_own(const Command& command, Body body) {
+cl_int run_own(Command& command, Body body) {
     const cl_int error = admit(command);
     return error != CL_SUCCESS ? error : guard(command.queue, command.call, body);
 }
@@ -41,8 +41,7 @@ cl_int run_own(const Command& command, Body body) {
 void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, cl_map_flags flags,
                          size_t offset, size_t size, cl_uint count, const cl_event* list,
                          cl_event* event, cl_int* error) {
-    const Command command = {__func__, CL_COMMAND_MAP_BUFFER, handle, {count, list}, event,
-                             blocking};
+    Command command = {__func__, CL_COMMAND_MAP_BUFFER, handle, {count, list}, event, blocking};
     if (!find_buffer(mem))
         return run_map(command, error, next.clEnqueueMapBuffer, mem, flags, offset, size);
     void* result = nullptr;
@@ -54,7 +53,12 @@ void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, 
         const p2p::Pin& surface = use(queue, *buffer).surface;
         surface.check();
         void* address = &surface.map()[offset];
-        finish_enqueue(command, nullptr, queue.join(command.list));
+        Event turn = queue.join(command.list);
+        if (blocking != CL_FALSE) {
+            wait_for(turn);
+            surface.check();
+        }
+        finish_enqueue(command, nullptr, std::move(turn));
         buffer->add_mapping(address);
         result = address;
     });
@@ -65,18 +69,19 @@ void* clEnqueueMapBuffer(cl_command_queue handle, cl_mem mem, cl_bool blocking, 
 
 cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* address, cl_uint count,
                                const cl_event* list, cl_event* event) {
-    const Command command = {__func__, CL_COMMAND_UNMAP_MEM_OBJECT, handle, {count, list}, event};
+    Command command = {__func__, CL_COMMAND_UNMAP_MEM_OBJECT, handle, {count, list}, event};
     auto* buffer = find<BusBuffer>(mem);
     if (!buffer)
         return run_plain(command, next.clEnqueueUnmapMemObject, mem, address);
     return run_own(command, [&](const Queue& queue) {
-        use(queue, *buffer);
+        const p2p::Pin& surface = use(queue, *buffer).surface;
         // The CPU's writes reached the GPU over PCIe, so they need the same flush as a card's.
         device_fence();
         buffer->flush();
         Event done = buffer->acquire(queue, {count, list});
         if (!buffer->remove_mapping(address))
             throw Failure(CL_INVALID_VALUE, "the buffer is not mapped at that address");
+        surface.check(); // the mapping of a revoked pin shows other memory
         finish_enqueue(command, nullptr, std::move(done));
     });
 }
@@ -84,8 +89,7 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue handle, cl_mem mem, void* addres
 cl_int clEnqueueMigrateMemObjects(cl_command_queue handle, cl_uint mem_count, const cl_mem* mems,
                                   cl_mem_migration_flags flags, cl_uint count, const cl_event* list,
                                   cl_event* event) {
-    const Command command = {
-        __func__, CL_COMMAND_MIGRATE_MEM_OBJECTS, handle, {count, list}, event};
+    Command command = {__func__, CL_COMMAND_MIGRATE_MEM_OBJECTS, handle, {count, list}, event};
     if (!mems || std::none_of(mems, mems + mem_count, find_buffer))
         return run_plain(command, next.clEnqueueMigrateMemObjects, mem_count, mems, flags);
     return run_own(command, [&](const Queue& queue) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Hooks for creating and finishing queues, and for the marker and barrier commands.
+// Hooks for creating, finishing and releasing queues, and for the marker and barrier commands.
 #include "command.hpp"
 #include "log.hpp"
 
@@ -16,12 +16,34 @@ cl_command_queue clCreateCommandQueueWithProperties(cl_context context, cl_devic
     return note_queue(next.clCreateCommandQueueWithProperties(context, device, properties, error));
 }
 
+cl_int clRetainCommandQueue(cl_command_queue queue) {
+    const cl_int result = next.clRetainCommandQueue(queue);
+    if (result != CL_SUCCESS)
+        return result;
+    return guard(cl_context{}, __func__, 0, [&] { count_references(queue, 1); });
+}
+
+cl_int clReleaseCommandQueue(cl_command_queue queue) {
+    // Look first, because another thread may get the same handle once the runtime has freed it.
+    std::optional<Grips> grips;
+    guard(cl_context{}, __func__, 0, [&] {
+        if (count_references(queue, -1))
+            grips.emplace(queue);
+    });
+    const cl_int result = next.clReleaseCommandQueue(queue);
+    if (grips)
+        grips->await_release();
+    return result;
+}
+
 cl_int clFinish(cl_command_queue queue) {
     const cl_int result = next.clFinish(queue);
     if (result != CL_SUCCESS || all_settled())
         return result;
     return guard(queue, __func__, [&](const Queue& /*queue*/) {
-        throw_if_failed(upstream_of(queue), CL_OUT_OF_RESOURCES);
+        const Upstream upstream = upstream_of(queue);
+        notice_failed_gates(upstream);
+        throw_if_failed(upstream, CL_OUT_OF_RESOURCES);
     });
 }
 
@@ -33,7 +55,8 @@ cl_int clEnqueueMarker(cl_command_queue queue, cl_event* event) {
 }
 
 cl_int clEnqueueWaitForEvents(cl_command_queue queue, cl_uint count, const cl_event* list) {
-    const cl_int error = admit({__func__, CL_COMMAND_BARRIER, queue, {count, list}, nullptr});
+    Command command = {__func__, CL_COMMAND_BARRIER, queue, {count, list}, nullptr};
+    const cl_int error = admit(command);
     return error != CL_SUCCESS ? error : next.clEnqueueWaitForEvents(queue, count, list);
 }
 
