@@ -33,6 +33,7 @@ BuildRequires:  opencl-headers
 BuildRequires:  pciutils-devel
 BuildRequires:  pybind11-devel
 BuildRequires:  python3-devel
+BuildRequires:  zlib-devel
 Requires:       %{name}-libs%{?_isa} = %{version}
 Recommends:     %{name}-dkms
 Recommends:     %{name}-opencl

@@ -2,11 +2,11 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(NEEDED REQUIRED IMPORTED_TARGET GLOBAL icu-uc libpci)
-pkg_check_modules(ARCHIVE IMPORTED_TARGET GLOBAL libarchive)
+pkg_check_modules(ARCHIVE IMPORTED_TARGET GLOBAL libarchive zlib)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS commands/*.cpp support/*.cpp)
 if(NOT ARCHIVE_FOUND)
-  message(WARNING "libarchive was not found, so the command `gpup2p report` is left out")
+  message(WARNING "libarchive or zlib was not found, so the command `gpup2p report` is left out")
   list(FILTER sources EXCLUDE REGEX "/commands/(report/[^/]*|doctor/(archive|saved).cpp)$")
 endif()
 

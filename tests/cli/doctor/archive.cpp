@@ -46,7 +46,7 @@ TEST_CASE("report: a saved machine gives the same findings, trial pins included"
     const std::string archive =
         doctor::pack({{"a.txt", "a"}, {doctor::saved_name, to_json(saved)}});
     const doctor::Unpacked unpacked = doctor::unpack(archive, doctor::saved_name);
-    REQUIRE(unpacked.is_archive);
+    REQUIRE(unpacked.is_report);
     doctor::Saved read = doctor::read_saved(unpacked.bytes);
     CHECK(to_json(read.analyse()) == to_json(saved.analyse()));
     CHECK(read.analyse().pairs.front().findings.front().text ==
@@ -75,6 +75,7 @@ TEST_CASE("report: a saved machine is bounded, and its text is safe to print") {
     CHECK_THROWS_WITH(doctor::read_saved(json.dump()), contains("a list is too long"));
     CHECK_THROWS_WITH(doctor::read_saved(std::string(99999, '[') + std::string(99999, ']')),
                       contains("nested too deeply"));
+    CHECK_THROWS_WITH(doctor::read_saved(std::string(1'000'000, '[')), contains("too many values"));
 }
 
 TEST_CASE("report: a damaged archive is refused with its cause") {
@@ -87,6 +88,29 @@ TEST_CASE("report: a damaged archive is refused with its cause") {
                       contains("more than 32 MiB"));
     for (const std::string& text : {std::string("{}"), json.substr(0, 100), std::string(9999, '[')})
         CHECK_THROWS_WITH(doctor::read_saved(text), contains("is damaged"));
+}
+
+TEST_CASE("report: no flipped bit changes what an archive unpacks to") {
+    const std::string json = to_json(tried_machine());
+    const std::string archive = doctor::pack({{doctor::saved_name, json}, {"z.txt", "z"}});
+    // The first two bytes say that it is gzip at all.
+    for (std::size_t at = 2; at < archive.size(); ++at) {
+        std::string damaged = archive;
+        damaged[at] = static_cast<char>(damaged[at] ^ 1 << at % 8);
+        CAPTURE(at);
+        try {
+            const doctor::Unpacked unpacked = doctor::unpack(damaged, doctor::saved_name);
+            REQUIRE((unpacked.bytes == json));
+            REQUIRE(at < archive.size() - 8); // the checksum and the length
+        } catch (const cli::UsageError& error) {
+            REQUIRE_THAT(error.what(), contains("is damaged"));
+        }
+    }
+}
+
+TEST_CASE("report: a bare machine.json is read, and a zip archive is named") {
+    CHECK(doctor::unpack(to_json(tried_machine()), doctor::saved_name).is_report);
+    CHECK_THROWS_WITH(doctor::unpack("PK\3\4", doctor::saved_name), contains("unzip it"));
 }
 
 TEST_CASE("report: any numbers and empty texts in a saved machine give an answer or a refusal") {
@@ -116,6 +140,8 @@ TEST_CASE("report: names, serial numbers and UUIDs are removed from text") {
     CHECK(redact("xbuild-host7x sn12345678") == "x[removed]x [removed]");
     CHECK(redact("0F1E2D3C-aaaa-bbbb-cccc-0123456789ab 52:54:00:12:34:56 /home/me/lib 10.1.2.3") ==
           "[removed] [removed] [removed]/lib [removed]");
+    CHECK(report::Redactor({"/", "/users/al", "/al"})("/users/al/a /x/al/b /alsa/c al") ==
+          "[removed]/a /x[removed]/b /alsa/c al");
     const std::string kept = "0000:03:00.0 fault addr 0xffe00000 Linux 6.12.1";
     CHECK(redact(kept) == kept);
     CHECK(redact.command_line("root=LABEL=mine ro iommu=pt note=\"a b\" word amdgpu.dpm=0\n") ==

@@ -83,6 +83,24 @@ TEST_CASE("doctor: a dump cut short at any byte never works, and names the comma
     }
 }
 
+TEST_CASE("doctor: a dump that is cut between two devices is not taken as whole") {
+    Board board(Board::Layout::ports);
+    board.host().identity(0x8086, 0x2020, 0x0600);
+    test::Config& port = board.functions["00:03.0"].bridge(test::Config::root_port, 5);
+    REQUIRE(answer(board.dump()).starts_with(R"({"verdict":"works")")); // the slot is empty
+
+    port.set(0x53, 0x20, 1); // its link is active
+    board.functions["05:00.0"].identity(0x1172, 1, 0x0580).express(test::Config::endpoint);
+    const std::string whole = board.dump();
+    CHECK(answer(whole).starts_with(R"({"verdict":"works")"));
+    const std::string cut = whole.substr(0, whole.find("05:00.0"));
+    CHECK(answer(cut).starts_with(R"({"verdict":"cannot tell")"));
+    CHECK_THAT(answer(cut), contains("ends before the device behind the bridge 0000:00:03.0"));
+    const inventory::Machine machine = doctor::read_dump(cut);
+    CHECK(doctor::analyse(machine, "03:00.0", "04:00.0").pairs[0].verdict() ==
+          doctor::Level::advice);
+}
+
 TEST_CASE("doctor: a warning at any byte of a dump changes nothing") {
     const std::string clean = Board(Board::Layout::ports).dump(64);
     const std::string expected = answer(clean);

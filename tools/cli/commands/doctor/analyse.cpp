@@ -2,6 +2,8 @@
 // Selects the pairs of card and GPU to examine, runs each check on them, and ranks the results.
 #include "report.hpp"
 
+#include <pci/header.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -67,6 +69,19 @@ void note_absence(const Machine& machine, Pair& pair, const std::string& what,
                  "Send the whole output of `" + dump_command + "`, or use " + option + ".");
 }
 
+/// lspci sorts by address, so a dump that was cut between two devices lacks the last buses. Returns
+/// a bridge that must have a device on one of those, or null.
+const Function* bridge_beyond_the_end(const Machine& machine) {
+    if (machine.system || machine.functions.empty())
+        return nullptr;
+    const p2p::PciAddress last = machine.functions.back().address;
+    const Chain found = machine.functions_that([&](const Function& each) {
+        return each.address.domain == last.domain && each.secondary_bus > last.bus &&
+               each.express && (each.express->link_active || each.is_type(PCI_EXP_TYPE_UPSTREAM));
+    });
+    return found.empty() ? nullptr : found.front();
+}
+
 void put_worst_first(Pair& pair) {
     std::ranges::stable_sort(pair.findings, std::greater(), &Finding::level);
 }
@@ -130,7 +145,14 @@ Report analyse(const Machine& machine, std::string_view peer, std::string_view g
     Report report{&machine, pair_up(chains_of(machine, peers), chains_of(machine, gpus))};
     if (report.pairs.empty())
         throw UsageError("--peer and --gpu name the same device: name the card and the GPU");
+    const Function* const dangling = bridge_beyond_the_end(machine);
     for (Pair& pair : report.pairs) {
+        if (dangling)
+            pair.add("input", peer.empty() || gpu.empty() ? Level::unknown : Level::advice,
+                     "The dump ends before the device behind the bridge " + name_of(*dangling) +
+                         ", so it is cut short, or Linux has not found that device.",
+                     "Send the whole output of `" + dump_command +
+                         "`, or name both devices with --peer and --gpu.");
         if (peer.empty() && pair.peer && pair.peer->peer_node.empty() &&
             likeness(machine, *pair.peer) == Likeness::common_device)
             pair.add("peer", Level::advice,

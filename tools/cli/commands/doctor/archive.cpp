@@ -3,6 +3,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <zlib.h>
 
 #include <ctime>
 #include <memory>
@@ -20,9 +21,41 @@ la_ssize_t append(archive* /*handle*/, void* bytes, const void* data, std::size_
     return static_cast<la_ssize_t>(size);
 }
 
-[[noreturn]] void reject(archive* handle) {
-    throw cli::UsageError("the archive is damaged (" + error_of(handle) +
-                          "): ask for the file again");
+[[noreturn]] void reject(const std::string& why) {
+    throw cli::UsageError("the archive is damaged (" + why + "): ask for the file again");
+}
+
+void check_size(const std::string& unpacked) {
+    if (unpacked.size() > cli::max_input_size)
+        throw cli::UsageError("the file unpacks to more than " +
+                              p2p::format_size(cli::max_input_size) +
+                              ": send only a dump, or the archive of `gpup2p report`");
+}
+
+bool is_gzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
+
+/// libarchive's own filter ignores gzip's checksum.
+std::string gunzip(std::string bytes) {
+    z_stream stream = {};
+    if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK)
+        throw std::bad_alloc();
+    const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
+    stream.next_in = reinterpret_cast<Bytef*>(bytes.data());
+    stream.avail_in = static_cast<uInt>(bytes.size());
+    std::string plain;
+    for (std::array<char, 65536> block{};;) {
+        stream.next_out = reinterpret_cast<Bytef*>(block.data());
+        stream.avail_out = block.size();
+        const int result = inflate(&stream, Z_NO_FLUSH);
+        if (result != Z_OK && result != Z_STREAM_END)
+            reject(stream.msg ? stream.msg : "it ends early");
+        check_size(plain.append(block.data(), block.size() - stream.avail_out));
+        if (result != Z_STREAM_END)
+            continue;
+        if (!is_gzip(std::string_view(bytes).substr(bytes.size() - stream.avail_in)))
+            return plain;
+        inflateReset(&stream);
+    }
 }
 
 std::string read_entry(archive* handle) {
@@ -30,12 +63,8 @@ std::string read_entry(archive* handle) {
     std::array<char, 65536> block{};
     while (const la_ssize_t size = archive_read_data(handle, block.data(), block.size())) {
         if (size < 0)
-            reject(handle);
-        bytes.append(block.data(), size);
-        if (bytes.size() > cli::max_input_size)
-            throw cli::UsageError("the file unpacks to more than " +
-                                  p2p::format_size(cli::max_input_size) +
-                                  ": send only a dump, or the archive of `gpup2p report`");
+            reject(error_of(handle));
+        check_size(bytes.append(block.data(), size));
     }
     return bytes;
 }
@@ -71,15 +100,19 @@ std::string pack(const Files& files) {
 
 Unpacked unpack(std::string bytes, const std::string& name) {
     constexpr unsigned max_entries = 64;
+    // A web server may compress the archive again.
+    for (int layer = 0; layer < 2 && is_gzip(bytes); ++layer)
+        bytes = gunzip(std::move(bytes));
+    if (bytes.starts_with("PK\3\4"))
+        throw cli::UsageError("the file is a zip archive: unzip it, and pass what it contains");
     const std::unique_ptr<archive, decltype(&archive_read_free)> owner(archive_read_new(),
                                                                        archive_read_free);
     archive* handle = owner.get();
-    archive_read_support_filter_gzip(handle);
     archive_read_support_format_tar(handle);
     archive_read_support_format_raw(handle);
     archive_read_support_format_empty(handle);
     if (archive_read_open_memory(handle, bytes.data(), bytes.size()) != ARCHIVE_OK)
-        reject(handle);
+        reject(error_of(handle));
     archive_entry* entry = nullptr;
     for (unsigned count = 0; count < max_entries; ++count) {
         const int result = archive_read_next_header(handle, &entry);
@@ -88,10 +121,11 @@ Unpacked unpack(std::string bytes, const std::string& name) {
         if (result == ARCHIVE_EOF)
             break;
         if (result < ARCHIVE_WARN)
-            reject(handle);
-        const bool compressed = archive_filter_code(handle, 0) != ARCHIVE_FILTER_NONE;
-        if (archive_format(handle) == ARCHIVE_FORMAT_RAW)
-            return {false, compressed ? read_entry(handle) : std::move(bytes)};
+            reject(error_of(handle));
+        if (archive_format(handle) == ARCHIVE_FORMAT_RAW) {
+            const bool is_saved = bytes.starts_with('{') && contains(bytes, "\"machine\"");
+            return {is_saved, std::move(bytes)};
+        }
         std::string contents = read_entry(handle);
         const char* path = archive_entry_pathname(entry);
         if (path && fs::path(path).filename() == name)

@@ -35,7 +35,7 @@ public:
         std::string bytes = cli::read_input(from_);
 #ifdef GPUP2P_HAS_REPORT
         Unpacked unpacked = unpack(std::move(bytes), saved_name);
-        if (unpacked.is_archive) {
+        if (unpacked.is_report) {
             const Saved saved = read_saved(unpacked.bytes);
             Report result = saved.analyse(peer_, gpu_);
             result.saved = true;

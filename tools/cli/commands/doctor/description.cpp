@@ -65,6 +65,7 @@ bool read_express(Text text, Function& function) {
     express.payload = payload_of(behind(text, " devctl:"));
     express.best_link = rate_of(behind(text, " lnkcap:"));
     express.link = rate_of(behind(text, " lnksta:"));
+    express.link_active = contains(behind(text, " lnksta:"), " dlactive+");
     if (express.type >= PCI_EXP_TYPE_ROOT_INT_EP)
         return contains(text, " devsta:");
     // The flag follows the width, so the width was not cut short. An old lspci has no name for the

@@ -41,6 +41,14 @@ using Json = nlohmann::json;
 
 constexpr int format_version = 1;
 
+/// Bounds the number of values before they are parsed, because each takes far more time and memory
+/// than its text. A function has fewer than 200.
+void check_length(std::string_view text) {
+    const auto begins_value = [](char each) { return each == ',' || each == '[' || each == '{'; };
+    if (std::cmp_greater(std::ranges::count_if(text, begins_value), 200 * max_functions))
+        throw std::runtime_error("it has too many values");
+}
+
 /// The file comes from someone else, so its size is bounded, and its text made safe to print.
 void tame(Json& json, unsigned depth = 0) {
     if (depth >= 16)
@@ -114,6 +122,7 @@ std::string to_json(const Saved& saved) {
 
 Saved read_saved(std::string_view text) {
     try {
+        check_length(text);
         Json json = Json::parse(text);
         tame(json);
         // The first releases that wrote version 1 left its number out.

@@ -44,7 +44,7 @@ using Files = std::map<std::string, std::string>;
 std::string pack(const Files& files);
 
 struct Unpacked {
-    bool is_archive = false;
+    bool is_report = false; ///< `bytes` is for read_saved(), and not a dump
     std::string bytes;
 };
 

@@ -8,6 +8,7 @@
 #include <p2p/version.h>
 
 #include <fcntl.h>
+#include <pwd.h>
 #include <sys/klog.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -39,8 +40,30 @@ utsname system_names() {
     return names;
 }
 
+/// Returns the user's home directories, and the folders that are named after the user, as in
+/// /scratch/NAME. Under sudo, that includes the user who has called it.
+std::vector<std::string> private_paths() {
+    std::vector<std::string> homes = {setting("HOME")};
+    std::vector<std::string> logins = {setting("USER"), setting("LOGNAME"), setting("SUDO_USER")};
+    if (const passwd* const own = ::getpwuid(::getuid()))
+        logins.emplace_back(own->pw_name);
+    std::vector<std::string> paths;
+    for (const std::string& login : logins) {
+        paths.push_back('/' + login);
+        if (const passwd* const user = ::getpwnam(login.c_str()))
+            homes.emplace_back(user->pw_dir);
+    }
+    for (const std::string& home : homes) {
+        std::error_code ignored;
+        paths.push_back(home.substr(0, home.find_last_not_of('/') + 1));
+        paths.push_back(fs::canonical(home, ignored));
+    }
+    return paths;
+}
+
 std::vector<std::string> known_secrets() {
-    std::vector<std::string> secrets = {first_line("/etc/machine-id")};
+    std::vector<std::string> secrets = private_paths();
+    secrets.push_back(first_line("/etc/machine-id"));
     for (const std::string& host :
          {std::string(system_names().nodename), first_line("/etc/hostname")}) {
         // Linux keeps 15 characters of a process's name.
@@ -96,8 +119,10 @@ private:
         if (!contains(system.release, ".el"))
             system.release = redact_(system.release);
         saved_.record(doctor::try_pin);
-        for (doctor::SavedTrial& trial : saved_.trials)
+        for (doctor::SavedTrial& trial : saved_.trials) {
             trial.cause = redact_(trial.cause);
+            trial.cure = redact_(trial.cure);
+        }
         const doctor::Report result = saved_.analyse();
         files["doctor.txt"] = to_text(result, false);
         files["doctor.json"] = doctor::to_json(result);

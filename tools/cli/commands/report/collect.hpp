@@ -18,7 +18,7 @@ Collected collect(const std::string& peer, const std::string& gpu);
 
 class Redactor {
 public:
-    /// `secrets` are the machine's known names and serial numbers.
+    /// `secrets` are the machine's known names, paths and serial numbers.
     explicit Redactor(std::vector<std::string> secrets);
 
     /// Replaces those, and anything that looks like a UUID, a MAC or IP address or a home

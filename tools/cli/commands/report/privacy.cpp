@@ -13,9 +13,11 @@ namespace {
 const std::string removed = "[removed]";
 
 /// Matches the secret, after a first group that is kept. A short name such as "gpu" matches only as
-/// a whole word.
+/// a whole word, and a path only with all of its last name.
 std::regex pattern_of(const std::string& secret) {
     const std::string literal = std::regex_replace(secret, std::regex(R"(\W)"), R"(\$&)");
+    if (secret.starts_with('/'))
+        return std::regex("()" + literal + R"((?![\w-]))");
     return std::regex(secret.size() >= 8 ? "()" + literal : R"((^|\W))" + literal + R"((?!\w))",
                       std::regex::icase);
 }
@@ -69,6 +71,7 @@ std::vector<std::uint8_t> without_identifiers(std::span<const std::uint8_t> conf
 
 Redactor::Redactor(std::vector<std::string> secrets) : secrets_(std::move(secrets)) {
     std::erase(secrets_, "");
+    std::erase(secrets_, "/");
     // A long name may contain a short one.
     std::ranges::sort(secrets_, std::greater(), &std::string::size);
 }

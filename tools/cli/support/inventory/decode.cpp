@@ -120,6 +120,7 @@ private:
             .best_link = rate(dword(at + PCI_EXP_LNKCAP)),
             .payload = 128U << ((word(at + PCI_EXP_DEVCTL) & PCI_EXP_DEVCTL_PAYLOAD) >> 5U),
             .best_payload = 128U << (dword(at + PCI_EXP_DEVCAP) & PCI_EXP_DEVCAP_PAYLOAD),
+            .link_active = (word(at + PCI_EXP_LNKSTA) & PCI_EXP_LNKSTA_DL_ACT) != 0,
         };
     }
 

@@ -41,6 +41,7 @@ struct Express {
     LinkRate best_link;
     unsigned payload = 0; ///< 0 if unknown
     unsigned best_payload = 0;
+    bool link_active = false; ///< only some ports report this
 };
 
 struct Bar {
