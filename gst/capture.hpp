@@ -4,11 +4,9 @@
 
 #include "caps.hpp"
 #include "copy.hpp"
+#include "dmabufs.hpp"
 
-#include <p2p/internal/fd.hpp>
 #include <p2p/internal/ring_core.hpp>
-
-#include <gst/allocators/allocators.h>
 
 #include <deque>
 
@@ -53,29 +51,43 @@ public:
 
     /// Throws if the card is lost, or its start command has failed.
     std::optional<p2p::Frame> next(std::chrono::nanoseconds timeout, const std::stop_token& stop) {
-        copy_all_but(options_.slots - 2);
+        // The card needs the other slots while the pipeline is busy.
+        copy_all_but(options_.slots / 4);
         return ring_.next(timeout, stop);
     }
 
-    /// Returns dma-buf memory that holds the frame's slot until the memory is freed.
-    GstMemory* share(p2p::Frame frame) {
-        if (!dmabufs_) {
-            auto exported = std::make_shared<Dmabufs>();
-            for (const p2p::Pin& pin : ring_.pins())
-                exported->fds.emplace_back(pin.export_dmabuf());
-            dmabufs_ = std::move(exported);
+    /// Takes the frames that are left in the ring, and returns how many the stream loses with them.
+    std::uint64_t discard() {
+        // They are held meanwhile, so that a card that is still running gets no more credit.
+        std::vector<p2p::Frame> frames;
+        std::uint64_t count = 0;
+        try {
+            while (frames.size() < options_.slots) {
+                std::optional<p2p::Frame> frame = ring_.next({});
+                if (!frame)
+                    break;
+                count += 1 + frames.emplace_back(std::move(*frame)).dropped_before();
+            }
+        } catch (const p2p::Error&) { // NOLINT(bugprone-empty-catch): the ring has no more
         }
-        GstMemory* memory = gst_dmabuf_allocator_alloc_with_flags(
-            dmabufs_->allocator.get(), dmabufs_->fds[frame.slot()].get(), options_.frame_size,
-            GST_FD_MEMORY_FLAG_DONT_CLOSE);
-        // A copy of a buffer shares its memory, so the slot belongs to the memory.
-        using Lease = std::pair<p2p::Frame, std::shared_ptr<Dmabufs>>;
-        gst_mini_object_set_qdata(GST_MINI_OBJECT(memory),
-                                  g_quark_from_static_string("gpup2p-slot"),
-                                  new Lease(std::move(frame), dmabufs_),
-                                  [](gpointer lease) { delete static_cast<Lease*>(lease); });
-        return memory;
+        return count;
     }
+
+    /// Returns dma-buf memory, which holds the frame's slot.
+    GstMemory* share(p2p::Frame frame) {
+        if (!dmabufs_)
+            dmabufs_ = std::make_shared<Dmabufs>(ring_.pins());
+        next_slot_ = (frame.slot() + 1) % options_.slots;
+        return dmabufs_->lend(std::move(frame), options_.frame_size);
+    }
+
+    /// Returns whether the card cannot go on until the pipeline frees a buffer.
+    [[nodiscard]] bool is_starved() const {
+        return dmabufs_ && options_.flow == p2p::Flow::credits && dmabufs_->is_lent(next_slot_);
+    }
+
+    [[nodiscard]] p2p::CaptureCounts counts() const { return ring_.counts(); }
+    [[nodiscard]] std::uint32_t slots() const { return options_.slots; }
 
     /// Returns system memory, which never keeps the card waiting for a slot. Returns null if a
     /// free-running card has overwritten the frame.
@@ -88,12 +100,6 @@ public:
     }
 
 private:
-    /// Each slot's descriptor. Buffers keep these open after the ring has gone.
-    struct Dmabufs {
-        Owned<GstAllocator> allocator{gst_dmabuf_allocator_new()};
-        std::vector<p2p::detail::Fd> fds;
-    };
-
     void copy_all_but(std::size_t newest) {
         for (; copies_.size() > newest; copies_.pop_front()) {
             if (const std::shared_ptr<Copy> copy = copies_.front().lock())
@@ -103,6 +109,7 @@ private:
 
     const p2p::RingOptions options_;
     std::shared_ptr<Dmabufs> dmabufs_;
+    std::uint32_t next_slot_ = 0;
     std::deque<std::weak_ptr<Copy>> copies_; ///< of the latest frames, oldest first
     p2p::FrameRing ring_;
     p2p::StopGuard guard_;

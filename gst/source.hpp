@@ -3,8 +3,7 @@
 #pragma once
 
 #include "capture.hpp"
-
-#include <p2p/internal/frame_reports.hpp>
+#include "timeline.hpp"
 
 #include <gst/base/gstpushsrc.h>
 
@@ -35,11 +34,12 @@ public:
         peer_ = p2p::Peer::open(settings_.peer);
         exports_ = can_export(*peer_, settings_);
         last_time_ = GST_CLOCK_TIME_NONE;
-        offset_ = 0;
+        offset_ = lost_ = 0;
     }
 
     void stop() {
         stop_card();
+        capture_.reset();
         peer_.reset();
         caps_.reset();
         exports_ = true;
@@ -51,8 +51,16 @@ public:
         const std::optional<Format> format = parse_caps(*caps);
         if (!format)
             return false;
-        if (capture_ && gst_video_info_is_equal(&format->video, &format_.video) == FALSE)
+        if (capture_ && gst_video_info_is_equal(&format->video, &format_.video) == FALSE) {
             stop_card();
+            const std::uint64_t discarded = capture_->discard();
+            capture_.reset();
+            lost_ += discarded;
+            if (discarded != 0)
+                warn(GST_RESOURCE_ERROR_READ, "the change of caps discarded " +
+                                                  std::to_string(discarded) +
+                                                  " frames of the old format");
+        }
         format_ = *format;
         caps_.reset(gst_caps_ref(caps));
         return true;
@@ -79,20 +87,29 @@ public:
             settings.ring.slots =
                 std::min<guint>(std::max(settings.ring.slots, slots_wanted_), P2P_RECORD_SLOTS);
             capture_.emplace(*peer_, settings, *caps_, handlers());
+            timeline_ =
+                Timeline(GST_CLOCK_TIME_IS_VALID(period()) ? Clock::rep(period()) * 1ns : 0ns);
+            is_first_ = true;
+            told_overwritten_ = 0;
         }
         for (;;) {
-            std::optional<p2p::Frame> frame = wait();
+            bool awaited = false;
+            std::optional<p2p::Frame> frame = wait(awaited);
             if (!frame)
                 return GST_FLOW_FLUSHING;
-            const std::uint64_t number = frame->number();
-            const Clock::time_point arrival = frame->time();
-            const p2p_record record = frame->record();
+            const std::uint64_t card_time = frame->record().timestamp;
+            const bool corrupted = frame->damaged() || frame->length() < format_.video.size;
+            const Clock::time_point arrival =
+                timeline_.arrival({frame->time(), awaited, card_time, frame->dropped_before()});
+            lost_ += frame->dropped_before();
             if (Owned<GstBuffer> buffer = wrap(std::move(*frame))) {
                 stamp(*buffer, arrival);
-                label(*buffer, number, record);
+                label(*buffer, card_time, corrupted);
+                tell_of_overwrites();
                 *result = buffer.release();
                 return GST_FLOW_OK;
             }
+            ++lost_;
         }
     }
 
@@ -106,37 +123,66 @@ public:
     }
 
 private:
+    void warn(GstResourceError kind, const std::string& text) const {
+        // Many programs take only errors from the bus, and few read it while they shut down.
+        g_message("gpup2psrc: %s", text.c_str());
+        gst_element_message_full(GST_ELEMENT(element_), GST_MESSAGE_WARNING, GST_RESOURCE_ERROR,
+                                 kind, g_utf8_make_valid(text.c_str(), -1), nullptr, __FILE__,
+                                 GST_FUNCTION, __LINE__);
+    }
+
     void stop_card() {
         try {
             if (capture_)
                 capture_->stop();
         } catch (const p2p::Error& error) {
-            // Few programs read the bus while they shut down.
-            g_message("gpup2psrc: %s", error.what());
-            gst_element_message_full(GST_ELEMENT(element_), GST_MESSAGE_WARNING, GST_RESOURCE_ERROR,
-                                     GST_RESOURCE_ERROR_CLOSE, g_utf8_make_valid(error.what(), -1),
-                                     nullptr, __FILE__, GST_FUNCTION, __LINE__);
+            warn(GST_RESOURCE_ERROR_CLOSE, error.what());
         }
-        capture_.reset();
-        reports_ = {};
     }
 
-    std::optional<p2p::Frame> wait() {
+    /// Sets `awaited` if the frame was not yet in the ring. Returns nothing while flushing.
+    std::optional<p2p::Frame> wait(bool& awaited) {
         std::unique_lock lock(flush_mutex_);
         const std::stop_token flush = flush_.get_token();
         lock.unlock();
-        std::optional<p2p::Frame> frame;
-        if (!flush.stop_requested())
-            frame = capture_->next(
-                settings_.timeout_ms != 0 ? settings_.timeout_ms * 1ms : p2p::forever, flush);
-        if (frame || flush.stop_requested())
+        const auto next = [&](std::chrono::nanoseconds limit) {
+            return flush.stop_requested() ? std::nullopt : capture_->next(limit, flush);
+        };
+        if (auto frame = next(0s))
             return frame;
-        throw p2p::Error(p2p::Reason::timed_out,
-                         "no frame came for " + std::to_string(settings_.timeout_ms) + " ms",
-                         format_.dmabuf
-                             ? "check that the card is running, and that the pipeline keeps "
-                               "fewer buffers than there are slots"
-                             : "check that the card is running");
+        awaited = true;
+
+        const std::chrono::nanoseconds limit =
+            settings_.timeout_ms != 0 ? settings_.timeout_ms * 1ms : p2p::forever;
+        const std::chrono::nanoseconds brief = std::min<std::chrono::nanoseconds>(limit, 1s);
+        if (auto frame = next(brief); frame || flush.stop_requested())
+            return frame;
+        // Only this thread lends slots, so a card that has one now cannot be starved later.
+        const auto starved = [&] {
+            return "the card waits for a dma-buf that the pipeline has kept for " +
+                   std::to_string(capture_->slots()) + " frames";
+        };
+        const std::string cure = "raise `slots`, or copy the frames that you keep";
+        if (capture_->is_starved() && limit != brief)
+            warn(GST_RESOURCE_ERROR_BUSY, starved() + ": " + cure);
+        if (auto frame = next(limit == p2p::forever ? limit : limit - brief);
+            frame || flush.stop_requested())
+            return frame;
+        const std::string cause =
+            "no frame came for " + std::to_string(settings_.timeout_ms) + " ms";
+        if (capture_->is_starved())
+            throw p2p::Error(p2p::Reason::timed_out, cause + ", and " + starved(), cure);
+        throw p2p::Error(p2p::Reason::timed_out, cause, "check that the card is running");
+    }
+
+    /// Warns of the dma-bufs that a free-running card has overwritten, ever more rarely.
+    void tell_of_overwrites() {
+        const std::uint64_t count = format_.dmabuf ? capture_->counts().overwritten : 0;
+        if (count == 0 || count < 2 * told_overwritten_)
+            return;
+        told_overwritten_ = count;
+        warn(GST_RESOURCE_ERROR_READ, "the card has overwritten " + std::to_string(count) +
+                                          " frames while the pipeline used them: raise `slots`");
     }
 
     /// Returns null if the frame has been lost.
@@ -154,10 +200,14 @@ private:
         return buffer;
     }
 
-    void stamp(GstBuffer& buffer, std::chrono::steady_clock::time_point arrival) {
+    [[nodiscard]] GstClockTime period() const {
         const GstVideoInfo& video = format_.video;
-        if (video.fps_n > 0)
-            buffer.duration = gst_util_uint64_scale_int(GST_SECOND, video.fps_d, video.fps_n);
+        return video.fps_n > 0 ? gst_util_uint64_scale_int(GST_SECOND, video.fps_d, video.fps_n)
+                               : GST_CLOCK_TIME_NONE;
+    }
+
+    void stamp(GstBuffer& buffer, Clock::time_point arrival) {
+        buffer.duration = period();
         const Owned<GstClock> clock(gst_element_get_clock(GST_ELEMENT(element_)));
         if (!clock)
             return;
@@ -165,21 +215,19 @@ private:
         const GstClockTime origin =
             gst_element_get_base_time(GST_ELEMENT(element_)) + (Clock::now() - arrival) / 1ns;
         buffer.pts = now - std::min(now, origin);
-        // Frames that were first seen together, or before a pause, must still come in order.
+        // Frames that arrived together, or during a pause, must still come in order.
         if (GST_CLOCK_TIME_IS_VALID(last_time_))
             buffer.pts = std::max(buffer.pts, last_time_ + 1);
     }
 
-    void label(GstBuffer& buffer, std::uint64_t number, const p2p_record& record) {
-        const bool is_first = reports_.next() == 0;
-        const p2p::detail::FrameReport report = reports_.read(number, record, format_.video.size);
-        const std::uint64_t lost = is_first ? 0 : report.lost_before;
-        if (lost != 0 || is_first)
+    void label(GstBuffer& buffer, std::uint64_t card_time, bool corrupted) {
+        const std::uint64_t lost = std::exchange(lost_, 0);
+        if (std::exchange(is_first_, false) || lost != 0)
             GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_DISCONT);
-        if (report.flagged || report.length < format_.video.size)
+        if (corrupted)
             GST_BUFFER_FLAG_SET(&buffer, GST_BUFFER_FLAG_CORRUPTED);
-        if (record.timestamp != 0)
-            gst_buffer_add_reference_timestamp_meta(&buffer, card_clock_.get(), record.timestamp,
+        if (card_time != 0)
+            gst_buffer_add_reference_timestamp_meta(&buffer, card_clock_.get(), card_time,
                                                     GST_CLOCK_TIME_NONE);
         if (lost != 0 && GST_CLOCK_TIME_IS_VALID(last_time_) && GST_BUFFER_PTS_IS_VALID(&buffer)) {
             const GstClockTime from = last_time_ + (buffer.pts - last_time_) / (lost + 1);
@@ -203,7 +251,10 @@ private:
     std::mutex flush_mutex_;
     std::stop_source flush_;
 
-    p2p::detail::FrameReports reports_;
+    Timeline timeline_;
+    bool is_first_ = true;   ///< the ring has given no buffer yet
+    std::uint64_t lost_ = 0; ///< since the last buffer
+    std::uint64_t told_overwritten_ = 0;
     GstClockTime last_time_ = GST_CLOCK_TIME_NONE;
     std::uint64_t offset_ = 0;
     const Owned<GstCaps> card_clock_{gst_caps_new_empty_simple("timestamp/x-gpup2p-card")};

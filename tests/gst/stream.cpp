@@ -1,14 +1,20 @@
 // SPDX-License-Identifier: MIT
 // A file goes through the element: from the software peer, or in the lab by the card's DMA.
 #include "pipeline.hpp"
+#include "support/mi210.hpp"
 
+#include <copy_engine.hpp>
+
+#include <fcntl.h>
 #include <gst/allocators/allocators.h>
 #include <gst/video/video.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <fstream>
+#include <future>
 #include <thread>
 
 using namespace test;
@@ -26,7 +32,9 @@ std::string caps(bool dmabuf, int height = 96) {
 }
 
 struct Stream {
-    Stream() {
+    Stream() : Stream(in_lab() ? GENERATE(false, true) : false) {}
+
+    explicit Stream(bool with_dmabuf) : dmabuf(with_dmabuf) {
         if (in_lab()) {
             card.emplace().load(file);
         } else {
@@ -74,7 +82,7 @@ struct Stream {
             check(pipeline.pull(), number);
     }
 
-    const bool dmabuf = in_lab() ? GENERATE(false, true) : false;
+    const bool dmabuf;
     const Bytes file = random_bytes(file_size, 1);
     const std::string path = "/tmp/gpup2p-gst-" + std::to_string(::getpid());
     Restore remove{[this] {
@@ -167,6 +175,66 @@ TEST_CASE("a slot returns when its dma-buf does, and a copy never holds one", "[
     gst_buffer_unref(sharer);
     if (stream.dmabuf)
         stream.expect(4, 20);
+}
+
+TEST_CASE("a pipeline that keeps every dma-buf is told why it stalls", "[lab]") {
+    const bool has_timeout = GENERATE(false, true);
+    Pipeline pipeline(R"(start-command="labcard ring" stop-command="labcard stop")" +
+                          std::string(has_timeout ? " timeout=5000" : ""),
+                      caps(true));
+    pipeline.set(GST_STATE_PLAYING);
+    std::vector<Sample> kept;
+    while (kept.size() < 4)
+        kept.push_back(pipeline.pull());
+    CHECK_THAT(pipeline.message(has_timeout ? GST_MESSAGE_ERROR : GST_MESSAGE_WARNING),
+               contains("that the pipeline has kept for 4 frames"));
+    kept.clear();
+    if (!has_timeout)
+        CHECK(buffer_of(pipeline.pull()).offset == 4);
+}
+
+TEST_CASE("a slot stays with a GPU that is still reading it", "[lab]") {
+    Stream stream(true);
+    Sample first = stream.pipeline.pull();
+    const int dmabuf =
+        ::dup(gst_dmabuf_memory_get_fd(gst_buffer_peek_memory(&buffer_of(first), 0)));
+    const int node = ::open(p2p::Gpu::nearest(p2p::Peer::open()).node.c_str(), O_RDWR | O_CLOEXEC);
+    const Restore close([&] { ::close(dmabuf), ::close(node); });
+    CopyEngine engine(node);
+    Bytes seen(frame_size);
+    engine.read(dmabuf, 0, seen);
+
+    const Mi210 model(env("LAB_GPU"));
+    model[mi210::stall_sdma] = 600'000;
+    auto reader = std::async(std::launch::async, [&] { engine.read(dmabuf, 0, seen); });
+    {
+        const Restore resume([&] { model[mi210::stall_sdma] = 0; });
+        pollfd fences = {.fd = dmabuf, .events = POLLOUT};
+        REQUIRE(eventually([&] { return ::poll(&fences, 1, 0) == 0; }));
+        first.reset();
+        stream.expect(1, 4);
+        CHECK_FALSE(stream.pipeline.try_pull(GST_SECOND));
+    }
+    reader.get();
+    CHECK(compare(seen, std::span(stream.file).first(frame_size)) == "same");
+    stream.expect(4, 8);
+}
+
+TEST_CASE("a dma-buf that a free-running card overwrites is a warning", "[lab]") {
+    Pipeline pipeline(
+        R"(free-running=true start-command="labcard ring" stop-command="labcard stop")",
+        caps(true));
+    pipeline.set(GST_STATE_PLAYING);
+    Sample kept = pipeline.pull();
+    while (buffer_of(pipeline.pull()).offset < buffer_of(kept).offset + 4) {
+    }
+    kept.reset();
+    std::string warning;
+    CHECK(eventually([&] {
+        static_cast<void>(pipeline.pull());
+        return !(warning = pipeline.message(GST_MESSAGE_WARNING, 0)).empty();
+    }));
+    CHECK_THAT(warning, contains("the card has overwritten"));
 }
 
 TEST_CASE("a card that is unbound is an error on the bus", "[lab]") {

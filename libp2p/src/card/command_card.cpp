@@ -78,6 +78,7 @@ Halt CommandCard::stop() {
         return Halt::unknown;
     ProcessOptions options = options_;
     options.on_exit = nullptr;
+    options.spares_children = true;
     const auto exit = Process(stop_.words, std::move(options)).wait(std::chrono::seconds(10));
     if (exit && (exit->status != 0 || !exit->known))
         throw failure_of(stop_, *exit);

@@ -6,23 +6,16 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <condition_variable>
+#include <random>
 #include <set>
 
 namespace p2p::detail {
 
 using namespace std::chrono_literals;
-
-struct Process::State {
-    pid_t pid = 0;
-    const unsigned depth = fork_depth();
-    std::mutex mutex;
-    std::condition_variable ended;
-    std::optional<Exit> exit;
-    std::function<void(const Exit&)> on_exit;
-};
 
 namespace {
 
@@ -81,22 +74,48 @@ pid_t spawn(const std::vector<std::string>& words, const ProcessOptions& options
     return pid;
 }
 
-/// Returns the living processes among `known`, their descendants, and the group of `leader`. A
-/// group alone would not do, because a command that may ask for a password must stay in ours.
-std::set<pid_t> family_of(pid_t leader, const std::set<pid_t>& known) {
+/// Returns false if the program has collected the child's status itself, or ignores SIGCHLD.
+bool has_unreaped_child(pid_t pid) {
+    siginfo_t info = {};
+    return pid != 0 && ::waitid(P_PID, pid, &info, WEXITED | WNOWAIT | WNOHANG) == 0;
+}
+
+struct Stat {
+    explicit Stat(pid_t pid) {
+        const std::string line = contents("/proc/" + std::to_string(pid) + "/stat");
+        std::istringstream fields(line.substr(line.rfind(')') + 1));
+        fields >> state >> parent >> group;
+        std::string skipped;
+        for (int field = 6; field < 22; ++field)
+            fields >> skipped;
+        fields >> start_time;
+    }
+
+    char state = 'Z';
+    pid_t parent = 0;
+    pid_t group = 0;
+    std::uint64_t start_time = 0;
+};
+
+/// Returns the living processes among `known`, in the group of `leader`, with the variable `mark`
+/// or with the parent `adopter`, and their descendants. A group alone would not do, because a
+/// command that may ask for a password must stay in ours, and a daemon leaves its own. Neither
+/// would the parents, which a process loses when they exit.
+std::set<pid_t> family_of(pid_t leader, const std::string& mark, std::optional<pid_t> adopter,
+                          const std::set<pid_t>& known) {
+    const bool has_group = has_unreaped_child(leader);
+    const std::uint64_t since = Stat(has_group ? leader : ::getpid()).start_time;
     std::multimap<pid_t, pid_t> children;
     std::vector<pid_t> found;
     for (const std::string& name : entries("/proc")) {
         const pid_t pid = whole_number<pid_t>(name).value_or(0);
-        const std::string line = pid != 0 ? contents("/proc/" + name + "/stat") : "";
-        pid_t parent = 0;
-        pid_t group = 0;
-        char state = 'Z';
-        std::istringstream(line.substr(line.rfind(')') + 1)) >> state >> parent >> group;
-        if (state == 'Z')
+        const Stat stat(pid);
+        if (stat.state == 'Z' || stat.start_time < since)
             continue;
-        children.emplace(parent, pid);
-        if (group == leader || known.contains(pid))
+        children.emplace(stat.parent, pid);
+        if ((has_group && (stat.group == leader || pid == leader)) || known.contains(pid) ||
+            stat.parent == adopter ||
+            contents("/proc/" + name + "/environ").find(mark + '=') != std::string::npos)
             found.push_back(pid);
     }
     std::set<pid_t> family;
@@ -111,20 +130,52 @@ std::set<pid_t> family_of(pid_t leader, const std::set<pid_t>& known) {
     return family;
 }
 
+/// Collects the statuses of adopted orphans, until `leader` has exited.
+void reap_orphans(pid_t leader) {
+    siginfo_t info = {};
+    while (::waitid(P_ALL, 0, &info, WEXITED | WNOWAIT) == 0 && info.si_pid != leader)
+        ::waitpid(info.si_pid, nullptr, 0);
+}
+
 } // namespace
+
+struct Process::State {
+    /// The command's ID stays ours until this, which also reserves that of its process group.
+    ~State() {
+        if (depth == fork_depth() && has_unreaped_child(pid))
+            ::waitpid(pid, nullptr, WNOHANG);
+    }
+
+    pid_t pid = 0;
+    std::string mark; ///< the name of a variable that only the command's descendants have
+    std::optional<pid_t> adopter;
+    bool spares_children = false;
+    const unsigned depth = fork_depth();
+    std::mutex mutex;
+    std::condition_variable ended;
+    std::optional<Exit> exit;
+    std::function<void(const Exit&)> on_exit;
+};
 
 Process::Process(const std::vector<std::string>& words, ProcessOptions options)
     : state_(std::make_shared<State>()) {
+    // Each command has a name of its own, so that nested ones keep those of the outer ones.
+    std::random_device random;
+    state_->mark = "GPUP2P_COMMAND_" + std::to_string(std::uint64_t{random()} << 32U | random());
+    options.variables[state_->mark] = "1";
+    if (options.adopts_orphans && ::prctl(PR_SET_CHILD_SUBREAPER, 1) == 0)
+        state_->adopter = ::getpid();
     state_->pid = spawn(words, options);
+    state_->spares_children = options.spares_children;
     state_->on_exit = std::move(options.on_exit);
     // The thread is never joined, because a command that is stuck in a driver cannot be killed.
     start_thread("gpup2p-command", [state = state_] {
-        // Reap it only under the lock, so that no signal goes to a later owner of its ID.
+        if (state->adopter)
+            reap_orphans(state->pid);
         siginfo_t info = {};
         const bool known = ::waitid(P_PID, state->pid, &info, WEXITED | WNOWAIT) == 0;
         const bool killed = known && info.si_code != CLD_EXITED;
         const std::scoped_lock lock(state->mutex);
-        ::waitpid(state->pid, nullptr, WNOHANG);
         state->exit = {killed ? 128 + info.si_status : info.si_status, killed, known};
         if (state->on_exit)
             state->on_exit(*state->exit);
@@ -152,12 +203,16 @@ void Process::end() noexcept {
     {
         const std::scoped_lock lock(state_->mutex);
         state_->on_exit = nullptr;
-        if (state_->exit)
+        if (state_->exit && state_->spares_children)
             return;
     }
-    std::set<pid_t> family = {state_->pid};
+    std::set<pid_t> family;
+    const auto look = [&] {
+        return (family = family_of(state_->pid, state_->mark, state_->adopter, family)).size();
+    };
     for (const int number : {SIGTERM, SIGKILL}) {
-        family = family_of(state_->pid, family);
+        if (look() == 0 && wait())
+            return;
         signal(number); // /proc may be missing
         for (const pid_t pid : family) {
             if (pid != state_->pid)
@@ -166,11 +221,8 @@ void Process::end() noexcept {
         const auto end = std::chrono::steady_clock::now() + 2s;
         static_cast<void>(wait(2s));
         // Only a parent is told of an exit, so look for the others.
-        while (!(family = family_of(state_->pid, family)).empty() &&
-               std::chrono::steady_clock::now() < end)
+        while (look() != 0 && std::chrono::steady_clock::now() < end)
             std::this_thread::sleep_for(10ms);
-        if (family.empty() && wait())
-            return;
     }
 }
 

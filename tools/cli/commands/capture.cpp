@@ -6,7 +6,6 @@
 
 #include <p2p/copy.hpp>
 #include <p2p/internal/command_card.hpp>
-#include <p2p/internal/frame_reports.hpp>
 #include <p2p/internal/ring_core.hpp>
 
 #include <fcntl.h>
@@ -47,15 +46,17 @@ public:
             flags_ = ::fcntl(fd_, F_GETFL);
             ::fcntl(fd_, F_SETFL, flags_ | O_NONBLOCK);
         }
-        while (!bytes.empty()) {
+        for (const std::size_t size = bytes.size(); !bytes.empty();) {
             const ssize_t written = ::write(fd_, bytes.data(), bytes.size());
             const int error = errno;
             if (written >= 0) {
                 bytes = bytes.subspan(written);
             } else if (error == EAGAIN) {
                 pollfd ready = {.fd = fd_, .events = POLLOUT};
-                if (::poll(&ready, 1, 500) == 0 && hold.interrupted())
+                if (::poll(&ready, 1, 500) == 0 && hold.interrupted()) {
+                    is_cut = bytes.size() != size;
                     return false;
+                }
             } else if (error == EPIPE) {
                 return false;
             } else {
@@ -64,6 +65,8 @@ public:
         }
         return true;
     }
+
+    bool is_cut = false; ///< a reader that is still there has got only part of the last frame
 
 private:
     std::string name_;
@@ -106,9 +109,10 @@ public:
         options.text("--output", path_, "The file to write, or - for standard output", true);
         options.number("--slots", slots_, "The number of slots (default 4)", 1,
                        p2p::Ring::max_slots);
-        options.number("--frames", frames_, "End after this many frames", 1, UINT32_MAX);
+        options.number("--frames", frames_, "End after this many frames, and fail with fewer", 1,
+                       UINT32_MAX);
         options.number("--timeout", timeout_,
-                       "Fail after this many seconds without a frame "
+                       "Give up after this many seconds without a frame "
                        "(default 30; 0 for never)",
                        0, 86400);
         options.flag("--free-running", free_running_, "The card ignores the credit");
@@ -126,8 +130,12 @@ public:
             throw UsageError("--output is empty: name a file, or - for standard output");
         if (json && path_ == "-")
             throw UsageError("--json and --output - would share standard output: name a file");
+        if (slots_ > P2P_RECORD_SLOTS)
+            std::cerr
+                << "gpup2p: a ring of more than " << P2P_RECORD_SLOTS
+                << " slots has no records, so the card cannot report lost or damaged frames\n";
         Output output(path_);
-        Hold hold;
+        Hold hold(Hold::BrokenPipe::is_ignored);
         const p2p::Peer card = memory_.open();
         if (card.info().kind == p2p::PeerKind::software && memory_.host.empty())
             memory_.host = "cached"; // it has no VRAM, and a capture does not report on that
@@ -138,7 +146,8 @@ public:
 
         const auto starter = std::make_shared<CommandCard>(
             p2p::detail::CardCommand{"the command", command_}, p2p::detail::CardCommand{}, frames_,
-            p2p::detail::ProcessOptions{.on_exit = [&](const auto&) { hold.news.ring(); }});
+            p2p::detail::ProcessOptions{.adopts_orphans = true,
+                                        .on_exit = [&](const auto&) { hold.news.ring(); }});
         const p2p::StopGuard running = ring->start(starter);
         const Totals start;
         const auto finish = [&] {
@@ -151,23 +160,64 @@ public:
         };
         try {
             record(*ring, *starter, output, hold);
-        } catch (...) {
-            if (!hold.interrupted()) { // otherwise Ctrl-C has killed the command too
+        } catch (const std::exception& error) {
+            // Ctrl-C kills the command too, which fails the ring.
+            const auto* const ours = dynamic_cast<const p2p::Error*>(&error);
+            if (!ours || ours->reason() != p2p::Reason::system_error || !hold.interrupted() ||
+                !starter->exit()) {
                 finish();
                 throw;
             }
         }
         finish();
-        if (json)
-            print({{"frames", totals_.frames},
-                   {"bytes", totals_.bytes},
-                   {"dropped", totals_.dropped},
-                   {"flagged", totals_.flagged},
-                   {"seconds", seconds_between(start, totals_)}});
-        return 0;
+        return conclude(shortfall(output, hold), seconds_between(start, totals_));
     }
 
 private:
+    struct Shortfall {
+        std::string cause;
+        std::string cure;
+    };
+
+    /// Says how the output differs from the capture that was asked for, if it does.
+    [[nodiscard]] std::optional<Shortfall> shortfall(const Output& output, Hold& hold) const {
+        const auto frames = [](std::uint64_t count) {
+            return std::to_string(count) + (count == 1 ? " frame was" : " frames were");
+        };
+        if (totals_.dropped != 0)
+            return {{frames(totals_.dropped) + " lost",
+                     "use more --slots, --host cached, or a faster disk or reader"}};
+        if (totals_.flagged != 0)
+            return {{frames(totals_.flagged) + " damaged or truncated",
+                     "check the card's input, and that --size holds its longest frame"}};
+        const std::string ending =
+            hold.interrupted() ? "a signal ended the capture" : "the output's reader went away";
+        if (totals_.frames < std::max(frames_, 1U))
+            return {{ending + (frames_ == 0 ? " before the first frame"
+                                            : " after " + std::to_string(totals_.frames) + " of " +
+                                                  std::to_string(frames_) + " frames"),
+                     "let it run to its end"}};
+        if (output.is_cut)
+            return {{ending + " in the middle of a frame", "find out why the reader stalled"}};
+        return std::nullopt;
+    }
+
+    [[nodiscard]] int conclude(const std::optional<Shortfall>& wrong, double seconds) const {
+        Json result = {{"frames", totals_.frames},
+                       {"bytes", totals_.bytes},
+                       {"dropped", totals_.dropped},
+                       {"flagged", totals_.flagged},
+                       {"seconds", seconds}};
+        if (wrong) {
+            result["error"] = {
+                {"reason", "incomplete"}, {"cause", wrong->cause}, {"cure", wrong->cure}};
+            std::cerr << "gpup2p: " << wrong->cause << ": " << wrong->cure << '\n';
+        }
+        if (json)
+            print(result);
+        return wrong ? 1 : 0;
+    }
+
     [[nodiscard]] RingCore::Handle open_ring(const p2p::Peer& card, std::uint64_t size) const {
         const p2p::RingOptions options = {
             .frame_size = size,
@@ -199,19 +249,17 @@ private:
                 if (hold.interrupted())
                     return;
             }
-            // Without a limit, the capture ends with the frames of a command that has ended.
-            const bool is_ending = frames_ == 0 && starter.exit();
-            p2p::detail::Patience patience(is_ending ? 100ms : shown.time + 1s - totals_.time,
-                                           news);
+            p2p::detail::Patience patience(shown.time + 1s - totals_.time, news);
             p2p::detail::FrameInfo frame;
             const p2p::WaitStatus status = ring.next(frame, patience);
             if (status == p2p::WaitStatus::reached) {
                 if (take(ring, frame) && !save(output, hold))
                     return;
                 last_frame = Clock::now();
-            } else if (is_ending && status == p2p::WaitStatus::timed_out) {
-                return;
             } else if (timeout_ != 0 && Clock::now() - last_frame >= timeout_ * 1s) {
+                // A command may return while its card goes on, so only silence shows the end.
+                if (frames_ == 0 && totals_.frames != 0 && starter.exit())
+                    return;
                 throw std::runtime_error("no frame came for " + std::to_string(timeout_) +
                                          " s: `gpup2p verify --ring` finds out why");
             }
@@ -224,27 +272,18 @@ private:
         }
     }
 
-    /// Copies the frame out of its slot, and counts the frames that were lost before it. Returns
-    /// false if a free-running card has overwritten it meanwhile.
+    /// Copies the frame out of its slot. Returns false if a free-running card has overwritten it
+    /// meanwhile.
     bool take(RingCore& ring, const p2p::detail::FrameInfo& frame) {
-        p2p_record record = {};
-        if (p2p::detail::Patience none(0s); ring.layout().records)
-            static_cast<void>(ring.record(frame.number, record, none));
-        p2p::detail::FrameReports reports = reports_;
-        const p2p::detail::FrameReport report = reports.read(frame.number, record, frame.size);
-        copy_.resize(report.length);
+        copy_.resize(frame.report.value().length);
         p2p::copy_from_mapping(copy_, frame.bytes().first(copy_.size()));
         const bool intact = ring.release(frame.number);
         ring.check();
         next_ = frame.number + 1;
-        if (!intact) {
-            totals_.dropped = lost_ + next_ - reports_.next();
-            return false;
-        }
-        reports_ = reports;
-        totals_.dropped = lost_ += report.lost_before;
-        totals_.flagged += report.flagged ? 1 : 0;
-        return true;
+        const p2p::CaptureCounts counts = ring.counts();
+        totals_.dropped = counts.dropped + counts.overwritten;
+        totals_.flagged = counts.damaged;
+        return intact;
     }
 
     bool save(Output& output, Hold& hold) {
@@ -267,8 +306,6 @@ private:
 
     Totals totals_;
     std::uint64_t next_ = 0;
-    p2p::detail::FrameReports reports_;
-    std::uint64_t lost_ = 0; ///< before the last frame that was saved
     std::vector<std::byte> copy_;
 };
 

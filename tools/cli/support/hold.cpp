@@ -30,7 +30,7 @@ void die_of(int signal) {
 
 } // namespace
 
-Hold::Hold() {
+Hold::Hold(BrokenPipe broken_pipe) : broken_pipe_(broken_pipe) {
     sigset_t held;
     sigemptyset(&held);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE})
@@ -56,6 +56,8 @@ void Hold::receive() {
     const std::scoped_lock lock(mutex_);
     for (signalfd_siginfo source = {}; ::read(signals_.get(), &source, sizeof source) > 0;) {
         const int signal = int(source.ssi_signo);
+        if (signal == SIGPIPE && broken_pipe_ == BrokenPipe::is_ignored)
+            continue;
         if (fatal_)
             die_of(signal);
         interrupted_ = true;

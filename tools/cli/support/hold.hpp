@@ -12,7 +12,11 @@ using p2p::detail::Variables;
 /// Construct it before starting any thread, and before printing the addresses.
 class Hold : p2p::detail::Immovable {
 public:
-    Hold();
+    /// SIGPIPE does not say which pipe has broken. A command that must tell them apart ignores it,
+    /// and looks at the result of each write.
+    enum class BrokenPipe { interrupts, is_ignored };
+
+    explicit Hold(BrokenPipe broken_pipe = BrokenPipe::interrupts);
 
     /// Runs `work`, which may be slow. A signal that arrives meanwhile terminates the process.
     void interruptibly(const std::function<void()>& work);
@@ -20,7 +24,7 @@ public:
     /// Starts `command`, unless it is empty, and forwards signals to it. With `quiet`, its output
     /// goes to standard error.
     void start(const std::vector<std::string>& command, Variables variables, bool quiet);
-    /// Ends the command, if it is still running. outcome() is empty afterwards.
+    /// Ends the command and its children. outcome() is empty afterwards.
     void end_command();
     /// Returns how the command ended, if it has.
     [[nodiscard]] std::optional<p2p::detail::Exit> outcome() const;
@@ -33,6 +37,7 @@ public:
 private:
     void receive();
 
+    const BrokenPipe broken_pipe_;
     p2p::detail::Fd signals_;
     p2p::detail::Fd end_; ///< wakes the receiver when it must end
     std::mutex mutex_;    // guards what follows against the receiver

@@ -25,6 +25,11 @@ struct ProcessOptions {
     int errors = -1;
     /// Keeps it from the terminal's input and signals, and from our other descriptors.
     bool detached = false;
+    /// Makes this process the parent of the command's orphans, so that none escapes Process::end().
+    /// The program must then start no other child.
+    bool adopts_orphans = false;
+    /// Lets what it has started go on, once it has ended by itself.
+    bool spares_children = false;
     /// Is called on another thread if the command ends before Process::end().
     std::function<void(const Exit&)> on_exit = {};
 };
@@ -39,8 +44,8 @@ public:
     /// Returns nothing if the command is still running after `timeout`.
     [[nodiscard]] std::optional<Exit> wait(std::chrono::nanoseconds timeout = {}) const;
     void signal(int number) const;
-    /// Ends a command that is still running, and all that it has started, with SIGTERM or after two
-    /// seconds with SIGKILL.
+    /// Ends the command and all that it has started, even if it has exited itself, with SIGTERM or
+    /// after two seconds with SIGKILL.
     void end() noexcept;
 
 private:
