@@ -90,8 +90,9 @@ public:
     ///     or for the same reasons as `Pin::vram()`.
     StreamRing(const Peer& peer, GpuStream stream, const RingOptions& options);
 
-    /// A ring can be moved but not copied. Assigning to one destroys the ring that it held.
+    /// A ring can be moved but not copied.
     StreamRing(StreamRing&&) noexcept = default;
+    /// Destroys the ring that this one held, and so may throw as the destructor does.
     StreamRing& operator=(StreamRing&& other) noexcept(false); // NOLINT(*-noexcept-move-*)
 
     /// Waits for the frames that were handed out, stops the card, waits for the stream, and frees
