@@ -49,17 +49,18 @@ public:
                 enqueue(queued);
             if (i == cut_ && ending_ == Ending::buffer_released)
                 release(all_[i].input);
-            // ROCm's release waits for the queue, so the card must play all that is in it.
+            // ROCm's release waits for the queue, so the card must play all that is in it. On
+            // NVIDIA's runtime, a wait holds up the reads of other queues too.
             const bool releases_queue = i == cut_ && (ending_ == Ending::queue_released ||
                                                       (ending_ >= Ending::timeout && early_));
             if (card_side.valid())
                 card_side.get();
-            card_side =
-                std::async(std::launch::async, [this, end = releases_queue ? queued : i + 1] {
-                    while (played_ < end)
-                        play_card(played_++);
-                });
-            if (i == cut_ && ending_ == Ending::cancel)
+            const cl_uint end = releases_queue || is_nvidia() ? queued : i + 1;
+            card_side = std::async(std::launch::async, [this, end] {
+                while (played_ < end)
+                    play_card(played_++);
+            });
+            if (i == (is_nvidia() && ahead_ ? 0 : cut_) && ending_ == Ending::cancel)
                 cancel();
             is_released_ = is_released_ || releases_queue;
             if (releases_queue)

@@ -77,6 +77,9 @@ public:
 
     /// Returns the card's mappable BAR range as a surface, followed by a marker page.
     cl_bus_address_amd window() const;
+    bool is_nvidia() const {
+        return clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV") != nullptr;
+    }
     /// Returns all messages that the context's callback has received.
     std::string messages();
 

@@ -201,7 +201,7 @@ TEST_CASE_METHOD(PacedRig,
 TEST_CASE_METHOD(PacedRig, "waits in one out-of-order queue are independent",
                  "[unordered][independent]") {
     cl_command_queue unordered = new_queue(nullptr, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
-    if (clGetExtensionFunctionAddressForPlatform(platform, "clCreateBufferNV"))
+    if (is_nvidia())
         SKIP_TEST("NVIDIA's runtime lets no command pass one that waits for a user event");
     cl_mem mem = bus_buffer();
     const cl_ulong marker = resident(mem).marker_bus_address;
