@@ -8,6 +8,7 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/pci.h>
+#include <linux/pm_runtime.h>
 #include <linux/scatterlist.h>
 #include <linux/slab.h>
 
@@ -75,6 +76,15 @@ static inline bool gpup2p_driver_manages_dma(const struct pci_driver *driver)
 	return driver->driver_managed_dma;
 #else
 	return false;
+#endif
+}
+
+static inline u64 gpup2p_suspended_time(struct device *dev)
+{
+#ifdef CONFIG_PM
+	return pm_runtime_suspended_time(dev);
+#else
+	return 0;
 #endif
 }
 

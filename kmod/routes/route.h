@@ -64,7 +64,7 @@ struct gpup2p_claim {
 /**
  * struct gpup2p_route - one way of pinning a buffer
  * @id: its ID in the ioctls. core/pin/route_table.c sets its priority.
- * @owner: its module, to which the core holds a reference for each pin
+ * @owner: its module, to which the core holds a reference for each pin that is not kept
  * @accepts: returns an error, without side effects, if the route cannot handle the buffer
  * @exports: returns whether the buffer may belong to @pdev, which is bound to @driver. Required
  *	unless the route always calls gpup2p_claim_gem_gpu() and has no @unmap.

@@ -49,9 +49,9 @@ static void unpin_or_linger(struct hold *hold)
 
 	if (hold->users || hold->lingering)
 		return;
-	if (bo->pin_count > 1) {
+	/* Kept pins are freed while the module exits, which cannot wait for someone else. */
+	if (bo->pin_count > 1 && try_module_get(THIS_MODULE)) {
 		hold->lingering = true;
-		__module_get(THIS_MODULE);
 		queue_delayed_work(linger_queue, &hold->work, LINGER_PERIOD);
 		return;
 	}

@@ -56,6 +56,28 @@ TEST_CASE_METHOD(Rig, "kill -9 stops a free-running card before its memory is us
     CHECK(compare(next.map(), filled(4_MiB, 0x11)) == "same");
 }
 
+TEST_CASE_METHOD(Rig, "a forked child does not delay the stop when its parent is killed") {
+    int ends[2];
+    REQUIRE(::pipe(ends) == 0);
+    const Restore end_helper([&] { ::close(ends[0]), ::close(ends[1]); });
+    Child owner([&] {
+        Rig own;
+        const auto pin = own.vram(4_KiB);
+        own.card.start({.slots = {pin}, .frame_size = 4_KiB, .interval = 1ms});
+        const Child helper([&] {
+            char unused = 0;
+            ::close(ends[1]);
+            return int(::read(ends[0], &unused, 1));
+        });
+        return Child::park();
+    });
+    REQUIRE(owner.parked());
+    REQUIRE(card.status().running);
+    owner.kill();
+    CHECK_FALSE(card.status().running);
+    CHECK(peer.pins().at(0).revoked == Reason::abandoned);
+}
+
 TEST_CASE_METHOD(Rig, "an orderly release does not stop the card, unless it asks to") {
     const std::uint32_t before = card.status().stops;
     (void)vram(4_KiB);
@@ -179,6 +201,7 @@ TEST_CASE_METHOD(Rig, "a pin keeps its GPU awake", "[pm_usage][routes]") {
     const auto usage = [&] { return std::stoi(read_file(path)); };
     // amdgpu holds a reference while a job runs, such as the clearing of a new buffer. That can
     // raise any one reading, so a leak must add up over several pins.
+    free_kept();
     const int before = usage();
     int while_pinned = std::numeric_limits<int>::max();
     for (int round = 0; round < 4; ++round) {
@@ -187,5 +210,6 @@ TEST_CASE_METHOD(Rig, "a pin keeps its GPU awake", "[pm_usage][routes]") {
             while_pinned = std::min(while_pinned, usage());
         }
     }
+    free_kept(); // amdgpu has a reference of its own for each attachment to a dma-buf
     CHECK(eventually([&] { return usage() <= before && usage() < while_pinned; }));
 }

@@ -60,6 +60,7 @@ TEST_CASE_METHOD(Ranges, "more than half the BAR is one range too, where there i
 TEST_CASE_METHOD(Ranges, "where pins leave no such room, it is segments, or an error that says so",
                  "[amdgpu][physical][small_bar]") {
     // Fill the BAR with pins, and keep only those near its middle.
+    free_kept();
     std::vector<Pin> obstacles;
     while (obstacles.size() < 24)
         obstacles.push_back(Pin::vram(peer, gpu, 8_MiB));

@@ -99,6 +99,7 @@ TEST_CASE_METHOD(Rig, "ttm pins in place, and moves nothing when told not to", "
     const std::uint64_t first = address();
     if (!peer.info().translated)
         CHECK(Pin::vram(peer, buffer.at(), 3_MiB).address().value == first);
+    free_kept();
     evict_vram();
     CHECK_THROWS(address());
     CHECK_FALSE(buffer.where().in_vram);
@@ -155,6 +156,7 @@ TEST_CASE_METHOD(Rig, "amdgpu's count of pinned VRAM survives a mix of routes, i
         CHECK(second->info().route == Route::dmabuf);
         (first_goes_first ? first : second).reset();
         (first_goes_first ? second : first).reset();
+        free_kept();
         CHECK(eventually([&] { return buffer.where().pin_count == 0; }));
     }
     CHECK(counters_return_to(before));

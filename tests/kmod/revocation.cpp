@@ -105,10 +105,7 @@ TEST_CASE_METHOD(Rig, "a buffer from before the GPU's driver was last bound is r
 TEST_CASE_METHOD(Rig, "a suspend ends every pin") {
     Capture capture;
     const auto host = Pin::host(peer, 4_KiB);
-    const Restore at_once = set_parameter("suspend", "pm_test_delay", "0");
-    const Restore for_real([] { write_file("/sys/power/pm_test", "none"); });
-    write_file("/sys/power/pm_test", "freezer");
-    write_file("/sys/power/state", "freeze");
+    suspend_and_resume();
 
     capture.check_ended_by(Reason::suspended);
     CHECK(card.status().stop_reason == Reason::suspended);
@@ -136,6 +133,18 @@ TEST_CASE_METHOD(Rig, "a pin with no marker learns of a GPU reset, and a new one
     send(pin, data);
     CHECK(compare(buffer.read(), data) == "same");
     CHECK_NOTHROW(pin.check());
+}
+
+TEST_CASE_METHOD(Rig, "a GPU reset fails the wait for a marker in host memory too",
+                 "[amdgpu][reset][counts_resets]") {
+    const auto surface = vram(64_KiB);
+    const auto marker = Marker::host(peer);
+    marker.depend_on(surface);
+    card.start({.slots = {surface}, .frame_size = 64_KiB, .marker = marker.pin(), .interval = 1ms});
+    REQUIRE(marker.wait(1, 30s) == WaitStatus::reached);
+    reset_gpu();
+    CHECK_REFUSED(vram_lost, marker.wait(UINT32_MAX / 2, 30s));
+    CHECK(eventually([&] { return !card.status().running; }));
 }
 
 TEST_CASE_METHOD(Rig, "a program that overwrites its canary loses only its own pins") {

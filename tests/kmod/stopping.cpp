@@ -92,6 +92,11 @@ TEST_CASE_METHOD(Rig,
         for (int n = 0; n < 6; ++n)
             REQUIRE(ring.next(30s));
     }
+    const auto stalls_again = [&] {
+        const std::uint64_t stalls = card.status().stalls;
+        return eventually([&] { return card.status().stalls > stalls + 1; });
+    };
+    REQUIRE(stalls_again()); // it may have read its credit just before the end
     const std::uint64_t frames = card.status().frames;
     // If the page of the old ring's index were reused, these values would grant credit.
     std::vector<Pin> next;
@@ -99,8 +104,7 @@ TEST_CASE_METHOD(Rig,
         const auto page = next.emplace_back(Pin::host(peer, 4_KiB)).map();
         *reinterpret_cast<volatile std::uint32_t*>(page.data()) = std::uint32_t(frames);
     }
-    const std::uint64_t stalls = card.status().stalls;
-    CHECK(eventually([&] { return card.status().stalls > stalls + 1; }));
+    CHECK(stalls_again());
     CHECK(card.status().running);
     CHECK(card.status().frames == frames);
     CHECK(peer.status().stops == stops);

@@ -20,6 +20,8 @@ TEST_CASE_METHOD(Rig, "a late write reaches none of the pins that were made sinc
                     : Pin::vram(peer, buffer.at(part * 64_KiB), 64_KiB, {.route = route});
     };
     const BusAddress old = make(0).address();
+    if (host)
+        free_kept();
     std::vector<Pin> next;
     for (int n = 0; n < 8; ++n)
         std::ranges::fill(next.emplace_back(make(n)).map(), std::byte{0x11});

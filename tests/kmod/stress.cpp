@@ -107,6 +107,8 @@ public:
             issue(node_, GPUP2P_IOC_DEPEND, gpup2p_depend{.marker = handle(), .handle = handle()});
         else if (choice < 985)
             export_dmabuf();
+        else if (choice < 990)
+            issue(node_, GPUP2P_IOC_RECLAIM, gpup2p_reclaim{.flags = word(2)});
         else
             issue(node_, GPUP2P_IOC_WAKE, gpup2p_wake{});
     }
@@ -167,7 +169,7 @@ private:
     }
 
     void release() {
-        const gpup2p_release request = {.flags = below(8) == 0 ? word(4) : 0, .handle = handle()};
+        const gpup2p_release request = {.flags = below(8) == 0 ? word(16) : 0, .handle = handle()};
         if (issue(node_, GPUP2P_IOC_RELEASE, request))
             live_.erase(request.handle);
     }
@@ -283,12 +285,15 @@ TEST_CASE("each allocation of a good sequence can fail", "[stress]") {
     });
     std::cout << "# " << to_string(route) << ": " << count << " allocations failed in turn\n";
     CHECK(count > 20);
-    CHECK(buffer.where().pin_count + page.where().pin_count == 0);
     CHECK(nothing_is_pinned());
+    CHECK(buffer.where().pin_count + page.where().pin_count == 0);
 }
 
 TEST_CASE("100,000 seeded random ioctls", "[stress]") {
     constexpr int calls = 100'000;
+    // Kept pins count too toward the mappings of one address at which DMA debugging warns.
+    const Restore few_kept = set_parameter("gpup2p", "keep_pins", "2");
+    const Restore none_exempt = set_parameter("gpup2p", "keep_seconds", "0");
     {
         Monkey monkey;
         for (int n = 0; n < calls; ++n)
@@ -298,7 +303,7 @@ TEST_CASE("100,000 seeded random ioctls", "[stress]") {
             total += count;
         std::cout << "# " << total << " of " << calls << " succeeded\n";
         CHECK(total >= calls / 3);
-        CHECK(monkey.successes.size() == 15);
+        CHECK(monkey.successes.size() == 16);
         CHECK(monkey.unexplained == 0);
     }
     CHECK(nothing_is_pinned());

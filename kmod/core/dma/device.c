@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Queries about a PCI device: its address, its IOMMU domain and its ability to do DMA. */
+/* Queries about a PCI device: its address, its IOMMU domain, its power and its ability to do DMA. */
 #include <linux/iommu.h>
+#include <linux/pm_runtime.h>
 
 #include "core/dma/dma.h"
 
@@ -32,6 +33,13 @@ bool gpup2p_is_bus_master(struct pci_dev *pdev)
 
 	pci_read_config_word(pdev, PCI_COMMAND, &command);
 	return command & PCI_COMMAND_MASTER;
+}
+
+/* Drops a runtime PM reference. */
+void gpup2p_gpu_allow_sleep(struct pci_dev *gpu)
+{
+	pm_runtime_mark_last_busy(&gpu->dev);
+	pm_runtime_put_autosuspend(&gpu->dev);
 }
 
 /*

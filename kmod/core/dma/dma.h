@@ -47,6 +47,7 @@ struct gpup2p_pci_address gpup2p_pci_address(const struct pci_dev *pdev);
 struct iommu_domain *gpup2p_dma_domain(struct pci_dev *pdev);
 u64 gpup2p_dma_limit(struct pci_dev *pdev);
 bool gpup2p_is_bus_master(struct pci_dev *pdev);
+void gpup2p_gpu_allow_sleep(struct pci_dev *gpu);
 bool gpup2p_flush_lazy_iotlb(struct pci_dev *pdev);
 
 /* caching.c */

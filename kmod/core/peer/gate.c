@@ -9,6 +9,8 @@
 
 DECLARE_RWSEM(gpup2p_gate);
 bool gpup2p_suspending;
+/* Counts the changes of gpup2p_suspending. */
+unsigned int gpup2p_power_events;
 
 /* A device whose driver is being unbound. Its dev.driver is still set. */
 struct unbind {

@@ -3,7 +3,6 @@
 #include <linux/pid_namespace.h>
 
 #include "core/peer/peer.h"
-#include "core/uapi/uapi.h"
 
 #define CREATE_TRACE_POINTS
 #include "core/trace.h"
@@ -32,6 +31,8 @@ static const char *cause_of(const struct gpup2p_event *event)
 	switch (event->reason) {
 	case GPUP2P_REASON_ABANDONED:
 		return "ended without releasing its pins";
+	case GPUP2P_REASON_RELEASED:
+		return "released memory that the card went on writing";
 	case GPUP2P_REASON_PEER_GONE:
 		return "disabled, unbound or removed the card";
 	case GPUP2P_REASON_GPU_GONE:
@@ -53,6 +54,8 @@ static const char *remedy_of(const struct gpup2p_peer *peer, const struct gpup2p
 		return "halt the card's DMA engine, then run `gpup2p restart`";
 	if (event->reason == GPUP2P_REASON_ABANDONED)
 		return "the program should stop the card and release its pins before it ends";
+	if (event->reason == GPUP2P_REASON_RELEASED)
+		return "the program should stop the card before it releases its pins";
 	return "pin new buffers and start the card again";
 }
 
@@ -107,22 +110,12 @@ static void describe(const struct gpup2p_event *event, struct gpup2p_incident *i
 		strscpy(incident->command, event->process.command, sizeof(incident->command));
 }
 
-int gpup2p_ioctl_peer_status(struct gpup2p_call *call)
+void gpup2p_incidents_describe(const struct gpup2p_peer *peer, struct gpup2p_peer_status *status)
 {
-	struct gpup2p_peer *peer = call->file->peer;
-	struct gpup2p_peer_status *arg = call->arg;
 	u32 i;
 
-	memset(arg->incidents, 0, sizeof(arg->incidents));
-	mutex_lock(&peer->lock);
-	arg->flags = peer->flags;
-	arg->incident_count = peer->event_count;
-	arg->pins_created = peer->pins_created;
-	arg->pins_refused = peer->pins_refused;
-	arg->pins_revoked = peer->pins_revoked;
-	arg->stops = peer->stops;
+	lockdep_assert_held(&peer->lock);
+	status->incident_count = peer->event_count;
 	for (i = 0; i < peer->event_count; i++)
-		describe(&peer->events[i], &arg->incidents[i]);
-	mutex_unlock(&peer->lock);
-	return 0;
+		describe(&peer->events[i], &status->incidents[i]);
 }

@@ -11,8 +11,11 @@ static void revoke_everywhere(const struct pci_dev *gpu, enum gpup2p_reason reas
 	struct gpup2p_peer *peer;
 
 	gpup2p_pending_cancel(NULL, gpu, reason);
-	gpup2p_for_each_peer(peer)
+	gpup2p_for_each_peer(peer) {
 		gpup2p_revoke(peer, gpu, reason);
+		if (gpu)
+			gpup2p_reclaim_all(peer, &(struct gpup2p_need){ .gpu = gpu });
+	}
 }
 
 static void driver_unbinding(struct pci_dev *pdev)
@@ -63,14 +66,18 @@ static int bus_event(struct notifier_block *block, unsigned long event, void *de
 	return NOTIFY_OK;
 }
 
-/* GPU drivers do not save the contents of pinned buffers, so no pin can survive a suspend. */
+/*
+ * GPU drivers do not save the contents of pinned buffers, so no pin can survive a suspend. Kept
+ * memory stays, because nobody needs its contents and the card may still have its addresses.
+ */
 static int power_event(struct notifier_block *block, unsigned long event, void *unused)
 {
 	bool suspending = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
 			  event == PM_RESTORE_PREPARE;
 
 	down_write(&gpup2p_gate);
-	gpup2p_suspending = suspending;
+	WRITE_ONCE(gpup2p_suspending, suspending);
+	WRITE_ONCE(gpup2p_power_events, gpup2p_power_events + 1);
 	up_write(&gpup2p_gate);
 	if (suspending)
 		revoke_everywhere(NULL, GPUP2P_REASON_SUSPENDED);

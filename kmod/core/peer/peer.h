@@ -28,8 +28,6 @@
 #include "core/dma/dma.h"
 #include "core/wait/wait.h"
 
-struct gpup2p_call;
-
 enum gpup2p_peer_kind {
 	GPUP2P_KIND_THIRD_PARTY,	/* the card's driver does not know about gpup2p */
 	GPUP2P_KIND_STUB,		/* the card is bound to the driver in stub.c */
@@ -57,6 +55,20 @@ struct gpup2p_event {
 	struct gpup2p_process process;
 };
 
+struct gpup2p_usage {
+	u64 bytes;
+	u32 pins;
+};
+
+/* A card's kept memory. pin/kept.c explains it. */
+struct gpup2p_keep {
+	struct list_head batches;	/* oldest first */
+	struct gpup2p_batch *exempt;	/* the latest that alone exceeds the budget, for a time */
+	struct gpup2p_usage usage[GPUP2P_PLACEMENT_HOST + 1];
+	u64 smallest_bar;		/* of the GPUs in which memory has been kept, or 0 */
+	struct delayed_work work;
+};
+
 /* A card for which memory can be pinned. */
 struct gpup2p_peer {
 	refcount_t refs;
@@ -73,9 +85,8 @@ struct gpup2p_peer {
 	enum gpup2p_reason closed;	/* why it has no device file, or 0; under either lock */
 
 	struct mutex lock;		/* protects the fields from here to windows */
-	struct list_head pins;		/* pins whose memory is still pinned */
-	struct list_head lingering;	/* see GPUP2P_RELEASE_LINGER; oldest first */
-	u32 lingering_count;
+	struct list_head pins;		/* pins whose memory is still pinned, unless it is kept */
+	struct gpup2p_keep keep;
 	u32 flags;			/* GPUP2P_ENABLE_* */
 	bool stopped_all;		/* the stop callback has called gpup2p_peer_stopped_all() */
 	bool stopped;			/* gpup2p has disabled its bus mastering */
@@ -106,6 +117,7 @@ struct gpup2p_peer {
 /* gate.c */
 extern struct rw_semaphore gpup2p_gate;
 extern bool gpup2p_suspending;
+extern unsigned int gpup2p_power_events;
 const struct pci_driver *gpup2p_driver_of(const struct pci_dev *pdev);
 void gpup2p_unbind_begin(const struct pci_dev *pdev);
 void gpup2p_unbind_end(const struct pci_dev *pdev);
@@ -120,17 +132,20 @@ void gpup2p_peer_put(struct gpup2p_peer *peer);
 bool gpup2p_peer_is_stopped(struct gpup2p_peer *peer);
 void gpup2p_peer_announce_loss(struct gpup2p_peer *peer);
 
+/* list.c */
+void gpup2p_peer_list(struct gpup2p_peer *peer);
+struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev);
+struct gpup2p_peer *gpup2p_peer_get(const struct pci_dev *pdev);
+struct gpup2p_peer *gpup2p_peer_next(struct gpup2p_peer *previous);
+
 /* incidents.c */
 struct gpup2p_process gpup2p_current_process(void);
 void gpup2p_report_event(struct gpup2p_peer *peer, const struct gpup2p_event *event);
 void gpup2p_report_restart(struct gpup2p_peer *peer);
-int gpup2p_ioctl_peer_status(struct gpup2p_call *call);
+void gpup2p_incidents_describe(const struct gpup2p_peer *peer, struct gpup2p_peer_status *status);
 
 /* registry.c */
 int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why);
-struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev);
-struct gpup2p_peer *gpup2p_peer_get(const struct pci_dev *pdev);
-struct gpup2p_peer *gpup2p_peer_next(struct gpup2p_peer *previous);
 struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_kind kind);
 int gpup2p_peer_open(struct gpup2p_peer *peer);
 enum gpup2p_reason gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason,

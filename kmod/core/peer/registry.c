@@ -15,10 +15,6 @@
 #define LOG_BURST 200
 #define LOG_INTERVAL (10 * HZ)
 
-/* Both are protected by gpup2p_gate. */
-static LIST_HEAD(gpup2p_peers);
-static u64 last_serial;
-
 /*
  * Checks that a device can be a peer. Its IOMMU domain must be a DMA or identity domain. With any
  * other domain, the DMA API still returns mappings, but the card cannot use them.
@@ -38,51 +34,7 @@ int gpup2p_peer_check(struct pci_dev *pdev, struct gpup2p_refusal *why)
 	return 0;
 }
 
-struct gpup2p_peer *gpup2p_peer_find(const struct pci_dev *pdev)
-{
-	struct gpup2p_peer *peer;
-
-	lockdep_assert_held(&gpup2p_gate);
-	list_for_each_entry(peer, &gpup2p_peers, node) {
-		if (peer->pdev == pdev)
-			return peer;
-	}
-	return NULL;
-}
-
-/* Returns the device's peer with a new reference, or NULL. */
-struct gpup2p_peer *gpup2p_peer_get(const struct pci_dev *pdev)
-{
-	struct gpup2p_peer *peer;
-
-	down_read(&gpup2p_gate);
-	peer = gpup2p_peer_find(pdev);
-	if (peer)
-		refcount_inc(&peer->refs);
-	up_read(&gpup2p_gate);
-	return peer;
-}
-
-/* Returns the peer after @previous with a new reference, and drops the reference to @previous. */
-struct gpup2p_peer *gpup2p_peer_next(struct gpup2p_peer *previous)
-{
-	struct gpup2p_peer *peer, *next = NULL;
-
-	down_read(&gpup2p_gate);
-	list_for_each_entry(peer, &gpup2p_peers, node) {
-		if (!previous || peer->serial > previous->serial) {
-			refcount_inc(&peer->refs);
-			next = peer;
-			break;
-		}
-	}
-	up_read(&gpup2p_gate);
-	if (previous)
-		gpup2p_peer_put(previous);
-	return next;
-}
-
-/* The new peer has no device file yet. Its only reference belongs to gpup2p_peers. */
+/* The new peer has no device file yet. Its only reference belongs to the list of peers. */
 struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_kind kind)
 {
 	struct gpup2p_peer *peer = kzalloc(sizeof(*peer), GFP_KERNEL);
@@ -92,7 +44,6 @@ struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_ki
 		return NULL;
 
 	refcount_set(&peer->refs, 1);
-	peer->serial = ++last_serial;
 	peer->pdev = pci_dev_get(pdev);
 	peer->kind = kind;
 	peer->closed = GPUP2P_REASON_PEER_DISABLED;
@@ -102,12 +53,12 @@ struct gpup2p_peer *gpup2p_peer_create(struct pci_dev *pdev, enum gpup2p_peer_ki
 	INIT_LIST_HEAD(&peer->pins);
 	xa_init_flags(&peer->handles, XA_FLAGS_ALLOC1);
 	init_waitqueue_head(&peer->waiters);
-	INIT_LIST_HEAD(&peer->lingering);
+	gpup2p_keep_init(&peer->keep);
 	mutex_init(&peer->arena.lock);
 	INIT_LIST_HEAD(&peer->arena.blocks);
 	ratelimit_state_init(&peer->log_limit, LOG_INTERVAL, LOG_BURST);
 	gpup2p_watcher_init(&peer->watcher);
-	list_add_tail(&peer->node, &gpup2p_peers);
+	gpup2p_peer_list(peer);
 	return peer;
 }
 
@@ -162,24 +113,30 @@ static enum gpup2p_reason shut(struct gpup2p_peer *peer, enum gpup2p_reason reas
 }
 
 /*
- * Removes the device file and revokes every pin. On files still open, new pins fail with @reason,
- * which is PEER_DISABLED, or PEER_GONE if the peer will never be opened again. Returns why the peer
- * was not closed, or 0. With PEER_GONE and @force, it cannot fail.
+ * Removes the device file, revokes every pin and frees the kept memory. On files still open, new
+ * pins fail with @reason, which is PEER_DISABLED, or PEER_GONE if the peer will never be opened
+ * again. Returns why the peer was not closed, or 0. With PEER_GONE and @force, it cannot fail.
  */
 enum gpup2p_reason gpup2p_peer_close(struct gpup2p_peer *peer, enum gpup2p_reason reason,
 				     bool force)
 {
 	enum gpup2p_reason error = shut(peer, reason, force);
+	bool draining;
 
 	if (error)
 		return error;
 	gpup2p_pending_cancel(peer, NULL, reason);
 	gpup2p_revoke(peer, NULL, GPUP2P_REASON_PEER_GONE);
-	if (reason == GPUP2P_REASON_PEER_GONE) {
-		mutex_lock(&peer->lock);
-		gpup2p_peer_drop_mappings(peer);
-		mutex_unlock(&peer->lock);
-	}
+
+	mutex_lock(&peer->lock);
+	draining = peer->draining;
+	if (draining)
+		gpup2p_kept_unmap(peer);
+	mutex_unlock(&peer->lock);
+	if (!draining)
+		gpup2p_reclaim_all(peer, &(struct gpup2p_need){});
+	if (reason == GPUP2P_REASON_PEER_GONE)
+		gpup2p_arena_trim(&peer->arena, peer->pdev);
 	return GPUP2P_REASON_NONE;
 }
 
@@ -194,6 +151,7 @@ void gpup2p_peer_remove(struct gpup2p_peer *peer)
 	peer->flags &= ~GPUP2P_ENABLE_KEEP_MASTER;
 	mutex_unlock(&peer->lock);
 	gpup2p_peer_close(peer, GPUP2P_REASON_PEER_GONE, true);
+	cancel_delayed_work_sync(&peer->keep.work);
 
 	down_write(&gpup2p_gate);
 	listed = !list_empty(&peer->node);

@@ -33,6 +33,7 @@ struct gpup2p_pin *gpup2p_pin_alloc(struct gpup2p_call *call, enum gpup2p_placem
 	pin->peer = peer;
 	pin->placement = placement;
 	pin->traits = flags & GPUP2P_PIN_MARKER ? GPUP2P_TRAIT_MARKER : 0;
+	pin->exclusive = placement == GPUP2P_PLACEMENT_HOST;
 	pin->page_offset = page_offset;
 	pin->length = length;
 	pin->creator = gpup2p_current_process();
@@ -121,7 +122,8 @@ int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fil
 	struct gpup2p_peer *peer = pin->peer;
 	int ret;
 
-	ret = begin(pin, why) ?: gpup2p_account_charge(pin, why) ?: fill(pin, call) ?:
+	ret = gpup2p_reclaim_wait(peer, why) ?: begin(pin, why) ?:
+	      gpup2p_account_charge(pin, why) ?: fill(pin, call) ?:
 	      trim_ranges(pin, why) ?: gpup2p_marker_init(pin, why);
 
 	mutex_lock(&peer->lock);
@@ -132,7 +134,7 @@ int gpup2p_pin_make(struct gpup2p_pin *pin, struct gpup2p_call *call, gpup2p_fil
 		peer->pins_refused++;
 		gpup2p_pin_retire(pin);
 	} else {
-		peer->pins_created++;
+		call->file->last_created = ++peer->pins_created;
 	}
 	mutex_unlock(&peer->lock);
 	gpup2p_pending_end(pin);

@@ -18,6 +18,7 @@ struct gpup2p_file {
 	struct gpup2p_peer *peer;
 	struct address_space *mapping;
 	struct list_head pins;		/* pins not yet released; under peer->lock */
+	u64 last_created;		/* peer->pins_created after its latest pin; likewise */
 };
 
 /*
@@ -32,8 +33,24 @@ struct gpup2p_backing {
 enum gpup2p_pin_state {
 	GPUP2P_PIN_NEW,			/* being set up; not yet in peer->pins */
 	GPUP2P_PIN_LIVE,		/* pinned, and mapped for the card */
-	GPUP2P_PIN_UNMAPPED,		/* unmapped, but still pinned while peer->draining */
-	GPUP2P_PIN_GONE,		/* unpinned, or in peer->lingering */
+	GPUP2P_PIN_UNMAPPED,		/* unmapped, but still pinned */
+	GPUP2P_PIN_GONE,		/* unpinned */
+};
+
+/* A summary of a few words of a kept pin. */
+struct gpup2p_fingerprint {
+	u64 sleeps;
+	u32 hash;
+	bool valid;
+	bool used;			/* not all of the words are 0 */
+	bool canary_lost;
+};
+
+/* What has happened to a kept pin. For several pins together, the highest value applies. */
+enum gpup2p_change {
+	GPUP2P_UNCHANGED,
+	GPUP2P_WRITTEN,
+	GPUP2P_LOST,			/* VRAM was erased, so a difference proves nothing */
 };
 
 struct gpup2p_pin {
@@ -62,8 +79,9 @@ struct gpup2p_pin {
 	/* Its life cycle, under peer->lock */
 	enum gpup2p_pin_state state;
 	struct gpup2p_file *file;	/* NULL once released; may be compared without the lock */
-	bool linger;			/* it was released with GPUP2P_RELEASE_LINGER */
-	struct list_head peer_node;
+	bool keep;			/* its release has left it in need of being kept */
+	bool exclusive;			/* after its release, only the card can write to it */
+	struct list_head peer_node;	/* in peer->pins, or in its batch */
 	struct list_head file_node;
 	struct list_head sweep_node;	/* while a sweep is about to revoke it */
 	struct list_head dependents;	/* the markers that are revoked with it */
@@ -73,6 +91,7 @@ struct gpup2p_pin {
 	const struct gpup2p_backing *backing;
 	struct gpup2p_claim claim;	/* length and phys are valid for every kind of memory */
 	const struct gpup2p_route *route;	/* vram.c */
+	struct module *route_owner;	/* holds a reference, unless the pin is kept */
 	struct page **pages;		/* host.c, like host_sgt */
 	struct sg_table host_sgt;
 	void __iomem *window;		/* window.c */
@@ -85,6 +104,12 @@ struct gpup2p_pin {
 	/* account.c, under the same rule */
 	struct gpup2p_account *account;
 	u64 charged;
+
+	/* kept.c, under peer->lock */
+	struct gpup2p_batch *batch;	/* set once it is kept; may be tested without the lock */
+	u64 batch_key;			/* file->last_created at its release */
+	u64 kept_bytes;
+	struct gpup2p_fingerprint fingerprint;
 
 	/* pending.c, under its own lock */
 	struct list_head pending_node;
@@ -112,8 +137,42 @@ struct gpup2p_sweep {
 	struct gpup2p_peer *peer;
 	struct list_head pins;		/* marked as revoked, and not yet retired */
 	struct gpup2p_event event;
-	bool asked_card;		/* stop_dma() has been called */
+	bool asked_card;		/* gpup2p_sweep_stop() has been called */
 	bool was_master;		/* the state of bus mastering before that call */
+};
+
+/*
+ * Kept pins that were released together, as those of a ring are. They are judged together, because
+ * only the marker shows a card that repeats one frame. Protected by peer->lock.
+ */
+struct gpup2p_batch {
+	struct list_head node;
+	struct list_head pins;
+	u64 key;
+	struct gpup2p_usage usage[GPUP2P_PLACEMENT_HOST + 1];
+	unsigned long released;		/* when its last pin was added, in jiffies */
+	unsigned long quiet_until;	/* it must stay unchanged until then before it is freed */
+	bool settled;			/* its fingerprints are from after any frame in flight */
+	bool written_late;		/* it has changed since then */
+	bool was_lost;			/* its last inspection found that VRAM had been erased */
+};
+
+/* Memory that has been in use is observed for at least this long before it is freed. */
+#define GPUP2P_QUIET_TIME (HZ / 10)
+/* The period of peer->keep.work, while it has something to wait for. */
+#define GPUP2P_KEEP_PERIOD (HZ / 4)
+
+/* Selects kept pins. A member that is 0 selects all. */
+struct gpup2p_need {
+	u32 placements;			/* a bit for each enum gpup2p_placement */
+	const struct pci_dev *gpu;
+	const struct gpup2p_route *route;
+	const struct gpup2p_pin *pin;
+	/*
+	 * Spares single pages of host memory. A card may still be polling a ring's credit in one,
+	 * which no fingerprint shows, and could find new credit there if the page were reused.
+	 */
+	bool bulk;
 };
 
 /* gpu_drivers.c */
@@ -169,20 +228,46 @@ int gpup2p_ioctl_depend(struct gpup2p_call *call);
 
 /* retire.c */
 void gpup2p_pin_detach(struct gpup2p_pin *pin);
+void gpup2p_pin_disown(struct gpup2p_pin *pin);
+void gpup2p_pin_unmap(struct gpup2p_pin *pin);
+void gpup2p_pin_free(struct gpup2p_pin *pin);
 void gpup2p_pin_retire(struct gpup2p_pin *pin);
-void gpup2p_peer_drop_mappings(struct gpup2p_peer *peer);
+
+/* fingerprint.c */
+enum gpup2p_change gpup2p_fingerprint_renew(struct gpup2p_pin *pin);
+
+/* kept.c */
+void gpup2p_pin_keep(struct gpup2p_pin *pin);
+struct gpup2p_batch *gpup2p_kept_oldest(struct gpup2p_peer *peer, const struct gpup2p_need *need);
+struct gpup2p_batch *gpup2p_kept_excess(struct gpup2p_peer *peer, struct gpup2p_need *need);
+void gpup2p_kept_free(struct gpup2p_peer *peer, struct gpup2p_batch *batch,
+		      const struct gpup2p_need *need);
+void gpup2p_kept_free_all(struct gpup2p_peer *peer);
+void gpup2p_kept_unmap(struct gpup2p_peer *peer);
+void gpup2p_kept_describe(const struct gpup2p_peer *peer, struct gpup2p_peer_status *status);
 
 /* stop.c */
 void gpup2p_sweep_begin(struct gpup2p_sweep *sweep, struct gpup2p_peer *peer,
 			enum gpup2p_reason reason, struct gpup2p_process process);
 void gpup2p_sweep_add(struct gpup2p_sweep *sweep, struct gpup2p_pin *pin,
 		      enum gpup2p_reason reason);
+void gpup2p_sweep_stop(struct gpup2p_sweep *sweep, struct gpup2p_pin *pin,
+		       enum gpup2p_reason reason);
 void gpup2p_sweep_end(struct gpup2p_sweep *sweep);
 void gpup2p_stop_pins(struct gpup2p_file *file, const u32 *handles, u32 count);
+
+/* reclaim.c */
+unsigned long gpup2p_reclaim_excess(struct gpup2p_peer *peer);
+int gpup2p_reclaim_wait(struct gpup2p_peer *peer, struct gpup2p_refusal *why);
+void gpup2p_reclaim_all(struct gpup2p_peer *peer, const struct gpup2p_need *need);
+void gpup2p_reclaim_revoked(struct gpup2p_pin *pin);
+int gpup2p_ioctl_reclaim(struct gpup2p_call *call);
+void gpup2p_keep_init(struct gpup2p_keep *keep);
 
 /* revoke.c */
 void gpup2p_revoke(struct gpup2p_peer *peer, const struct pci_dev *gpu, enum gpup2p_reason reason);
 bool gpup2p_pin_release(struct gpup2p_pin *pin, u32 flags);
+void gpup2p_abandon(struct gpup2p_file *file, const struct pid *creator);
 void gpup2p_release_file(struct gpup2p_file *file);
 void gpup2p_pin_work(struct work_struct *work);
 

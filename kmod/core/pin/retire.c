@@ -10,21 +10,6 @@
 #include "core/pin/pin.h"
 #include "core/wait/wait.h"
 
-static void unmap(struct gpup2p_pin *pin)
-{
-	if (!pin->backing || !pin->backing->unmap)
-		return;
-	pin->backing->unmap(pin);
-	gpup2p_flush_lazy_iotlb(pin->peer->pdev);
-}
-
-static void unpin(struct gpup2p_pin *pin)
-{
-	if (pin->backing)
-		pin->backing->free(pin);
-	gpup2p_ranges_free(&pin->claim.phys);
-}
-
 /* Call once the pin is both released and retired. Until then, `gpup2p list` shows it. */
 static void forget(struct gpup2p_pin *pin)
 {
@@ -36,6 +21,7 @@ static void forget(struct gpup2p_pin *pin)
 /* Removes the pin from its file. The file's reference passes to the caller. */
 void gpup2p_pin_detach(struct gpup2p_pin *pin)
 {
+	pin->batch_key = pin->file->last_created;
 	/* The lock orders this with gpup2p_pin_get(), which then either fails or is counted. */
 	xa_lock(&pin->peer->handles);
 	WRITE_ONCE(pin->file, NULL);
@@ -46,15 +32,51 @@ void gpup2p_pin_detach(struct gpup2p_pin *pin)
 		forget(pin);
 }
 
-static void limit_lingering(struct gpup2p_peer *peer, u32 limit)
+/* Ends all use of the pin but the card's. */
+static void withdraw(struct gpup2p_pin *pin)
 {
-	for (; peer->lingering_count > limit; peer->lingering_count--) {
-		struct gpup2p_pin *pin = list_first_entry(&peer->lingering, struct gpup2p_pin,
-							  peer_node);
+	gpup2p_drop_dependencies(pin);
+	gpup2p_marker_exit(pin);
+	gpup2p_mmap_revoke(pin);
+}
 
+/* Makes a released pin nobody's, and leaves it pinned and mapped. */
+void gpup2p_pin_disown(struct gpup2p_pin *pin)
+{
+	withdraw(pin);
+	gpup2p_account_uncharge_bytes(pin);
+	gpup2p_account_put(pin);
+}
+
+void gpup2p_pin_unmap(struct gpup2p_pin *pin)
+{
+	if (pin->state != GPUP2P_PIN_UNMAPPED && pin->backing && pin->backing->unmap) {
+		pin->backing->unmap(pin);
+		gpup2p_flush_lazy_iotlb(pin->peer->pdev);
+	}
+	if (pin->state == GPUP2P_PIN_LIVE)
+		pin->state = GPUP2P_PIN_UNMAPPED;
+}
+
+/* Unmaps and unpins a pin that nobody uses. Drops the reference of the list that it is in. */
+void gpup2p_pin_free(struct gpup2p_pin *pin)
+{
+	bool listed = pin->state != GPUP2P_PIN_NEW;
+
+	gpup2p_pin_unmap(pin);
+	if (pin->backing)
+		pin->backing->free(pin);
+	gpup2p_ranges_free(&pin->claim.phys);
+	gpup2p_account_uncharge_bytes(pin);
+	if (!pin->file)
+		forget(pin);
+	if (pin->claim.dmabuf)
+		dma_buf_put(pin->claim.dmabuf);
+	pin->claim.dmabuf = NULL;
+
+	pin->state = GPUP2P_PIN_GONE;
+	if (listed) {
 		list_del(&pin->peer_node);
-		unmap(pin);
-		unpin(pin);
 		gpup2p_pin_unref(pin);
 	}
 }
@@ -65,45 +87,10 @@ static void limit_lingering(struct gpup2p_peer *peer, u32 limit)
  */
 void gpup2p_pin_retire(struct gpup2p_pin *pin)
 {
-	bool linger = pin->linger && !READ_ONCE(pin->revoked) && !pin->peer->draining;
-	bool listed = pin->state != GPUP2P_PIN_NEW;
-	struct gpup2p_peer *peer = pin->peer;
-
-	lockdep_assert_held(&peer->lock);
-	gpup2p_drop_dependencies(pin);
-	gpup2p_marker_exit(pin);
-	gpup2p_mmap_revoke(pin);
-	if (pin->state != GPUP2P_PIN_UNMAPPED && !linger)
-		unmap(pin);
-	if (listed && peer->draining) {
-		pin->state = GPUP2P_PIN_UNMAPPED;
-		return;
-	}
-
-	if (!linger)
-		unpin(pin);
-	gpup2p_account_uncharge_bytes(pin);
-	if (!pin->file)
-		forget(pin);
-	if (pin->claim.dmabuf)
-		dma_buf_put(pin->claim.dmabuf);
-	pin->claim.dmabuf = NULL;
-
-	pin->state = GPUP2P_PIN_GONE;
-	if (linger) {
-		list_move_tail(&pin->peer_node, &peer->lingering);
-		peer->lingering_count++;
-		limit_lingering(peer, GPUP2P_MAX_LINGERING);
-	} else if (listed) {
-		list_del(&pin->peer_node);
-		gpup2p_pin_unref(pin);
-	}
-}
-
-/* Gives up the mappings and addresses that a card keeps after all of its pins are unmapped. */
-void gpup2p_peer_drop_mappings(struct gpup2p_peer *peer)
-{
-	lockdep_assert_held(&peer->lock);
-	limit_lingering(peer, 0);
-	gpup2p_arena_trim(&peer->arena, peer->pdev);
+	lockdep_assert_held(&pin->peer->lock);
+	withdraw(pin);
+	if (pin->state != GPUP2P_PIN_NEW && pin->peer->draining)
+		gpup2p_pin_unmap(pin);
+	else
+		gpup2p_pin_free(pin);
 }

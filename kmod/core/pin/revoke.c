@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Decides which pins are revoked, and has stop.c stop the card's DMA to them. The card is left
- * alone only for a normal release, where the caller guarantees that DMA has stopped.
+ * alone only for a normal release, whose memory is kept unless DMA is known to have stopped.
  */
 #include "core/peer/peer.h"
 #include "core/pin/pin.h"
@@ -43,7 +43,27 @@ static void add_lost_vram(struct gpup2p_sweep *sweep, struct gpup2p_pin *marker)
 	}
 }
 
-/* Retires the pin if it has been marked as revoked, or if nobody uses it any more. */
+static bool needs_keeping(const struct gpup2p_pin *pin, u32 flags)
+{
+	if (flags & GPUP2P_RELEASE_IDLE || !gpup2p_pin_is_dma_target(pin))
+		return false;
+	/* Keeping cannot protect a buffer that its owner goes on using, but unmapping may. */
+	return pin->exclusive || flags & GPUP2P_RELEASE_DISCARD || !pin->span.block;
+}
+
+static void keep_or_retire(struct gpup2p_pin *pin)
+{
+	struct gpup2p_peer *peer = pin->peer;
+
+	if (!pin->keep || gpup2p_peer_is_stopped(peer)) {
+		gpup2p_pin_retire(pin);
+		return;
+	}
+	gpup2p_pin_keep(pin);
+	gpup2p_reclaim_excess(peer);
+}
+
+/* Ends the pin if it has been marked as revoked, or if nobody uses it any more. */
 static void settle(struct gpup2p_pin *pin, u32 event_flags)
 {
 	u32 reason = READ_ONCE(pin->revoked);
@@ -51,9 +71,15 @@ static void settle(struct gpup2p_pin *pin, u32 event_flags)
 
 	if (pin->state != GPUP2P_PIN_LIVE)
 		return;
+	if (pin->batch) {
+		/* A late reader of a marker may have marked it too, which changes nothing. */
+		if (reason == GPUP2P_REASON_REVOKED)
+			gpup2p_reclaim_revoked(pin);
+		return;
+	}
 	if (!reason) {
 		if (!pin->file && !atomic_read(&pin->holds))
-			gpup2p_pin_retire(pin);
+			keep_or_retire(pin);
 		return;
 	}
 	gpup2p_sweep_begin(&sweep, pin->peer, reason, pin->creator);
@@ -79,7 +105,8 @@ bool gpup2p_pin_release(struct gpup2p_pin *pin, u32 flags)
 	}
 	if (flags & GPUP2P_RELEASE_STOP)
 		gpup2p_pin_mark_revoked(pin, GPUP2P_REASON_ABANDONED);
-	pin->linger = flags & GPUP2P_RELEASE_LINGER;
+	pin->exclusive |= !!(flags & GPUP2P_RELEASE_EXCLUSIVE);
+	pin->keep = needs_keeping(pin, flags);
 	trace_gpup2p_release(pin, READ_ONCE(pin->revoked));
 	gpup2p_pin_detach(pin);
 
@@ -92,6 +119,24 @@ bool gpup2p_pin_release(struct gpup2p_pin *pin, u32 flags)
 		gpup2p_peer_announce_loss(peer);
 	gpup2p_pin_unref(pin);
 	return true;
+}
+
+/* Revokes the pins that @creator has made through @file, which other processes may still have. */
+void gpup2p_abandon(struct gpup2p_file *file, const struct pid *creator)
+{
+	struct gpup2p_peer *peer = file->peer;
+	struct gpup2p_sweep sweep;
+	struct gpup2p_pin *pin;
+
+	mutex_lock(&peer->lock);
+	gpup2p_sweep_begin(&sweep, peer, GPUP2P_REASON_ABANDONED, gpup2p_current_process());
+	list_for_each_entry(pin, &file->pins, file_node) {
+		/* If the card cannot be stopped, the memory is safest where it is. */
+		if (pin->creator.pid == creator && !(peer->flags & GPUP2P_ENABLE_KEEP_MASTER))
+			gpup2p_sweep_add(&sweep, pin, GPUP2P_REASON_ABANDONED);
+	}
+	gpup2p_sweep_end(&sweep);
+	mutex_unlock(&peer->lock);
 }
 
 void gpup2p_release_file(struct gpup2p_file *file)

@@ -45,11 +45,16 @@ int gpup2p_route_register(const struct gpup2p_route *route)
 }
 EXPORT_SYMBOL_GPUP2P(gpup2p_route_register);
 
+/* The route's module has no references, so its only pins are kept ones. */
 void gpup2p_route_unregister(const struct gpup2p_route *route)
 {
+	struct gpup2p_peer *peer;
+
 	down_write(&gpup2p_gate);
 	routes[route->id] = NULL;
 	up_write(&gpup2p_gate);
+	gpup2p_for_each_peer(peer)
+		gpup2p_reclaim_all(peer, &(struct gpup2p_need){ .route = route });
 }
 EXPORT_SYMBOL_GPUP2P(gpup2p_route_unregister);
 

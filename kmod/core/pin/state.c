@@ -4,8 +4,9 @@
  * stop.c and retire.c tear them down.
  *
  * A struct gpup2p_pin outlives the memory that it pins. References are held by the peer's list of
- * pins (until the memory is unpinned), the owning file (until the pin is released), CPU mappings,
- * eventfd notifications, the card's driver, queued work and running ioctls.
+ * pins or a batch of kept ones (until the memory is unpinned), the owning file (until the pin is
+ * released), CPU mappings, eventfd notifications, the card's driver, queued work and running
+ * ioctls.
  */
 #include <linux/capability.h>
 #include <linux/slab.h>

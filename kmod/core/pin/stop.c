@@ -81,7 +81,9 @@ static void disable_bus_master(struct gpup2p_sweep *sweep)
 	sweep_add_all(sweep);
 }
 
-static void stop_dma(struct gpup2p_sweep *sweep, struct gpup2p_pin *pin, enum gpup2p_reason reason)
+/* Stops the card's DMA to one pin, and leaves the pin as it is. */
+void gpup2p_sweep_stop(struct gpup2p_sweep *sweep, struct gpup2p_pin *pin,
+		       enum gpup2p_reason reason)
 {
 	if (!gpup2p_pin_is_dma_target(pin))
 		return;
@@ -99,7 +101,16 @@ static bool is_noteworthy(const struct gpup2p_sweep *sweep)
 {
 	if (sweep->event.reason == GPUP2P_REASON_ABANDONED && !sweep->asked_card)
 		return false;
+	if (sweep->event.reason == GPUP2P_REASON_RELEASED)
+		return true;
 	return sweep->event.revoked || sweep->event.flags & GPUP2P_INCIDENT_STOPPED;
+}
+
+/* Returns whether the pin's owner has gone, and root has forbidden gpup2p to stop the card. */
+static bool is_left_running(const struct gpup2p_pin *pin, enum gpup2p_reason reason)
+{
+	return reason == GPUP2P_REASON_ABANDONED && pin->peer->flags & GPUP2P_ENABLE_KEEP_MASTER &&
+	       !pin->file && pin->state == GPUP2P_PIN_LIVE && gpup2p_pin_is_dma_target(pin);
 }
 
 /* Stops the card's DMA to each of the sweep's pins, retires them, and reports the event. */
@@ -114,15 +125,20 @@ void gpup2p_sweep_end(struct gpup2p_sweep *sweep)
 		/* Its markers get this reason first, in case the whole card has to stop. */
 		while ((marker = gpup2p_take_dependent(pin)))
 			gpup2p_sweep_add(sweep, marker, reason);
-		stop_dma(sweep, pin, reason);
+		gpup2p_sweep_stop(sweep, pin, reason);
 		if (pin->state == GPUP2P_PIN_LIVE) {
 			sweep->event.revoked++;
 			trace_gpup2p_revoke(pin, reason);
 		}
 		list_del_init(&pin->sweep_node);
-		gpup2p_pin_retire(pin);
+		if (is_left_running(pin, reason))
+			gpup2p_pin_keep(pin);
+		else
+			gpup2p_pin_retire(pin);
 		cond_resched();
 	}
+	if (sweep->event.flags & GPUP2P_INCIDENT_WHOLE_CARD)
+		gpup2p_kept_free_all(sweep->peer);
 	if (is_noteworthy(sweep))
 		gpup2p_report_event(sweep->peer, &sweep->event);
 	if (sweep->event.revoked)
@@ -152,7 +168,7 @@ void gpup2p_stop_pins(struct gpup2p_file *file, const u32 *handles, u32 count)
 		if (pin && !gpup2p_pin_error(pin) &&
 		    !xa_get_mark(&peer->handles, handles[i], ASKED)) {
 			xa_set_mark(&peer->handles, handles[i], ASKED);
-			stop_dma(&sweep, pin, GPUP2P_REASON_ABANDONED);
+			gpup2p_sweep_stop(&sweep, pin, GPUP2P_REASON_ABANDONED);
 		}
 		cond_resched();
 	}

@@ -5,7 +5,6 @@
  */
 #include <linux/dma-buf.h>
 #include <linux/file.h>
-#include <linux/pm_runtime.h>
 
 #include "core/dma/dma.h"
 #include "core/peer/peer.h"
@@ -23,8 +22,7 @@ static void put_gpu(struct gpup2p_claim *claim)
 {
 	if (!claim->gpu)
 		return;
-	pm_runtime_mark_last_busy(&claim->gpu->dev);
-	pm_runtime_put_autosuspend(&claim->gpu->dev);
+	gpup2p_gpu_allow_sleep(claim->gpu);
 	pci_dev_put(claim->gpu);
 	WRITE_ONCE(claim->gpu, NULL);
 }
@@ -33,7 +31,7 @@ static void vram_free(struct gpup2p_pin *pin)
 {
 	pin->route->unpin(&pin->claim);
 	put_gpu(&pin->claim);
-	module_put(pin->route->owner);
+	module_put(pin->route_owner);
 }
 
 static const struct gpup2p_backing vram_backing = {
@@ -70,6 +68,7 @@ static int try_route(struct gpup2p_pin *pin, enum gpup2p_route_id id, struct gpu
 		goto err_unpin;
 
 	pin->backing = &vram_backing;
+	pin->route_owner = route->owner;
 	pin->route_id = route->id;
 	pin->gpu_name = gpup2p_pci_address(claim->gpu);
 	return 0;

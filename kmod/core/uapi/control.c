@@ -53,9 +53,8 @@ static int check_enable(struct pci_dev *pdev, const struct gpup2p_enable *arg,
 
 static int change_mask(struct gpup2p_peer *peer, u64 mask)
 {
-	mutex_lock(&peer->lock);
-	gpup2p_peer_drop_mappings(peer);
-	mutex_unlock(&peer->lock);
+	/* Kept memory stays mapped, because the card may still have its addresses. */
+	gpup2p_arena_trim(&peer->arena, peer->pdev);
 	return dma_set_mask_and_coherent(&peer->pdev->dev, mask);
 }
 

@@ -47,7 +47,7 @@ long gpup2p_dispatch(const struct gpup2p_ioctl *table, struct gpup2p_file *file,
 
 	if (call.made) {
 		if (ret)
-			gpup2p_pin_release(call.made, 0);
+			gpup2p_pin_release(call.made, GPUP2P_RELEASE_IDLE);
 		else
 			gpup2p_pin_publish(call.made);
 		gpup2p_pin_unref(call.made);

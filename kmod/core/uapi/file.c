@@ -11,6 +11,9 @@
 #include "core/uapi/uapi.h"
 #include "core/wait/wait.h"
 
+/* The bits of an exit code that give the fatal signal, as in WTERMSIG(). */
+#define EXIT_SIGNAL_MASK 0x7f
+
 static int ioctl_peer_info(struct gpup2p_call *call)
 {
 	struct gpup2p_peer *peer = call->file->peer;
@@ -49,14 +52,34 @@ static int ioctl_peer_info(struct gpup2p_call *call)
 	return 0;
 }
 
-static struct gpup2p_pin *find_next(struct gpup2p_peer *peer, u32 after)
+static int ioctl_peer_status(struct gpup2p_call *call)
+{
+	struct gpup2p_peer *peer = call->file->peer;
+	struct gpup2p_peer_status *arg = call->arg;
+
+	mutex_lock(&peer->lock);
+	*arg = (struct gpup2p_peer_status){
+		.header = arg->header,
+		.flags = peer->flags,
+		.pins_created = peer->pins_created,
+		.pins_refused = peer->pins_refused,
+		.pins_revoked = peer->pins_revoked,
+		.stops = peer->stops,
+	};
+	gpup2p_incidents_describe(peer, arg);
+	gpup2p_kept_describe(peer, arg);
+	mutex_unlock(&peer->lock);
+	return 0;
+}
+
+static struct gpup2p_pin *find_next(struct gpup2p_peer *peer, u32 after, bool kept_too)
 {
 	struct gpup2p_pin *pin;
 	unsigned long handle;
 
 	xa_lock(&peer->handles);
 	xa_for_each_start(&peer->handles, handle, pin, after + 1UL) {
-		if (gpup2p_pin_is_callers(pin)) {
+		if (gpup2p_pin_is_callers(pin) && (kept_too || !READ_ONCE(pin->batch))) {
 			refcount_inc(&pin->refs);
 			break;
 		}
@@ -109,10 +132,12 @@ static int ioctl_pin_info(struct gpup2p_call *call)
 	struct gpup2p_pin *pin;
 	int ret;
 
-	if (arg->flags & ~GPUP2P_INFO_NEXT)
+	if (arg->flags & ~(GPUP2P_INFO_NEXT | GPUP2P_INFO_KEPT))
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
-	pin = arg->flags & GPUP2P_INFO_NEXT ? find_next(call->file->peer, arg->handle) :
-					      gpup2p_pin_find(call->file, arg->handle);
+	if (arg->flags & GPUP2P_INFO_NEXT)
+		pin = find_next(call->file->peer, arg->handle, arg->flags & GPUP2P_INFO_KEPT);
+	else
+		pin = gpup2p_pin_find(call->file, arg->handle);
 	if (!pin)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
 	ret = describe(pin, call);
@@ -126,15 +151,13 @@ static int ioctl_release(struct gpup2p_call *call)
 	struct gpup2p_pin *pin;
 	int ret = 0;
 
-	if (arg->flags & ~(GPUP2P_RELEASE_STOP | GPUP2P_RELEASE_LINGER))
+	if (arg->flags & ~(GPUP2P_RELEASE_STOP | GPUP2P_RELEASE_EXCLUSIVE | GPUP2P_RELEASE_IDLE |
+			   GPUP2P_RELEASE_DISCARD))
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
 	pin = gpup2p_pin_find(call->file, arg->handle);
 	if (!pin)
 		return gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
-	if (arg->flags & GPUP2P_RELEASE_LINGER &&
-	    (pin->placement != GPUP2P_PLACEMENT_HOST || pin->claim.length != PAGE_SIZE))
-		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_ARGUMENT);
-	else if (!gpup2p_pin_release(pin, arg->flags))
+	if (!gpup2p_pin_release(pin, arg->flags))
 		ret = gpup2p_refuse(&call->why, GPUP2P_REASON_BAD_HANDLE);
 	gpup2p_pin_unref(pin);
 	return ret;
@@ -193,10 +216,10 @@ static const struct gpup2p_ioctl peer_ioctls[] = {
 	GPUP2P_IOCTL(GPUP2P_IOC_RELEASE, gpup2p_release, handle, ioctl_release),
 	GPUP2P_IOCTL(GPUP2P_IOC_STOP, gpup2p_stop, reserved, ioctl_stop),
 	GPUP2P_IOCTL(GPUP2P_IOC_RESTART, gpup2p_restart, header, ioctl_restart),
-	GPUP2P_IOCTL(GPUP2P_IOC_PEER_STATUS, gpup2p_peer_status, incidents,
-		     gpup2p_ioctl_peer_status),
+	GPUP2P_IOCTL(GPUP2P_IOC_PEER_STATUS, gpup2p_peer_status, incidents, ioctl_peer_status),
 	GPUP2P_IOCTL(GPUP2P_IOC_DEPEND, gpup2p_depend, handle, gpup2p_ioctl_depend),
 	GPUP2P_IOCTL(GPUP2P_IOC_EXPORT, gpup2p_export, dmabuf, gpup2p_ioctl_export),
+	GPUP2P_IOCTL(GPUP2P_IOC_RECLAIM, gpup2p_reclaim, freed, gpup2p_ioctl_reclaim),
 	{}
 };
 
@@ -223,6 +246,17 @@ static int peer_open(struct inode *inode, struct file *filp)
 	INIT_LIST_HEAD(&file->pins);
 	filp->private_data = file;
 	return nonseekable_open(inode, filp);
+}
+
+/*
+ * A forked child holds the file open, and must not keep the card running for a parent that was
+ * killed. A parent that exits by itself may be that of a daemon, which goes on using the pins.
+ */
+static int peer_flush(struct file *filp, fl_owner_t id)
+{
+	if (current->flags & PF_EXITING && current->exit_code & EXIT_SIGNAL_MASK)
+		gpup2p_abandon(filp->private_data, task_tgid(current));
+	return 0;
 }
 
 /* A mapping holds a reference to the file, so this runs after the last close and munmap. */
@@ -256,6 +290,7 @@ static void peer_show_fdinfo(struct seq_file *seq, struct file *filp)
 const struct file_operations gpup2p_fops = {
 	.owner = THIS_MODULE,
 	.open = peer_open,
+	.flush = peer_flush,
 	.release = peer_release,
 	.unlocked_ioctl = peer_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,

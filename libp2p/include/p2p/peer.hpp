@@ -57,7 +57,7 @@ P2P_API std::string_view to_string(PeerKind kind);
 struct Incident {
     /// When it happened, to the second.
     std::chrono::system_clock::time_point time;
-    /// Its cause.
+    /// Its cause. `released` means that the card wrote to kept memory.
     Reason reason = Reason::none;
     /// Whether DMA to the affected pins was stopped.
     bool stopped = false;
@@ -73,6 +73,19 @@ struct Incident {
     std::uint32_t uid = 0;
     /// The name of that process, or an empty string if `pid` is 0.
     std::string command;
+};
+
+/// Memory of one kind that has been released, and that the Linux module keeps because the card may
+/// still access it. docs/stopping.md explains this.
+struct KeptMemory {
+    /// Its size.
+    std::uint64_t bytes = 0;
+    /// The limit on `bytes`, which one large release may exceed for a time.
+    std::uint64_t byte_budget = 0;
+    /// The number of its pins.
+    std::uint32_t pins = 0;
+    /// The same limit on `pins`.
+    std::uint32_t pin_budget = 0;
 };
 
 /// The result of `Peer::info()`. The counters cover all users of the card.
@@ -109,6 +122,10 @@ struct PeerInfo {
     std::uint64_t stops = 0;
     /// The last 8 incidents, oldest first.
     std::vector<Incident> incidents;
+    /// The VRAM that is kept for the card.
+    KeptMemory kept_vram;
+    /// The host memory that is kept for the card.
+    KeptMemory kept_host;
 };
 
 /// The result of `Peer::status()`.

@@ -26,9 +26,8 @@ struct PinOptions {
 /// Memory that one card can reach. Its bus addresses are valid until the `Pin` is destroyed or
 /// revoked. Several threads may use a pin at the same time.
 ///
-/// Put a pin in a `StopGuard` before you start the card. By destroying a pin that has no guard, you
-/// guarantee that the card's DMA to it has stopped. If it has not, and no IOMMU translates, the
-/// card overwrites the memory's next owner.
+/// Destroying a pin frees its memory at once only if a `StopGuard` has stopped the card. Otherwise
+/// the Linux module keeps the memory until its room is needed, as docs/stopping.md describes.
 class P2P_API Pin {
 public:
     /// Allocates `size` bytes of VRAM and pins them. It never substitutes system RAM, except for
@@ -62,7 +61,7 @@ public:
                       Caching caching = Caching::write_combined);
 
     /// A `Pin` can be moved but not copied. Destroying it releases the memory, except in a forked
-    /// child while its parent or another process that inherited the pin is alive.
+    /// child that has not taken it over.
     Pin(Pin&&) noexcept = default;
     Pin& operator=(Pin&&) noexcept = default;
 
@@ -90,8 +89,8 @@ public:
     ///     wiped its VRAM.
     void check() const;
 
-    /// Asks gpup2p to stop the card before it releases this pin. Call it if the card may still be
-    /// accessing the memory, for example after a timeout.
+    /// Asks gpup2p to stop the card before it releases this pin. The memory is then freed at once
+    /// instead of being kept.
     void stop_card_on_release() const;
 
 private:

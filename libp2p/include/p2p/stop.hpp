@@ -38,7 +38,7 @@ private:
 
 /// Calls a stop function when the scope ends, however it ends. If the function fails, gpup2p stops
 /// the card. The guard keeps its pins' memory pinned until then, even if a `Pin` is destroyed
-/// first.
+/// first. After a successful stop, releasing the pins frees their memory at once.
 ///
 /// Create the guard before you start the card. For a ring, use `Ring::start()`. The function is
 /// called at most once, even if the pins have been revoked, and not in a forked child.

@@ -2,23 +2,33 @@
 #pragma once
 
 #include <p2p/internal/fd.hpp>
+#include <p2p/internal/lifetime.hpp>
 
+#include <atomic>
 #include <memory>
 
 namespace p2p::detail {
 
-/// Decides which process may release an object that fork() has copied. That is the process that
-/// created it. Once that has exited, as the parent of a daemon does, it is the last one with a
-/// copy.
-class Owner {
+/// Decides which process may use and release an object that fork() has copied. That is the process
+/// that created it. If that exits without having released it, as the parent of a daemon does, the
+/// last process with a copy becomes its heir, to which the same rule applies.
+class Owner : Immovable {
 public:
     Owner();
+    ~Owner() { release(); }
 
     [[nodiscard]] bool is_this_process() const;
+    [[nodiscard]] bool is_creator() const { return creator_ == ::getpid(); }
+
+    /// If this process is the owner, it makes sure that no other ever becomes that.
+    void release();
+
+    struct Family;
 
 private:
-    pid_t creator_ = ::getpid();
-    std::shared_ptr<const Fd> presence_;
+    const pid_t creator_ = ::getpid();
+    std::shared_ptr<Family> family_;
+    std::atomic<pid_t>* released_by_ = nullptr; ///< is shared with the copies
 };
 
 /// Returns a number that differs between a parent and its forked child. Unlike getpid(), it makes

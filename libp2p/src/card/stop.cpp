@@ -18,13 +18,26 @@ void PinGroup::stop_card() const noexcept {
             sender = object.get();
             handles.push_back(object->info.handle);
         }
+        bool confirmed = true;
         for (const auto& [connection, request] : requests)
-            request.first->stop_dma(request.second);
+            confirmed = request.first->stop_dma(request.second) && confirmed;
+        confirm(confirmed);
     } catch (const std::exception&) {
         // A release needs no memory, so it cannot fail in the same way.
         for (const auto& object : objects)
             object->stop_card_on_release = true;
     }
+}
+
+void PinGroup::confirm(bool stopped) const noexcept {
+    std::shared_ptr<Confirmation> confirmation;
+    try {
+        if (stopped)
+            confirmation = std::make_shared<Confirmation>(objects);
+    } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the memory is then kept
+    }
+    for (const auto& object : objects)
+        object->confirm(confirmation);
 }
 
 bool Stopper::run() {
@@ -37,6 +50,10 @@ bool Stopper::run() {
         return succeeded_;
     const PinGroup pins = std::move(pins_);
     const StopFunction function = *std::exchange(function_, std::nullopt);
+    owner_.release();
+    // If the creator was killed, gpup2p has stopped the card, which may have a new user by now.
+    if (!owner_.is_creator() && pins.objects.front()->revoked() == Reason::abandoned)
+        return true;
     succeeded_ = false;
     try {
         succeeded_ = function();
@@ -75,7 +92,13 @@ StopGuard::StopGuard(const std::vector<std::reference_wrapper<const Pin>>& pins,
                 marker.depend_on(object->info.handle);
         }
     }
-    *this = StopGuard(std::make_shared<Stopper>(std::move(group), std::move(stop)));
+    group.confirm(false);
+    auto stop_and_confirm = [group, stop = std::move(stop)] {
+        const bool stopped = stop();
+        group.confirm(stopped);
+        return stopped;
+    };
+    *this = StopGuard(std::make_shared<Stopper>(std::move(group), std::move(stop_and_confirm)));
 }
 
 bool StopGuard::stop() const { return !stopper_ || stopper_->run(); }

@@ -17,6 +17,8 @@ struct PinGroup {
 
     /// Has gpup2p stop the card's DMA to the pins now. The objects keep their contents.
     void stop_card() const noexcept;
+    /// Says whether the card is known to have stopped. If so, a release frees the memory at once.
+    void confirm(bool stopped) const noexcept;
 };
 
 class Stopper {

@@ -11,11 +11,16 @@
 
 #include <array>
 #include <atomic>
+#include <mutex>
 
 namespace p2p::detail {
 
 /// The kernel module's limit on the size of one pin. It also keeps round_up() from overflowing.
 inline constexpr std::uint64_t max_pin_size = std::uint64_t{1} << 40U;
+
+/// ROCm packs allocations up to this size into blocks of it, which it uses again. A larger one has
+/// a buffer object of its own, which goes back to the driver.
+inline constexpr std::uint64_t rocm_block_size = std::uint64_t{2} << 20U;
 
 /// Throws if `size` is 0 or exceeds max_pin_size.
 void check_size(std::uint64_t size);
@@ -35,6 +40,28 @@ struct OwnBuffer {
     std::shared_ptr<void> runtime_memory; ///< is freed after the pin has been released
 };
 
+class Object;
+
+/// The news that a card has stopped using a group of pins. It lapses if one of their markers moves
+/// afterwards, because the card has then been started again.
+class Confirmation {
+public:
+    explicit Confirmation(std::span<const std::shared_ptr<Object>> group);
+
+    /// Is called for each pin of the group, just before it is released.
+    [[nodiscard]] bool holds_for(Object& released);
+
+private:
+    struct Reading {
+        const Object* marker;
+        std::weak_ptr<Object> alive;
+        std::uint32_t word;
+    };
+
+    std::vector<Reading> readings_;
+    std::atomic<bool> lapsed_ = false;
+};
+
 /// One pin. Every member may be called from any thread.
 class Object : Immovable {
 public:
@@ -43,7 +70,9 @@ public:
     virtual std::span<std::byte> map() = 0;
     virtual Fd export_dmabuf() = 0;
     /// Stops DMA to these pins of the same card, without releasing them. See GPUP2P_IOC_STOP.
-    virtual void stop_dma(std::span<const std::uint32_t> handles) = 0;
+    /// Returns whether the card's driver has confirmed that. The module itself knows for how long a
+    /// card stays stopped whose bus mastering it has disabled.
+    virtual bool stop_dma(std::span<const std::uint32_t> handles) = 0;
     /// Returns why the pin was revoked, or Reason::none. For a marker, the call also makes the
     /// kernel module check the canary.
     virtual Reason revoked() = 0;
@@ -66,6 +95,11 @@ public:
     /// memory, and only then are notifications sent for writes that raise no interrupt.
     [[nodiscard]] bool in_kernel() const { return connection != nullptr; }
 
+    /// Says that the card has stopped using the pin. Null says that it may be using it again.
+    void confirm(std::shared_ptr<Confirmation> confirmation);
+    /// Says that the card has never been given the pin's addresses, and never will be.
+    void confirm_unused();
+
     PinInfo info;
     std::string_view card; ///< the name of the pin's card
     /// Identifies the open device file that owns the pin. It is null for the software peer.
@@ -74,14 +108,20 @@ public:
     /// page. If the page contains anything else there, the marker's value cannot be trusted.
     std::uint64_t canary = 0;
     std::atomic<bool> stop_card_on_release = false;
-    /// Whether the memory has been exported, so that others may still read it after its release.
+    /// Whether an importer of its dma-buf may write to the memory after its release.
     std::atomic<bool> exported = false;
-    /// The card may go on reading the pin after its release. See GPUP2P_RELEASE_LINGER.
-    std::atomic<bool> linger = false;
     std::optional<OwnBuffer> buffer;
     /// A GPU runtime's allocation that contains the pin. It is freed after the pin's release.
     std::shared_ptr<void> backing;
     std::function<bool()> vram_was_lost = [] { return false; };
+
+protected:
+    /// Returns whether the memory can be freed at once, instead of being kept by the module.
+    [[nodiscard]] bool is_idle();
+
+private:
+    std::mutex confirmation_mutex_;
+    std::shared_ptr<Confirmation> confirmation_;
 };
 
 struct PinRequest {
@@ -114,6 +154,9 @@ public:
     virtual PeerInfo info() = 0;
     virtual std::vector<PinInfo> pins() = 0;
     virtual void restart() = 0;
+    /// Frees the oldest memory that is kept in `gpu` for any card, or else anywhere for this card.
+    /// Returns false if there is none. See GPUP2P_IOC_RECLAIM.
+    virtual bool reclaim(const std::optional<PciAddress>& gpu) = 0;
 
     virtual std::shared_ptr<Object> pin_vram(const VramSource& source,
                                              const PinRequest& request) = 0;

@@ -75,6 +75,17 @@ std::uint32_t create_dumb(const Gpu& gpu, const Fd& node, std::uint64_t size) {
     return request.handle;
 }
 
+/// Any card will do for freeing the VRAM that is kept for all of them.
+std::optional<Peer> any_peer() {
+    for (const PciAddress& card : Peer::list()) {
+        try {
+            return Peer::open(to_string(card));
+        } catch (const Error&) { // NOLINT(bugprone-empty-catch): this user may open another
+        }
+    }
+    return std::nullopt;
+}
+
 } // namespace
 
 // amdgpu does not accept its flag for contiguous VRAM from user space. However, its allocator uses
@@ -109,7 +120,18 @@ GpuBuffer Gpu::allocate(std::uint64_t size) const {
     if (node.empty())
         throw Error(Reason::unsupported, "the software peer has no GPU to allocate from",
                     "use Pin::vram(), which gives it host memory");
-    return allocate_aligned(*this, size, block_alignment(*this, size));
+    const auto allocate = [&] {
+        return allocate_aligned(*this, size, block_alignment(*this, size));
+    };
+    try {
+        return allocate();
+    } catch (const Error& error) {
+        const std::optional<Peer> peer =
+            error.reason() == Reason::allocation_failed ? any_peer() : std::nullopt;
+        if (!peer)
+            throw;
+        return with_room(Access::link(*peer), address, allocate);
+    }
 }
 
 GpuBuffer::GpuBuffer(VramSource source, std::uint64_t size, std::shared_ptr<void> owner)

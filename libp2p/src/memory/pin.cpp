@@ -60,6 +60,7 @@ int Pin::export_dmabuf() const {
     if (info().placement != Placement::vram)
         throw Error(Reason::not_dmabuf, "the pin is not VRAM, so it has no dma-buf",
                     "access it through its CPU mapping");
+    object_->exported = true;
     return object_->export_dmabuf().release();
 }
 

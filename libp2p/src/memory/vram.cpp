@@ -86,8 +86,11 @@ void verify_dmabuf_route(Link& link) {
         if (gpu_driver(gpu.driver).dmabuf != DmabufExport::vram_if_recent)
             continue;
         try {
-            pin_fresh(link, gpu.allocate(page_size),
-                      {.size = page_size, .options = {.route = Route::dmabuf}});
+            const Pin scratch = with_room(link, gpu.address, [&] {
+                return pin_fresh(link, gpu.allocate(page_size),
+                                 {.size = page_size, .options = {.route = Route::dmabuf}});
+            });
+            Access::object(scratch).confirm_unused();
             return;
         } catch (const Error& error) {
             failure = error;
@@ -127,8 +130,10 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
     for (request.in_place = true;;) {
         try {
             auto object = pin_and_watch(link, source, request);
+            object->confirm_unused(); // in case the check fails
             if (object->info.gpu && object->info.route != Route::amd_rdma)
                 amdgpu::check_plain_vram(*object->info.gpu, source.dmabuf);
+            object->confirm(nullptr);
             return Access::pin(std::move(object));
         } catch (const RouteError& rejected) {
             if (request.in_place && rejected.gpu && is_misplaced(rejected.of(Route::ttm))) {
@@ -154,6 +159,30 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
 
 } // namespace
 
+bool make_room(Link& link, const Error& error, const std::optional<PciAddress>& gpu,
+               unsigned attempt) {
+    const Reason reason = error.reason();
+    const auto* const rejected = dynamic_cast<const RouteError*>(&error);
+    std::optional<PciAddress> where = gpu || rejected == nullptr ? gpu : rejected->gpu;
+    if (reason == Reason::map_failed || reason == Reason::no_memory)
+        where.reset();
+    // If the caller's own buffer was created in system RAM, no room in VRAM would change that.
+    else if (reason != Reason::vram_full && reason != Reason::allocation_failed &&
+             reason != Reason::pinned_elsewhere &&
+             !(is_misplaced(reason) && (gpu || rejected != nullptr)))
+        return false;
+    return reclaim(link, where, attempt);
+}
+
+bool reclaim(Link& link, const std::optional<PciAddress>& gpu, unsigned attempt) {
+    // An attempt can be slow, and the module may keep a thousand small pins.
+    constexpr unsigned most_doublings = 6;
+    unsigned freed = 0;
+    while (freed < 1U << std::min(attempt, most_doublings) && link.reclaim(gpu))
+        ++freed;
+    return freed != 0;
+}
+
 bool joins_blocks(const Peer& peer) {
     // An IOMMU joins them in the card's view, and the ttm route moves the buffer into one.
     const PeerInfo info = peer.info();
@@ -173,7 +202,8 @@ Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request) {
         return Access::pin(Access::link(peer).allocate_host(Caching::cached, request));
     }
     try {
-        return pin_new(Access::link(peer), gpu, request);
+        Link& link = Access::link(peer);
+        return with_room(link, gpu.address, [&] { return pin_new(link, gpu, request); });
     } catch (const Error& error) {
         if (error.reason() == Reason::scattered || !is_misplaced(error.reason()) ||
             !gpu.integrated())
@@ -197,7 +227,7 @@ Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request) {
         } catch (const Error&) { // NOLINT(bugprone-empty-catch): the next attempt reports it again
         }
     }
-    return pin_existing(link, source, request);
+    return with_room(link, {}, [&] { return pin_existing(link, source, request); });
 }
 
 } // namespace p2p::detail

@@ -7,6 +7,26 @@
 
 namespace p2p::detail {
 
+/// Calls Link::reclaim(), more often with each `attempt`. Returns whether that freed anything.
+bool reclaim(Link& link, const std::optional<PciAddress>& gpu, unsigned attempt);
+/// Does the same if kept memory may be the cause of `error`. `gpu` is the GPU in which libp2p tried
+/// to allocate, and is empty for a buffer of the caller's.
+bool make_room(Link& link, const Error& error, const std::optional<PciAddress>& gpu,
+               unsigned attempt);
+
+/// Calls `allocate` again for as long as it fails and make_room() helps.
+template <typename Function>
+auto with_room(Link& link, const std::optional<PciAddress>& gpu, Function allocate) {
+    for (unsigned attempt = 0;; ++attempt) {
+        try {
+            return allocate();
+        } catch (const Error& error) {
+            if (!make_room(link, error, gpu, attempt))
+                throw;
+        }
+    }
+}
+
 /// These pin VRAM, and apply whichever retries and fallbacks this machine needs.
 Pin pin_vram(const Peer& peer, const Gpu& gpu, PinRequest request);
 Pin pin_vram(const Peer& peer, const VramSource& source, PinRequest request);

@@ -148,19 +148,19 @@ RingMemory::RingMemory(const Peer& peer, Parts parts, const RingOptions& options
 }
 
 RingMemory::~RingMemory() {
-    const auto is_this = [this](const auto& user) { return user.second == this; };
-    const bool owns_credit = !has_register() || std::erase_if(*Registers(), is_this) != 0;
-    if (!owner.is_this_process())
-        return;
-    try {
-        if (must_stop)
-            stop_card();
-        else if (revealed)
-            watch(owns_credit);
-    } catch (const Error&) { // NOLINT(bugprone-empty-catch): revoking the marker stopped the card
-    } catch (const std::bad_alloc&) {
-        stop_card();
+    const bool owns = owner.is_this_process();
+    {
+        // A newer ring claims the register under this lock, before it writes its first credit.
+        const Registers registers;
+        const auto is_this = [this](const auto& user) { return user.second == this; };
+        const bool owns_credit = !has_register() || std::erase_if(*registers, is_this) != 0;
+        if (owns && owns_credit && revealed && lead == 0)
+            take_credit_back();
     }
+    if (owns && must_stop)
+        stop_card();
+    else if (owns && !revealed)
+        group.confirm(true);
 }
 
 bool RingMemory::has_register() const { return credit.info().placement == Placement::window; }
@@ -202,7 +202,6 @@ p2p_record RingMemory::read_record(std::uint32_t slot) const {
 
 void RingMemory::advance(std::uint64_t frames) {
     const std::scoped_lock lock(mutex_);
-    advanced_ = true;
     // Completions may be reported out of order, and the marker must never move backwards.
     if (frames > marker.count() - start)
         marker.advance(start + frames);
@@ -214,43 +213,16 @@ void RingMemory::rewind() {
         copy_to_mapping(marker.pin().map().subspan(P2P_RECORD_OFFSET),
                         std::vector<std::byte>(slots.size() * sizeof(p2p_record)));
     write_credit(0);
-    activity_ = {};
-    stopped_at_.reset();
+    note_stopped(false);
 }
 
-void RingMemory::stop_card() noexcept {
-    group.stop_card();
-    note_stopped(true);
-}
-
-void RingMemory::note_frames(std::uint64_t frames, CardActivity::Clock::time_point now) {
-    const std::scoped_lock lock(mutex_);
-    activity_.note(frames, now);
-}
-
-void RingMemory::note_timeout() {
-    const std::scoped_lock lock(mutex_);
-    activity_.note_timeout();
-}
-
-void RingMemory::note_stopped(bool stopped) {
-    const std::uint64_t frames = Access::state(marker).read().count - start;
-    const std::scoped_lock lock(mutex_);
-    stopped_at_ = stopped ? std::optional(frames) : std::nullopt;
-}
-
-void RingMemory::watch(bool owns_credit) {
-    const std::uint64_t frames = marker.count() - start;
-    if (lead == 0 && owns_credit) {
+// A card that obeys its credit then starts no more frames. It keeps reading the credit, whose page
+// the module keeps with the rest.
+void RingMemory::take_credit_back() {
+    const MarkerState::Reading reading = Access::state(marker).read();
+    const std::uint64_t frames = reading.count - start;
+    if (!reading.revoked)
         write_credit(is_capture() ? frames - slots.size() : frames);
-        // A card that has run out of credit is silent, but it keeps reading the index. If that page
-        // were reused, the card could find new credit in it.
-        Access::object(credit).linger = !has_register();
-    }
-    const bool only_data_shows = advanced_ && is_capture();
-    if (stopped_at_ != frames &&
-        activity_.continues(marker, std::span(pins).first(only_data_shows ? pins.size() : 0)))
-        stop_card();
 }
 
 } // namespace p2p::detail

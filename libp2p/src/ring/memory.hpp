@@ -12,8 +12,8 @@ void check_options(const RingOptions& options);
 /// Returns the marker's first count for RingOptions::start.
 std::uint64_t first_count(std::uint64_t start);
 
-/// A ring's slots, marker, records and credit. It makes sure that the card has stopped before it
-/// releases any of them. Counts are numbers of frames from 0, without the marker's start.
+/// A ring's slots, marker, records and credit. Counts are numbers of frames from 0, without the
+/// marker's start.
 class RingMemory : Immovable {
 public:
     struct Parts {
@@ -50,11 +50,9 @@ public:
     void rewind();
 
     /// Has gpup2p stop the card now.
-    void stop_card() noexcept;
-    /// These tell the watch before the release what the card has been doing.
-    void note_frames(std::uint64_t frames, CardActivity::Clock::time_point now);
-    void note_timeout();
-    void note_stopped(bool stopped);
+    void stop_card() const noexcept { group.stop_card(); }
+    /// Says whether the card is known to be idle. Otherwise the module keeps the memory.
+    void note_stopped(bool stopped) const noexcept { group.confirm(stopped); }
 
     const Owner owner;
     const unsigned depth = fork_depth();
@@ -73,16 +71,12 @@ public:
     const PinGroup group;
 
 private:
-    void watch(bool owns_credit);
+    void take_credit_back();
     [[nodiscard]] bool has_register() const;
 
     volatile std::uint32_t* const credit_word_;
 
-    std::mutex mutex_; // guards what follows
-    CardActivity activity_;
-    bool advanced_ = false; ///< the card writes no marker
-    /// The number of frames that the card had finished when it was stopped, if it has been.
-    std::optional<std::uint64_t> stopped_at_;
+    std::mutex mutex_; ///< serialises advance()
 };
 
 } // namespace p2p::detail

@@ -105,4 +105,16 @@ std::function<bool()> watch_resets(const PciAddress& gpu) {
     };
 }
 
+void ResetWatch::add(const PciAddress& gpu) {
+    using namespace std::chrono_literals;
+    if (workers_.contains(gpu) || !losses_of(node_of(gpu)))
+        return;
+    workers_.try_emplace(gpu, "gpup2p-resets", [this, was_lost = watch_resets(gpu)] {
+        if (!was_lost())
+            return Worker::Clock::duration(100ms);
+        on_loss_();
+        return Worker::Clock::duration(24h);
+    });
+}
+
 } // namespace p2p::detail::amdgpu

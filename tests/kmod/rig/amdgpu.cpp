@@ -57,6 +57,7 @@ Counters counters() {
 }
 
 bool counters_return_to(const Counters& before) {
+    free_kept();
     return eventually([&] {
         const Counters now = counters();
         return now.used <= before.used && now.visible_used <= before.visible_used &&

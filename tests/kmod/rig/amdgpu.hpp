@@ -21,7 +21,7 @@ struct Counters {
 
 /// amdgpu defers freeing a recently used buffer, so "used" may still include one.
 Counters counters();
-/// Returns whether, in the end, no more VRAM is used or pinned than `before`.
+/// Frees the kept memory, and returns whether no more VRAM is then used or pinned than `before`.
 bool counters_return_to(const Counters& before);
 
 /// Makes amdgpu move every buffer that is not pinned to system RAM.

@@ -275,6 +275,19 @@ std::vector<p2p::Route> routes() {
     return all;
 }
 
+void free_kept(const std::string& card) {
+    const Node node(card);
+    for (gpup2p_reclaim request = {.freed = 1}; request.freed != 0;)
+        must(node.call(GPUP2P_IOC_RECLAIM, request) == 0, "reclaim");
+}
+
+void suspend_and_resume() {
+    const Restore at_once = set_parameter("suspend", "pm_test_delay", "0");
+    const Restore for_real([] { write_file("/sys/power/pm_test", "none"); });
+    write_file("/sys/power/pm_test", "freezer");
+    write_file("/sys/power/state", "freeze");
+}
+
 bool nothing_is_pinned() {
     const auto peer = p2p::Peer::open(env("LAB_CARD"));
     const Restore one_pin = set_parameter("gpup2p", "max_pins", "1");
@@ -284,6 +297,7 @@ bool nothing_is_pinned() {
         } catch (const p2p::Error&) {
             return false;
         }
+        free_kept();
         return peer.pins().empty() && backend_users() == 0;
     });
 }

@@ -153,7 +153,12 @@ bool pins_dmabufs();
 int backend_users();
 /// Returns the routes that must work with this guest's GPU.
 std::vector<p2p::Route> routes();
-/// Returns whether every pin has been released and no longer counts against the user's limits.
+/// Has the module free all the memory that it keeps for a card.
+void free_kept(const std::string& card = env("LAB_CARD"));
+/// Takes the system through a suspend that stops short of its devices.
+void suspend_and_resume();
+/// Returns whether every pin has been released and no longer counts against the user's limits. It
+/// frees the kept memory.
 bool nothing_is_pinned();
 
 } // namespace test

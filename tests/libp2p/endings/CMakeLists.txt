@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 find_package(OpenCL REQUIRED)
 
-gpup2p_test(endings kernel_rig)
+gpup2p_test(endings kernel_rig gpup2p_ocl_headers OpenCL::OpenCL)
 
 add_executable(ending_cpp programs/ending.cpp)
 add_executable(ending_c programs/ending.c)

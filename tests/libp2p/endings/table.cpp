@@ -20,7 +20,7 @@ namespace {
 enum class Stopper {
     program,
     gpup2p,
-    /// Nobody: the program releases a bare pin while the card runs. Only an IOMMU can help.
+    /// Nobody: the program releases its memory while the card runs, and gpup2p keeps that.
     nobody,
 };
 
@@ -32,20 +32,18 @@ struct Ending {
 
 std::vector<Ending> endings() {
     std::vector<Ending> table;
-    const auto add = [&](const std::string& program, std::initializer_list<const char*> ways,
-                         Stopper without_function) {
+    const auto add = [&](const std::string& program, std::initializer_list<const char*> ways) {
         for (const char* way : ways) {
             const std::string command = "build/tests/" + program + " " + way;
             table.push_back({command + " works", Stopper::program});
             table.push_back({command + " fails", Stopper::gpup2p});
-            table.push_back({command + " none", without_function});
+            table.push_back({command + " none", Stopper::nobody});
         }
     };
-    add("ending_cpp ring", {"return", "exception", "timeout", "frame", "fork", "daemon", "cancel"},
-        Stopper::gpup2p);
-    add("ending_cpp pins", {"return", "exception", "timeout"}, Stopper::nobody);
-    add("ending_c ring", {"close", "cancel"}, Stopper::gpup2p);
-    add("ending_c pins", {"close"}, Stopper::nobody);
+    add("ending_cpp ring", {"return", "exception", "timeout", "frame", "fork", "daemon", "cancel"});
+    add("ending_cpp pins", {"return", "exception", "timeout"});
+    add("ending_c ring", {"close", "cancel"});
+    add("ending_c pins", {"close"});
     for (const char* command :
          {"ending_cpp ring exit works", "ending_cpp ring exec works", "ending_c ring abort none",
           "ending_c pins abort none", "ending_opencl exit"})
@@ -61,14 +59,18 @@ std::vector<Ending> endings() {
         return pin + " -- sh -c 'read line; " + last + "'";
     };
     table.push_back({pin_running("echo stop; read line"), Stopper::program});
-    for (const char* last : {"exit 0", "exit 3", "sh -c \"kill -SEGV \\$\\$\"; exit", "kill -9 $$"})
-        table.push_back({pin_running(last), Stopper::gpup2p});
+    for (const char* last : {"exit 0", "exit 3", "sh -c \"kill -SEGV \\$\\$\"; exit"})
+        table.push_back({pin_running(last), Stopper::nobody});
+    table.push_back({pin_running("kill -9 $$"), Stopper::gpup2p});
     table.push_back({pin_running("exec sleep 60"), Stopper::gpup2p, SIGTERM});
 
     for (const int signal :
          {SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGKILL, SIGUSR1, SIGSEGV, SIGPIPE, SIGALRM, SIGTERM}) {
         table.push_back({"build/tests/ending_cpp ring signal works", Stopper::gpup2p, signal});
-        table.push_back({pin, Stopper::gpup2p, signal});
+        // `gpup2p pin` ends normally on the signals that ask it to.
+        const bool asks = signal == SIGHUP || signal == SIGINT || signal == SIGQUIT ||
+                          signal == SIGPIPE || signal == SIGTERM;
+        table.push_back({pin, asks ? Stopper::nobody : Stopper::gpup2p, signal});
     }
     return table;
 }
@@ -122,6 +124,10 @@ bool harms_next_owner(StreamingCard& card, const Peer& peer) {
         std::ranges::fill(pins.emplace_back(Pin::vram(owner, gpu, 64_KiB)).map(), std::byte{0x11});
         markers.push_back(Marker::vram(owner, gpu));
     }
+    std::vector<std::reference_wrapper<const Pin>> all(pins.begin(), pins.end());
+    for (const Marker& marker : markers)
+        all.emplace_back(marker.pin());
+    const StopGuard unused(all, [] {}); // so that only the programs' memory is kept
     card.let_it_write();
     card.halt();
     const Bytes untouched = filled(64_KiB, 0x11);
@@ -134,16 +140,18 @@ void check_endings(StreamingCard& card) {
     const Peer peer = Peer::open(card.name());
     for (const Ending& ending : endings()) {
         CAPTURE(ending.command, ending.signal);
-        const bool unstopped = ending.stopper == Stopper::nobody;
-        const Restore faults = unstopped ? allow_faults() : Restore([] {});
         const std::uint64_t stops = peer.status().stops;
         run(ending, card, peer);
         REQUIRE(eventually([&] { return peer.pins().empty(); }));
 
-        // The documented exception also shows that this test can see a stray write.
-        CHECK(harms_next_owner(card, peer) == (unstopped && !peer.info().translated));
+        CHECK_FALSE(harms_next_owner(card, peer));
         CHECK((peer.status().stops != stops) == (ending.stopper == Stopper::gpup2p));
         peer.restart();
+        // The card may have written to this long after its release, which must not count later.
+        if (ending.stopper == Stopper::nobody) {
+            free_kept(card.name());
+            peer.restart();
+        }
     }
     std::printf("# %zu endings\n", endings().size());
 }

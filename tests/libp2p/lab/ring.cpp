@@ -88,19 +88,6 @@ TEST_CASE_METHOD(Lab, "each policy wakes for the card's DMA, and for the host's 
     CHECK(test::same(ring.next().value().data(), std::span(source).last(4_KiB)));
 }
 
-TEST_CASE_METHOD(Lab, "an exception that ends a ring stops the card") {
-    const std::uint32_t stops = card.status().stops;
-    const auto fail = [&] {
-        FrameRing ring(peer, gpu, {.frame_size = 4_KiB});
-        card.start(stream(ring, 4_KiB, 0));
-        const auto frame = ring.next(test::patience);
-        throw std::range_error("the application's own");
-    };
-    CHECK_THROWS_AS(fail(), std::range_error);
-    CHECK(card.status().stops > stops);
-    CHECK_FALSE(card.status().running);
-}
-
 TEST_CASE_METHOD(Lab, "closing a ring leaves an exported slot as the card wrote it") {
     const auto source = test::noise(1_MiB, 9);
     card.load(source);

@@ -32,6 +32,13 @@ std::vector<PeerEntry> read_peers() {
 
 bool module_loaded() { return cli::present("/sys/module/gpup2p/initstate"); }
 
+cli::Json kept_json(const p2p::KeptMemory& kept) {
+    return {{"bytes", kept.bytes},
+            {"byte_budget", kept.byte_budget},
+            {"pins", kept.pins},
+            {"pin_budget", kept.pin_budget}};
+}
+
 cli::Json peer_json(const PeerEntry& entry) {
     if (!entry.error.empty())
         return {{"address", to_string(entry.address)}, {"error", entry.error}};
@@ -47,6 +54,7 @@ cli::Json peer_json(const PeerEntry& entry) {
                         {"pins_refused", status.pins_refused},
                         {"pins_revoked", status.pins_revoked},
                         {"stops", status.stops}};
+    peer["kept"] = {{"vram", kept_json(status.kept_vram)}, {"host", kept_json(status.kept_host)}};
     peer["incidents"] = cli::Json::array();
     for (const p2p::Incident& incident : status.incidents)
         peer["incidents"].push_back(cli::to_json(incident));
@@ -70,7 +78,15 @@ void print_pin(const p2p::PinInfo& pin) {
     std::cout << '\n';
 }
 
+void print_kept(const p2p::KeptMemory& kept, const char* memory) {
+    std::cout << "    kept   " << p2p::format_size(kept.bytes) << " of " << memory << " in "
+              << kept.pins << (kept.pins == 1 ? " pin" : " pins") << "; the budget is "
+              << p2p::format_size(kept.byte_budget) << " in " << kept.pin_budget << " pins\n";
+}
+
 void print_status(const p2p::PeerInfo& status) {
+    print_kept(status.kept_vram, "VRAM");
+    print_kept(status.kept_host, "host memory");
     std::cout << "    totals " << status.pins_created << " pins created, " << status.pins_refused
               << " refused, " << status.pins_revoked << " revoked; DMA stopped " << status.stops
               << (status.stops == 1 ? " time\n" : " times\n");

@@ -6,7 +6,6 @@
 #include "support/hold.hpp"
 #include "support/memory_options.hpp"
 
-#include <p2p/internal/card.hpp>
 #include <p2p/stop.hpp>
 #include <p2p/wait.hpp>
 
@@ -87,37 +86,22 @@ struct PinCommand final : cli::Command {
         return serve(hold, peer, *surface, *marker, dump);
     }
 
-    /// Publishes the addresses, waits, and then makes sure that the card has stopped using them.
+    /// Publishes the addresses, and waits for the command or a signal.
     int serve(cli::Hold& hold, const p2p::Peer& peer, const p2p::Pin& surface,
               const p2p::Marker& marker, std::optional<cli::DumpFile>& dump) const {
-        p2p::detail::CardActivity activity;
-        p2p::detail::Exit outcome;
-        const p2p::StopGuard guard({surface, marker.pin()}, [&] {
-            if (peer.info().kind == p2p::PeerKind::software)
-                return true;
-            if (!outcome.killed && !activity.continues(marker, {&surface, 1}))
-                return true;
-            std::cerr << "gpup2p: "
-                      << (outcome.killed ? "the command was killed" : "the writes did not end")
-                      << ", so the card is stopped\n";
-            return false;
-        });
+        marker.depend_on(surface);
         announce(peer, surface, marker);
         const p2p::PinInfo& info = surface.info();
         hold.start(command, cli::buffer_variables(peer, info.segments, info.size, marker), false);
 
         const auto start = std::chrono::steady_clock::now();
         std::uint32_t shown = 0;
-        for (std::uint64_t changes = 0;;) {
+        for (;;) {
             const std::stop_token news = hold.news.listen();
             const bool is_over = command.empty() ? hold.interrupted() : hold.outcome().has_value();
             const std::uint32_t word = marker.word();
-            if (std::exchange(shown, word) != word) {
-                const auto now = std::chrono::steady_clock::now();
-                activity.note(++changes, now);
-                if (watch)
-                    show_change(word, now - start);
-            }
+            if (std::exchange(shown, word) != word && watch)
+                show_change(word, std::chrono::steady_clock::now() - start);
             if (is_over)
                 break;
             const p2p::MarkerGoal change = {.marker = &marker, .changed_from = word};
@@ -125,10 +109,12 @@ struct PinCommand final : cli::Command {
                 p2p::wait_any({&change, 1}, p2p::forever, {p2p::WaitPolicy::interrupt, news}));
         }
         surface.check();
-        outcome = hold.outcome().value_or(outcome);
-        // Stopping the card leaves the buffer as it is, whereas watching it overwrites some bytes.
-        if (outcome.killed)
-            static_cast<void>(guard.stop());
+        const auto outcome = hold.outcome().value_or(p2p::detail::Exit{});
+        if (outcome.killed && peer.info().kind != p2p::PeerKind::software) {
+            std::cerr << "gpup2p: the command was killed, so the card is stopped\n";
+            // A guard whose function fails stops the card, and leaves the buffer for the dump.
+            const p2p::StopGuard failing({surface, marker.pin()}, [] { return false; });
+        }
         if (dump)
             dump->save(surface.map());
         return outcome.status;

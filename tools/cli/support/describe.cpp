@@ -38,6 +38,8 @@ const char* cause_of(const p2p::Incident& incident) {
     switch (incident.reason) {
     case p2p::Reason::abandoned:
         return "ended without releasing its pins";
+    case p2p::Reason::released:
+        return "released memory that the card went on writing";
     case p2p::Reason::peer_gone:
         return "disabled, unbound or removed the card";
     case p2p::Reason::gpu_gone:
@@ -127,6 +129,8 @@ std::string remedy_for(const p2p::Incident& incident, const p2p::PeerInfo& peer)
                "`";
     if (incident.reason == p2p::Reason::abandoned)
         return "the program should stop the card and release its pins before it ends";
+    if (incident.reason == p2p::Reason::released)
+        return "the program should stop the card before it releases its pins";
     return "pin new buffers and start the card again";
 }
 

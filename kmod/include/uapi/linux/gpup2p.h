@@ -13,6 +13,8 @@
  * - A marker is a pinned page that starts with a 32-bit counter, which the card writes.
  * - A window is a range of one of the card's own BARs that user space may map.
  * - A route is one way of asking the GPU driver to pin a buffer.
+ * - Kept memory is that of released pins which the card may still access. It stays pinned and
+ *   mapped for the card until its room is needed.
  * - A reason is an error code, and a refusal is an error code with details.
  *
  * Every ioctl argument starts with &struct gpup2p_header. Zero the argument, and then set its size
@@ -93,9 +95,9 @@
  * @GPUP2P_REASON_REVOKED: The exporter revoked the buffer.
  * @GPUP2P_REASON_SUSPENDED: The system was suspended, or is suspending.
  * @GPUP2P_REASON_VRAM_LOST: A marker's canary was overwritten, for example by a GPU reset.
- * @GPUP2P_REASON_RELEASED: The pin was released.
- * @GPUP2P_REASON_ABANDONED: The pin's file was closed before the pin was released, or the pin was
- *	released with %GPUP2P_RELEASE_STOP.
+ * @GPUP2P_REASON_RELEASED: The pin was released. In an incident, the card wrote to kept memory.
+ * @GPUP2P_REASON_ABANDONED: The pin's file was closed or its creator was killed before the pin was
+ *	released, or the pin was released with %GPUP2P_RELEASE_STOP.
  *
  * docs/troubleshooting.md gives the fix for each error. Later versions may add error codes.
  */
@@ -372,7 +374,7 @@ struct gpup2p_peer_info {
  * @flags: GPUP2P_INCIDENT_* flags
  * @revoked: how many pins it revoked
  * @pid: the process that caused it, or 0 if that is outside the caller's PID namespace. For a
- *	revocation by the exporter or a loss of VRAM, this is the pin's creator.
+ *	revocation by the exporter, a loss of VRAM or a write to kept memory, it is the pin's creator.
  * @uid: the user of that process
  * @reserved: always 0
  * @command: the name of that process, terminated by a null byte
@@ -392,6 +394,20 @@ struct gpup2p_incident {
 #define GPUP2P_MAX_INCIDENTS 8
 
 /**
+ * struct gpup2p_kept - a card's kept memory of one kind, and its budget
+ * @bytes: its size. A pin counts with the whole of its dma-buf.
+ * @byte_budget: the limit on @bytes, which one large release may exceed for a time
+ * @pins: the number of its pins
+ * @pin_budget: the same limit on @pins
+ */
+struct gpup2p_kept {
+	__aligned_u64 bytes;
+	__aligned_u64 byte_budget;
+	__u32 pins;
+	__u32 pin_budget;
+};
+
+/**
  * struct gpup2p_peer_status - argument of %GPUP2P_IOC_PEER_STATUS
  * @header: the common header
  * @flags: the GPUP2P_ENABLE_* flags with which root last enabled the card
@@ -401,6 +417,8 @@ struct gpup2p_incident {
  * @pins_revoked: number of pins that have been revoked
  * @stops: number of incidents in which DMA was stopped
  * @incidents: the most recent incidents, oldest first
+ * @kept_vram: the VRAM that is kept for the card
+ * @kept_host: the host memory that is kept for the card
  *
  * All members after @header are outputs.
  */
@@ -413,6 +431,8 @@ struct gpup2p_peer_status {
 	__aligned_u64 pins_revoked;
 	__aligned_u64 stops;
 	struct gpup2p_incident incidents[GPUP2P_MAX_INCIDENTS];
+	struct gpup2p_kept kept_vram;
+	struct gpup2p_kept kept_host;
 };
 
 /* Fail unless the pin is one contiguous range of bus addresses. */
@@ -507,6 +527,8 @@ struct gpup2p_open_window {
  * but that the card's driver still holds, is reported with GPUP2P_REASON_RELEASED.
  */
 #define GPUP2P_INFO_NEXT (1U << 0)
+/* With GPUP2P_INFO_NEXT, also report the pins whose memory is kept, in the same way. */
+#define GPUP2P_INFO_KEPT (1U << 1)
 
 /* Flags that describe a pin, in struct gpup2p_pin_info */
 #define GPUP2P_TRAIT_MARKER (1U << 0)
@@ -607,15 +629,20 @@ struct gpup2p_wake {
 	struct gpup2p_header header;
 };
 
-/* The caller cannot guarantee that DMA to the pin has stopped, so stop the card's DMA first. */
+/* Stop the card's DMA to the pin first, and then free its memory. */
 #define GPUP2P_RELEASE_STOP (1U << 0)
 /*
- * The card may go on reading the pin, as a card does that waits for a ring's index to advance. The
- * page stays mapped for the card with its contents unchanged, until GPUP2P_MAX_LINGERING later
- * pages have replaced it. The pin must be a single page of host memory.
+ * Nobody but the card can write to the memory any more, so a change while it is kept shows that the
+ * card is still running. This is implied for host memory.
  */
-#define GPUP2P_RELEASE_LINGER (1U << 1)
-#define GPUP2P_MAX_LINGERING 256
+#define GPUP2P_RELEASE_EXCLUSIVE (1U << 1)
+/* The caller guarantees that DMA to the pin has stopped, so its memory need not be kept. */
+#define GPUP2P_RELEASE_IDLE (1U << 2)
+/*
+ * The buffer will hold no new data, so the card may go on writing to it. Without this flag or
+ * GPUP2P_RELEASE_EXCLUSIVE, a pin that an IOMMU can protect is unmapped instead of being kept.
+ */
+#define GPUP2P_RELEASE_DISCARD (1U << 3)
 
 /**
  * struct gpup2p_release - argument of %GPUP2P_IOC_RELEASE
@@ -677,6 +704,23 @@ struct gpup2p_export {
 	struct gpup2p_header header;
 	__u32 handle;
 	__s32 dmabuf;
+};
+
+/* Free VRAM of the given GPU, for whichever card it is kept. */
+#define GPUP2P_RECLAIM_GPU (1U << 0)
+
+/**
+ * struct gpup2p_reclaim - argument of %GPUP2P_IOC_RECLAIM
+ * @header: the common header
+ * @gpu: with %GPUP2P_RECLAIM_GPU, the GPU
+ * @flags: GPUP2P_RECLAIM_* flags. With none, any of this card's kept memory is freed.
+ * @freed: output: 1 if memory was freed, and 0 if there was none
+ */
+struct gpup2p_reclaim {
+	struct gpup2p_header header;
+	struct gpup2p_pci_address gpu;
+	__u32 flags;
+	__u32 freed;
 };
 
 /* The ioctl numbers do not encode a size, so that arguments can be extended. */
@@ -753,9 +797,10 @@ struct gpup2p_export {
 /**
  * define GPUP2P_IOC_RELEASE - release a pin
  *
- * The argument is a &struct gpup2p_release. Unless %GPUP2P_RELEASE_STOP is set, the caller
- * guarantees that DMA to the pin has stopped. When the file's last descriptor and last mapping are
- * gone, its remaining pins are released as if with %GPUP2P_RELEASE_STOP.
+ * The argument is a &struct gpup2p_release. Unless %GPUP2P_RELEASE_STOP or %GPUP2P_RELEASE_IDLE is
+ * set, the memory is kept, but see %GPUP2P_RELEASE_DISCARD. When the file's last descriptor and last
+ * mapping are gone, its remaining pins are released as if with %GPUP2P_RELEASE_STOP. A pin is
+ * revoked in the same way if a signal kills its creator while that has a descriptor of the file.
  */
 #define GPUP2P_IOC_RELEASE _IO(GPUP2P_IOC_TYPE, 0x16)
 
@@ -806,5 +851,14 @@ struct gpup2p_export {
  * many pins does not need to keep a file descriptor open for each.
  */
 #define GPUP2P_IOC_EXPORT _IO(GPUP2P_IOC_TYPE, 0x1c)
+
+/**
+ * define GPUP2P_IOC_RECLAIM - free the oldest kept memory
+ *
+ * The argument is a &struct gpup2p_reclaim. Call this when an allocation or a pin has failed for
+ * lack of room, and try again if it freed something. If the card has written to that memory, it is
+ * stopped first. The call can wait for up to 3 s to find that out.
+ */
+#define GPUP2P_IOC_RECLAIM _IO(GPUP2P_IOC_TYPE, 0x1d)
 
 #endif /* _UAPI_LINUX_GPUP2P_H */

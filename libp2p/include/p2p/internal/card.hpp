@@ -27,7 +27,7 @@ struct RingLayout {
 /// What is known of a card's DMA after the attempt to stop it.
 enum class Halt {
     idle,    ///< it has ended
-    unknown, ///< nobody can tell, so the ring watches the card before it frees its memory
+    unknown, ///< nobody can tell, so the module keeps the ring's memory
     running, ///< it may go on, so gpup2p stops the card
 };
 
@@ -65,29 +65,5 @@ private:
 /// Returns the card through which a peer serves a ring by itself, or null if it has none. Throws if
 /// its settings are not valid.
 std::unique_ptr<Card> own_card_of(const Peer& peer, const RingLayout& layout);
-
-/// Finds out whether a card is still writing to memory that is about to be released, when nobody
-/// has said that it has stopped.
-class P2P_API CardActivity {
-public:
-    using Clock = std::chrono::steady_clock;
-
-    /// Records that the card was seen to have finished `frames` frames in total.
-    void note(std::uint64_t frames, Clock::time_point now);
-
-    /// Records that a wait for a frame has timed out, which suggests that the card is slow.
-    void note_timeout() { timed_out_ = true; }
-
-    /// Watches the marker and samples of `buffers`, which it may overwrite unless they have been
-    /// exported or belong to a GPU's runtime. One frame may still be in flight from a card that was
-    /// told to stop, so only a write after that counts.
-    [[nodiscard]] bool continues(const Marker& marker, std::span<const Pin> buffers) const;
-
-private:
-    std::uint64_t frames_ = 0;
-    Clock::time_point time_;
-    std::optional<Clock::duration> period_;
-    bool timed_out_ = false;
-};
 
 } // namespace p2p::detail

@@ -79,6 +79,11 @@ public:
     std::optional<rocm::Caches> caches;
 
 private:
+    void allocate_on_rocm();
+    void locate(cl_device_id device);
+    /// Calls `allocate` again for as long as it finds no room, and kept VRAM can be freed.
+    void with_room_on(cl_device_id device, const std::function<void()>& allocate) const;
+
     OwnKernels& kernels_;
     const Peer& peer_;
     const std::uint64_t size_;

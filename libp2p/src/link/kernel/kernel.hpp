@@ -61,6 +61,11 @@ RouteError route_error(const std::string& action, Reason reason, const gpup2p_pi
 /// answer is left in `request`. Returns nothing if there is no such pin.
 std::optional<PinInfo> query(const DeviceFile& file, gpup2p_pin_info& request);
 
+/// Holds a GPU runtime's allocation for as long as the module has the released pin `handle` in it.
+void hold_while_kept(const DeviceFile& file, std::uint32_t handle, std::shared_ptr<void> memory);
+/// Returns to their runtimes the allocations of this card that the module no longer keeps.
+void free_unkept(const DeviceFile& file);
+
 /// Takes ownership of a new handle. If this function throws, it releases the handle.
 std::shared_ptr<Object> adopt(const std::shared_ptr<const DeviceFile>& file, std::uint32_t handle);
 

@@ -46,6 +46,10 @@ Incident convert(const gpup2p_incident& incident) {
             .command = incident.command};
 }
 
+KeptMemory convert(const gpup2p_kept& kept) {
+    return {kept.bytes, kept.byte_budget, kept.pins, kept.pin_budget};
+}
+
 class KernelLink final : public Link {
 public:
     explicit KernelLink(const PciAddress& peer)
@@ -72,6 +76,8 @@ public:
             .pins_refused = status.pins_refused,
             .pins_revoked = status.pins_revoked,
             .stops = status.stops,
+            .kept_vram = convert(status.kept_vram),
+            .kept_host = convert(status.kept_host),
         };
         for (const RouteTraits& each : routes_by_priority) {
             if ((answer.routes >> each.id & 1U) != 0)
@@ -106,6 +112,14 @@ public:
         check("restart " + name(), reason);
     }
 
+    bool reclaim(const std::optional<PciAddress>& gpu) override {
+        gpup2p_reclaim request = {.gpu = to_kernel(gpu.value_or(PciAddress{})),
+                                  .flags = gpu ? GPUP2P_RECLAIM_GPU : 0};
+        const Reason reason = file_->call(GPUP2P_IOC_RECLAIM, request);
+        free_unkept(*file_);
+        return reason == Reason::none && request.freed != 0;
+    }
+
     std::shared_ptr<Object> pin_vram(const VramSource& source, const PinRequest& what) override {
         gpup2p_pin_vram request = {.flags = flags_of(what) | common_flags_,
                                    .route = std::uint32_t(what.options.route),
@@ -122,7 +136,10 @@ public:
         gpup2p_alloc_host request = {.flags = flags_of(what) | common_flags_,
                                      .caching = std::uint32_t(caching),
                                      .length = what.size};
-        const Reason reason = file_->call(GPUP2P_IOC_ALLOC_HOST, request);
+        Reason reason = Reason::none;
+        do
+            reason = file_->call(GPUP2P_IOC_ALLOC_HOST, request);
+        while ((reason == Reason::no_memory || reason == Reason::map_failed) && reclaim({}));
         if (reason == Reason::scattered)
             throw Error(reason,
                         "cannot " + action("pin", what.size, "host memory") +

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "base/owner.hpp"
 #include "link/kernel/kernel.hpp"
+#include "system/amdgpu.hpp"
 
 #include <p2p/internal/text.hpp>
 
@@ -34,14 +35,22 @@ public:
     }
 
     ~KernelObject() override {
+        // A forked child shares the open file, but it must not release the parent's pins.
+        const bool owns = owner_.is_this_process();
+        reset_watch_.reset();
+        const std::uint32_t flags = owns ? release_flags() : 0;
         if (pages_ != nullptr)
             ::munmap(pages_, mapped_size());
-        // A forked child shares the open file, but it must not release the parent's pins when it
-        // exits.
-        if (owner_.is_this_process())
-            release(*file_, info.handle,
-                    (stop_card_on_release ? GPUP2P_RELEASE_STOP : 0) |
-                        (linger ? GPUP2P_RELEASE_LINGER : 0));
+        if (!owns)
+            return;
+        release(*file_, info.handle, flags);
+        const std::shared_ptr<void>& memory = buffer ? buffer->runtime_memory : backing;
+        if (memory && info.size <= rocm_block_size) {
+            try {
+                hold_while_kept(*file_, info.handle, memory);
+            } catch (const std::bad_alloc&) { // NOLINT(bugprone-empty-catch): it must be freed
+            }
+        }
     }
 
     std::span<std::byte> map() override {
@@ -63,19 +72,23 @@ public:
             throw Error(reason, "the pin was created from a GPU address alone, without a dma-buf",
                         "use Linux 6.2 and ROCm 5.6 or later, which can export one");
         check("export the pin's dma-buf", reason);
-        exported = true;
         return Fd(request.dmabuf);
     }
 
-    void stop_dma(std::span<const std::uint32_t> handles) override {
+    bool stop_dma(std::span<const std::uint32_t> handles) override {
         gpup2p_stop request = {.handles = reinterpret_cast<std::uintptr_t>(handles.data()),
                                .count = std::uint32_t(handles.size())};
         check("stop the card", file_->call(GPUP2P_IOC_STOP, request));
+        gpup2p_peer_info peer = {};
+        return file_->call(GPUP2P_IOC_PEER_INFO, peer) == Reason::none &&
+               (peer.flags & GPUP2P_PEER_VENDOR) != 0;
     }
 
     void depend_on(std::uint32_t handle) override {
         gpup2p_depend request = {.marker = info.handle, .handle = handle};
         check("make the marker depend on a pin", file_->call(GPUP2P_IOC_DEPEND, request));
+        if (info.placement == Placement::host)
+            watch_gpu_of(handle);
     }
 
     Reason revoked() override {
@@ -109,6 +122,28 @@ public:
     }
 
 private:
+    std::uint32_t release_flags() {
+        const std::uint32_t own = exported ? GPUP2P_RELEASE_DISCARD : GPUP2P_RELEASE_EXCLUSIVE;
+        return (stop_card_on_release ? GPUP2P_RELEASE_STOP : 0) | (buffer || backing ? own : 0) |
+               (is_idle() ? GPUP2P_RELEASE_IDLE : 0);
+    }
+
+    /// A GPU's reset cannot erase the canary of a marker in host memory, so a thread does that.
+    void watch_gpu_of(std::uint32_t handle) {
+        gpup2p_pin_info other = {.flags = GPUP2P_INFO_NEXT, .handle = handle - 1};
+        if (file_->call(GPUP2P_IOC_PIN_INFO, other) != Reason::none || other.handle != handle ||
+            other.placement != GPUP2P_PLACEMENT_VRAM)
+            return;
+        auto* const word = reinterpret_cast<std::uint64_t*>(map().data() + Marker::writable_size);
+        const std::scoped_lock lock(mutex_);
+        if (!reset_watch_)
+            reset_watch_.emplace([this, word] {
+                __atomic_store_n(word, 0, __ATOMIC_SEQ_CST);
+                revoked();
+            });
+        reset_watch_->add(from_kernel(other.gpu));
+    }
+
     [[nodiscard]] std::size_t mapped_size() const {
         return round_up(page_offset_ + info.size, page_size);
     }
@@ -119,6 +154,7 @@ private:
     std::uint32_t page_offset_ = 0;
     std::mutex mutex_;
     std::byte* pages_ = nullptr;
+    std::optional<amdgpu::ResetWatch> reset_watch_;
 };
 
 PinInfo convert(const gpup2p_pin_info& answer, std::span<const gpup2p_segment> segments) {
@@ -167,7 +203,7 @@ std::shared_ptr<Object> adopt(const std::shared_ptr<const DeviceFile>& file, std
     try {
         return std::make_shared<KernelObject>(file, handle);
     } catch (...) {
-        release(*file, handle, 0);
+        release(*file, handle, GPUP2P_RELEASE_IDLE);
         throw;
     }
 }

@@ -12,7 +12,17 @@ std::atomic_ref<std::uint32_t> word_at(BusAddress address, std::span<std::byte> 
     return std::atomic_ref(*reinterpret_cast<std::uint32_t*>(bytes.data()));
 }
 
+// Installs the handlers before any thread can fork.
+[[maybe_unused]] const Bus& installed = bus();
+
 } // namespace
+
+// fork() must not copy the map while it is being changed. It may well copy a reader's lock, such as
+// that of a thread which is filling a frame, and which does not exist in the child.
+Bus::Bus() {
+    ::pthread_atfork([] { bus().mutex_.lock_shared(); }, [] { bus().mutex_.unlock_shared(); },
+                     [] { std::construct_at(&bus().mutex_); });
+}
 
 std::shared_ptr<Region> Bus::add(PinInfo info, std::byte* borrowed) {
     std::shared_ptr<Region> region; // its destructor takes the lock

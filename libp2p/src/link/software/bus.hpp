@@ -27,7 +27,7 @@ public:
     Fd export_dmabuf() override;
 
     // SoftwareCard cannot reach a released pin, and it revokes all pins together.
-    void stop_dma(std::span<const std::uint32_t> /*handles*/) override {}
+    bool stop_dma(std::span<const std::uint32_t> /*handles*/) override { return true; }
     void depend_on(std::uint32_t /*handle*/) override {}
 
     void revoke(Reason reason);
@@ -65,6 +65,8 @@ std::shared_ptr<Link> open();
 
 class Bus {
 public:
+    Bus();
+
     /// Adds a region at an address that has never been used before.
     std::shared_ptr<Region> add(PinInfo info, std::byte* borrowed = nullptr);
     /// Removes the region, after waiting for any access that is in progress.

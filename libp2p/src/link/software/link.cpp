@@ -31,6 +31,7 @@ public:
 
     std::vector<PinInfo> pins() override { return bus().list(Placement::host); }
     void restart() override {}
+    bool reclaim(const std::optional<PciAddress>& /*gpu*/) override { return false; }
 
     std::shared_ptr<Object> pin_vram(const VramSource& /*source*/,
                                      const PinRequest& /*request*/) override {

@@ -47,6 +47,8 @@ std::shared_ptr<void> device_pointer(const Pin& pin) {
             Reason::bad_argument, "this pin did not allocate VRAM",
             "create the pin by passing a Gpu to Pin::vram(); for host memory, use rocm::share()");
     pin.check();
+    if (!pin.info().marker) // kernels only read a marker
+        Access::object(pin).exported = true;
     Fd dmabuf;
     try {
         dmabuf = Access::object(pin).export_dmabuf();

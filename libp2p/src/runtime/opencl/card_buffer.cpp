@@ -12,12 +12,11 @@ namespace {
 
 /// The buffer is handed out before it is pinned, so its size must be right at the first attempt.
 std::uint64_t size_on_rocm(const Context& context, const Peer& peer, std::uint64_t size) {
-    constexpr std::uint64_t block = 2_MiB; // ROCr packs smaller buffers together
     std::uint64_t limit = UINT64_MAX;
     for (cl_device_id device : context.devices)
         limit = std::min(limit, query<cl_ulong>(context.api.clGetDeviceInfo, device,
                                                 CL_DEVICE_MAX_MEM_ALLOC_SIZE));
-    const std::uint64_t blocks = std::max(size, std::min(round_up(size, block), limit));
+    const std::uint64_t blocks = std::max(size, std::min(round_up(size, rocm_block_size), limit));
     return joins_blocks(peer) ? blocks : one_block_size(blocks, limit);
 }
 
@@ -69,7 +68,7 @@ CardBuffer::CardBuffer(OwnKernels& kernels, const Peer& peer, std::uint64_t size
     const Context& context = kernels.context;
     const PinRequest request = {.size = size_, .marker = is_marker};
     if (placement == Placement::vram && kernels.is_rocm) {
-        allocation_ = context.buffer(0, is_marker ? size_ : size_on_rocm(context, peer, size_));
+        allocate_on_rocm();
         return;
     }
     if (is_software(peer) && must_allocate_itself(context)) {
@@ -82,6 +81,46 @@ CardBuffer::CardBuffer(OwnKernels& kernels, const Peer& peer, std::uint64_t size
         pin_ = Access::pin(Access::link(peer).allocate_host(Caching::cached, request));
     }
     host_ = pin_->map();
+}
+
+// When VRAM is full, ROCm either fails or substitutes system RAM. If the context has several
+// devices, it does so only at the buffer's first use.
+void CardBuffer::allocate_on_rocm() {
+    const Context& context = kernels_.context;
+    const std::uint64_t size = is_marker_ ? size_ : size_on_rocm(context, peer_, size_);
+    with_room_on(context.devices.front(), [&] {
+        allocation_.reset();
+        allocation_ = context.buffer(0, size);
+        if (context.devices.size() == 1)
+            locate(context.devices.front());
+    });
+}
+
+void CardBuffer::locate(cl_device_id device) {
+    address = kernels_.address_of(allocation_.get(), device);
+    caches.emplace(reinterpret_cast<void*>(address));
+}
+
+void CardBuffer::with_room_on(cl_device_id device, const std::function<void()>& allocate) const {
+    const auto made_room = [&](unsigned attempt) {
+        return std::ranges::any_of(Gpu::list(), [&](const Gpu& gpu) {
+            return Device{kernels_.context.api, device}.is_at(gpu.address) &&
+                   reclaim(Access::link(peer_), gpu.address, attempt);
+        });
+    };
+    for (unsigned attempt = 0;; ++attempt) {
+        try {
+            return allocate();
+        } catch (const Failure& failure) {
+            if ((failure.code != CL_MEM_OBJECT_ALLOCATION_FAILURE &&
+                 failure.code != CL_OUT_OF_RESOURCES) ||
+                !made_room(attempt))
+                throw;
+        } catch (const Error& error) {
+            if (error.reason() != Reason::system_ram || !made_room(attempt))
+                throw;
+        }
+    }
 }
 
 std::shared_ptr<_cl_mem> CardBuffer::whole() const {
@@ -107,8 +146,8 @@ Owned<cl_mem> CardBuffer::view(cl_mem_flags access, std::size_t size) const {
 
 Pin CardBuffer::pin(cl_device_id device) {
     if (has_owning_device()) {
-        address = kernels_.address_of(allocation_.get(), device);
-        caches.emplace(reinterpret_cast<void*>(address));
+        if (kernels_.context.devices.size() != 1)
+            with_room_on(device, [&] { locate(device); });
         pin_ = pin_rocm(peer_, reinterpret_cast<void*>(address),
                         {.size = size_, .marker = is_marker_});
     }

@@ -3,7 +3,7 @@
 #include "trial.hpp"
 
 #include <p2p/copy.hpp>
-#include <p2p/internal/card.hpp>
+#include <p2p/stop.hpp>
 
 #include <algorithm>
 #include <utility>
@@ -32,8 +32,8 @@ void judge_reads(const Buffer& source, View expected, View copy, Findings& findi
                                 "writes between devices, but not reads."});
 }
 
-/// Waits for the marker and the command, and adds the findings.
-void observe(Trial& trial, const Buffer& buffer, std::uint32_t start, Hold& hold, Report& report) {
+/// Waits for the marker and the command, and adds the findings. Returns whether the card is idle.
+bool observe(Trial& trial, const Buffer& buffer, std::uint32_t start, Hold& hold, Report& report) {
     Bytes at_marker(buffer.plan().poison.size());
     std::uint32_t word = start;
     std::optional<Finding> wrong;
@@ -52,13 +52,13 @@ void observe(Trial& trial, const Buffer& buffer, std::uint32_t start, Hold& hold
 
     Bytes image;
     const bool idle = trial.settle(buffer, image);
-    if (!at_marker.empty())
-        marker_changed();
+    const bool signals_again = !at_marker.empty() && marker_changed();
     if (wrong)
         report.findings.push_back(*wrong);
     if (!idle)
         report.findings.push_back({"still_writing", "the card did not stop after one transfer."});
     trial.judge(buffer, at_marker, image, start + 1);
+    return idle && !signals_again;
 }
 
 } // namespace
@@ -93,22 +93,21 @@ void verify_transfer(const p2p::Peer& card, const Settings& settings, Hold& hold
         variables["GPUP2P_SOURCE"] = to_string(targets.back().range.address);
     }
 
+    bool idle = false;
     bool killed = false;
-    const p2p::StopGuard guard({buffer.pin(), source.pin(), marker.pin()}, [&] {
-        return !killed && !p2p::detail::CardActivity().continues(marker, {&buffer.pin(), 1});
-    });
+    marker.depend_on(buffer.pin());
+    marker.depend_on(source.pin());
     {
         Trial trial(card, settings, marker, buffer.pin(), targets, variables, hold, report);
-        observe(trial, buffer, start, hold, report);
+        idle = observe(trial, buffer, start, hold, report);
         if (settings.read && expected)
             judge_reads(source, *expected, View(report.dump).first(size), report.findings);
         killed = hold.outcome() && hold.outcome()->killed;
         trial.conclude();
     }
-    if (!guard.stop()) {
-        if (report.findings.empty())
-            report.findings.push_back(
-                {"still_writing", "the card did not stop after one transfer."});
+    if (killed || !idle) {
+        const p2p::StopGuard failing({buffer.pin(), source.pin(), marker.pin()},
+                                     [] { return false; });
         report.notes.push_back(
             "gpup2p has stopped the card, because " +
             std::string(killed ? "the command was killed." : "it kept writing."));
