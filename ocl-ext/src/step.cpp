@@ -19,7 +19,7 @@ public:
         start_own_thread("gpup2p-copy", [this] { run(); });
     }
 
-    void hold(std::unique_ptr<Step> step) {
+    void hold(std::unique_ptr<Step> step, bool must_ask) {
         const std::shared_ptr<Grip> grip = step->grip();
         std::unique_lock lock(mutex_);
         // The callback gets an ID rather than a pointer, because sweep() may take the step first.
@@ -29,7 +29,8 @@ public:
             changed_.notify_one();
         lock.unlock();
         // If this call fails, sweep() still notices when the gate finishes.
-        next.clSetEventCallback(grip->gate(), CL_COMPLETE, on_gate, reinterpret_cast<void*>(id));
+        next.clSetEventCallback(grip->gate(), CL_COMPLETE, must_ask ? ask_gate : on_gate,
+                                reinterpret_cast<void*>(id));
     }
 
     /// Passes a step to the worker thread. If `status` is negative, the step fails without running.
@@ -47,6 +48,12 @@ public:
 private:
     static void CL_CALLBACK on_gate(cl_event /*gate*/, cl_int status, void* id) {
         immortal<Steps>().open(reinterpret_cast<std::uintptr_t>(id), status);
+    }
+
+    static void CL_CALLBACK ask_gate(cl_event gate, cl_int status, void* id) {
+        cl_int asked = CL_COMPLETE;
+        next.clGetEventInfo(gate, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof asked, &asked, nullptr);
+        on_gate(gate, std::min(status, asked), id);
     }
 
     void open(std::uintptr_t id, cl_int status) {
@@ -173,7 +180,7 @@ void notice_failed_gates(const Upstream& upstream) noexcept try {
 
 void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail) {
     step->add_tail(tail);
-    immortal<Steps>().hold(std::move(step));
+    immortal<Steps>().hold(std::move(step), cl::Device{next, queue.device}.hides_failures());
     queue.flush();
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <future>
 #include <random>
+#include <thread>
 
 using namespace test;
 
@@ -43,24 +44,16 @@ public:
     void run() {
         CAPTURE(ending_, frames_, cut_, ahead_, early_);
         cl_uint queued = 0;
-        std::future<void> card_side;
         for (cl_uint i = 0; i < frames_; ++i) {
             for (; queued < (ahead_ ? frames_ : i + 1); ++queued)
                 enqueue(queued);
             if (i == cut_ && ending_ == Ending::buffer_released)
                 release(all_[i].input);
-            // ROCm's release waits for the queue, so the card must play all that is in it. On
-            // NVIDIA's runtime, a wait holds up the reads of other queues too.
+            // ROCm's release waits for the queue, so the card must play all that is in it.
             const bool releases_queue = i == cut_ && (ending_ == Ending::queue_released ||
                                                       (ending_ >= Ending::timeout && early_));
-            if (card_side.valid())
-                card_side.get();
-            const cl_uint end = releases_queue || is_nvidia() ? queued : i + 1;
-            card_side = std::async(std::launch::async, [this, end] {
-                while (played_ < end)
-                    play_card(played_++);
-            });
-            if (i == (is_nvidia() && ahead_ ? 0 : cut_) && ending_ == Ending::cancel)
+            let_card_play(releases_queue ? queued : i + 1);
+            if (i == cut_ && ending_ == Ending::cancel && !is_nvidia())
                 cancel();
             is_released_ = is_released_ || releases_queue;
             if (releases_queue)
@@ -75,7 +68,7 @@ public:
                 CHECK(ending_ >= Ending::timeout);
             }
         }
-        card_side.get();
+        card_side_.get();
         if (line_) {
             CHECK((clFinish(line_) == CL_SUCCESS) == (sent_ == frames_));
             REQUIRE_OK(clReleaseCommandQueue(line_));
@@ -110,7 +103,18 @@ private:
             line_ = clCreateCommandQueue(context, devices.front(), 0, nullptr);
         Frame& frame = all_[i];
         const cl_event* const after = ending_ == Ending::cancel && i == cut_ ? &go_on_ : nullptr;
-        REQUIRE_OK(wait_signal(line_, frame.input, 1, after ? 1 : 0, after, nullptr));
+        cl_event waited = nullptr;
+        const bool cancels_now = after && is_nvidia();
+        if (cancels_now && i != 0)
+            REQUIRE(completes(all_[i - 1].signalled));
+        REQUIRE_OK(wait_signal(line_, frame.input, 1, after ? 1 : 0, after,
+                               cancels_now ? &waited : nullptr));
+        if (cancels_now) { // a launch behind a pending user event may block that runtime
+            cancel();
+            REQUIRE(finishes(own(waited)));
+        }
+        if (is_nvidia()) // whose later calls may block until a waiting kernel has ended
+            let_card_play(i + 1, std::chrono::milliseconds(3));
         REQUIRE_OK(add(frame.result, frame.input, 1, line_, &frame.done));
         own(frame.done);
         // These may be refused once the card has gone.
@@ -142,6 +146,16 @@ private:
         for (cl_uint i = 0; copies_ && i < published; ++i)
             CHECK_SAME(card->read_window(card->window() + i * sample_words * 4, sample_words),
                        plus(pattern(i, sample_words), 1));
+    }
+
+    void let_card_play(cl_uint end, std::chrono::milliseconds delay = {}) {
+        card_side_ = std::async(std::launch::async, [=, this, earlier = std::move(card_side_)] {
+            if (earlier.valid())
+                earlier.wait();
+            std::this_thread::sleep_for(delay);
+            while (played_ < end)
+                play_card(played_++);
+        });
     }
 
     /// A revocation comes with the last frame, or while the program waits for the one after it.
@@ -196,6 +210,7 @@ private:
     cl_command_queue line_ = nullptr;
     cl_uint played_ = 0;
     bool is_released_ = false;
+    std::future<void> card_side_;
 };
 
 void run_programs(Ending ending) {

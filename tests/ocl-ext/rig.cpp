@@ -169,6 +169,8 @@ std::string Rig::messages() {
 }
 
 void PacedRig::overtake() {
+    if (is_nvidia()) // there, a waiting kernel holds up the waits of other queues
+        return std::this_thread::sleep_for(20ms);
     for (int round = 0; round < 3; ++round) {
         cl_event event = wait(mem_, ++count_, apart_);
         card->signal(marker_, count_);

@@ -83,6 +83,8 @@ TEST_CASE_METHOD(Rig, "a kernel behind a wait gets each frame", "[kernels]") {
     cl_mem mem = bus_buffer();
     cl_mem result = buffer(CL_MEM_READ_WRITE);
     const auto at = resident(mem);
+    REQUIRE_OK(add(result, mem, 0)); // a first launch may wait for a kernel that is running
+    REQUIRE_OK(clFinish(queue));
     for (cl_uint frame = 1; frame <= 50; ++frame) {
         wait(mem, frame);
         REQUIRE_OK(add(result, mem, 5));
@@ -109,6 +111,8 @@ TEST_CASE_METHOD(PacedRig, "a blocking read follows a wait with no flush between
 }
 
 TEST_CASE_METHOD(PacedRig, "waits in different queues are independent") {
+    if (is_nvidia() && std::string_view(std::getenv("GPUP2P_WAIT") ?: "") == "gpu")
+        SKIP_TEST("on NVIDIA's runtime, a waiting kernel holds up those of other queues");
     cl_mem idle = bus_buffer();
     cl_mem busy = bus_buffer();
     const cl_ulong idle_marker = resident(idle).marker_bus_address;

@@ -111,6 +111,9 @@ struct P2P_API Device {
     [[nodiscard]] bool is(cl_device_type type) const;
     /// Returns whether this is a GPU of AMD's runtime.
     [[nodiscard]] bool is_rocm() const;
+    /// Returns whether an event's callback may be told CL_COMPLETE although the command has failed,
+    /// as on NVIDIA's runtime. Only such a callback may ask for the event's status.
+    [[nodiscard]] bool hides_failures() const;
     /// ROCm reports no PCI domain, and may report a partition in place of the function, so only the
     /// bus and the device number are compared. It is false for any other runtime.
     [[nodiscard]] bool is_at(const PciAddress& gpu) const;

@@ -70,6 +70,11 @@ bool Device::is_rocm() const {
            is(CL_DEVICE_TYPE_GPU);
 }
 
+bool Device::hides_failures() const {
+    constexpr cl_uint nvidia = 0x10DE;
+    return query<cl_uint>(api.clGetDeviceInfo, handle, CL_DEVICE_VENDOR_ID) == nvidia;
+}
+
 bool Device::is_at(const PciAddress& gpu) const {
     std::array<std::uint8_t, 24> place = {}; // cl_device_topology_amd, which Khronos does not have
     return api.clGetDeviceInfo(handle, CL_DEVICE_TOPOLOGY_AMD, place.size(), place.data(),
@@ -113,6 +118,13 @@ void Context::attach(cl_mem mem, std::shared_ptr<void> owner) const {
 }
 
 void Context::on_completion(cl_event event, std::function<void(cl_int)> function) const {
+    if (first().hides_failures()) {
+        function = [ask = api.clGetEventInfo, event, tell = std::move(function)](cl_int status) {
+            cl_int asked = CL_COMPLETE;
+            ask(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof asked, &asked, nullptr);
+            tell(std::min(status, asked));
+        };
+    }
     using Callback = decltype(function);
     auto once = std::make_unique<Callback>(std::move(function));
     const auto run = [](cl_event /*event*/, cl_int status, void* given) {
