@@ -33,11 +33,11 @@
     X(clEnqueueMapImage) X(clEnqueueSVMMemcpy) X(clEnqueueSVMMemFill) X(clEnqueueSVMMap) \
     X(clEnqueueSVMUnmap) X(clEnqueueSVMMigrateMem) X(clEnqueueSVMFree) \
     X(clRetainEvent) X(clReleaseEvent) X(clGetEventInfo) X(clGetEventProfilingInfo) \
-    X(clWaitForEvents) X(clSetEventCallback)
+    X(clWaitForEvents) X(clSetEventCallback) X(clSetUserEventStatus)
 
 #define CALLED(X) \
     P2P_OPENCL_FUNCTIONS(X) \
-    X(clRetainMemObject) X(clGetImageInfo) X(clCreateUserEvent) X(clSetUserEventStatus)
+    X(clRetainMemObject) X(clGetImageInfo) X(clCreateUserEvent)
 // clang-format on
 
 namespace ocl {

@@ -158,6 +158,12 @@ cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
     return CL_SUCCESS;
 }
 
+cl_int clSetUserEventStatus(cl_event event, cl_int status) {
+    if (status < 0)
+        expect_failed_gates();
+    return next.clSetUserEventStatus(event, status);
+}
+
 cl_int clSetEventCallback(cl_event event, cl_int when,
                           void(CL_CALLBACK* function)(cl_event, cl_int, void*), void* data) {
     struct Relay {

@@ -12,6 +12,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+std::atomic<bool> gates_may_fail = false;
+
 /// Keeps each step until its gate completes or fails, and runs the jobs.
 class Steps {
 public:
@@ -50,9 +52,13 @@ private:
         immortal<Steps>().open(reinterpret_cast<std::uintptr_t>(id), status);
     }
 
+    /// Asks only if it has to, because the question can block behind a call of the program that
+    /// waits for a kernel, which only this step's timeout would end.
     static void CL_CALLBACK ask_gate(cl_event gate, cl_int status, void* id) {
         cl_int asked = CL_COMPLETE;
-        next.clGetEventInfo(gate, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof asked, &asked, nullptr);
+        if (gates_may_fail)
+            next.clGetEventInfo(gate, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof asked, &asked,
+                                nullptr);
         on_gate(gate, std::min(status, asked), id);
     }
 
@@ -171,6 +177,8 @@ void Step::fail() const { finish(report_exception(context_, call_, CL_OUT_OF_RES
 void Job::start(std::unique_ptr<Step> self) {
     immortal<Steps>().post(std::move(self), CL_COMPLETE);
 }
+
+void expect_failed_gates() noexcept { gates_may_fail = true; }
 
 void notice_failed_gates(const Upstream& upstream) noexcept try {
     if (!upstream.empty() && outcome_of(upstream) == Outcome::pending)

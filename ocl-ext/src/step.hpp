@@ -79,6 +79,9 @@ public:
 /// Starts `step` when its gate completes, or fails it when its gate fails. Flushes the queue.
 void submit(const Queue& queue, std::unique_ptr<Step> step, const Event& tail);
 
+/// Call this before the runtime learns that the program has failed a user event.
+void expect_failed_gates() noexcept;
+
 /// PoCL runs a command that was enqueued after an earlier one had failed, and tells nobody of that
 /// failure. Call this before judging a command that depends on `upstream`, but not in a callback.
 void notice_failed_gates(const Upstream& upstream) noexcept;

@@ -90,9 +90,14 @@ public:
 
     // NOLINTNEXTLINE(bugprone-exception-escape): release() throws only for a frame that is not held
     ~Lease() {
+        // Freeing a closed ring waits for the GPU. A DLPack deleter may come without the GIL.
+        std::optional<Unlocked> unlocked;
+        if (ring->state() == p2p::detail::RingState::closed && Py_IsInitialized() != 0 &&
+            PyGILState_Check() != 0)
+            unlocked.emplace();
         if (common->device && !ring->is_forked())
             wait_for_consumers();
-        ring->release(frame.number);
+        std::exchange(ring, nullptr)->release(frame.number);
     }
 
     /// Makes `stream` wait for the frame, and the return of the slot wait for `stream`.
@@ -110,7 +115,7 @@ public:
     }
 
     const std::shared_ptr<Common> common;
-    const std::shared_ptr<RingCore> ring;
+    std::shared_ptr<RingCore> ring;
     const p2p::detail::FrameInfo frame;
 
 private:

@@ -111,7 +111,8 @@ TEST_CASE_METHOD(PacedRig, "a blocking read follows a wait with no flush between
 }
 
 TEST_CASE_METHOD(PacedRig, "waits in different queues are independent") {
-    if (is_nvidia() && std::string_view(std::getenv("GPUP2P_WAIT") ?: "") == "gpu")
+    if (const char* way = std::getenv("GPUP2P_WAIT");
+        is_nvidia() && way && way == std::string("gpu"))
         SKIP_TEST("on NVIDIA's runtime, a waiting kernel holds up those of other queues");
     cl_mem idle = bus_buffer();
     cl_mem busy = bus_buffer();
@@ -277,8 +278,8 @@ TEST_CASE_METHOD(Rig, "a failed wait list fails the wait, which lets its buffer 
     cl_mem mem = bus_buffer();
     resident(mem);
     static std::atomic<bool> destroyed;
-    REQUIRE_OK(clSetMemObjectDestructorCallback(
-        mem, [](cl_mem, void*) { destroyed = true; }, nullptr));
+    REQUIRE_OK(
+        clSetMemObjectDestructorCallback(mem, [](cl_mem, void*) { destroyed = true; }, nullptr));
     cl_event go = user_event();
     cl_event event = nullptr;
     REQUIRE_OK(wait_signal(queue, mem, 1, 1, &go, &event));

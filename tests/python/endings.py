@@ -2,6 +2,7 @@
 """Ends a loop at a random moment in every way, for the tests of each device."""
 
 import contextlib
+import gc
 import random
 import threading
 import time
@@ -48,6 +49,7 @@ def end_at_random(way, seed, read, source=SoftwareSource, pace=0.001, **options)
 
     `pace` is roughly the seconds that a frame takes.
     """
+    gc.collect()  # freeing an earlier ring waits for the GPU, which the card's thread must not do
     chance = random.Random(f"{way} {seed}")
     wanted, offered = chance.randint(1, 8), chance.randint(1, 11)
     leaves = way in ("return", "break", "exception")

@@ -6,6 +6,7 @@ import json
 import os
 import random
 import subprocess
+import threading
 from ctypes import byref, c_size_t, c_void_p
 from itertools import islice
 from pathlib import Path
@@ -117,6 +118,17 @@ def test_a_loop_that_ends_at_random_has_no_silent_stale_result(way, wait):
     for seed in range(int(os.environ.get("STREAM_SEEDS", "2"))):
         end_at_random(way, seed, read, source, pace=0.03, wait=wait)
     assert hip.hipFree(copies) == 0
+
+
+def test_dropping_the_last_frame_of_a_closed_ring_lets_other_threads_run():
+    with Card().ring() as ring:
+        kept = [next(ring)]
+    card = Card()
+    with gpup2p.Ring(SIZE, stop=card.stop, wait="gpu", timeout=30) as ring:
+        frame = next(ring)
+        threading.Timer(0.5, card.start, [ring]).start()
+        kept.clear()  # this waits for the GPU, which waits for the card
+        assert download(frame.pointer, None) == card.data[:SIZE]
 
 
 def test_a_card_that_cannot_be_stopped_is_stopped_by_gpup2p():
