@@ -127,7 +127,8 @@ Pin pin_new(Link& link, const Gpu& gpu, const PinRequest& request) {
 /// Pins a buffer that belongs to the caller. The first attempt forbids every route to move the
 /// buffer. Later attempts lift a restriction only after a check has shown that this is safe.
 Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
-    for (request.in_place = true;;) {
+    request.in_place = true;
+    for (unsigned attempt = 0;;) {
         try {
             auto object = pin_and_watch(link, source, request);
             object->confirm_unused(); // in case the check fails
@@ -144,6 +145,10 @@ Pin pin_existing(Link& link, const VramSource& source, PinRequest request) {
                 if (!request.in_place)
                     continue;
             }
+            // The error of the dmabuf route would hide that kept memory is in the way.
+            if (rejected.gpu && rejected.of(Route::ttm) == Reason::vram_full &&
+                reclaim(link, rejected.gpu, attempt++))
+                continue;
             if (rejected.of(Route::dmabuf) != Reason::may_move)
                 throw;
             try {
