@@ -76,11 +76,10 @@ std::string stoppers(const std::function<void(Stream&)>& in_parent,
     Pipe log;
     CHECK(status_of(spawn([&] {
               Stream stream(log);
-              const pid_t parent = ::getpid();
+              Pipe exited; // getppid() changes before the parent's last thread has gone
               spawn([&] {
                   stream.name = 'c';
-                  while (::getppid() == parent)
-                      std::this_thread::sleep_for(1ms);
+                  exited.drain();
                   in_child(stream);
               });
               in_parent(stream);

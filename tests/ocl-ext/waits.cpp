@@ -278,8 +278,8 @@ TEST_CASE_METHOD(Rig, "a failed wait list fails the wait, which lets its buffer 
     cl_mem mem = bus_buffer();
     resident(mem);
     static std::atomic<bool> destroyed;
-    REQUIRE_OK(
-        clSetMemObjectDestructorCallback(mem, [](cl_mem, void*) { destroyed = true; }, nullptr));
+    REQUIRE_OK(clSetMemObjectDestructorCallback(
+        mem, [](cl_mem, void*) { destroyed = true; }, nullptr));
     cl_event go = user_event();
     cl_event event = nullptr;
     REQUIRE_OK(wait_signal(queue, mem, 1, 1, &go, &event));

@@ -88,7 +88,9 @@ public:
         cl_event event = clCreateUserEvent(program_.context, nullptr);
         cl_event kept = nullptr; // PoCL crashes if a command fails whose event nobody holds
         check(clEnqueueBarrierWithWaitList(queue_, 1, &event, &kept));
-        return [event](bool well) { check(clSetUserEventStatus(event, well ? CL_COMPLETE : -1)); };
+        using Owned = std::shared_ptr<_cl_event>;
+        return [gate = Owned(event, clReleaseEvent), held = Owned(kept, clReleaseEvent)](
+                   bool well) { check(clSetUserEventStatus(gate.get(), well ? CL_COMPLETE : -1)); };
     }
 
 private:
