@@ -21,7 +21,10 @@ std::atomic_ref<std::uint32_t> word_at(BusAddress address, std::span<std::byte> 
 // that of a thread which is filling a frame, and which does not exist in the child.
 Bus::Bus() {
     ::pthread_atfork([] { bus().mutex_.lock_shared(); }, [] { bus().mutex_.unlock_shared(); },
-                     [] { std::construct_at(&bus().mutex_); });
+                     [] {
+                         bus().mutex_.unlock_shared();
+                         std::construct_at(&bus().mutex_);
+                     });
 }
 
 std::shared_ptr<Region> Bus::add(PinInfo info, std::byte* borrowed) {
