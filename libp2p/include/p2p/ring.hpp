@@ -11,6 +11,7 @@
 
 #include <p2p/marker.hpp>
 #include <p2p/record.h>
+#include <p2p/stats.hpp>
 #include <p2p/stop.hpp>
 
 #include <exception>
@@ -40,6 +41,7 @@ struct FrameInfo {
     std::chrono::steady_clock::time_point time = {};
     /// Is empty in playout, and for a frame that was handed out before it had arrived.
     std::optional<Report> report = {};
+    std::uint32_t frames = 1;
 };
 } // namespace detail
 
@@ -78,8 +80,37 @@ enum class StreamMemory : std::uint32_t {
     mirrored,
 };
 
-/// The options for creating any ring. `frame_size`, `slots`, `memory` and `start` apply only to one
-/// that allocates its own memory.
+/// Which of the frames that have arrived `next()` returns.
+enum class Keep : std::uint32_t {
+    /// Each one, in order.
+    every,
+    /// A copy of the newest one. The ring drops the older ones as they are replaced, so that the
+    /// card never waits for the application.
+    newest,
+};
+
+/// How a ring allocates its slots. Each one begins at a multiple of 4096 bytes.
+enum class SlotLayout : std::uint32_t {
+    /// `separate` for up to 1,024 slots of a `FrameRing` or `PlayoutRing` in VRAM, and otherwise
+    /// `one_range`.
+    automatic,
+    /// One buffer has all slots. If no such buffer can be pinned, they are spread over several.
+    one_range,
+    /// Each of up to 1,024 slots is a buffer of its own, which can be exported as a dma-buf.
+    separate,
+};
+
+/// Asks `next()` for consecutive frames as one dense range, with one wait and one credit.
+struct Batch {
+    /// How many frames the range has, from 1 to the number of slots.
+    std::uint32_t frames = 1;
+    /// How many of them repeat the end of the previous batch. The ring keeps that many from the
+    /// card until the next call. It must be less than `frames`, and 0 in playout.
+    std::uint32_t overlap = 0;
+};
+
+/// The options for creating any ring. `frame_size`, `slots`, `memory`, `start` and `layout` apply
+/// only to one that allocates its own memory.
 struct RingOptions {
     /// The size of each slot in bytes. It must not be 0.
     std::uint64_t frame_size = 0;
@@ -109,6 +140,11 @@ struct RingOptions {
     /// A register to which the host writes its index. It must be 4-byte aligned, and in a
     /// window of the card's BAR. Without it, the index is in system RAM.
     std::optional<BusAddress> credit_register = {};
+    /// Which frames `next()` returns. `Keep::newest` needs a capture ring with two or more slots of
+    /// its own, for which the host waits.
+    Keep keep = Keep::every;
+    /// How the slots are allocated.
+    SlotLayout layout = SlotLayout::automatic;
 };
 
 /// A buffer that the application has pinned, such as a resident `cl_mem`, a HIP buffer or part of a
@@ -133,7 +169,7 @@ struct Slot {
 class P2P_API Ring {
 public:
     /// The largest number of slots in a ring.
-    static constexpr std::uint32_t max_slots = 1024;
+    static constexpr std::uint32_t max_slots = 65536;
 
     /// Calls `start_card` with this ring, and returns a guard. `stop_card` is called when the guard
     /// or the ring is destroyed, whichever is first, and also if `start_card` throws. Unless an
@@ -152,13 +188,13 @@ public:
     [[nodiscard]] BusAddress credit_address() const;
 
     /// Returns the bus address of the first slot's `p2p_record`. Those of the other slots follow.
-    /// @throws Error with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
     [[nodiscard]] BusAddress record_address() const;
 
     /// Returns the ring's marker.
     [[nodiscard]] const Marker& marker() const;
 
-    /// Returns the pin of each slot. The result is empty if the application supplied the slots.
+    /// Returns the pin of each slot, which may be a part of a larger one. The result is empty if
+    /// the application supplied the slots.
     [[nodiscard]] std::span<const Pin> pins() const;
 
     /// Tells the ring that the card has finished `frames` frames in total. Use it for a card that
@@ -184,6 +220,9 @@ public:
     /// system calls.
     [[nodiscard]] int fd() const;
 
+    /// Returns the ring's rate, fill, losses and latency, as `gpup2p top` shows them.
+    [[nodiscard]] RingStats stats() const;
+
     /// Asks gpup2p to stop the card before it releases the ring's pins.
     void stop_card_on_release() const;
 
@@ -201,10 +240,15 @@ protected:
 /// order. The memory that a ring allocated is released only after the ring and all of its frames
 /// have been destroyed. A frame can be moved but not copied, and assigning to one releases the
 /// frame that it held.
+///
+/// A batch is one such object, whose number, slot and sequence number are those of its first frame.
 class P2P_API HeldFrame {
 public:
     /// Returns the frame's position in the stream, counted from 0.
     [[nodiscard]] std::uint64_t number() const { return info_.number; }
+
+    /// Returns how many frames this is, which is 1 except for a batch.
+    [[nodiscard]] std::uint32_t frames() const { return info_.frames; }
 
     /// Returns the index of the slot that contains the frame.
     [[nodiscard]] std::uint32_t slot() const {
@@ -222,12 +266,16 @@ public:
     [[nodiscard]] std::uint64_t sequence() const { return report().sequence; }
 
     /// Returns how many frames the card or the ring lost between the previous frame and this one.
+    /// A batch also counts those between its own frames, but none that an earlier batch has
+    /// counted.
     [[nodiscard]] std::uint64_t dropped_before() const { return report().dropped_before; }
 
     /// Returns how many bytes of the slot the card has written. The rest is from older frames.
+    /// For a batch, this is the sum over its frames.
     [[nodiscard]] std::uint64_t length() const { return report().length; }
 
-    /// Returns whether the card has flagged the frame as damaged, or has had to cut it.
+    /// Returns whether the card has flagged the frame as damaged, or has had to cut it. A batch is
+    /// damaged if any of its frames is.
     [[nodiscard]] bool damaged() const { return report().damaged; }
     /// @}
 
@@ -255,8 +303,8 @@ public:
     [[nodiscard]] std::chrono::steady_clock::time_point time() const { return info_.time; }
 
     /// Reads the frame's record, which is all zeros if the card writes none.
-    /// @throws Error with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
-    [[nodiscard]] p2p_record record() const;
+    /// @param index Selects a frame of a batch.
+    [[nodiscard]] p2p_record record(std::uint32_t index = 0) const;
 
     /// Returns whether the card may have begun to reuse the slot. Call it after your last use of
     /// the data.
@@ -308,6 +356,11 @@ public:
     /// @throws Error if the ring is revoked, or with `bad_marker` if the card has exceeded its
     ///     credit.
     [[nodiscard]] std::optional<Frame> next(std::chrono::nanoseconds timeout = forever,
+                                            const std::stop_token& stop = {});
+
+    /// Does the same for a batch. If the wait ends early, the frames stay in the ring.
+    /// @throws Error also with `bad_argument` if `batch` is not valid for this ring.
+    [[nodiscard]] std::optional<Frame> next(Batch batch, std::chrono::nanoseconds timeout = forever,
                                             const std::stop_token& stop = {});
 
     /// Returns how many frames have been delivered and lost so far.

@@ -64,13 +64,49 @@ public:
     /// Waits on the host until the frame has arrived, and returns its record. A GPU kernel gets the
     /// record from `p2p_stream_record()`, for which the host need not wait.
     /// @return The record, or an empty value if the wait [ends early](@ref Ring).
-    /// @throws Error if the ring has failed or has no records.
+    /// @throws Error if the ring has failed.
     [[nodiscard]] std::optional<p2p_record> record(std::chrono::nanoseconds timeout = forever,
+                                                   const std::stop_token& stop = {}) const {
+        return record(0, timeout, stop);
+    }
+
+    /// Does the same for the frame of a batch that has the index `index`.
+    [[nodiscard]] std::optional<p2p_record> record(std::uint32_t index,
+                                                   std::chrono::nanoseconds timeout = forever,
                                                    const std::stop_token& stop = {}) const;
 
 private:
     friend class StreamRing;
     StreamFrame(detail::RingCore& ring, const detail::FrameInfo& info) : HeldFrame(ring, info) {}
+};
+
+/// The slot for which `StreamRing::run()` asks you to queue work. That work may be recorded, and
+/// then runs for every frame that uses the slot.
+struct StreamSlot {
+    /// Returns the slot's device pointer, for HIP and CUDA.
+    template <typename T = void>
+    [[nodiscard]] T* data() const {
+        return static_cast<T*>(handle);
+    }
+
+    /// Returns the slot's `cl_mem`, for OpenCL.
+    [[nodiscard]] _cl_mem* mem() const { return data<_cl_mem>(); }
+
+    /// The slot's index.
+    std::uint32_t index = 0;
+    /// What `data()` and `mem()` return.
+    void* handle = nullptr;
+};
+
+/// When `StreamRing::run()` ends. After `duration` or `stop`, it queues no more work, and waits for
+/// the frames that it has queued.
+struct RunOptions {
+    /// The number of frames. By default there is no limit.
+    std::uint64_t frames = UINT64_MAX;
+    /// For how long it queues work.
+    std::chrono::nanoseconds duration = forever;
+    /// Lets another thread end it.
+    std::stop_token stop = {};
 };
 
 /// A ring whose slots belong to a GPU stream. You queue kernels for each frame, and the stream
@@ -111,6 +147,27 @@ public:
     [[nodiscard]] std::optional<StreamFrame> next(std::chrono::nanoseconds timeout = forever,
                                                   const std::stop_token& stop = {});
 
+    /// Does the same for a batch. If the wait ends early, the frames stay in the ring.
+    /// @throws Error also with `bad_argument` if `batch` is not valid for this ring.
+    [[nodiscard]] std::optional<StreamFrame>
+    next(Batch batch, std::chrono::nanoseconds timeout = forever, const std::stop_token& stop = {});
+
+    /// Runs the same work for each frame, and returns when the GPU has finished it. `work` queues
+    /// it on the ring's stream, and must depend on nothing but the slot: with HIP and CUDA, it is
+    /// recorded in graphs. The GPU waits, unless `wait` is `host` or `fallback_reason()` objects.
+    /// @return The number of frames, all of which were good.
+    /// @throws Error if the ring fails. Work may then have run on slots that had no new frame, and
+    ///     `completed()` says how many were good. `cancel()` and the card's stop have that effect
+    ///     too while the GPU waits. It throws `bad_argument` if a frame is held.
+    std::uint64_t run(const std::function<void(const StreamSlot&)>& work,
+                      const RunOptions& options = {});
+
+    /// Does the same for a closed loop. `output` is a playout ring on the same stream, and `work`
+    /// gets a slot of each. Nothing is sent that was computed after a failed wait.
+    std::uint64_t run(StreamRing& output,
+                      const std::function<void(const StreamSlot& in, const StreamSlot& out)>& work,
+                      const RunOptions& options = {});
+
     /// Call this before each launch of a HIP or CUDA graph that has captured `frames` frames. With
     /// the host's wait, that is the number of slots, and the call waits for all of them. With the
     /// GPU's, it is a multiple of that number, and the call blocks as `next()` does.
@@ -141,7 +198,7 @@ public:
     [[nodiscard]] StreamWait waiter() const;
 
     /// For `StreamWait::automatic`, returns what is known against the GPU's wait on this system, or
-    /// else an empty string.
+    /// else an empty string. The first `run()` tries that wait, and may add a reason.
     [[nodiscard]] const std::string& fallback_reason() const;
 
     /// Returns the kernel argument for the functions of `<p2p/stream_device.h>`. For OpenCL, it is

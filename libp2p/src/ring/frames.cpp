@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // How a ring numbers its frames, hands them out and takes them back.
 #include "ring/consumer.hpp"
+#include "ring/stats/meter.hpp"
 
 #include <algorithm>
 
@@ -62,7 +63,7 @@ WaitStatus RingCore::wait_for_room(std::unique_lock<std::mutex>& order, Patience
     }
 }
 
-WaitStatus RingCore::next(FrameInfo& frame, Patience& patience, bool allow_graph) {
+WaitStatus RingCore::next(FrameInfo& frame, Patience& patience, bool allow_graph, Batch /*batch*/) {
     require_owner();
     if (stream() != nullptr && stream()->waiter == StreamWait::persistent)
         throw Error(Reason::bad_argument, "this ring's frames belong to a persistent kernel",
@@ -116,6 +117,8 @@ void RingCore::take(FrameInfo& frame, bool rehearsal) {
     next_ = number + 1;
     rehearsed_ += rehearsal ? 1 : 0;
     counts_.delivered += rehearsal ? 0 : 1;
+    if (!rehearsal)
+        meter_->note_taken(frame);
 }
 
 std::vector<std::uint64_t>::iterator RingCore::find_held(std::uint64_t number) {

@@ -101,12 +101,14 @@ const detail::Report& HeldFrame::report() const {
     return info_.report.value();
 }
 
-p2p_record Frame::record() const { return record_of(*ring_, number(), forever).value(); }
+p2p_record Frame::record(std::uint32_t index) const {
+    return record_of(*ring_, number() + index, forever).value();
+}
 bool Frame::overwritten() const { return ring_->is_overtaken(number()); }
 
-std::optional<p2p_record> StreamFrame::record(nanoseconds timeout,
+std::optional<p2p_record> StreamFrame::record(std::uint32_t index, nanoseconds timeout,
                                               const std::stop_token& stop) const {
-    return record_of(*ring_, number(), {timeout, stop});
+    return record_of(*ring_, number() + index, {timeout, stop});
 }
 
 FrameRing::FrameRing(const Peer& peer, const RingOptions& options)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // How a ring is opened, started, stopped, reset and closed.
+#include "ring/stats/meter.hpp"
 #include "ring/stream/consumer.hpp"
 
 namespace p2p::detail {
@@ -79,10 +80,12 @@ RingCore::RingCore(const Peer& peer, WaitPolicy policy, std::unique_ptr<RingMemo
       times_(memory_->slots.size()), owned_at_depth_(fork_depth()) {
     held_.reserve(memory_->slots.size());
     consumer_->begin(*this);
+    meter_ = std::make_unique<Meter>(*this);
 }
 
 RingCore::~RingCore() {
     const NoCancel no_cancel;
+    meter_.reset();
     own_card_.reset();
     if (is_forked() && stream() != nullptr) // a GPU's runtime does not survive fork()
         static_cast<void>(consumer_.release());
@@ -274,6 +277,7 @@ void RingCore::reset() {
     if (has_spoilt_work())
         report_failure();
 
+    const auto unwatched = meter_->restart();
     memory_->rewind();
     next_ = released_ = rehearsed_ = stamped_ = 0;
     counts_ = {};
@@ -324,6 +328,7 @@ void RingCore::close() noexcept {
     order_.lock(); // a frame may still be on its way into the stream
     order_.unlock();
     consumer_->quiesce();
+    meter_->close();
 }
 
 } // namespace p2p::detail

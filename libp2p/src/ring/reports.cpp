@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // What a frame's record says, and how many frames have been lost.
+#include "marker/state.hpp"
 #include "ring/consumer.hpp"
 
 #include <algorithm>
@@ -84,6 +85,12 @@ WaitStatus RingCore::report(FrameInfo& frame, Patience& patience) {
     if (!frame.report)
         frame.report = read_report(frame.number, 0);
     return WaitStatus::reached;
+}
+
+RingCore::Position RingCore::position() const noexcept {
+    const std::uint64_t credited = consumer_->credited();
+    return {Access::state(memory_->marker).read().count - memory_->start, next_, credited,
+            consumer_->ahead() != 0};
 }
 
 CaptureCounts RingCore::counts() const {

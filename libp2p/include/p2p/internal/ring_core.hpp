@@ -23,6 +23,7 @@
 namespace p2p::detail {
 
 class Consumer;
+class Meter;
 class RingMemory;
 
 enum class RingState { idle, running, stopped, cancelled, failed, closed };
@@ -103,7 +104,8 @@ public:
     // frames.cpp has what happens for each frame.
     /// Takes the next frame or, in playout, the next free slot. With endless patience, a stream
     /// ring throws when its own timeout passes, but does not fail.
-    [[nodiscard]] WaitStatus next(FrameInfo& frame, Patience& patience, bool allow_graph = true);
+    [[nodiscard]] WaitStatus next(FrameInfo& frame, Patience& patience, bool allow_graph = true,
+                                  Batch batch = {});
     /// Gives a frame's slot to the card. Returns false if a free-running card has reached it first.
     /// It throws only if the frame is not held, or is not the oldest in playout by the CPU.
     bool release(std::uint64_t number);
@@ -131,6 +133,16 @@ public:
     WaitStatus report(FrameInfo& frame, Patience& patience);
     /// In playout, `dropped` counts the underruns.
     [[nodiscard]] CaptureCounts counts() const;
+
+    /// How far the frames have come. Reading it changes nothing, and waits for no lock.
+    struct Position {
+        std::uint64_t arrived = 0;  ///< what the marker counts
+        std::uint64_t taken = 0;    ///< the number of the next frame to be handed out or queued
+        std::uint64_t credited = 0; ///< the credit that the card has
+        bool gpu_waits = false;
+    };
+    [[nodiscard]] Position position() const noexcept;
+    [[nodiscard]] Meter& meter() const { return *meter_; }
 
     // waits.cpp has the only waits.
     /// Waits until the card has finished `frames` frames.
@@ -231,6 +243,34 @@ private:
     Bell bell_;
     std::atomic<bool> polled_ = false;
     const int exceptions_ = std::uncaught_exceptions();
+
+    std::unique_ptr<Meter> meter_;
+};
+
+/// One call of StreamRing::run(), in steps that a signal may interrupt, and that may be repeated.
+/// Destroying it before finish() has returned `reached` cancels the rings, and waits for the
+/// stream.
+class P2P_API Run : Immovable {
+public:
+    /// Queues a frame's work on `stream`. It may be called until advance() has returned.
+    using Work = std::function<void(void* stream, const StreamSlot& in, const StreamSlot& out)>;
+
+    /// `output` may be null. Graphs are recorded on `recorder`, or else on the ring's stream, which
+    /// is not possible for the default one.
+    Run(RingCore& ring, RingCore* output, Work work, std::uint64_t frames,
+        void* recorder = nullptr);
+    ~Run();
+
+    /// Queues work until every frame has some, or the patience ends.
+    WaitStatus advance(Patience& patience);
+    /// Waits for the frames that have work.
+    WaitStatus finish(Patience& patience);
+    /// Returns how many frames have been good.
+    [[nodiscard]] std::uint64_t good() const;
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
 };
 
 } // namespace p2p::detail
