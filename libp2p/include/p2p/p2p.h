@@ -315,6 +315,20 @@ P2P_API void p2p_guard_close(p2p_guard* guard);
 #define P2P_RING_HOST 4U
 
 /**
+ * A ring flag: `p2p_ring_next()` returns a copy of the newest frame. The ring drops the older ones
+ * as they are replaced, so that the card never waits for the program.
+ */
+#define P2P_RING_NEWEST 8U
+
+/**
+ * Ring flags: each of up to 1024 slots is a buffer of its own, which can be exported, or one buffer
+ * has them all. The default is the first for `p2p_ring_open()` in VRAM, and otherwise the second.
+ */
+#define P2P_RING_SEPARATE 16U
+/** See `P2P_RING_SEPARATE`. */
+#define P2P_RING_ONE_RANGE 32U
+
+/**
  * The options of `p2p_ring_open()`. Zero the structure, and then set `size` and `frame_size`. For
  * every other member, 0 selects the default.
  *
@@ -324,7 +338,7 @@ P2P_API void p2p_guard_close(p2p_guard* guard);
 typedef struct p2p_ring_options {
     /** Must be `sizeof(p2p_ring_options)`. */
     uint32_t size;
-    /** Any combination of `P2P_RING_PLAYOUT`, `P2P_RING_FREE_RUNNING` and `P2P_RING_HOST`. */
+    /** A combination of the `P2P_RING_` flags. */
     uint32_t flags;
     /** The size of each slot in bytes. */
     uint64_t frame_size;
@@ -335,7 +349,7 @@ typedef struct p2p_ring_options {
      * in a window of the card's BAR. By default, the index is in system RAM.
      */
     uint64_t credit_register;
-    /** The number of slots, from 1 to 1024. The default is 4. */
+    /** The number of slots, from 1 to 65536. The default is 4. */
     uint32_t slots;
     /**
      * How many frames a free-running card may have begun beyond those that its marker counts. It
@@ -396,6 +410,10 @@ typedef struct p2p_frame {
     uint64_t length;
     /** Not 0 if the card has flagged the frame as damaged, or has had to cut it. */
     uint32_t damaged;
+    /** How many frames this is, which is 1 except for a batch. */
+    uint32_t frames;
+    /** How many of them were in the previous batch too. */
+    uint32_t repeated;
 } p2p_frame;
 
 /**
@@ -422,13 +440,14 @@ P2P_API p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marke
 
 /**
  * Stores in `*address` the bus address of the first slot's `p2p_record`. Those of the other slots
- * follow. It fails with `bad_range` if the ring has more than `P2P_RECORD_SLOTS` slots.
+ * follow.
  */
 P2P_API p2p_status p2p_ring_record_address(const p2p_ring* ring, uint64_t* address);
 
 /**
  * Stores the record of a captured frame that the program holds in `*record`. For a stream ring, it
- * first waits for up to `timeout` until the frame has arrived.
+ * first waits for up to `timeout` until the frame has arrived. For a batch, `record` is an array
+ * with room for one record for each frame.
  */
 P2P_API p2p_status p2p_ring_record(p2p_ring* ring, const p2p_frame* frame, uint64_t timeout,
                                    p2p_record* record);
@@ -454,7 +473,7 @@ P2P_API p2p_status p2p_ring_reset(p2p_ring* ring);
  */
 P2P_API p2p_status p2p_ring_set_stop(p2p_ring* ring, p2p_stop_function stop, void* data);
 
-/** Does the same as `p2p_pin_export()` for the slot with the index `slot`. */
+/** Does the same as `p2p_pin_export()` for the slot with the index `slot`, if it is separate. */
 P2P_API p2p_status p2p_ring_export(const p2p_ring* ring, uint32_t slot, int* dmabuf);
 
 /** Stores the ring's bus addresses and its current counts of lost frames in `*info`. */
@@ -470,6 +489,16 @@ P2P_API p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info);
  *     revoked.
  */
 P2P_API p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* frame);
+
+/**
+ * Does the same for `frames` consecutive frames, which `*batch` describes as one dense range, and
+ * which are put together. Its number, slot and sequence are those of the first. Its losses and its
+ * length are sums, and it is damaged if any of its frames is.
+ * @param overlap How many of the frames repeat the end of the previous batch. The ring keeps that
+ *     many from the card until the next call. It must be less than `frames`, and 0 in playout.
+ */
+P2P_API p2p_status p2p_ring_next_batch(p2p_ring* ring, uint32_t frames, uint32_t overlap,
+                                       uint64_t timeout, p2p_frame* batch);
 
 /**
  * Gives a frame's slot to the card. Put each frame once, and do not use its data afterwards.

@@ -81,7 +81,8 @@ public:
 
     /// Returns a new file descriptor of the dma-buf that contains the pin, which you must close. A
     /// pin that allocated its own VRAM is at offset 0, unless ROCm allocated it for `amd_rdma`.
-    /// @throws Error with `not_dmabuf` if the pin has no dma-buf, or if it has been revoked.
+    /// @throws Error with `not_dmabuf` if the pin has no dma-buf, has been revoked, or is one of
+    ///     several slots in a ring's buffer.
     [[nodiscard]] int export_dmabuf() const;
 
     /// Checks that the pin is still valid.
@@ -98,6 +99,7 @@ private:
     P2P_LOCAL explicit Pin(std::shared_ptr<detail::Object> object);
 
     std::shared_ptr<detail::Object> object_;
+    std::unique_ptr<const PinInfo> part_; ///< is null unless this is only a part of the object
 };
 
 } // namespace p2p

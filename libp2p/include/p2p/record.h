@@ -7,9 +7,9 @@
 #ifndef P2P_RECORD_H
 #define P2P_RECORD_H
 
-/** The offset of the first slot's record in the page of a ring's marker. */
+/** The offset of the first slot's record in the page of a ring's marker, if they are there. */
 #define P2P_RECORD_OFFSET 512
-/** The largest number of slots in a ring that has records. */
+/** The largest number of slots in a ring whose records are in the marker's page. */
 #define P2P_RECORD_SLOTS 96
 
 /** A record flag: the frame is damaged. */

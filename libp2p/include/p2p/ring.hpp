@@ -42,6 +42,7 @@ struct FrameInfo {
     /// Is empty in playout, and for a frame that was handed out before it had arrived.
     std::optional<Report> report = {};
     std::uint32_t frames = 1;
+    std::uint32_t repeated = 0; ///< how many of them were in the previous batch
 };
 } // namespace detail
 
@@ -250,7 +251,10 @@ public:
     /// Returns how many frames this is, which is 1 except for a batch.
     [[nodiscard]] std::uint32_t frames() const { return info_.frames; }
 
-    /// Returns the index of the slot that contains the frame.
+    /// Returns the size of the frame's data in bytes.
+    [[nodiscard]] std::size_t size() const { return info_.size; }
+
+    /// Returns the index of the slot that contains the frame or, with `Keep::newest`, did so.
     [[nodiscard]] std::uint32_t slot() const {
         used_ = true;
         return info_.slot;

@@ -95,6 +95,34 @@ P2P_API p2p_status p2p_stream_check(const p2p_ring* ring);
  */
 P2P_API p2p_status p2p_stream_replay(p2p_ring* ring, uint32_t frames, uint64_t timeout);
 
+/** The slot for which `p2p_stream_run()` asks you to queue work. */
+typedef struct p2p_slot {
+    /** The slot's index. */
+    uint32_t index;
+    /** Its device pointer or `cl_mem`. */
+    void* data;
+} p2p_slot;
+
+/**
+ * Queues the work for a slot on the ring's stream. It must depend on nothing but the slots, because
+ * with HIP and CUDA it is recorded in graphs. `out` is null unless there is an output ring.
+ * @return 0, or any other value to make the run fail.
+ */
+typedef int (*p2p_work_function)(void* data, const p2p_slot* in, const p2p_slot* out);
+
+/**
+ * Runs the same work for each frame, and returns when the GPU has finished it. The GPU waits,
+ * unless the waiter is `P2P_WAITER_HOST` or there is a `fallback_reason`.
+ * @param output Null, or a playout ring on the same stream, for a closed loop.
+ * @param frames How many frames to run, or `UINT64_MAX` for no limit.
+ * @param duration After this many nanoseconds, it queues no more work. It may be `P2P_FOREVER`.
+ * @param good Receives the number of frames that were good, also after a failure.
+ * @return `P2P_ERROR` if the ring fails. Work may then have run on slots that had no new frame, but
+ *     none of it is sent. While the GPU waits, `p2p_ring_cancel()` has that effect too.
+ */
+P2P_API p2p_status p2p_stream_run(p2p_ring* ring, p2p_ring* output, p2p_work_function work,
+                                  void* data, uint64_t frames, uint64_t duration, uint64_t* good);
+
 /** Returns the text of `<p2p/stream_device.h>`, to put in front of a program's source. */
 P2P_API const char* p2p_stream_source(void);
 

@@ -36,14 +36,17 @@ struct p2p_stream_control {
     unsigned long first_sequence; /* 1 + the sequence number of frame 0, once that is released */
 };
 
-/* Only the GPU writes this while the ring runs. The address of each slot follows it. */
+/* Only the GPU writes this while the ring runs. For a persistent kernel, the address of each
+ * slot follows it. */
 struct p2p_stream_state {
-    unsigned long marker, credit, control; /* GPU addresses; the last two may be 0 */
+    unsigned long marker, records, credit, control; /* GPU addresses; the last two may be 0 */
     unsigned long acquired, released;
     unsigned long ready; /* frames below this number need no look at the marker */
     unsigned status, start, slots, next_slot;
-    unsigned lag;      /* 0 in capture; in playout, the number of slots, which all start free */
-    unsigned patience; /* the rounds of polling after which a wait gives up; 0 means no limit */
+    unsigned lag;        /* 0 in capture; in playout, the number of slots, which all start free */
+    unsigned patience;   /* the rounds of polling after which a wait gives up; 0 means no limit */
+    unsigned persistent; /* whether a kernel of the application takes the frames */
+    unsigned unused;
 };
 /** @endcond */
 
@@ -124,14 +127,16 @@ P2P_DEVICE int p2p_stream_fail(P2P_GLOBAL p2p_stream* stream, unsigned status, u
     return 0;
 }
 
-/* All loads and stores that can be done early are, so that none follows the marker's arrival. */
-P2P_DEVICE int p2p_stream_acquire(P2P_GLOBAL p2p_stream* stream) {
-    const p2p_stream now = *stream;
-    if (now.status != 0 || now.control == 0)
+/* Waits for the next `frames` frames. `now` is a copy of the state. All loads and stores that can
+ * be done early are, so that none follows the marker's arrival. */
+P2P_DEVICE int p2p_stream_acquire(P2P_GLOBAL p2p_stream* stream, const p2p_stream now,
+                                  unsigned frames) {
+    if (now.status != 0)
         return 0;
-    const unsigned long count = now.acquired + 1;
+    const unsigned long count = now.acquired + frames;
+    const unsigned slot = now.next_slot + frames;
     stream->acquired = count;
-    stream->next_slot = now.next_slot + 1 == now.slots ? 0 : now.next_slot + 1;
+    stream->next_slot = slot >= now.slots ? slot - now.slots : slot;
     if (count <= now.ready)
         return 1;
 
@@ -166,19 +171,21 @@ P2P_DEVICE int p2p_stream_acquire(P2P_GLOBAL p2p_stream* stream) {
     }
 }
 
-P2P_DEVICE void p2p_stream_credit(P2P_GLOBAL p2p_stream* stream) {
-    const p2p_stream now = *stream;
-    if (now.status != 0 || now.released == now.acquired)
-        return;
-    stream->released = now.released + 1;
+/* Gives back the oldest `frames` frames, if it holds them, and returns the new state. */
+P2P_DEVICE p2p_stream p2p_stream_credit(P2P_GLOBAL p2p_stream* stream, p2p_stream now,
+                                        unsigned frames) {
+    if (now.status != 0 || now.released + frames > now.acquired)
+        return now;
     if (now.released == 0) { /* the host counts lost frames from here */
-        p2p_store64(P2P_CONTROL(&now, first_sequence),
-                    p2p_load64(now.marker + P2P_RECORD_OFFSET) + 1);
+        p2p_store64(P2P_CONTROL(&now, first_sequence), p2p_load64(now.records) + 1);
         p2p_release_fence();
     }
+    now.released += frames;
     if (now.credit != 0)
-        p2p_store32(now.credit, now.start + (unsigned)now.released + 1);
-    p2p_store64(P2P_CONTROL(&now, completed), now.released + 1);
+        p2p_store32(now.credit, now.start + (unsigned)now.released);
+    p2p_store64(P2P_CONTROL(&now, completed), now.released);
+    stream->released = now.released;
+    return now;
 }
 #endif
 /** @endcond */
@@ -193,7 +200,7 @@ P2P_DEVICE int p2p_stream_ok(P2P_GLOBAL const p2p_stream* stream) { return strea
 
 /** Returns the record of the frame in the slot with the index `slot`. */
 P2P_DEVICE p2p_record p2p_stream_record(P2P_GLOBAL const p2p_stream* stream, unsigned slot) {
-    return ((P2P_GLOBAL const p2p_record*)(stream->marker + P2P_RECORD_OFFSET))[slot];
+    return ((P2P_GLOBAL const p2p_record*)stream->records)[slot];
 }
 
 /**
@@ -203,8 +210,11 @@ P2P_DEVICE p2p_record p2p_stream_record(P2P_GLOBAL const p2p_stream* stream, uns
  * @return The slot's memory, or null after a failure or a cancellation. The kernel must then end.
  */
 P2P_DEVICE P2P_GLOBAL void* p2p_stream_wait(P2P_GLOBAL p2p_stream* stream) {
-    const unsigned long data = ((P2P_GLOBAL const unsigned long*)(stream + 1))[stream->next_slot];
-    return (P2P_GLOBAL void*)(p2p_stream_acquire(stream) ? data : 0);
+    const p2p_stream now = *stream;
+    if (!now.persistent)
+        return 0;
+    const unsigned long data = ((P2P_GLOBAL const unsigned long*)(stream + 1))[now.next_slot];
+    return (P2P_GLOBAL void*)(p2p_stream_acquire(stream, now, 1) ? data : 0);
 }
 
 /** For a persistent kernel: returns the index of the slot from the last `p2p_stream_wait()`. */
@@ -219,7 +229,7 @@ P2P_DEVICE unsigned p2p_stream_slot(P2P_GLOBAL const p2p_stream* stream) {
  */
 P2P_DEVICE void p2p_stream_release(P2P_GLOBAL p2p_stream* stream) {
     p2p_release_fence();
-    p2p_stream_credit(stream);
+    p2p_stream_credit(stream, *stream, 1);
 }
 
 #endif /* P2P_DEVICE */

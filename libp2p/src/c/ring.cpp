@@ -22,7 +22,8 @@ void fill_in(p2p_frame& frame, const Report& report) {
 
 RingOptions c::options_of(const p2p_ring_options* given) {
     constexpr std::size_t first_size = 48;
-    constexpr std::uint32_t known = P2P_RING_PLAYOUT | P2P_RING_FREE_RUNNING | P2P_RING_HOST;
+    constexpr std::uint32_t known = P2P_RING_PLAYOUT | P2P_RING_FREE_RUNNING | P2P_RING_HOST |
+                                    P2P_RING_NEWEST | P2P_RING_SEPARATE | P2P_RING_ONE_RANGE;
     const auto read = read_options(given, first_size, "p2p_ring_options");
     if ((read.flags & ~known) != 0 || read.reserved != 0)
         refuse("the ring's options have an unknown bit");
@@ -33,7 +34,12 @@ RingOptions c::options_of(const p2p_ring_options* given) {
                            .memory = has(P2P_RING_HOST) ? StreamMemory::host : StreamMemory::vram,
                            .start = read.start,
                            .flow = has(P2P_RING_FREE_RUNNING) ? Flow::free_running : Flow::credits,
-                           .policy = policy_of(read.policy).policy};
+                           .policy = policy_of(read.policy).policy,
+                           .keep = has(P2P_RING_NEWEST) ? Keep::newest : Keep::every};
+    if (has(P2P_RING_SEPARATE) && has(P2P_RING_ONE_RANGE))
+        refuse("a ring's slots cannot be both separate and one range");
+    if (has(P2P_RING_SEPARATE | P2P_RING_ONE_RANGE))
+        options.layout = has(P2P_RING_SEPARATE) ? SlotLayout::separate : SlotLayout::one_range;
     if (read.slots != 0)
         options.slots = read.slots;
     if (read.in_flight != 0)
@@ -69,7 +75,8 @@ p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
         Marker taken = std::move(std::unique_ptr<p2p_marker>(marker)->marker);
         const RingOptions chosen = options_of(options);
         if (options->slots == 0 || options->slots > Ring::max_slots)
-            refuse("`slots` must give the number of addresses, from 1 to 1024");
+            refuse("`slots` must give the number of addresses, from 1 to " +
+                   std::to_string(Ring::max_slots));
         std::vector<Slot> slots;
         for (const std::uint64_t address : std::span(addresses, options->slots))
             slots.push_back({{address}});
@@ -78,20 +85,25 @@ p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
 }
 
 p2p_status p2p_ring_record_address(const p2p_ring* ring, uint64_t* address) {
-    return call({ring, address}, [&] { *address = ring->core->revealed().record_address().value; });
+    return call({ring, address}, [&] { *address = ring->core->layout().records->value; });
 }
 
 p2p_status p2p_ring_record(p2p_ring* ring, const p2p_frame* frame, uint64_t timeout,
                            p2p_record* record) {
     return waiting_call({ring, frame, record}, timeout, [&](Patience& patience) {
-        return ring->core->record(frame->number, *record, patience);
+        WaitStatus status = ring->core->record(frame->number, *record, patience);
+        for (std::uint32_t i = 1; i < frame->frames && status == WaitStatus::reached; ++i)
+            status = ring->core->record(frame->number, record[i], patience, i);
+        return status;
     });
 }
 
 p2p_status p2p_ring_report(p2p_ring* ring, p2p_frame* frame) {
     return waiting_call({ring, frame}, P2P_FOREVER, [&](Patience& patience) {
         const StreamInfo* const stream = ring->core->stream();
-        FrameInfo taken = {.number = frame->number};
+        FrameInfo taken = {.number = frame->number,
+                           .frames = std::max(frame->frames, 1U),
+                           .repeated = frame->repeated};
         // A stream's frames have a size, so each report has a length.
         if (stream != nullptr && frame->length == 0) {
             ring->core->report(taken, patience);
@@ -116,7 +128,7 @@ p2p_status p2p_ring_export(const p2p_ring* ring, uint32_t slot, int* dmabuf) {
     return call({ring, dmabuf}, [&] {
         if (!ring->core->layout().placement || slot >= ring->addresses.size())
             refuse("the ring has no slot " + std::to_string(slot));
-        *dmabuf = ring->core->memory().pins[slot].export_dmabuf();
+        *dmabuf = ring->core->memory().slot_pins()[slot].export_dmabuf();
     });
 }
 
@@ -135,15 +147,22 @@ p2p_status p2p_ring_describe(const p2p_ring* ring, p2p_ring_info* info) {
 }
 
 p2p_status p2p_ring_next(p2p_ring* ring, uint64_t timeout, p2p_frame* frame) {
-    return waiting_call({ring, frame}, timeout, [&](Patience& patience) {
-        ring->core->require_free_slot();
+    return p2p_ring_next_batch(ring, 1, 0, timeout, frame);
+}
+
+p2p_status p2p_ring_next_batch(p2p_ring* ring, uint32_t frames, uint32_t overlap, uint64_t timeout,
+                               p2p_frame* batch) {
+    return waiting_call({ring, batch}, timeout, [&](Patience& patience) {
+        ring->core->require_free_slot({frames, overlap});
         FrameInfo taken;
-        const WaitStatus status = ring->core->next(taken, patience);
+        const WaitStatus status = ring->core->next(taken, patience, true, {frames, overlap});
         const auto time =
             std::uint64_t(taken.time.time_since_epoch() / std::chrono::nanoseconds(1));
         if (status == WaitStatus::reached) {
-            *frame = {taken.number, taken.slot, taken.data, taken.size, time};
-            fill_in(*frame, taken.report.value_or(Report()));
+            *batch = {taken.number, taken.slot, taken.data, taken.size, time};
+            batch->frames = taken.frames;
+            batch->repeated = taken.repeated;
+            fill_in(*batch, taken.report.value_or(Report()));
         }
         return status;
     });

@@ -64,4 +64,24 @@ p2p_status p2p_stream_replay(p2p_ring* ring, uint32_t frames, uint64_t timeout) 
     });
 }
 
+p2p_status p2p_stream_run(p2p_ring* ring, p2p_ring* output, p2p_work_function work, void* data,
+                          uint64_t frames, uint64_t duration, uint64_t* good) {
+    return waiting_call({ring, good}, duration, [&](Patience& patience) {
+        *good = 0;
+        if (work == nullptr)
+            refuse("the work function is null");
+        const auto queue = [&](void* /*stream*/, const StreamSlot& in, const StreamSlot& out) {
+            const p2p_slot from = {in.index, in.handle};
+            const p2p_slot to = {out.index, out.handle};
+            if (const int result = work(data, &from, output != nullptr ? &to : nullptr))
+                throw Error(Reason::runtime_failed,
+                            "the work function returned " + std::to_string(result),
+                            "check the calls that it makes");
+        };
+        Run::whole(*ring->core, output != nullptr ? output->core.get() : nullptr, queue, frames,
+                   patience, *good);
+        return WaitStatus::reached;
+    });
+}
+
 const char* p2p_stream_source() { return StreamRing::device_source(); }

@@ -168,8 +168,15 @@ public:
 /// Gives the library access to the private members of its public classes.
 struct Access {
     static Link& link(const Peer& peer) { return *peer.link_; }
+    static Peer copy(const Peer& peer) { return Peer(peer.link_); }
     static Object& object(const Pin& pin) { return *pin.object_; }
     static Pin pin(std::shared_ptr<Object> object) { return Pin(std::move(object)); }
+    /// Returns a pin for a range of a contiguous one, which it keeps alive.
+    static Pin part(const Pin& whole, std::uint64_t offset, std::uint64_t size);
+    /// Returns where the pin begins in its object.
+    static std::uint64_t offset(const Pin& pin) {
+        return pin.part_ ? pin.address().value - pin.object_->info.segments[0].address.value : 0;
+    }
     static std::shared_ptr<Object> shared_object(const Pin& pin) { return pin.object_; }
     static GpuBuffer buffer(VramSource source, std::uint64_t size, BufferParts parts) {
         return {source, size, std::make_shared<BufferParts>(std::move(parts))};

@@ -41,6 +41,12 @@ Interruptible::~Interruptible() { interruptible = previous_; }
 
 const Interruptible* Interruptible::current() { return interruptible; }
 
+void Interruptible::check() {
+    if (pollfd entry = {interruptible != nullptr ? interruptible->fd : -1, POLLIN};
+        entry.fd >= 0 && ::poll(&entry, 1, 0) > 0)
+        throw Error(Reason::interrupted, "a signal interrupted the wait");
+}
+
 void Sleeper::Signal::operator()() const {
     const NoCancel no_cancel;
     ::eventfd_write(event, 1);

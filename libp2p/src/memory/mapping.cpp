@@ -43,10 +43,18 @@ std::span<std::byte> Pin::map() const {
     const Mappings mappings;
     if (const auto found = mappings->find(bytes.data());
         found == mappings->end() || found->second.object.expired()) {
-        std::erase_if(*mappings, [](const auto& entry) { return entry.second.object.expired(); });
-        mappings->emplace(bytes.data(), Mapping{std::to_address(bytes.end()), object_});
+        // A dead entry inside this mapping would hide it. The others go when they have piled up.
+        const auto is_dead = [](const auto& entry) { return entry.second.object.expired(); };
+        const std::byte* const end = std::to_address(bytes.end());
+        for (auto at = mappings->upper_bound(end); at != mappings->upper_bound(bytes.data());)
+            at = is_dead(*at) ? mappings->erase(at) : std::next(at);
+        if (static std::size_t swept = 0; mappings->size() > 2 * swept) {
+            std::erase_if(*mappings, is_dead);
+            swept = mappings->size();
+        }
+        mappings->emplace(bytes.data(), Mapping{end, object_});
     }
-    return bytes;
+    return part_ ? bytes.subspan(Access::offset(*this), part_->size) : bytes;
 }
 
 void copy_to_mapping(std::span<std::byte> mapping, std::span<const std::byte> from) {

@@ -54,12 +54,24 @@ BusAddress Pin::address() const {
     return segments.front().address;
 }
 
-const PinInfo& Pin::info() const { return object_->info; }
+Pin Access::part(const Pin& whole, std::uint64_t offset, std::uint64_t size) {
+    PinInfo info = whole.info();
+    info.size = size;
+    info.segments = {{whole.address() + offset, size}};
+    Pin part(whole.object_);
+    part.part_ = std::make_unique<PinInfo>(std::move(info));
+    return part;
+}
+
+const PinInfo& Pin::info() const { return part_ ? *part_ : object_->info; }
 
 int Pin::export_dmabuf() const {
     if (info().placement != Placement::vram)
         throw Error(Reason::not_dmabuf, "the pin is not VRAM, so it has no dma-buf",
                     "access it through its CPU mapping");
+    if (part_)
+        throw Error(Reason::not_dmabuf, "the slot shares its buffer with the ring's other slots",
+                    "create the ring with separate slots");
     object_->exported = true;
     return object_->export_dmabuf().release();
 }

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "ring/memory.hpp"
+#include "runtime/rows.hpp"
 
 #include <p2p/internal/ring_core.hpp>
 
 namespace p2p::detail {
+
+/// A card that pauses for this long in a playout that has ended is taken to have ended too.
+inline constexpr std::chrono::seconds longest_pause{2};
 
 /// What uses a ring's frames. This class is the CPU, and StreamConsumer overrides it for a GPU.
 class Consumer : Immovable {
@@ -48,8 +52,9 @@ public:
         return ring_->wait(frames, part);
     }
     /// Waits until the card has finished `goal` frames, in order to take more. If the patience is
-    /// endless, it may time out by the ring's own timeout.
-    virtual WaitStatus wait_for_room(std::uint64_t goal, Patience& patience) {
+    /// endless, it may time out by the ring's own timeout. `is_blocked` says that the application
+    /// holds a slot that those frames need.
+    virtual WaitStatus wait_for_room(std::uint64_t goal, Patience& patience, bool /*is_blocked*/) {
         return ring_->wait(goal, patience);
     }
     /// Waits until a frame that is held has arrived.
@@ -58,13 +63,15 @@ public:
     }
     /// Waits for the frames that were handed out before they had arrived.
     virtual WaitStatus keep_promises(Patience& /*patience*/) { return WaitStatus::reached; }
+    /// Waits until the work that has been queued so far is done.
+    virtual WaitStatus wait_until_idle(Patience& /*patience*/) { return WaitStatus::reached; }
     /// Waits until the first `frames` frames are done with. See RingCore::drain().
     virtual WaitStatus drain(std::uint64_t frames, Patience& patience) {
         return ring_->wait(ring_->memory().is_capture() ? 0 : frames, patience);
     }
 
     // The ring makes the calls that follow one at a time, in the order of the frames.
-    /// Sets the frame's data.
+    /// Sets the frame's data to its first slot, and makes all of its frames usable.
     virtual void acquire(FrameInfo& frame, bool /*rehearsal*/) {
         const std::span<std::byte> data = ring_->memory().slots[frame.slot].data;
         frame.data = data.data();
@@ -76,9 +83,25 @@ public:
     virtual void replay(std::uint64_t /*from*/, std::uint64_t /*to*/) {}
     /// Raises the credit.
     virtual void give_back(std::uint64_t /*from*/, std::uint64_t to) {
-        if (!ring_->has_failed())
+        if (!ring_->has_failed() && !ring_->keeps_newest())
             ring_->memory().write_credit(to);
     }
+    /// Gives any credit that give_back() has saved up.
+    virtual void pay_credit() {}
+    /// Does the same, so that completed() is exact.
+    virtual void count_credit() {}
+
+    // These are for Ranges. A buffer is a pointer or a cl_mem.
+    /// Returns the buffer of the slots from `index * slots_each` on.
+    [[nodiscard]] virtual std::shared_ptr<void> block(std::uint32_t index) const;
+    virtual std::shared_ptr<void> allocate(std::uint64_t size);
+    /// Returns whether part() accepts each multiple of `size` as its offset.
+    [[nodiscard]] virtual bool can_split(std::uint64_t /*size*/) const { return true; }
+    virtual std::shared_ptr<void> part(const std::shared_ptr<void>& buffer, std::uint64_t offset,
+                                       std::uint64_t size);
+    virtual void copy(const RowCopy& rows);
+    /// Waits for the copies.
+    virtual void finish_copies() {}
 
 protected:
     RingCore* ring_ = nullptr;

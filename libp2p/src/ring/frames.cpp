@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // How a ring numbers its frames, hands them out and takes them back.
-#include "ring/consumer.hpp"
+#include "ring/ranges.hpp"
+#include "ring/skimmer.hpp"
 #include "ring/stats/meter.hpp"
 
 #include <algorithm>
@@ -23,14 +24,20 @@ std::uint64_t first_safe(const RingMemory& memory, std::uint64_t done) {
 
 } // namespace
 
-bool RingCore::has_free_slot() const {
-    const std::uint64_t released = released_;
-    return memory_->lead != 0 || next_ - released < memory_->slots.size();
+bool RingCore::has_free_slot(std::uint32_t frames) const {
+    const std::uint64_t oldest = oldest_held_;
+    return memory_->lead != 0 || next_ + frames - oldest <= memory_->slots.size();
 }
 
-void RingCore::require_free_slot() const {
-    if (stream() != nullptr && !has_free_slot())
-        throw Error(Reason::bad_argument, "every slot of the ring is held",
+void RingCore::require_free_slot(Batch batch) const {
+    if (stream() == nullptr || batch.overlap >= batch.frames || batch.frames > times_.size() ||
+        has_free_slot(batch.frames))
+        return;
+    const std::scoped_lock order(order_);
+    if (!has_free_slot(batch.frames - std::min(batch.overlap, kept_)))
+        throw Error(Reason::bad_argument,
+                    batch.frames == 1 ? "every slot of the ring is held"
+                                      : "the batch needs a slot that is held",
                     "destroy the oldest frame first, or give the ring more slots");
 }
 
@@ -41,92 +48,185 @@ std::uint64_t RingCore::goal(std::uint32_t frames) const {
     return needed - std::min(needed, ahead);
 }
 
-WaitStatus RingCore::wait_for_room(std::unique_lock<std::mutex>& order, Patience& patience,
-                                   std::uint32_t frames) {
+void RingCore::check_request(Batch batch) {
+    const auto refuse = [&](const std::string& cause, const std::string& cure) {
+        throw Error(Reason::bad_argument,
+                    "a batch of " + std::to_string(batch.frames) + " frames with an overlap of " +
+                        std::to_string(batch.overlap) + " " + cause,
+                    cure);
+    };
+    if (stream() != nullptr && stream()->waiter == StreamWait::persistent)
+        throw Error(Reason::bad_argument, "this ring's frames belong to a persistent kernel",
+                    "call p2p_stream_wait() in that kernel");
+    if (is_running_)
+        throw Error(Reason::bad_argument, "run() is taking this ring's frames",
+                    "wait until it has returned");
+    if (batch.frames == 1 && batch.overlap == 0)
+        return;
+    if (batch.overlap >= batch.frames)
+        refuse("has no new frame", "ask for more frames than the overlap");
+    // A reader that a free-running card overtakes must land beyond the frames that it has had.
+    const std::uint64_t needed =
+        std::uint64_t{batch.frames} + (memory_->lead != 0 ? memory_->lead + batch.overlap : 0);
+    if (needed > times_.size())
+        refuse("does not fit in " + std::to_string(times_.size()) + " slots",
+               "give the ring at least " + std::to_string(needed));
+    if (batch.overlap != 0 && !memory_->is_capture())
+        refuse("cannot be played", "ask for no overlap");
+    if (keeps_newest())
+        refuse("needs more than the newest frame", "let the ring keep every frame");
+    static_cast<void>(ranges_->frame_size());
+}
+
+void RingCore::tidy(std::uint32_t overlap) {
     overdue_.reset();
-    if (rehearsed_ != 0 && !held_.empty())
+    if (rehearsed_ != 0 && !held_->empty())
         throw Error(Reason::bad_argument, "a frame is still held from the capture of a graph",
                     "destroy every frame before the capture ends");
     if (rehearsed_ != 0)
-        next_ = released_ = next_ - std::exchange(rehearsed_, 0);
+        next_ = released_ = oldest_held_ = next_ - std::exchange(rehearsed_, 0);
+    if (kept_ > overlap) {
+        kept_ = overlap;
+        give_back();
+    }
+}
+
+WaitStatus RingCore::wait_for_room(std::unique_lock<std::mutex>& order, Patience& patience,
+                                   Batch batch) {
     for (;;) {
-        const std::uint64_t number = next_;
+        tidy(batch.overlap);
+        const std::pair position(next_.load(), kept_);
+        const std::uint32_t frames = batch.frames - kept_;
+        // A gate must not be queued in front of the credit that its frames need.
+        const bool is_blocked = batch.frames <= times_.size() && !has_free_slot(frames);
+        const std::uint64_t wanted = is_blocked ? memory_->needed(next_ + frames) : goal(frames);
+        if (memory_->seen() < wanted)
+            consumer_->pay_credit();
         order.unlock();
-        const WaitStatus status = consumer_->wait_for_room(goal(frames), patience);
+        WaitStatus status = WaitStatus::reached;
+        if (keeps_newest()) // a frame that is chosen now would age in the stream
+            status = consumer_->wait_until_idle(patience);
+        if (status == WaitStatus::reached)
+            status = consumer_->wait_for_room(wanted, patience, is_blocked);
         order.lock();
         if (status != WaitStatus::reached)
             return status;
         if (state_ == RingState::closed)
             return WaitStatus::cancelled;
-        if (next_ == number) // otherwise another thread has taken that frame
+        if (position == std::pair(next_.load(), kept_)) // or another thread has taken those frames
             return status;
     }
 }
 
-WaitStatus RingCore::next(FrameInfo& frame, Patience& patience, bool allow_graph, Batch /*batch*/) {
+WaitStatus RingCore::next(FrameInfo& frame, Patience& patience, bool allow_graph, Batch batch) {
     require_owner();
-    if (stream() != nullptr && stream()->waiter == StreamWait::persistent)
-        throw Error(Reason::bad_argument, "this ring's frames belong to a persistent kernel",
-                    "call p2p_stream_wait() in that kernel");
     std::unique_lock order(order_);
+    check_request(batch);
     const bool rehearsal = state_ != RingState::closed && consumer_->is_rehearsing();
-    if (rehearsal && !allow_graph)
+    if (rehearsal && (!allow_graph || batch.frames != 1 || kept_ != 0 || keeps_newest()))
         throw Error(
             Reason::unsupported,
             "the ring's stream is capturing a graph, whose launches would get no new frames",
             "capture the graph on an array of your own, and copy each frame into that");
-    const WaitStatus status = rehearsal ? WaitStatus::reached : wait_for_room(order, patience, 1);
+    const WaitStatus status =
+        rehearsal ? WaitStatus::reached : wait_for_room(order, patience, batch);
     if (status == WaitStatus::timed_out && patience.is_endless())
-        throw timeout_error(stream()->timeout);
+        throw timeout_error(stream()->timeout, batch.frames - kept_);
     if (status != WaitStatus::reached)
         return status;
-    take(frame, rehearsal);
+    if (keeps_newest())
+        take_newest(frame);
+    else
+        take(frame, batch, rehearsal);
     arm_fd();
     return WaitStatus::reached;
 }
 
-void RingCore::take(FrameInfo& frame, bool rehearsal) {
+void RingCore::take(FrameInfo& frame, Batch batch, bool rehearsal) {
     const RingMemory& memory = *memory_;
     const std::uint64_t done = memory.seen();
     const std::uint64_t due = next_;
-    std::uint64_t number = due;
+    frame = {.number = due - kept_, .frames = batch.frames, .repeated = kept_};
     // A reader that has fallen behind skips to the newest frame, because the oldest intact one
     // would be the next to be overwritten.
-    if (const std::uint64_t safe = first_safe(memory, done); memory.lead != 0 && due < safe)
-        number = memory.is_capture() ? done - 1 : safe;
-    frame = {.number = number, .slot = std::uint32_t(number % times_.size())};
+    if (const std::uint64_t safe = first_safe(memory, done);
+        memory.lead != 0 && frame.number < safe)
+        frame = {.number = memory.is_capture() ? done - batch.frames : safe,
+                 .frames = batch.frames};
+    frame.slot = std::uint32_t(frame.number % times_.size());
+    const std::uint64_t end = frame.number + frame.frames;
+    const std::uint64_t skipped = frame.number + frame.repeated - due;
 
     if (stamped_ < done) {
         const auto now = std::chrono::steady_clock::now();
-        for (auto each = std::max(stamped_, number); each < std::min(done, number + times_.size());)
+        for (auto each = std::max(stamped_, frame.number);
+             each < std::min(done, frame.number + times_.size());)
             times_[each++ % times_.size()] = now;
         stamped_ = done;
     }
     consumer_->acquire(frame, rehearsal);
+    Held held = {frame.number, frame.frames};
+    if (frame.frames != 1) {
+        held.range = ranges_->of(frame.number, batch);
+        frame.data = held.range.handle.get();
+        frame.size = frame.frames * ranges_->frame_size();
+    }
     if (!memory.is_capture()) {
-        counts_.dropped += number - due;
-    } else if (number < done && !rehearsal) {
-        frame.time = times_[frame.slot];
+        dropped_.add(skipped);
+    } else if (end <= done && !rehearsal) {
+        frame.time = times_[(end - 1) % times_.size()];
         if (consumer_->ahead() == 0)
-            frame.report = read_report(number, number - due);
+            frame.report = read_report(frame, skipped);
     }
 
-    if (held_.empty())
-        released_ = number;
-    held_.push_back(number);
-    next_ = number + 1;
-    rehearsed_ += rehearsal ? 1 : 0;
-    counts_.delivered += rehearsal ? 0 : 1;
-    if (!rehearsal)
-        meter_->note_taken(frame);
+    if (held_->empty()) {
+        released_ = frame.number;
+        oldest_held_ = frame.number;
+    }
+    kept_ = batch.overlap;
+    next_ = end;
+    hold(frame, std::move(held), rehearsal);
 }
 
-std::vector<std::uint64_t>::iterator RingCore::find_held(std::uint64_t number) {
-    const auto found = std::ranges::lower_bound(held_, number);
-    if (found == held_.end() || *found != number)
-        throw Error(Reason::bad_argument, "frame " + std::to_string(number) + " is not held",
-                    "give back each frame once, and do not use it afterwards");
-    return found;
+void RingCore::take_newest(FrameInfo& frame) try {
+    // A free-running card may reach the slot during the copy, and a newer frame is then there.
+    constexpr int attempts = 4;
+    Held held;
+    bool is_torn = true;
+    for (int attempt = 1; is_torn && attempt <= attempts; ++attempt) {
+        skimmer_->take([&](std::uint64_t number, std::chrono::steady_clock::time_point time) {
+            frame = {.number = number, .slot = std::uint32_t(number % times_.size()), .time = time};
+            consumer_->acquire(frame, false);
+            held = {.number = number, .record = memory_->read_record(frame.slot)};
+            held.range = ranges_->copy_of(number, {});
+            consumer_->finish_copies();
+            device_fence();
+            is_torn = number < first_safe(*memory_, finished());
+        });
+    }
+    frame.data = held.range.handle.get();
+    if (is_torn)
+        held.record = {.flags = P2P_RECORD_ERROR};
+    frame.report = interpret(frame.number, held.record);
+    frame.report->dropped_before += frame.number - next_;
+    dropped_.add(frame.number - next_);
+    damaged_.add(frame.report->damaged ? 1 : 0);
+    next_ = frame.number + 1;
+    oldest_held_ = frame.number + 1;
+    hold(frame, std::move(held), false);
+} catch (const Error& error) {
+    fail(error);
+    check();
+}
+
+void RingCore::hold(const FrameInfo& frame, Held held, bool rehearsal) {
+    held_->add(std::move(held));
+    if (rehearsal) {
+        ++rehearsed_;
+        return;
+    }
+    delivered_.add(frame.frames - frame.repeated);
+    meter_->note_taken(frame);
 }
 
 bool RingCore::is_overtaken(std::uint64_t number) {
@@ -134,26 +234,31 @@ bool RingCore::is_overtaken(std::uint64_t number) {
     // data and the credit go to different devices, so PCIe does not order them, but reading a
     // marker in VRAM flushes the CPU's posted writes to the GPU.
     device_fence();
-    return number < first_safe(*memory_, finished());
+    return number < first_safe(*memory_, finished()) && !keeps_newest();
 }
 
-bool RingCore::release(std::uint64_t number) {
+bool RingCore::release(std::uint64_t number, bool in_order) {
     if (is_copy())
         return true;
     const bool on_cpu = stream() == nullptr;
-    bool intact = false;
-    try {
-        intact = !on_cpu || !is_overtaken(number);
-    } catch (const Error&) { // NOLINT(bugprone-empty-catch): check() reports the revocation
-    }
     const std::scoped_lock order(order_);
-    if (on_cpu && !memory_->is_capture() && (held_.empty() || held_.front() != number))
+    if (on_cpu && in_order && !memory_->is_capture() &&
+        (held_->empty() || held_->frames()[0].number != number))
         throw Error(Reason::bad_argument,
                     "frame " + std::to_string(number) + " is not the oldest open frame",
                     "submit each frame once, in the order in which next() returned them");
+    Held& held = held_->find(number);
+    bool intact = false;
+    try {
+        if (!memory_->is_capture() && !has_failed_ && state_ != RingState::closed)
+            ranges_->send(held);
+        intact = !on_cpu || !is_overtaken(number);
+    } catch (const Error& error) {
+        fail(error);
+    }
     const bool was_full = !has_free_slot();
-    held_.erase(find_held(number));
-    (memory_->is_capture() ? counts_.overwritten : counts_.dropped) += intact ? 0 : 1;
+    held_->remove(held);
+    (memory_->is_capture() ? overwritten_ : dropped_).add(intact ? 0 : 1);
     check_discarded();
     give_back();
     if (was_full && consumer_->ahead() != 0)
@@ -162,25 +267,32 @@ bool RingCore::release(std::uint64_t number) {
 }
 
 void RingCore::give_back() {
-    const std::uint64_t oldest = held_.empty() ? next_.load() : held_.front();
-    const std::uint64_t before = released_.exchange(oldest);
-    if (oldest != before && state_ != RingState::closed)
-        consumer_->give_back(before, oldest);
+    const std::uint64_t next = next_;
+    const std::uint64_t oldest = held_->empty() ? next : held_->frames()[0].number;
+    const std::uint64_t free = std::min(oldest, next - kept_);
+    oldest_held_.store(keeps_newest() ? next : oldest, std::memory_order_release);
+    const std::uint64_t before = released_.exchange(free);
+    if (free != before && state_ != RingState::closed)
+        consumer_->give_back(before, free);
 }
 
 void RingCore::discard(std::uint64_t number) {
     if (is_copy())
         return;
     const std::scoped_lock order(order_);
-    static_cast<void>(find_held(number));
-    if (memory_->is_capture() || std::ranges::count(discarded_, number) != 0)
+    Held& held = held_->find(number);
+    if (memory_->is_capture() || held.is_discarded)
         throw Error(Reason::bad_argument, "frame " + std::to_string(number) + " is no open slot",
                     "discard only a frame to play, and only once");
-    discarded_.push_back(number);
-    while (rehearsed_ == 0 && std::erase(discarded_, next_ - 1) != 0) {
-        held_.pop_back();
-        consumer_->take_back(--next_);
-        --counts_.delivered;
+    held.is_discarded = has_discarded_ = true;
+    while (rehearsed_ == 0 && !held_->empty()) {
+        Held& newest = held_->frames().back();
+        if (!newest.is_discarded || newest.number + newest.frames != next_)
+            break;
+        next_ = newest.number;
+        delivered_.add(-std::uint64_t{newest.frames});
+        held_->remove(newest);
+        consumer_->take_back(next_);
     }
     check_discarded();
     give_back();
@@ -188,16 +300,26 @@ void RingCore::discard(std::uint64_t number) {
 }
 
 void RingCore::check_discarded() {
-    if (discarded_.empty())
+    if (!has_discarded_)
         return;
-    const std::uint64_t first = std::ranges::min(discarded_);
-    if (rehearsed_ == 0 && std::uint64_t(held_.end() - find_held(first)) == next_ - first)
+    const std::span<Held> all = held_->frames();
+    const std::span<Held> rest(std::ranges::find(all, true, &Held::is_discarded), all.end());
+    has_discarded_ = !rest.empty();
+    std::uint64_t open = 0;
+    for (const Held& held : rest)
+        open += held.frames;
+    if (rest.empty() || (rehearsed_ == 0 && open == next_ - rest[0].number))
         return;
-    fail({Reason::bad_argument,
-          "frame " + std::to_string(first) + " was not filled, and the card cannot skip it",
-          "fill every frame before the last one that you send"});
-    for (const std::uint64_t number : std::exchange(discarded_, {}))
-        held_.erase(find_held(number));
+    fail(
+        {Reason::bad_argument,
+         "frame " + std::to_string(rest[0].number) + " was not filled, and the card cannot skip it",
+         "fill every frame before the last one that you send"});
+    held_->remove_discarded();
+}
+
+void RingCore::pass(std::uint64_t frames) {
+    released_ = oldest_held_ = next_ += frames;
+    delivered_.add(frames);
 }
 
 WaitStatus RingCore::replay(std::uint32_t frames, Patience& patience) {
@@ -215,19 +337,22 @@ WaitStatus RingCore::replay(std::uint32_t frames, Patience& patience) {
                     "ask for the GPU's wait, or capture one frame for each slot");
     require_owner();
     std::unique_lock order(order_);
-    if (!held_.empty())
+    if (keeps_newest() || is_running_)
+        throw Error(Reason::bad_argument, "a graph cannot take this ring's frames",
+                    "let the ring keep every frame, and do not call run() meanwhile");
+    if (!held_->empty())
         throw Error(Reason::bad_argument, "a graph cannot be launched while a frame is held",
                     "destroy every frame first");
-    const WaitStatus status = wait_for_room(order, patience, frames);
+    const WaitStatus status = wait_for_room(order, patience, {frames});
     if (status == WaitStatus::timed_out && patience.is_endless())
         overdue_ = timeout_error(stream()->timeout);
     if (status != WaitStatus::reached)
         return status;
+    consumer_->pay_credit();
     consumer_->replay(next_, next_ + frames);
-    for (std::uint32_t i = 0; i < frames && host_waits && memory_->is_capture(); ++i)
-        read_report(next_ + i, 0);
-    released_ = next_ += frames;
-    counts_.delivered += frames;
+    if (host_waits && memory_->is_capture())
+        read_report({.number = next_, .frames = frames}, 0);
+    pass(frames);
     arm_fd();
     return status;
 }
@@ -238,16 +363,18 @@ WaitStatus RingCore::drain(Patience& patience) {
     if (const std::optional<Error> error = std::exchange(overdue_, std::nullopt))
         throw Error(*error);
     const std::uint64_t frames = std::min(next_ - rehearsed_, released_.load());
+    consumer_->pay_credit();
     order.unlock();
     return consumer_->drain(frames, patience);
 }
 
-Error RingCore::timeout_error(std::chrono::nanoseconds timeout) const {
-    if (has_free_slot())
+Error RingCore::timeout_error(std::chrono::nanoseconds timeout, std::uint32_t frames) const {
+    if (has_free_slot(frames))
         return late_error(memory_->seen(), timeout, memory_->marker.word());
     return {Reason::timed_out,
-            "frame " + std::to_string(next_) + " has no slot, because frame " +
-                std::to_string(released_) + " or an array made from it is still in use",
+            "frame " + std::to_string(oldest_held_ + times_.size()) +
+                " has no slot, because frame " + std::to_string(oldest_held_) +
+                " or an array made from it is still in use",
             "copy the frames that you keep, or give the ring more slots"};
 }
 
@@ -263,6 +390,12 @@ Error RingCore::late_error(std::uint64_t frame, std::chrono::nanoseconds timeout
                       : "check that the card is running, or raise the ring's timeout"};
 }
 
-std::uint64_t RingCore::completed() const { return consumer_->completed().value_or(next_); }
+std::uint64_t RingCore::completed() const {
+    if (!is_forked()) {
+        const std::scoped_lock order(order_);
+        consumer_->count_credit();
+    }
+    return consumer_->completed().value_or(next_);
+}
 
 } // namespace p2p::detail

@@ -28,18 +28,29 @@ RingOptions in_host(RingOptions options) {
     return options;
 }
 
-std::optional<detail::FrameInfo> take(RingCore& ring, Patience patience) {
-    ring.require_free_slot();
+std::optional<detail::FrameInfo> take(RingCore& ring, Patience patience, Batch batch = {}) {
+    ring.require_free_slot(batch);
     detail::FrameInfo frame;
-    return ring.next(frame, patience) == WaitStatus::reached ? std::optional(frame) : std::nullopt;
+    return ring.next(frame, patience, true, batch) == WaitStatus::reached ? std::optional(frame)
+                                                                          : std::nullopt;
+}
+
+std::uint64_t run_of(RingCore& ring, RingCore* output, const RunOptions& options,
+                     detail::Run::Work work) {
+    Patience patience(options.duration, options.stop);
+    std::uint64_t good = 0;
+    detail::Run::whole(ring, output, std::move(work), options.frames, patience, good);
+    return good;
 }
 
 WaitStatus drain_of(RingCore& ring, Patience patience) { return ring.drain(patience); }
 
-std::optional<p2p_record> record_of(RingCore& ring, std::uint64_t number, Patience patience) {
+std::optional<p2p_record> record_of(RingCore& ring, std::uint64_t number, std::uint32_t index,
+                                    Patience patience) {
     p2p_record record = {};
-    return ring.record(number, record, patience) == WaitStatus::reached ? std::optional(record)
-                                                                        : std::nullopt;
+    return ring.record(number, record, patience, index) == WaitStatus::reached
+               ? std::optional(record)
+               : std::nullopt;
 }
 
 } // namespace
@@ -52,9 +63,9 @@ StopGuard Ring::start(const std::function<void(const Ring&)>& start_card,
 
 const std::vector<BusAddress>& Ring::slot_addresses() const { return core_->layout().slots; }
 BusAddress Ring::credit_address() const { return core_->layout().credit; }
-BusAddress Ring::record_address() const { return core_->revealed().record_address(); }
+BusAddress Ring::record_address() const { return core_->layout().records.value(); }
 const Marker& Ring::marker() const { return core_->revealed().marker; }
-std::span<const Pin> Ring::pins() const { return core_->revealed().pins; }
+std::span<const Pin> Ring::pins() const { return core_->revealed().slot_pins(); }
 void Ring::advance(std::uint64_t frames) const { core_->memory().advance(frames); }
 void Ring::cancel() const { core_->cancel(); }
 void Ring::reset() const { core_->reset(); }
@@ -102,13 +113,13 @@ const detail::Report& HeldFrame::report() const {
 }
 
 p2p_record Frame::record(std::uint32_t index) const {
-    return record_of(*ring_, number() + index, forever).value();
+    return record_of(*ring_, number(), index, forever).value();
 }
 bool Frame::overwritten() const { return ring_->is_overtaken(number()); }
 
 std::optional<p2p_record> StreamFrame::record(std::uint32_t index, nanoseconds timeout,
                                               const std::stop_token& stop) const {
-    return record_of(*ring_, number() + index, {timeout, stop});
+    return record_of(*ring_, number(), index, {timeout, stop});
 }
 
 FrameRing::FrameRing(const Peer& peer, const RingOptions& options)
@@ -126,7 +137,12 @@ FrameRing FrameRing::host(const Peer& peer, const RingOptions& options) {
 }
 
 std::optional<Frame> FrameRing::next(nanoseconds timeout, const std::stop_token& stop) {
-    const auto frame = take(*core_, {timeout, stop});
+    return next(Batch(), timeout, stop);
+}
+
+std::optional<Frame> FrameRing::next(Batch batch, nanoseconds timeout,
+                                     const std::stop_token& stop) {
+    const auto frame = take(*core_, {timeout, stop}, batch);
     return frame ? std::optional(Frame(*core_, *frame)) : std::nullopt;
 }
 
@@ -185,8 +201,28 @@ StreamRing& StreamRing::operator=(StreamRing&& other) noexcept(false) {
 }
 
 std::optional<StreamFrame> StreamRing::next(nanoseconds timeout, const std::stop_token& stop) {
-    const auto frame = take(*core_, {timeout, stop});
+    return next(Batch(), timeout, stop);
+}
+
+std::optional<StreamFrame> StreamRing::next(Batch batch, nanoseconds timeout,
+                                            const std::stop_token& stop) {
+    const auto frame = take(*core_, {timeout, stop}, batch);
     return frame ? std::optional(StreamFrame(*core_, *frame)) : std::nullopt;
+}
+
+std::uint64_t StreamRing::run(const std::function<void(const StreamSlot&)>& work,
+                              const RunOptions& options) {
+    return run_of(
+        *core_, nullptr, options,
+        [&](void* /*stream*/, const StreamSlot& in, const StreamSlot& /*out*/) { work(in); });
+}
+
+std::uint64_t StreamRing::run(StreamRing& output,
+                              const std::function<void(const StreamSlot&, const StreamSlot&)>& work,
+                              const RunOptions& options) {
+    return run_of(
+        *core_, output.core_.get(), options,
+        [&](void* /*stream*/, const StreamSlot& in, const StreamSlot& out) { work(in, out); });
 }
 
 bool StreamRing::replay(std::uint32_t frames, nanoseconds timeout, const std::stop_token& stop) {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 // How a ring is opened, started, stopped, reset and closed.
+#include "ring/ranges.hpp"
+#include "ring/skimmer.hpp"
 #include "ring/stats/meter.hpp"
 #include "ring/stream/consumer.hpp"
 
@@ -29,8 +31,7 @@ bool is_allowed(RingState from, RingState to) {
 RingCore::Handle open_with(const Peer& peer, const RingOptions& options, RingMemory::Parts parts,
                            std::unique_ptr<Consumer> consumer = std::make_unique<Consumer>()) {
     auto memory = std::make_unique<RingMemory>(peer, std::move(parts), options);
-    auto ring =
-        std::make_shared<RingCore>(peer, options.policy, std::move(memory), std::move(consumer));
+    auto ring = std::make_shared<RingCore>(peer, options, std::move(memory), std::move(consumer));
     return {ring.get(), [ring](RingCore* /*ring*/) mutable {
                 ring->end_scope();
                 std::exchange(ring, {})->close();
@@ -47,50 +48,79 @@ RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, co
     std::optional<Gpu> owner;
     if (options.memory == StreamMemory::vram)
         owner = gpu != nullptr ? *gpu : Gpu::nearest(peer);
-    std::vector<Pin> pins;
-    while (pins.size() < options.slots)
-        pins.push_back(owner ? Pin::vram(peer, *owner, options.frame_size)
-                             : Pin::host(peer, options.frame_size));
+    RingOptions chosen = options;
+    // Other APIs take VRAM as one dma-buf for each frame.
+    if (options.layout == SlotLayout::automatic && owner && options.slots <= max_blocks)
+        chosen.layout = SlotLayout::separate;
+    Blocks blocks = allocate_blocks(peer, chosen, [&](std::uint64_t size) {
+        return owner ? Pin::vram(peer, *owner, size) : Pin::host(peer, size);
+    });
     const std::uint64_t start = first_count(options.start);
-    return open(peer, options,
-                owner ? Marker::vram(peer, *owner, start) : Marker::host(peer, start),
-                std::move(pins));
+    return open_with(
+        peer, options,
+        {owner ? Marker::vram(peer, *owner, start) : Marker::host(peer, start), std::move(blocks)});
+}
+
+RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Marker marker,
+                                const Allocator& allocate) {
+    check_options(options);
+    return open_with(peer, options, {std::move(marker), allocate_blocks(peer, options, allocate)});
 }
 
 RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Marker marker,
                                 std::vector<Pin> pins) {
-    return open_with(peer, options, {.marker = std::move(marker), .pins = std::move(pins)});
+    return open_with(peer, options, {std::move(marker), {std::move(pins)}});
 }
 
 RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Marker marker,
                                 std::vector<Slot> slots) {
-    return open_with(peer, options, {std::move(marker), std::move(slots)});
+    if (options.keep == Keep::newest)
+        throw Error(Reason::bad_argument,
+                    "a ring of your own buffers cannot keep only its newest frame",
+                    "let the ring allocate its slots");
+    return open_with(peer, options, {.marker = std::move(marker), .slots = std::move(slots)});
 }
 
 RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, GpuStream stream) {
     auto [memory, gpu] = set_up(peer, stream, options);
     return open_with(peer, options, std::move(memory),
-                     std::make_unique<StreamConsumer>(std::move(gpu), options));
+                     std::make_unique<StreamConsumer>(peer, std::move(gpu), options));
 }
 
-RingCore::RingCore(const Peer& peer, WaitPolicy policy, std::unique_ptr<RingMemory> memory,
+RingCore::RingCore(const Peer& peer, const RingOptions& options, std::unique_ptr<RingMemory> memory,
                    std::unique_ptr<Consumer> consumer)
-    : policy_(policy), memory_(std::move(memory)), consumer_(std::move(consumer)),
-      own_card_(own_card_of(peer, memory_->layout)), own_card_due_(own_card_ != nullptr),
-      times_(memory_->slots.size()), owned_at_depth_(fork_depth()) {
-    held_.reserve(memory_->slots.size());
+    : policy_(options.policy), keep_(options.keep), memory_(std::move(memory)),
+      consumer_(std::move(consumer)), own_card_(own_card_of(peer, memory_->layout)),
+      own_card_due_(own_card_ != nullptr), held_(std::make_unique<HeldFrames>()),
+      ranges_(std::make_unique<Ranges>(*memory_, *consumer_)), times_(memory_->slots.size()),
+      owned_at_depth_(fork_depth()) {
     consumer_->begin(*this);
     meter_ = std::make_unique<Meter>(*this);
+    skim();
 }
 
 RingCore::~RingCore() {
     const NoCancel no_cancel;
     meter_.reset();
     own_card_.reset();
-    if (is_forked() && stream() != nullptr) // a GPU's runtime does not survive fork()
+    if (owned_at_depth_ != fork_depth()) // its thread may have held a lock
+        static_cast<void>(skimmer_.release());
+    skimmer_.reset();
+    if (is_forked() && stream() != nullptr) { // a GPU's runtime does not survive fork()
+        static_cast<void>(held_.release());
+        static_cast<void>(ranges_.release());
         static_cast<void>(consumer_.release());
+    }
+    held_.reset();
+    ranges_.reset();
     consumer_.reset();
     memory_.reset();
+}
+
+void RingCore::skim() {
+    static_cast<void>(skimmer_.release()); // only a forked child still has one, its parent's
+    if (keeps_newest())
+        skimmer_ = std::make_unique<Skimmer>(*this);
 }
 
 bool RingCore::is_forked() const { return memory_->depth != fork_depth(); }
@@ -110,6 +140,8 @@ void RingCore::require_owner() {
                     "this forked process has only a copy of its parent's ring",
                     "take the frames in the parent, or create the ring after the fork");
     owned_at_depth_ = fork_depth();
+    meter_->adopt();
+    skim();
 }
 
 const StreamInfo* RingCore::stream() const { return consumer_->stream(); }
@@ -264,7 +296,7 @@ void RingCore::stop_card_on_release() { memory_->must_stop = true; }
 
 void RingCore::reset() {
     require_owner();
-    if (next_ != released_)
+    if (!held_->empty())
         throw Error(Reason::bad_argument, "the ring cannot be reset while a frame is held",
                     "release or submit every frame first");
     stop_card();
@@ -272,6 +304,7 @@ void RingCore::reset() {
         throw Error(Reason::peer_stopped, "the stop function failed, so gpup2p stopped the card",
                     "restart the card, and create a new ring");
     cancel();
+    skimmer_.reset();
     consumer_->quiesce();
     finished(); // throws if the ring is revoked
     if (has_spoilt_work())
@@ -279,8 +312,11 @@ void RingCore::reset() {
 
     const auto unwatched = meter_->restart();
     memory_->rewind();
-    next_ = released_ = rehearsed_ = stamped_ = 0;
-    counts_ = {};
+    next_ = released_ = oldest_held_ = rehearsed_ = stamped_ = whole_from_ = kept_ = 0;
+    ranges_->forget();
+    for (Tally* const tally : {&delivered_, &dropped_, &overwritten_, &damaged_})
+        tally->store(0);
+    has_unreported_ = false;
     reported_.reset();
     overdue_.reset();
     has_failed_ = has_reported_ = false;
@@ -289,11 +325,10 @@ void RingCore::reset() {
     own_card_due_ = own_card_ != nullptr;
     enter(RingState::idle);
     consumer_->begin(*this);
+    skim();
 }
 
 WaitStatus RingCore::settle(Patience& patience) {
-    // A card that pauses for this long is taken to have ended by itself.
-    constexpr auto longest_pause = 2s;
     WaitStatus status = consumer_->keep_promises(patience);
     const bool plays = !memory_->is_capture() && state_ == RingState::running;
     // Reading the marker also finds a revocation that came after the last wait.
@@ -325,8 +360,12 @@ void RingCore::close() noexcept {
     } catch (...) { // NOLINT(bugprone-empty-catch): gpup2p has stopped the card, and logged that
     }
     enter(RingState::closed);
-    order_.lock(); // a frame may still be on its way into the stream
-    order_.unlock();
+    {
+        const std::scoped_lock order(order_); // a frame may still be on its way into the stream
+        consumer_->pay_credit();
+        if (owned_at_depth_ == fork_depth())
+            skimmer_.reset();
+    }
     consumer_->quiesce();
     meter_->close();
 }

@@ -22,6 +22,9 @@ std::uint32_t validate(std::size_t slots, const RingOptions& options) {
         throw Error(Reason::bad_argument,
                     "the credit register " + to_string(*options.credit_register) + " is unaligned",
                     "place it at a multiple of 4 bytes");
+    if (options.keep == Keep::newest && (options.direction != Direction::capture || slots < 2))
+        throw Error(Reason::bad_argument, "this ring cannot keep only its newest frame",
+                    "ask that of a capture ring with at least two slots");
     if (options.flow == Flow::credits)
         return 0;
     if (options.in_flight == 0 || options.in_flight >= slots)
@@ -68,12 +71,38 @@ std::vector<std::uint32_t> pins_of(const Peer& peer, const std::vector<Slot>& sl
     return handles;
 }
 
-std::vector<Slot> slots_of(const std::vector<Pin>& pins, std::uint64_t frame_size) {
+std::vector<Slot> slots_of(const std::vector<Pin>& blocks, const RingMemory::Parts& parts,
+                           const RingOptions& options) {
+    const std::uint32_t each = parts.blocks.slots_each;
     std::vector<Slot> slots;
-    slots.reserve(pins.size());
-    for (const Pin& pin : pins)
-        slots.push_back({pin.address(), pin.map().first(frame_size)});
+    slots.reserve(options.slots);
+    for (const Pin& block : blocks) {
+        const std::span<std::byte> bytes = parts.maps_slots ? block.map() : std::span<std::byte>();
+        for (std::uint32_t i = 0; i < each && slots.size() < options.slots; ++i) {
+            const std::uint64_t offset = i * stride_of(options.frame_size);
+            slots.push_back({block.address() + offset,
+                             bytes.empty() ? bytes : bytes.subspan(offset, options.frame_size)});
+        }
+    }
     return slots;
+}
+
+/// Returns the length of the runs in the application's own slots.
+std::uint32_t run_of(const std::vector<Slot>& slots) {
+    const auto has_gap = [](const Slot& slot, const Slot& next) {
+        return std::to_address(slot.data.end()) != next.data.data();
+    };
+    return std::ranges::adjacent_find(slots, has_gap) == slots.end() ? std::uint32_t(slots.size())
+                                                                     : 1;
+}
+
+/// Puts the records on the marker's side of the bus, so that the marker cannot overtake them.
+std::optional<Pin> pin_records(const Peer& peer, const Marker& marker, std::size_t slots) {
+    const std::uint64_t size = records_size(slots);
+    const std::optional<PciAddress>& gpu = marker.pin().info().gpu;
+    if (size == 0)
+        return std::nullopt;
+    return gpu ? Pin::vram(peer, Gpu::find(to_string(*gpu)), size) : Pin::host(peer, size);
 }
 
 RingLayout layout_of(const Peer& peer, const RingMemory& memory, const RingOptions& options) {
@@ -86,19 +115,20 @@ RingLayout layout_of(const Peer& peer, const RingMemory& memory, const RingOptio
                          .start = static_cast<std::uint32_t>(memory.start)};
     for (const Slot& slot : memory.slots)
         layout.slots.push_back(slot.address);
-    if (!memory.pins.empty())
-        layout.placement = memory.pins.front().info().placement;
-    if (memory.slots.size() <= P2P_RECORD_SLOTS)
-        layout.records = layout.marker + P2P_RECORD_OFFSET;
+    if (!memory.blocks.empty())
+        layout.placement = memory.blocks.front().info().placement;
+    layout.records = memory.records ? memory.records->address() : layout.marker + P2P_RECORD_OFFSET;
     return layout;
 }
 
 PinGroup group_of(const Peer& peer, const RingMemory& memory) {
     PinGroup all = {
         {Access::shared_object(memory.marker.pin()), Access::shared_object(memory.credit)}};
-    for (const Pin& pin : memory.pins)
+    for (const Pin& pin : memory.blocks)
         all.objects.push_back(Access::shared_object(pin));
-    if (memory.pins.empty())
+    if (memory.records)
+        all.objects.push_back(Access::shared_object(*memory.records));
+    if (memory.blocks.empty())
         all.borrowed = pins_of(peer, memory.slots);
     return all;
 }
@@ -120,19 +150,37 @@ void check_options(const RingOptions& options) {
     if (options.frame_size == 0)
         throw Error(Reason::bad_range, "the ring's frame size is 0", "set frame_size");
     check_size(options.frame_size);
+    if (options.layout == SlotLayout::separate && options.slots > max_blocks)
+        throw Error(Reason::bad_argument,
+                    "a ring cannot have " + std::to_string(options.slots) + " separate slots",
+                    "give it at most " + std::to_string(max_blocks) + ", or one range");
+}
+
+std::uint64_t records_size(std::size_t slots) {
+    return slots > P2P_RECORD_SLOTS ? slots * sizeof(p2p_record) : 0;
 }
 
 RingMemory::RingMemory(const Peer& peer, Parts parts, const RingOptions& options)
-    : marker(std::move(parts.marker)), pins(std::move(parts.pins)),
-      slots(parts.slots.empty() ? slots_of(pins, options.frame_size) : std::move(parts.slots)),
+    : marker(std::move(parts.marker)), blocks(std::move(parts.blocks.pins)),
+      slots(blocks.empty() ? std::move(parts.slots) : slots_of(blocks, parts, options)),
+      slots_each(blocks.empty() ? run_of(slots) : parts.blocks.slots_each),
+      stride(blocks.empty() && !slots.empty() ? slots.front().data.size()
+                                              : stride_of(options.frame_size)),
       start(marker.count()), lead(validate(slots.size(), options)),
       credit(parts.credit ? std::move(*parts.credit) : pin_credit_word(peer, options)),
-      layout(layout_of(peer, *this, options)), revealed(pins.empty()), group(group_of(peer, *this)),
-      credit_word_(reinterpret_cast<volatile std::uint32_t*>(credit.map().data())) {
+      records(parts.records ? std::move(parts.records) : pin_records(peer, marker, slots.size())),
+      layout(layout_of(peer, *this, options)), revealed(blocks.empty()),
+      group(group_of(peer, *this)),
+      credit_word_(reinterpret_cast<volatile std::uint32_t*>(credit.map().data())),
+      record_bytes_(records ? records->map() : marker.pin().map().subspan(P2P_RECORD_OFFSET)) {
     // The loss of any part must revoke the marker, which is all that a wait looks at.
     marker.depend_on(credit);
-    for (const Pin& pin : pins)
+    for (const Pin& pin : blocks)
         marker.depend_on(pin);
+    if (records) {
+        marker.depend_on(*records);
+        clear_records();
+    }
     for (const std::uint32_t handle : group.borrowed) {
         try {
             Access::object(marker.pin()).depend_on(handle);
@@ -182,22 +230,31 @@ void RingMemory::write_credit(std::uint64_t frames) {
     __atomic_store_n(credit_word_, static_cast<std::uint32_t>(start + frames), __ATOMIC_RELEASE);
 }
 
-BusAddress RingMemory::record_address() const {
-    if (!layout.records)
-        throw Error(Reason::bad_range,
-                    "a ring of " + std::to_string(slots.size()) + " slots has no room for records",
-                    "give it at most " + std::to_string(P2P_RECORD_SLOTS) + " slots");
-    return *layout.records;
+std::span<const Pin> RingMemory::slot_pins() {
+    if (slots_each == 1 || blocks.empty())
+        return blocks;
+    const std::scoped_lock lock(mutex_);
+    for (std::size_t slot = parts_.size(); slot < slots.size(); ++slot)
+        parts_.push_back(
+            Access::part(blocks[slot / slots_each], slot % slots_each * stride, layout.frame_size));
+    return parts_;
+}
+
+void RingMemory::read_records(std::uint32_t slot, std::span<p2p_record> into) const {
+    // The marker tells of a revocation, without the system call of copy_from_mapping().
+    copy_routines().front().from_mapping(std::as_writable_bytes(into).data(),
+                                         &record_bytes_[slot * sizeof(p2p_record)],
+                                         into.size_bytes());
 }
 
 p2p_record RingMemory::read_record(std::uint32_t slot) const {
     p2p_record record = {};
-    // The marker tells of a revocation, without the system call of copy_from_mapping().
-    copy_routines().front().from_mapping(reinterpret_cast<std::byte*>(&record),
-                                         Access::object(marker.pin()).map().data() +
-                                             P2P_RECORD_OFFSET + slot * sizeof record,
-                                         sizeof record);
+    read_records(slot, {&record, 1});
     return record;
+}
+
+void RingMemory::clear_records() const {
+    copy_to_mapping(record_bytes_, std::vector<std::byte>(slots.size() * sizeof(p2p_record)));
 }
 
 void RingMemory::advance(std::uint64_t frames) {
@@ -209,15 +266,12 @@ void RingMemory::advance(std::uint64_t frames) {
 
 void RingMemory::rewind() {
     Access::state(marker).rewind(start);
-    if (layout.records)
-        copy_to_mapping(marker.pin().map().subspan(P2P_RECORD_OFFSET),
-                        std::vector<std::byte>(slots.size() * sizeof(p2p_record)));
+    clear_records();
     write_credit(0);
     note_stopped(false);
 }
 
-// A card that obeys its credit then starts no more frames. It keeps reading the credit, whose page
-// the module keeps with the rest.
+// The card keeps reading the credit, whose page the module keeps with the rest.
 void RingMemory::take_credit_back() {
     const MarkerState::Reading reading = Access::state(marker).read();
     const std::uint64_t frames = reading.count - start;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "card/stop.hpp"
+#include "ring/blocks.hpp"
 
 #include <p2p/internal/card.hpp>
 
@@ -11,6 +12,8 @@ namespace p2p::detail {
 void check_options(const RingOptions& options);
 /// Returns the marker's first count for RingOptions::start.
 std::uint64_t first_count(std::uint64_t start);
+/// Returns the size of the pin that the records need, or 0 if the marker's page has room for them.
+std::uint64_t records_size(std::size_t slots);
 
 /// A ring's slots, marker, records and credit. Counts are numbers of frames from 0, without the
 /// marker's start.
@@ -18,8 +21,10 @@ class RingMemory : Immovable {
 public:
     struct Parts {
         Marker marker;
-        std::vector<Slot> slots = {}; ///< may be empty if `pins` is not
-        std::vector<Pin> pins = {};   ///< is empty if the application keeps the slots pinned
+        Blocks blocks = {};
+        std::vector<Slot> slots = {}; ///< the application's own, in place of `blocks`
+        bool maps_slots = true;       ///< whether the CPU will use the frames
+        std::optional<Pin> records = {};
         std::optional<Pin> credit = {};
     };
 
@@ -42,9 +47,14 @@ public:
 
     /// Only one thread at a time may call this.
     void write_credit(std::uint64_t frames);
-    /// Throws if the ring has too many slots for records.
-    BusAddress record_address() const;
+    /// Returns each slot's part of `blocks`.
+    [[nodiscard]] std::span<const Pin> slot_pins();
+
+    /// Reads the records of the slots from `slot` on, which must not pass the last one.
+    void read_records(std::uint32_t slot, std::span<p2p_record> into) const;
     [[nodiscard]] p2p_record read_record(std::uint32_t slot) const;
+    /// Leaves a card that obeys its credit with none. The rule of write_credit() applies.
+    void take_credit_back();
     void advance(std::uint64_t frames);
     /// Goes back to frame 0. Nothing else may use the memory meanwhile.
     void rewind();
@@ -57,12 +67,16 @@ public:
     const Owner owner;
     const unsigned depth = fork_depth();
     const Marker marker;
-    const std::vector<Pin> pins;
+    const std::vector<Pin> blocks; ///< is empty if the application keeps the slots pinned
     const std::vector<Slot> slots;
+    /// Each run of this many slots lies in one buffer, `stride` bytes apart.
+    const std::uint32_t slots_each;
+    const std::uint64_t stride;
     const std::uint64_t start;
     /// How many frames beyond its marker a free-running card may have begun, and otherwise 0.
     const std::uint32_t lead;
     const Pin credit;
+    const std::optional<Pin> records; ///< is empty if they are in the marker's page
     const RingLayout layout;
     std::atomic<std::uint64_t> credited = 0; ///< the last argument of write_credit()
     /// Whether the application may have learnt an address. Otherwise the card cannot have either.
@@ -71,12 +85,14 @@ public:
     const PinGroup group;
 
 private:
-    void take_credit_back();
     [[nodiscard]] bool has_register() const;
+    void clear_records() const;
 
     volatile std::uint32_t* const credit_word_;
+    const std::span<std::byte> record_bytes_;
 
-    std::mutex mutex_; ///< serialises advance()
+    std::mutex mutex_; ///< serialises advance() and slot_pins()
+    std::vector<Pin> parts_;
 };
 
 } // namespace p2p::detail

@@ -2,6 +2,7 @@
 // What a frame's record says, and how many frames have been lost.
 #include "marker/state.hpp"
 #include "ring/consumer.hpp"
+#include "ring/held.hpp"
 
 #include <algorithm>
 
@@ -18,55 +19,97 @@ std::uint64_t gap(std::uint64_t frames, std::uint64_t from_sequence, std::uint64
 
 } // namespace
 
-WaitStatus RingCore::record(std::uint64_t number, p2p_record& record, Patience& patience) {
-    memory_->record_address(); // throws if there are none
+WaitStatus RingCore::record(std::uint64_t number, p2p_record& record, Patience& patience,
+                            std::uint32_t index) {
     {
         const std::scoped_lock order(order_);
-        static_cast<void>(find_held(number));
+        const Held& held = held_->find(number);
+        if (index >= held.frames)
+            throw Error(Reason::bad_argument, "the batch has no frame " + std::to_string(index),
+                        "give an index below " + std::to_string(held.frames));
+        if (keeps_newest()) {
+            record = held.record;
+            return WaitStatus::reached;
+        }
     }
-    const WaitStatus status = consumer_->wait_for_frame(number, patience);
+    const WaitStatus status = consumer_->wait_for_frame(number + index, patience);
     if (status == WaitStatus::reached)
-        record = memory_->read_record(std::uint32_t(number % times_.size()));
+        record = memory_->read_record(std::uint32_t((number + index) % times_.size()));
     return status;
 }
 
 /// Returns the frame from which the losses up to frame `number` are counted.
 std::optional<RingCore::Landmark> RingCore::landmark(std::uint64_t number) const {
-    if (reported_ || number == 0 || consumer_->ahead() == 0 || !memory_->layout.records)
+    if (reported_ || number == 0)
         return reported_;
-    // The GPU saves the first sequence number before it lets the card reuse that slot.
+    // A GPU that waits saves the first sequence number before it lets the card reuse that slot.
     const std::uint64_t in_record = memory_->read_record(0).sequence;
     device_fence();
-    return Landmark{0, consumer_->first_sequence().value_or(in_record)};
+    const std::optional<std::uint64_t> saved = consumer_->first_sequence();
+    if (!saved && consumer_->ahead() == 0)
+        return std::nullopt;
+    return Landmark{0, saved.value_or(in_record)};
 }
 
-Report RingCore::read_report(std::uint64_t number, std::uint64_t skipped) {
-    const auto slot = std::uint32_t(number % times_.size());
-    p2p_record record = memory_->layout.records ? memory_->read_record(slot) : p2p_record{};
-    if (memory_->lead != 0 && is_overtaken(number)) // the record may be that of a later frame
-        record = {};
-
+Report RingCore::interpret(std::uint64_t number, const p2p_record& record) {
     // The size of the application's own buffer may be unknown.
-    const std::uint64_t size =
-        std::max(memory_->layout.frame_size, memory_->slots[slot].data.size());
+    const std::uint64_t size = memory_->blocks.empty()
+                                   ? std::max(memory_->layout.frame_size,
+                                              memory_->slots[number % times_.size()].data.size())
+                                   : memory_->layout.frame_size;
     const bool too_long = size != 0 && record.length > size;
     Report report = {.sequence = record.sequence != 0 ? record.sequence : number,
-                     .dropped_before = skipped,
                      .length = record.length == 0 || too_long ? size : record.length,
                      .damaged = too_long ||
                                 (record.flags & (P2P_RECORD_ERROR | P2P_RECORD_TRUNCATED)) != 0};
-    counts_.damaged += report.damaged ? 1 : 0;
 
     const std::optional<Landmark> last = landmark(number);
-    if (last && last->number >= number) // the application asks out of order
-        return report;
+    if (!reported_ || number > reported_->number + 1)
+        whole_from_ = number;
+    if (report.damaged || report.length != size)
+        whole_from_ = std::max(whole_from_, number + 1);
     if (last && record.sequence == 0)
         report.sequence = last->sequence + (number - last->number);
+    if (last && last->number >= number) // it is repeated, or the application asks out of order
+        return report;
     if (last)
-        report.dropped_before += gap(number - last->number, last->sequence, report.sequence);
-    counts_.dropped += report.dropped_before;
+        report.dropped_before = gap(number - last->number, last->sequence, report.sequence);
+    dropped_.add(report.dropped_before);
     reported_ = {number, report.sequence};
+    has_unreported_.store(false, std::memory_order_relaxed);
     return report;
+}
+
+Report RingCore::read_report(const FrameInfo& frame, std::uint64_t skipped) {
+    const std::uint64_t end = frame.number + frame.frames;
+    // A long overlap is not read again if it is known to be whole.
+    const std::uint64_t fresh = frame.number + frame.repeated;
+    const bool is_known =
+        reported_ && whole_from_ <= frame.number && reported_->number + 1 >= fresh;
+    Report total = {.dropped_before = skipped};
+    dropped_.add(skipped);
+
+    std::array<p2p_record, 128> buffer; // NOLINT(*-member-init): one frame must not pay for all
+    for (std::uint64_t number = frame.number; number < end;) {
+        const auto slot = std::uint32_t(number % times_.size());
+        const bool skips = is_known && number < fresh;
+        const std::span records = std::span(buffer).first(
+            skips ? 1 : std::min({end - number, times_.size() - slot, buffer.size()}));
+        memory_->read_records(slot, records);
+        if (memory_->lead != 0 && is_overtaken(number)) // they may be those of later frames
+            std::ranges::fill(records, p2p_record{});
+        for (const p2p_record& record : records) {
+            const Report report = interpret(number, record);
+            if (number == frame.number)
+                total.sequence = report.sequence;
+            total.dropped_before += report.dropped_before;
+            total.length += report.length * (skips ? frame.repeated : 1);
+            total.damaged |= report.damaged;
+            damaged_.add(report.damaged && number >= fresh ? 1 : 0);
+            number = skips ? fresh : number + 1;
+        }
+    }
+    return total;
 }
 
 WaitStatus RingCore::report(FrameInfo& frame, Patience& patience) {
@@ -74,16 +117,17 @@ WaitStatus RingCore::report(FrameInfo& frame, Patience& patience) {
         return WaitStatus::reached;
     if (!memory_->is_capture())
         throw Error(Reason::bad_argument, "a frame to play has no report", "ask a captured frame");
-    const WaitStatus status = consumer_->wait_for_frame(frame.number, patience);
+    const std::uint64_t last = frame.number + frame.frames - 1;
+    const WaitStatus status = consumer_->wait_for_frame(last, patience);
     if (status == WaitStatus::timed_out)
         return status;
-    if (status == WaitStatus::cancelled && checked_count() <= frame.number)
-        throw Error(Reason::missing_frame, "the ring has ended, and frame " +
-                                               std::to_string(frame.number) + " never came");
+    if (status == WaitStatus::cancelled && checked_count() <= last)
+        throw Error(Reason::missing_frame,
+                    "the ring has ended, and frame " + std::to_string(last) + " never came");
     const std::scoped_lock order(order_);
-    static_cast<void>(find_held(frame.number));
+    static_cast<void>(held_->find(frame.number));
     if (!frame.report)
-        frame.report = read_report(frame.number, 0);
+        frame.report = read_report(frame, 0);
     return WaitStatus::reached;
 }
 
@@ -93,11 +137,30 @@ RingCore::Position RingCore::position() const noexcept {
             consumer_->ahead() != 0};
 }
 
+CaptureCounts RingCore::reported_counts() const noexcept {
+    const bool is_persistent = stream() != nullptr && stream()->waiter == StreamWait::persistent;
+    return {is_persistent ? consumer_->completed().value_or(0) : delivered_.load(), dropped_,
+            overwritten_, damaged_};
+}
+
+bool RingCore::has_unreported() const noexcept {
+    return memory_->is_capture() && (consumer_->ahead() != 0 || has_unreported_);
+}
+
 CaptureCounts RingCore::counts() const {
     const std::scoped_lock order(order_);
-    CaptureCounts counts = counts_;
-    if (consumer_->ahead() == 0 || !memory_->is_capture() || !memory_->layout.records)
-        return counts;
+    return has_unreported() ? all_counts() : reported_counts();
+}
+
+std::optional<CaptureCounts> RingCore::peek_counts() const noexcept {
+    if (!has_unreported())
+        return reported_counts();
+    const std::unique_lock order(order_, std::try_to_lock);
+    return order ? std::optional(all_counts()) : std::nullopt;
+}
+
+CaptureCounts RingCore::all_counts() const noexcept {
+    CaptureCounts counts = reported_counts();
     // The host has not seen each frame of a GPU that waits, but the newest record sums them up.
     try {
         const auto arrived = [this] { return memory_->marker.count() - memory_->start; };

@@ -28,6 +28,9 @@ struct p2p_control_page {
     unsigned passed[P2P_TICKETS];
     /* If the host waits, the stream stores how many frames it has finished here. */
     unsigned progress;
+    /* A failed gate of a playout sets the first while it keeps the work behind it from a slot that
+     * the card has yet to read. The host sets the second to end that. */
+    unsigned holding, let_go;
     /* The addresses of the status words of the playout rings on the same stream, or 0. They are
      * last, because a reset keeps them. */
     unsigned long followers[P2P_FOLLOWERS];

@@ -12,30 +12,35 @@ namespace p2p::detail {
 
 class Gate {
 public:
-    /// `layout` is the state at frame 0, without the control page. The state is in the GPU's memory
-    /// if the GPU waits, and otherwise in system RAM.
-    Gate(Runtime& runtime, const p2p_stream& layout, std::vector<std::uint64_t> slots, bool on_gpu)
+    /// `layout` is the state at frame 0, without the control page. Only a persistent kernel needs
+    /// the addresses of the `slots`.
+    Gate(Runtime& runtime, const p2p_stream& layout, std::vector<std::uint64_t> slots = {})
         : runtime_(runtime), layout_(layout), slots_(std::move(slots)),
-          control_(runtime.allocate_host(sizeof(p2p_control_page))) {
-        const std::uint64_t size = sizeof layout_ + std::span(slots_).size_bytes();
-        state_ = on_gpu ? runtime.allocate_device(size) : runtime.allocate_host(size);
-        layout_.control = on_gpu ? runtime.address(control_) : 0;
-        layout_.ready = layout_.lag;
-        std::ranges::fill(page().followers, 0);
-        rewind();
+          control_(runtime.allocate_host(sizeof(p2p_control_page))),
+          state_(runtime.allocate_device(sizeof layout_ + std::span(slots_).size_bytes())) {
+        layout_.persistent = slots_.empty() ? 0 : 1;
+        std::ranges::fill(control_.host, std::byte{0});
     }
 
-    /// Goes back to frame 0. No kernel may be using the gate.
-    void rewind() {
+    // No kernel may be using the gate during these three calls.
+    /// Forgets everything but the followers.
+    void clear() {
         std::ranges::fill(control_.host.first(offsetof(p2p_control_page, followers)), std::byte{0});
-        const auto head = std::bit_cast<std::array<std::uint64_t, sizeof layout_ / 8>>(layout_);
-        std::vector<std::uint64_t> words = slots_;
-        words.insert(words.begin(), head.begin(), head.end());
-        const std::span bytes = std::as_bytes(std::span(words));
-        if (state_.host.empty())
-            runtime_.upload(state_, bytes);
-        else
-            std::ranges::copy(bytes, state_.host.begin());
+    }
+    /// Writes the state for a ring whose host waits, which the application's kernels may read.
+    void publish() { upload(layout_); }
+    /// Prepares for libp2p's kernels to go on after `frames` frames. They store the credit at the
+    /// address `credit`, unless that is 0.
+    void arm(std::uint64_t frames = 0, std::uint64_t credit = 0) {
+        if (layout_.control == 0)
+            layout_.control = runtime_.address(control_);
+        p2p_stream state = layout_;
+        state.credit = credit;
+        state.acquired = state.released = completed() = frames;
+        state.ready = std::max<std::uint64_t>(frames, state.lag);
+        state.next_slot = frames == 0 ? 0 : std::uint32_t(frames % state.slots);
+        waiting() = 0;
+        upload(state);
     }
 
     [[nodiscard]] const GpuMemory& state() const { return state_; }
@@ -53,21 +58,22 @@ public:
     [[nodiscard]] std::atomic_ref<unsigned long> waiting() const {
         return std::atomic_ref(page().stream.waiting);
     }
-    [[nodiscard]] unsigned status() const {
-        return std::atomic_ref(layout_.control != 0
-                                   ? page().stream.status
-                                   : reinterpret_cast<p2p_stream*>(state_.host.data())->status);
-    }
+    [[nodiscard]] unsigned status() const { return std::atomic_ref(page().stream.status); }
 
     /// Returns the GPU's addresses of the words that hold the status.
     [[nodiscard]] std::vector<std::uint64_t> status_words(Runtime& runtime) const {
-        std::vector words = {runtime.address(state_) + offsetof(p2p_stream, status)};
-        if (layout_.control != 0)
-            words.push_back(layout_.control + offsetof(p2p_stream_control, status));
-        return words;
+        return {runtime.address(state_) + offsetof(p2p_stream, status),
+                runtime.address(control_) + offsetof(p2p_stream_control, status)};
     }
 
 private:
+    void upload(const p2p_stream& state) {
+        const auto head = std::bit_cast<std::array<std::uint64_t, sizeof state / 8>>(state);
+        std::vector<std::uint64_t> words = slots_;
+        words.insert(words.begin(), head.begin(), head.end());
+        runtime_.upload(state_, std::as_bytes(std::span(words)));
+    }
+
     Runtime& runtime_;
     p2p_stream layout_;
     std::vector<std::uint64_t> slots_;
@@ -91,5 +97,7 @@ std::optional<Error> objection_to_waiting(const Runtime& runtime);
 /// the GPU then reads new data from lines that it had cached. The CPU takes the card's part. Throws
 /// if it cannot.
 void run_trial(const Trial& trial);
+/// Does the same in scratch memory, because a card may be using the real memory.
+void run_trial(Runtime& runtime, const Peer& peer, StreamMemory memory, bool with_credit);
 
 } // namespace p2p::detail

@@ -2,8 +2,13 @@
 // libp2p's own GPU kernels. This text is compiled at run time as HIP, CUDA or OpenCL C, after that
 // of <p2p/stream_device.h> and control.h. Each group has one work-item.
 
+// `output` is the same as `stream`, except in a closed loop.
+#define ARGUMENTS                                                                                  \
+    P2P_GLOBAL p2p_stream *stream, P2P_GLOBAL p2p_stream *output, unsigned first, unsigned second, \
+        unsigned frames
+
 #if defined(__OPENCL_VERSION__) || defined(__OPENCL_C_VERSION__)
-#define KERNEL(name) __kernel void name(__global p2p_stream* stream, unsigned first, unsigned second)
+#define KERNEL(name) __kernel void name(ARGUMENTS)
 #define GROUP get_group_id(0)
 #define ITEM get_local_id(0)
 
@@ -14,8 +19,7 @@ __kernel void gpup2p_address(__global char* buffer, __global unsigned long* to) 
 
 __kernel void gpup2p_acquire(void) {}
 #else
-#define KERNEL(name)                                                                               \
-    extern "C" __global__ void name(p2p_stream* stream, unsigned first, unsigned second)
+#define KERNEL(name) extern "C" __global__ void name(ARGUMENTS)
 #define GROUP blockIdx.x
 #define ITEM threadIdx.x
 #endif
@@ -58,28 +62,80 @@ P2P_DEVICE int is_other_frame(unsigned turn, unsigned long frame) {
     return turn != 0 && turn != P2P_TURN(frame);
 }
 
-// Waits for the next frame, which the host expects to be in the slot `first`, with the turn `second`.
-KERNEL(gpup2p_gate) {
-    overlap_launches();
-    const p2p_stream now = *stream;
-    if (now.status == 0 && (now.next_slot != first || is_other_frame(second, now.acquired) ||
-                            now.acquired - now.released == now.slots))
-        p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, first);
-    else if (p2p_stream_acquire(stream))
+// The work behind a failed wait of a playout still fills the next `frames` slots, so this waits
+// until the card has read the good frames in them. `now` is the state before that wait.
+P2P_DEVICE void spare_sent_frames(P2P_GLOBAL p2p_stream* stream, const p2p_stream now,
+                                  unsigned frames) {
+    const unsigned long count = now.acquired + frames;
+    stream->acquired = count;
+    if (now.lag == 0 || count <= now.lag)
         return;
-    fail_followers(stream);
+    const unsigned long sent = count - now.lag < now.released ? count - now.lag : now.released;
+    while (p2p_poll(now.marker) - now.start - (unsigned)sent >= 0x80000000U &&
+           p2p_poll(PAGE(let_go)) == 0) {
+        p2p_store32(PAGE(holding), 1);
+        p2p_pause();
+    }
+    p2p_store32(PAGE(holding), 0);
 }
 
-// Gives back the frame with the turn `first`. In capture, the kernels that read the slot have ended,
-// so no fence is needed.
+// Fails the ring unless its next frame is in `slot`, and has the turn `turn`.
+P2P_DEVICE p2p_stream check_turn(P2P_GLOBAL p2p_stream* stream, unsigned slot, unsigned turn) {
+    p2p_stream now = *stream;
+    if (now.status == 0 && (now.next_slot != slot || is_other_frame(turn, now.acquired)))
+        p2p_stream_fail(stream, now.status = P2P_STREAM_WRONG_SLOT, slot);
+    return now;
+}
+
+P2P_DEVICE int pass_gate(P2P_GLOBAL p2p_stream* stream, const p2p_stream now, unsigned frames) {
+    if (now.status == 0 && now.acquired + frames - now.released > now.slots)
+        p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, now.next_slot);
+    else if (p2p_stream_acquire(stream, now, frames))
+        return 1;
+    fail_followers(stream);
+    spare_sent_frames(stream, now, frames);
+    return 0;
+}
+
+// In capture, the kernels that read the slots have ended, so no fence is needed.
+P2P_DEVICE p2p_stream give_back(P2P_GLOBAL p2p_stream* stream, const p2p_stream now,
+                                unsigned frames) {
+    if (now.lag != 0 && now.released != now.acquired)
+        p2p_release_fence();
+    return p2p_stream_credit(stream, now, frames);
+}
+
+// Waits for `frames` frames, of which the host expects the first in the slot `first`, with the turn
+// `second`.
+KERNEL(gpup2p_gate) {
+    overlap_launches();
+    pass_gate(stream, check_turn(stream, first, second), frames);
+}
+
+// Gives back `frames` frames, of which the first has the turn `first`.
 KERNEL(gpup2p_credit) {
     overlap_launches();
-    const p2p_stream now = *stream;
+    p2p_stream now = *stream;
     if (now.status == 0 && is_other_frame(first, now.released))
-        p2p_stream_fail(stream, P2P_STREAM_WRONG_SLOT, 0);
-    if (now.lag != 0)
-        p2p_release_fence();
-    p2p_stream_credit(stream);
+        p2p_stream_fail(stream, now.status = P2P_STREAM_WRONG_SLOT, 0);
+    give_back(stream, now, frames);
+}
+
+// Gives back the frame that each ring holds, if any, and then does what a gate does for both. With
+// no `frames`, it ends a run or a graph. The output is a follower of the input.
+KERNEL(gpup2p_step) {
+    overlap_launches();
+    p2p_stream out = *output;
+    p2p_stream now = check_turn(stream, first, second);
+    if (output != stream && now.status == 0)
+        out = give_back(output, out, 1);
+    now = give_back(stream, now, 1);
+    if (frames == 0)
+        return;
+    // The output's slot is usually free, so only the input's wait is left when its frame comes.
+    if (output != stream && !pass_gate(output, out, 1) && now.status == 0)
+        p2p_stream_fail(stream, now.status = P2P_STREAM_UPSTREAM, 0);
+    pass_gate(stream, now, 1);
 }
 
 P2P_DEVICE unsigned long first_slot(P2P_GLOBAL const p2p_stream* stream) {
@@ -116,9 +172,8 @@ KERNEL(gpup2p_resident) {
 
 // Gives a frame back and waits for the next one, with no release between the two.
 KERNEL(gpup2p_linger) {
-    p2p_stream_acquire(stream);
-    p2p_stream_credit(stream);
-    p2p_stream_acquire(stream);
+    p2p_stream_acquire(stream, *stream, 1);
+    p2p_stream_acquire(stream, p2p_stream_credit(stream, *stream, 1), 1);
 }
 
 // The OpenCL layer's wait. It ends when the marker has plainly reached the value `first`, or when

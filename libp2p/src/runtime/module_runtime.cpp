@@ -45,6 +45,33 @@ public:
         return at_pointer({host, pointer}, {static_cast<std::byte*>(host.get()), size});
     }
 
+    std::shared_ptr<void> part(const std::shared_ptr<void>& buffer, std::uint64_t offset,
+                               std::uint64_t /*size*/) override {
+        return {buffer, static_cast<std::byte*>(buffer.get()) + offset};
+    }
+
+    void copy(const RowCopy& rows) override {
+        const auto at = [](const RowCopy::Side& side, std::uint64_t row) {
+            return static_cast<std::byte*>(side.buffer) + side.offset + row * side.pitch;
+        };
+        // Long rows gain nothing from one call, and the runtimes limit the pitch.
+        constexpr std::uint64_t long_row = 1U << 20U;
+        if (rows.count == 1 || rows.width >= long_row) {
+            for (std::uint64_t row = 0; row < rows.count; ++row)
+                device_.call(calls_.copy, at(rows.to, row), at(rows.from, row), rows.width,
+                             stream_);
+        } else if (device_.api == GpuApi::hip) {
+            device_.call(calls_.copy_rows_as, at(rows.to, 0), rows.to.pitch, at(rows.from, 0),
+                         rows.from.pitch, rows.width, rows.count, gpu::hip_copy_default, stream_);
+        } else {
+            const gpu::Copy2D copy = {{.device = at(rows.from, 0), .pitch = rows.from.pitch},
+                                      {.device = at(rows.to, 0), .pitch = rows.to.pitch},
+                                      rows.width,
+                                      rows.count};
+            device_.call(calls_.copy_rows, &copy, stream_);
+        }
+    }
+
     void upload(const GpuMemory& memory, std::span<const std::byte> bytes) override {
         device_.call(calls_.upload, memory.handle.get(), bytes.data(), bytes.size(), stream_);
         finish();
@@ -58,17 +85,65 @@ public:
 
     void launch(const Launch& launch) override {
         std::uint64_t state = launch.state.address;
+        std::uint64_t output = launch.output.address;
         std::uint32_t first = launch.first;
         std::uint32_t second = launch.second;
-        std::array<void*, 3> arguments = {&state, &first, &second};
+        std::uint32_t frames = launch.frames;
+        std::array<void*, 5> arguments = {&state, &output, &first, &second, &frames};
         const gpu::Handle kernel = kernels_.at(std::size_t(launch.kernel));
-        if (overlaps_ && (launch.kernel == Kernel::gate || launch.kernel == Kernel::credit)) {
-            const gpu::OverlappingLaunch config = {.stream = stream_};
+        if (overlaps_ && launch.kernel <= Kernel::step) {
+            const gpu::OverlappingLaunch config = {.stream = target_};
             device_.call(calls_.launch_as, &config, kernel, arguments.data(), nullptr);
         } else {
-            device_.call(calls_.launch, kernel, launch.groups, 1, 1, 1, 1, 1, 0, stream_,
+            device_.call(calls_.launch, kernel, launch.groups, 1, 1, 1, 1, 1, 0, target_,
                          arguments.data(), nullptr);
         }
+    }
+
+    [[nodiscard]] bool can_record(void* recorder) const override {
+        return recorder != nullptr || identity().first != nullptr;
+    }
+
+    Graph record(void* recorder, const std::function<void()>& work) override {
+        const gpu::Handle stream = recorder != nullptr ? recorder : stream_;
+        const auto end = [&] {
+            target_ = stream_;
+            gpu::Handle graph = nullptr;
+            device_.call(calls_.end_capture, stream, &graph);
+            return device_.own(graph, calls_.destroy_graph);
+        };
+        // The relaxed mode lets a library allocate what it needs at its first call.
+        device_.call(calls_.begin_capture, stream, gpu::capture_relaxed);
+        target_ = stream;
+        try {
+            work();
+        } catch (...) {
+            try {
+                end();
+            } catch (const Error&) { // NOLINT(bugprone-empty-catch): `work` has the cause
+            }
+            throw;
+        }
+        gpu::Owned graph;
+        try {
+            graph = end();
+        } catch (const Error& error) {
+            throw Error(
+                Reason::bad_argument,
+                "the work cannot be recorded in a graph: " + std::string(error.cause()),
+                "let it only queue commands, without waiting for any, or let the host wait");
+        }
+        std::size_t nodes = 0;
+        device_.call(calls_.graph_nodes, graph.get(), nullptr, &nodes);
+        const gpu::Owned ready =
+            device_.make(calls_.destroy_instance, calls_.instantiate_graph, graph.get(), 0);
+        return {[this, graph, ready] { device_.call(calls_.launch_graph, ready.get(), stream_); },
+                nodes};
+    }
+
+    [[nodiscard]] bool is_idle() const override {
+        const gpu::Device::Scope scope(device_);
+        return calls_.query_stream.attempt(stream_) == 0;
     }
 
     void store(const GpuWord& word, std::uint32_t value) override {
@@ -116,7 +191,9 @@ protected:
     const gpu::Device device_;
     const gpu::Calls& calls_ = device_.calls;
     const gpu::Handle stream_;
-    /// Whether the gate and the credit start before the kernel in front of them has ended.
+    gpu::Handle target_ = stream_; ///< differs only during record()
+    /// Whether the gate, the credit and the step start before the kernel in front of them has
+    /// ended.
     bool overlaps_ = false;
 
 private:
@@ -131,13 +208,13 @@ public:
     /// Recording an event sends a barrier packet with system-scope fences. A graph drops a plain
     /// record. Older runtimes cannot ask it to keep one, but they fence around a host function.
     void barrier() override {
-        if (!is_capturing())
-            device_.call(calls_.record_event, event_.get(), stream_);
+        if (!device_.is_capturing(target_))
+            device_.call(calls_.record_event, event_.get(), target_);
         else if (calls_.record_event_as.pointer != nullptr)
-            device_.call(calls_.record_event_as, event_.get(), stream_, gpu::hip_event_external);
+            device_.call(calls_.record_event_as, event_.get(), target_, gpu::hip_event_external);
         else
             device_.call(
-                calls_.launch_on_host, stream_, [](void* /*nothing*/) {}, nullptr);
+                calls_.launch_on_host, target_, [](void* /*nothing*/) {}, nullptr);
     }
 
 private:

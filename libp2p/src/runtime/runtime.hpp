@@ -3,6 +3,7 @@
 #pragma once
 
 #include "link/link.hpp"
+#include "runtime/rows.hpp"
 
 #include <p2p/rocm.hpp>
 #include <p2p/stream_ring.hpp>
@@ -33,9 +34,10 @@ struct Shared {
 };
 
 /// The kernels of kernels.cl.
-enum class Kernel : std::size_t { gate, credit, probe, resident, linger, signal };
-inline constexpr std::array kernel_names = {"gpup2p_gate",     "gpup2p_credit", "gpup2p_probe",
-                                            "gpup2p_resident", "gpup2p_linger", "gpup2p_signal"};
+enum class Kernel : std::size_t { gate, credit, step, probe, resident, linger, signal };
+inline constexpr std::array kernel_names = {"gpup2p_gate",  "gpup2p_credit",   "gpup2p_step",
+                                            "gpup2p_probe", "gpup2p_resident", "gpup2p_linger",
+                                            "gpup2p_signal"};
 /// Returns the text of those kernels, with their headers in front.
 const char* kernel_source();
 
@@ -44,7 +46,15 @@ struct Launch {
     const GpuMemory& state;
     std::uint32_t first = 0;
     std::uint32_t second = 0;
+    std::uint32_t frames = 1;
     std::uint32_t groups = 1;
+    const GpuMemory& output = state;
+};
+
+/// Recorded work.
+struct Graph {
+    std::function<void()> launch;
+    std::size_t nodes = 0;
 };
 
 /// One stream, and its GPU. Failures throw Error.
@@ -75,12 +85,23 @@ public:
     /// may have left old contents in it.
     virtual GpuMemory allocate_host(std::uint64_t size) = 0;
     virtual std::uint64_t address(const GpuMemory& memory) { return memory.address; }
+    /// Returns a range of a buffer, which it keeps alive.
+    virtual std::shared_ptr<void> part(const std::shared_ptr<void>& buffer, std::uint64_t offset,
+                                       std::uint64_t size) = 0;
+    /// Returns the number of bytes of which a part's offset must be a multiple.
+    [[nodiscard]] virtual std::uint64_t alignment() const { return 1; }
+    virtual void copy(const RowCopy& rows) = 0;
     /// Writes the start of `memory` in stream order, and waits for that.
     virtual void upload(const GpuMemory& memory, std::span<const std::byte> bytes) = 0;
 
     /// Compiles and loads the kernels.
     virtual void load() = 0;
     virtual void launch(const Launch& launch) = 0;
+    /// Returns whether record() works, on the stream `recorder` or, if that is null, on this one.
+    [[nodiscard]] virtual bool can_record(void* /*recorder*/) const { return false; }
+    /// Records what `work` queues on that stream, to which launch() and barrier() go meanwhile. The
+    /// graph is launched on this stream.
+    virtual Graph record(void* /*recorder*/, const std::function<void()>& /*work*/) { return {}; }
     /// Queues whatever makes the work on either side see memory as other devices do.
     virtual void barrier() {}
     /// Makes writes that the host has seen arrive visible to the work that is queued next.
@@ -99,6 +120,8 @@ public:
     /// host. A runtime has one word for this, and no store follows finish().
     virtual void store(const GpuWord& word, std::uint32_t value) = 0;
     [[nodiscard]] virtual bool stores_from_gpu() const { return true; }
+    /// Returns true if the work so far is known to have finished.
+    [[nodiscard]] virtual bool is_idle() const { return false; }
     /// Makes sure that the queued work starts.
     virtual void submit() {}
     /// Returns a function that tells whether the work so far has finished, and throws if it has

@@ -39,19 +39,21 @@ void write_as_card(const Pin& slot, std::span<const std::byte> bytes) {
                           [&](std::span<std::byte> to) { copy_to_mapping(to, bytes); });
 }
 
-class Run : Immovable {
+class Attempt : Immovable {
 public:
-    explicit Run(const Trial& trial)
+    explicit Attempt(const Trial& trial)
         : trial_(trial), runtime_(trial.runtime), start_(trial.marker.card.count()),
           gate_(runtime_,
                 {.marker = runtime_.address(trial.marker.gpu),
-                 .credit = trial.credit ? runtime_.address(trial.credit->gpu) : 0,
+                 .records = runtime_.address(trial.marker.gpu) + P2P_RECORD_OFFSET,
                  .start = static_cast<std::uint32_t>(start_),
                  .slots = 1,
                  .patience = runtime_.is_cpu() ? patience_on_cpu : patience},
-                {runtime_.address(trial.slot.gpu)}, true) {}
+                {runtime_.address(trial.slot.gpu)}) {
+        gate_.arm(0, trial.credit ? runtime_.address(trial.credit->gpu) : 0);
+    }
 
-    ~Run() {
+    ~Attempt() {
         gate_.orders() |= P2P_STREAM_ABORT;
         try {
             runtime_.finish();
@@ -112,7 +114,8 @@ private:
     }
 
     void queue_frame() {
-        const Launch probe = {Kernel::probe, gate_.state(), 0, 0, P2P_PROBE_GROUPS};
+        const Launch probe = {
+            .kernel = Kernel::probe, .state = gate_.state(), .groups = P2P_PROBE_GROUPS};
         if (trial_.persistent) {
             runtime_.launch({Kernel::resident, gate_.state()});
         } else {
@@ -165,10 +168,24 @@ void run_trial(const Trial& trial) {
     if (const std::optional<Error> objection = objection_to_waiting(trial.runtime))
         throw Error(*objection);
     trial.runtime.load();
-    Run run(trial);
+    Attempt run(trial);
     for (std::uint32_t count = 1; count <= rounds; ++count)
         run.send_frame(count);
     run.credit_and_cancel(rounds + 1);
+}
+
+void run_trial(Runtime& runtime, const Peer& peer, StreamMemory memory, bool with_credit) {
+    const auto scratch = [&](StreamMemory where) {
+        Shared<Pin> page = runtime.slot(peer, where, page_size);
+        Access::object(page.card).confirm_unused();
+        return page;
+    };
+    const Shared<Pin> slot = scratch(memory);
+    const std::optional credit =
+        with_credit ? std::optional(scratch(StreamMemory::host)) : std::nullopt;
+    const Shared<Marker> marker = runtime.marker(peer, memory, 0, true);
+    Access::object(marker.card.pin()).confirm_unused();
+    run_trial({runtime, marker, slot, credit ? &*credit : nullptr});
 }
 
 } // namespace p2p::detail

@@ -16,11 +16,19 @@ SAME_VALUE(out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
 SAME_VALUE(not_ready, CUDA_ERROR_NOT_READY);
 SAME_VALUE(stream_non_blocking, CU_STREAM_NON_BLOCKING);
 SAME_VALUE(capture_thread_local, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+SAME_VALUE(capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
 SAME_VALUE(event_without_timing, CU_EVENT_DISABLE_TIMING);
 SAME_VALUE(host_portable_and_mapped, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
 SAME_VALUE(host_portable_and_mapped, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
 SAME_VALUE(cuda_capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 SAME_VALUE(cuda_capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+
+SAME_VALUE(sizeof(Copy2D), sizeof(CUDA_MEMCPY2D));
+SAME_VALUE(Copy2D().from.type, CU_MEMORYTYPE_UNIFIED);
+SAME_MEMBER(Copy2D, from.device, CUDA_MEMCPY2D, srcDevice);
+SAME_MEMBER(Copy2D, to.type, CUDA_MEMCPY2D, dstMemoryType);
+SAME_MEMBER(Copy2D, to.pitch, CUDA_MEMCPY2D, dstPitch);
+SAME_MEMBER(Copy2D, height, CUDA_MEMCPY2D, Height);
 
 SAME_VALUE(sizeof(OverlappingLaunch), sizeof(CUlaunchConfig));
 SAME_MEMBER(OverlappingLaunch, stream, CUlaunchConfig, hStream);

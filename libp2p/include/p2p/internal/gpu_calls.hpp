@@ -20,11 +20,13 @@ inline constexpr std::uintptr_t legacy_stream = 1;
 inline constexpr std::uintptr_t per_thread_stream = 2;
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr int capture_thread_local = 1;
+inline constexpr int capture_relaxed = 2;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned host_portable_and_mapped = 3;
 inline constexpr unsigned hip_host_coherent = 0x4000'0000;
 inline constexpr unsigned hip_device_uncached = 3;
 inline constexpr unsigned hip_event_external = 1;
+inline constexpr int hip_copy_default = 4;
 inline constexpr int cuda_capability_major = 75;
 inline constexpr int cuda_capability_minor = 76;
 
@@ -44,6 +46,24 @@ struct ExternalRange {
     std::uint64_t size = 0;
     unsigned flags = 0;
     std::array<unsigned, 16> reserved = {};
+};
+
+/// CUDA_MEMCPY2D
+struct Copy2D {
+    struct Side {
+        std::size_t x = 0;
+        std::size_t y = 0;
+        int type = 4; ///< unified: the runtime knows where the pointer leads
+        void* host = nullptr;
+        Handle device = nullptr;
+        Handle array = nullptr;
+        std::size_t pitch = 0;
+    };
+
+    Side from;
+    Side to;
+    std::size_t width = 0;
+    std::size_t height = 0;
 };
 
 /// A CUlaunchConfig for one work-item, with programmatic dependent launch.
@@ -95,6 +115,10 @@ struct OverlappingLaunch {
     X(destroy_import, hipDestroyExternalMemory, none, Handle) \
     X(upload, hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, Handle, const void*, std::size_t, Handle) \
     X(download, hipMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, void*, Handle, std::size_t, Handle) \
+    X(copy, hipMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2, Handle, Handle, std::size_t, Handle) \
+    X(copy_rows, none, cuMemcpy2DAsync_v2, const Copy2D*, Handle) \
+    X(copy_rows_as, hipMemcpy2DAsync, none, \
+      void*, std::size_t, const void*, std::size_t, std::size_t, std::size_t, int, Handle) \
     X(load_module, hipModuleLoadData, cuModuleLoadData, Handle*, const void*) \
     X(unload_module, hipModuleUnload, cuModuleUnload, Handle) \
     X(find_kernel, hipModuleGetFunction, cuModuleGetFunction, Handle*, Handle, const char*) \
@@ -105,6 +129,7 @@ struct OverlappingLaunch {
     X(create_stream, hipStreamCreateWithFlags, cuStreamCreate, Handle*, unsigned) \
     X(destroy_stream, hipStreamDestroy, cuStreamDestroy_v2, Handle) \
     X(finish_stream, hipStreamSynchronize, cuStreamSynchronize, Handle) \
+    X(query_stream, hipStreamQuery, cuStreamQuery, Handle) \
     X(wait_for_event, hipStreamWaitEvent, cuStreamWaitEvent, Handle, Handle, unsigned) \
     X(wait_for_value, none, cuStreamWaitValue32_v2, Handle, Handle, std::uint32_t, unsigned) \
     X(write_value, hipStreamWriteValue32, cuStreamWriteValue32_v2, \
@@ -117,6 +142,9 @@ struct OverlappingLaunch {
     X(capture_status, hipStreamIsCapturing, cuStreamIsCapturing, Handle, int*) \
     X(begin_capture, hipStreamBeginCapture, cuStreamBeginCapture_v2, Handle, int) \
     X(end_capture, hipStreamEndCapture, cuStreamEndCapture, Handle, Handle*) \
+    X(graph_nodes, hipGraphGetNodes, cuGraphGetNodes, Handle, Handle*, std::size_t*) \
+    X(destroy_graph, hipGraphDestroy, cuGraphDestroy, Handle) \
+    X(destroy_instance, hipGraphExecDestroy, cuGraphExecDestroy, Handle) \
     X(instantiate_graph, hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, \
       Handle*, Handle, unsigned long long) \
     X(launch_graph, hipGraphLaunch, cuGraphLaunch, Handle, Handle)

@@ -47,6 +47,8 @@ public:
         return own(made, destroy);
     }
 
+    /// Takes over a handle that `destroy` frees.
+    [[nodiscard]] Owned own(Handle made, const Function<Handle>& destroy) const;
     [[nodiscard]] Owned make_event() const;
     /// Maps host memory for the GPU, bypassing its caches, and returns the GPU's pointer.
     [[nodiscard]] Owned share(std::span<std::byte> memory) const;
@@ -68,8 +70,6 @@ public:
     const Calls& calls;
 
 private:
-    [[nodiscard]] Owned own(Handle made, const Function<Handle>& destroy) const;
-
     int index_ = 0;
     Owned context_; ///< is null for HIP
 };

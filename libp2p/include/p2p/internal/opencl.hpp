@@ -31,6 +31,7 @@
     X(clCreateBuffer) X(clCreateSubBuffer) X(clReleaseMemObject) \
     X(clSetMemObjectDestructorCallback) X(clEnqueueMapBuffer) X(clEnqueueUnmapMemObject) \
     X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clEnqueueCopyBuffer) \
+    X(clEnqueueCopyBufferRect) \
     X(clCreateProgramWithSource) X(clBuildProgram) X(clGetProgramBuildInfo) X(clReleaseProgram) \
     X(clCreateKernel) X(clSetKernelArg) X(clReleaseKernel) X(clEnqueueNDRangeKernel) \
     X(clEnqueueMarkerWithWaitList) X(clGetEventInfo) X(clSetEventCallback) X(clReleaseEvent)

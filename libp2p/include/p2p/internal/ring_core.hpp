@@ -23,8 +23,15 @@
 namespace p2p::detail {
 
 class Consumer;
+class HeldFrames;
 class Meter;
+class Ranges;
 class RingMemory;
+class Skimmer;
+struct Held;
+
+/// Allocates a buffer for some of a ring's slots.
+using Allocator = std::function<Pin(std::uint64_t size)>;
 
 enum class RingState { idle, running, stopped, cancelled, failed, closed };
 
@@ -61,6 +68,8 @@ public:
 
     /// Allocates a ring for the CPU. Its VRAM is that of `gpu`, or else of the nearest one.
     static Handle open(const Peer& peer, const RingOptions& options, const Gpu* gpu = nullptr);
+    static Handle open(const Peer& peer, const RingOptions& options, Marker marker,
+                       const Allocator& allocate);
     /// Takes over the slots' pins.
     static Handle open(const Peer& peer, const RingOptions& options, Marker marker,
                        std::vector<Pin> pins);
@@ -70,7 +79,7 @@ public:
     static Handle open(const Peer& peer, const RingOptions& options, GpuStream stream);
     static RingCore& of(const Ring& ring) { return *ring.core_; }
 
-    RingCore(const Peer& peer, WaitPolicy policy, std::unique_ptr<RingMemory> memory,
+    RingCore(const Peer& peer, const RingOptions& options, std::unique_ptr<RingMemory> memory,
              std::unique_ptr<Consumer> consumer);
     ~RingCore();
 
@@ -100,6 +109,7 @@ public:
     void check();
     /// Returns whether this is a copy that fork() has made.
     [[nodiscard]] bool is_forked() const;
+    [[nodiscard]] bool keeps_newest() const { return keep_ == Keep::newest; }
 
     // frames.cpp has what happens for each frame.
     /// Takes the next frame or, in playout, the next free slot. With endless patience, a stream
@@ -107,20 +117,22 @@ public:
     [[nodiscard]] WaitStatus next(FrameInfo& frame, Patience& patience, bool allow_graph = true,
                                   Batch batch = {});
     /// Gives a frame's slot to the card. Returns false if a free-running card has reached it first.
-    /// It throws only if the frame is not held, or is not the oldest in playout by the CPU.
-    bool release(std::uint64_t number);
+    /// It throws only if the frame is not held, or if the CPU must play frames `in_order` and it is
+    /// not the oldest.
+    bool release(std::uint64_t number, bool in_order = true);
     /// Takes back a slot of a playout without sending it. next() returns it again.
     void discard(std::uint64_t number);
     [[nodiscard]] bool is_overtaken(std::uint64_t number);
     [[nodiscard]] WaitStatus replay(std::uint32_t frames, Patience& patience);
     /// Waits until the consumer and the card have finished the frames that have been released.
     [[nodiscard]] WaitStatus drain(Patience& patience);
-    /// Returns whether the next frame's slot is not held.
-    [[nodiscard]] bool has_free_slot() const;
+    /// Returns whether the slots of the next `frames` frames are not held.
+    [[nodiscard]] bool has_free_slot(std::uint32_t frames = 1) const;
     /// Throws if a stream's next() could only wait for the caller's own release.
-    void require_free_slot() const;
-    /// Explains why next() has waited in vain for `timeout`.
-    [[nodiscard]] Error timeout_error(std::chrono::nanoseconds timeout) const;
+    void require_free_slot(Batch batch = {}) const;
+    /// Explains why next() has waited in vain for `timeout`, for that many new `frames`.
+    [[nodiscard]] Error timeout_error(std::chrono::nanoseconds timeout,
+                                      std::uint32_t frames = 1) const;
     /// Says that the card has not finished `frame`, and has left the marker at `seen`.
     [[nodiscard]] Error late_error(std::uint64_t frame, std::chrono::nanoseconds timeout,
                                    std::uint32_t seen) const;
@@ -128,11 +140,15 @@ public:
     [[nodiscard]] std::uint64_t completed() const;
 
     // reports.cpp has what the records say, and is the only place that counts lost frames.
-    [[nodiscard]] WaitStatus record(std::uint64_t number, p2p_record& record, Patience& patience);
+    /// Reads the record of a held frame, or of the frame `index` of a held batch.
+    [[nodiscard]] WaitStatus record(std::uint64_t number, p2p_record& record, Patience& patience,
+                                    std::uint32_t index = 0);
     /// Gives a held frame its report, for which it may have to wait. Throws if none will come.
     WaitStatus report(FrameInfo& frame, Patience& patience);
     /// In playout, `dropped` counts the underruns.
     [[nodiscard]] CaptureCounts counts() const;
+    /// Does the same, but returns nothing if it would have to wait for a lock.
+    [[nodiscard]] std::optional<CaptureCounts> peek_counts() const noexcept;
 
     /// How far the frames have come. Reading it changes nothing, and waits for no lock.
     struct Position {
@@ -168,6 +184,8 @@ public:
     void start_own_card();
 
 private:
+    friend class Run;
+
     /// Changes the state if the drawing above allows that, and wakes the waits.
     void enter(RingState next);
     /// Throws in a forked child, unless that has taken the ring over.
@@ -182,16 +200,26 @@ private:
     void stop_own_card();
     void stop_card();
 
+    /// Starts the thread of a ring that keeps the newest frame.
+    void skim();
+
     /// Returns how many frames the card must have finished before `frames` more may be taken.
     [[nodiscard]] std::uint64_t goal(std::uint32_t frames = 1) const;
+    /// Throws if this ring cannot hand out frames now, or not in this way.
+    void check_request(Batch batch);
+    /// Forgets the frames that went into a graph, and keeps no more than `overlap` old ones.
+    void tidy(std::uint32_t overlap);
     [[nodiscard]] WaitStatus wait_for_room(std::unique_lock<std::mutex>& order, Patience& patience,
-                                           std::uint32_t frames);
+                                           Batch batch);
     /// Fails the ring if a frame has been sent after one that was discarded.
     void check_discarded();
-    /// Gives the card the slots below the oldest frame that is held.
+    /// Gives the card the slots below the oldest frame that is held or kept.
     void give_back();
-    void take(FrameInfo& frame, bool rehearsal);
-    [[nodiscard]] std::vector<std::uint64_t>::iterator find_held(std::uint64_t number);
+    void take(FrameInfo& frame, Batch batch, bool rehearsal);
+    void take_newest(FrameInfo& frame);
+    void hold(const FrameInfo& frame, Held held, bool rehearsal);
+    /// Counts frames that a graph takes and gives back.
+    void pass(std::uint64_t frames);
 
     /// A frame whose sequence number is known.
     struct Landmark {
@@ -199,8 +227,17 @@ private:
         std::uint64_t sequence;
     };
     [[nodiscard]] std::optional<Landmark> landmark(std::uint64_t number) const;
-    /// Reads the record of a frame that has arrived, after the ring has `skipped` some.
-    Report read_report(std::uint64_t number, std::uint64_t skipped);
+    /// Reads the records of frames that have arrived, after the ring has `skipped` some.
+    Report read_report(const FrameInfo& frame, std::uint64_t skipped);
+    /// Interprets one record, and counts the frames that were lost before it.
+    Report interpret(std::uint64_t number, const p2p_record& record);
+
+    /// Returns the totals of the frames whose reports have been read.
+    [[nodiscard]] CaptureCounts reported_counts() const noexcept;
+    /// Returns whether the GPU may have taken frames whose records the host has not read.
+    [[nodiscard]] bool has_unreported() const noexcept;
+    /// Adds what the card has lost among those.
+    [[nodiscard]] CaptureCounts all_counts() const noexcept;
 
     [[nodiscard]] bool hands_out() const;
     void wake() noexcept;
@@ -208,8 +245,10 @@ private:
     void arm_fd() noexcept;
 
     const WaitPolicy policy_;
+    const Keep keep_;
     std::unique_ptr<RingMemory> memory_;
     std::unique_ptr<Consumer> consumer_;
+    std::unique_ptr<Skimmer> skimmer_; ///< is null unless the ring keeps the newest frame
 
     // The locks are taken in the order in which they appear here.
     std::mutex own_card_mutex_;
@@ -219,16 +258,28 @@ private:
     mutable std::mutex order_; // guards the frames, and keeps the consumer's calls in order
     std::atomic<std::uint64_t> next_ = 0;
     std::atomic<std::uint64_t> released_ = 0; ///< all frames below this number have been released
-    std::vector<std::uint64_t> held_;         ///< in ascending order
-    std::vector<std::uint64_t> discarded_;    ///< these count as held while a newer frame is
+    /// The number of the oldest frame that holds a slot, or else `next_`.
+    std::atomic<std::uint64_t> oldest_held_ = 0;
+    std::uint32_t kept_ = 0; ///< the last frames, which the next batch may repeat
+    std::unique_ptr<HeldFrames> held_;
+    std::unique_ptr<Ranges> ranges_;
+    bool has_discarded_ = false; ///< whether one of the held frames may be discarded
+    bool is_running_ = false;    ///< whether a Run has the frames
     /// The ring's timeout, if that has ended the last replay(). A drain() then reports it.
     std::optional<Error> overdue_;
     /// The last frames that were taken, if they went into a graph and not to the card.
     std::uint64_t rehearsed_ = 0;
     std::vector<std::chrono::steady_clock::time_point> times_; ///< by slot
     std::uint64_t stamped_ = 0;
-    CaptureCounts counts_;
-    std::optional<Landmark> reported_;     ///< the newest frame whose report has been read
+    /// A number that is written under the lock, and that may be read without it.
+    struct Tally : std::atomic<std::uint64_t> {
+        void add(std::uint64_t more) { store(*this + more, std::memory_order_relaxed); }
+    };
+    Tally delivered_, dropped_, overwritten_, damaged_;
+    std::atomic<bool> has_unreported_ =
+        false;                         ///< whether a run has passed frames since the last report
+    std::optional<Landmark> reported_; ///< the newest frame whose report has been read
+    std::uint64_t whole_from_ = 0;     ///< the frames from this one to that one are all whole
     std::atomic<unsigned> owned_at_depth_; ///< fork_depth() of the last process that used the ring
 
     std::mutex mutex_; // guards what follows
@@ -260,6 +311,10 @@ public:
     Run(RingCore& ring, RingCore* output, Work work, std::uint64_t frames,
         void* recorder = nullptr);
     ~Run();
+
+    /// Does all of the steps, and sets `good` even if it throws.
+    static void whole(RingCore& ring, RingCore* output, Work work, std::uint64_t frames,
+                      Patience& patience, std::uint64_t& good);
 
     /// Queues work until every frame has some, or the patience ends.
     WaitStatus advance(Patience& patience);

@@ -37,6 +37,8 @@ public:
 
     /// Returns the one that applies to this thread, or null.
     static const Interruptible* current();
+    /// Throws `interrupted` if the present one's descriptor is readable.
+    static void check();
 
     const int fd;
 

@@ -58,8 +58,9 @@ std::shared_ptr<void> device_pointer(const Pin& pin) {
         throw Error(Reason::export_failed, "ROCm could not export the buffer",
                     "update amdgpu-dkms, or pin memory from hipMalloc()");
     }
-    const VramSource source = {dmabuf.get(), buffer->offset};
-    return gpu::is_loaded(GpuApi::hip) ? import_into_hip(source, buffer->size)
+    const std::uint64_t offset = Access::offset(pin);
+    const VramSource source = {dmabuf.get(), buffer->offset + offset};
+    return gpu::is_loaded(GpuApi::hip) ? import_into_hip(source, buffer->size - offset)
                                        : import_into_hsa(source, *owner);
 }
 

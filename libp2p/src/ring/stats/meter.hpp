@@ -14,6 +14,7 @@ public:
     void note_taken(const FrameInfo& /*frame*/) {}
     /// Begins again at frame 0. The ring is not read until the result has been destroyed.
     [[nodiscard]] std::unique_lock<std::mutex> restart() { return {}; }
+    void adopt() {}
     void close() noexcept {}
 };
 

@@ -11,16 +11,24 @@ namespace p2p::detail {
 using namespace std::chrono_literals;
 
 void StreamConsumer::begin_credit() {
-    progress_ = expected_ = queued_ = launched_ = carried_ = 0;
+    progress_ = expected_ = queued_ = launched_ = carried_ = owed_ = streak_ = 0;
+    is_withdrawn_ = false;
     carrier_waits_since_.reset();
-    if (gpu_.credits_directly) {
+    if (gpu_.store_is_credit) {
         progress_word_ = {reinterpret_cast<std::uint32_t*>(memory().credit.map().data()),
                           gpu_.credit.address};
         progress_start_ = static_cast<std::uint32_t>(memory().start);
     } else {
         progress_word_ = {&gate().page().progress,
                           gate().control().address + offsetof(p2p_control_page, progress)};
+    }
+    if (!credits_directly() && !ring_->keeps_newest())
         carrier_.emplace("gpup2p-credit", [this] { return carry_credit(); });
+}
+
+void StreamConsumer::raise_progress(std::uint64_t frames) const {
+    for (std::uint64_t known = progress_;
+         known < frames && !progress_.compare_exchange_weak(known, frames);) {
     }
 }
 
@@ -31,11 +39,9 @@ std::uint64_t StreamConsumer::progress() const {
     const std::uint64_t expected = expected_;
     const std::uint32_t behind = progress_start_ + static_cast<std::uint32_t>(expected) - word;
     // The page of a revoked credit reads as zeros.
-    const std::uint64_t frames = behind <= memory().slots.size() ? expected - behind : 0;
-    std::uint64_t known = progress_;
-    while (known < frames && !progress_.compare_exchange_weak(known, frames)) {
-    }
-    return std::max(known, frames);
+    if (behind <= expected && (behind <= memory().slots.size() || ring_->keeps_newest()))
+        raise_progress(expected - behind);
+    return progress_;
 }
 
 std::optional<std::uint64_t> StreamConsumer::completed() const {
@@ -45,7 +51,7 @@ std::optional<std::uint64_t> StreamConsumer::completed() const {
 }
 
 std::uint64_t StreamConsumer::credited() const {
-    return gpu_.credits_directly ? progress() : memory().credited.load();
+    return credits_directly() ? progress() : memory().credited.load();
 }
 
 std::optional<std::uint64_t> StreamConsumer::first_sequence() const {
@@ -54,11 +60,43 @@ std::optional<std::uint64_t> StreamConsumer::first_sequence() const {
 }
 
 void StreamConsumer::expect(std::uint64_t frames) {
-    if (expected_.exchange(frames) <= carried_ && carrier_)
+    if (expected_.exchange(frames) <= carried_ && !credits_directly() && carrier_)
         carrier_->wake();
 }
 
-void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to) try {
+// A store costs a quarter of a launch. A loop that is busy with small frames therefore shares one
+// among several, but only while the next frame is there for it to take.
+bool StreamConsumer::can_save_up(std::uint64_t frames) {
+    constexpr std::uint32_t long_streak = 16;
+    constexpr std::uint64_t most = 8;
+    if (!host_waits() || !gpu_.store_is_credit || !runtime().stores_from_gpu())
+        return false;
+    const Clock::time_point now = Clock::now();
+    const bool is_quick = now - std::exchange(returned_at_, now) < 50us;
+    streak_ = is_quick ? std::min(streak_ + 1, long_streak) : 0;
+    return streak_ == long_streak && frames < memory().seen() &&
+           frames - expected_ < std::min(memory().slots.size() / 2, most);
+}
+
+void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to) {
+    if (can_save_up(to))
+        owed_ = to;
+    else
+        queue_credit(from, to);
+}
+
+void StreamConsumer::pay_credit() {
+    if (owed_ != 0)
+        queue_credit(owed_, owed_);
+}
+
+void StreamConsumer::count_credit() {
+    if (owed_ != 0 && !runtime().is_capturing() && runtime().is_idle())
+        raise_progress(owed_);
+    pay_credit();
+}
+
+void StreamConsumer::queue_credit(std::uint64_t from, std::uint64_t to) try {
     const NoCancel no_cancel;
     const bool has_given_up =
         ring_->has_failed() || (ring_->state() == RingState::cancelled && !memory().is_capture());
@@ -73,8 +111,10 @@ void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to) try {
         runtime().barrier();
     if (host_waits())
         runtime().store(progress_word_, progress_start_ + static_cast<std::uint32_t>(to));
-    for (; !host_waits() && from != to; ++from)
-        runtime().launch({Kernel::credit, gate().state(), in_graph ? 0 : P2P_TURN(from)});
+    else
+        runtime().launch({Kernel::credit, gate().state(), in_graph ? 0 : P2P_TURN(from), 0,
+                          std::uint32_t(to - from)});
+    owed_ = 0;
     runtime().submit();
     if (!in_graph)
         queued_ = to;
@@ -86,10 +126,13 @@ void StreamConsumer::follow_graph() {
     if (launched_.load(std::memory_order_relaxed) == 0 || runtime().is_capturing())
         return;
     if (const std::uint64_t frames = launched_.exchange(0))
-        give_back(frames, frames);
+        queue_credit(frames, frames);
 }
 
 StreamConsumer::Clock::duration StreamConsumer::carry_credit() try {
+    const std::scoped_lock lock(carrier_mutex_);
+    if (credits_directly() || is_withdrawn_)
+        return 1h;
     const std::uint64_t frames = progress();
     poll(); // comes second, because a failed wait precedes the progress of the work behind it
     // The credit kernel counts only good frames, so a playout may still have those.

@@ -18,19 +18,33 @@ bool replace_follower(const Gate& gate, std::uint64_t from, std::uint64_t to) {
 
 } // namespace
 
-Neighbour::Neighbour(Runtime& runtime, const Gate& gate, bool has_gates, bool plays_out)
-    : stream_(runtime.identity()), gate_(gate), has_gates_(has_gates), plays_out_(plays_out) {
+Neighbour::Neighbour(Runtime& runtime, const Gate& gate, bool plays_out)
+    : stream_(runtime.identity()), gate_(gate), plays_out_(plays_out) {
     try {
         const Everyone everyone;
         everyone->push_back(this);
         for (Neighbour* const other : *everyone) {
-            if (other != this && other->stream_ == stream_) {
-                lead(*other, runtime);
+            if (other != this && other->stream_ == stream_)
                 other->lead(*this, runtime);
-            }
         }
     } catch (...) {
         leave();
+        throw;
+    }
+}
+
+void Neighbour::begin_leading(Runtime& runtime) {
+    const Everyone everyone;
+    if (std::exchange(has_gates_, true))
+        return;
+    try {
+        for (Neighbour* const other : *everyone) {
+            if (other != this && other->stream_ == stream_)
+                lead(*other, runtime);
+        }
+    } catch (...) {
+        has_gates_ = false;
+        std::ranges::fill(gate_.page().followers, 0);
         throw;
     }
 }

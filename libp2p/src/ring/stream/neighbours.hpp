@@ -9,8 +9,10 @@ namespace p2p::detail {
 /// playout rings, which a failed wait then fails too, in the order of the stream.
 class Neighbour : Immovable {
 public:
-    /// Throws if the stream would have too many playout rings.
-    Neighbour(Runtime& runtime, const Gate& gate, bool has_gates, bool plays_out);
+    /// Both of these throw if the stream would have too many playout rings.
+    Neighbour(Runtime& runtime, const Gate& gate, bool plays_out);
+    /// Says that the ring has gates from now on.
+    void begin_leading(Runtime& runtime);
     ~Neighbour() { leave(); }
 
     /// Returns whether a gate that is running may still write to this ring's status.
@@ -25,7 +27,7 @@ private:
 
     const std::pair<const void*, int> stream_;
     const Gate& gate_;
-    const bool has_gates_;
+    bool has_gates_ = false;
     const bool plays_out_;
     std::vector<std::uint64_t> status_words_; ///< is empty until a gate needs them
 };

@@ -26,7 +26,7 @@ StreamConsumer::Clock::duration StreamConsumer::slack(std::uint64_t goal) {
     paced_frames_ = goal;
     paced_at_ = now;
     // One long interval may be a pause of the application, during which the GPU ran out of work.
-    return std::min(before, period_) * (ahead_ * std::uint64_t{3} / 4);
+    return std::min(before, period_) * (options_.ahead * std::uint64_t{3} / 4);
 }
 
 WaitStatus StreamConsumer::wait_with(std::uint64_t frames, Patience& patience, nanoseconds limit,
@@ -55,13 +55,18 @@ WaitStatus StreamConsumer::wait_for_card(std::uint64_t frames, Patience& patienc
     return wait_with(frames, patience, limit, std::nullopt);
 }
 
-WaitStatus StreamConsumer::wait_for_room(std::uint64_t goal, Patience& patience) {
+WaitStatus StreamConsumer::wait_for_room(std::uint64_t goal, Patience& patience, bool is_blocked) {
     follow_graph();
     // A gate has its own clock, but none runs while the application holds the slot.
-    const bool is_timed = patience.is_endless() && (host_waits() || !ring_->has_free_slot());
+    const bool is_timed = patience.is_endless() && (host_waits() || is_blocked);
     const nanoseconds limit = is_timed ? timeout() : forever;
-    if (host_waits() || ring_->checked_count() >= goal || ring_->state() == RingState::stopped)
-        return wait_for_card(goal, patience, limit);
+    while (host_waits() || ring_->checked_count() >= goal || ring_->state() == RingState::stopped) {
+        // The timeout is for each frame of a batch.
+        const std::uint64_t before = memory().seen();
+        const WaitStatus status = wait_for_card(goal, patience, limit);
+        if (status != WaitStatus::timed_out || !is_timed || memory().seen() == before)
+            return status;
+    }
 
     // The GPU has work for some frames, so sleep through most of them, and then queue a batch.
     ring_->start_own_card();
@@ -78,14 +83,34 @@ void StreamConsumer::promise(std::uint64_t frames) {
         promised_ = needed;
 }
 
+StreamSlot StreamConsumer::slot(std::uint64_t frame) {
+    const auto index = std::uint32_t(frame % slots_.size());
+    const std::uint32_t each = memory().slots_each;
+    if (!slots_[index])
+        slots_[index] =
+            each == 1 ? block(index)
+                      : part(block(index / each), index % each * memory().stride, memory().stride);
+    return {index, slots_[index].get()};
+}
+
 void StreamConsumer::acquire(FrameInfo& frame, bool rehearsal) try {
     const NoCancel no_cancel;
-    frame.data = gpu_.slots[frame.slot].handle.get();
+    const std::uint64_t end = frame.number + frame.frames;
+    if (frame.frames == 1)
+        frame.data = slot(frame.number).handle;
     frame.size = memory().layout.frame_size;
-    if (rehearsal)
+    if (rehearsal) {
         has_graph_ = true;
-    if (host_waits() && !rehearsal)
-        return runtime().acquire();
+        streak_ = 0;
+    }
+    if (host_waits() && !rehearsal) {
+        // One flush serves all frames that have arrived before it.
+        if (const std::uint64_t seen = memory().seen(); memory().needed(end) > flushed_) {
+            runtime().acquire();
+            flushed_ = seen;
+        }
+        return;
+    }
     if (host_waits()) {
         if (std::exchange(last_rehearsed_, frame.number + 1) != frame.number ||
             graph_slots_.empty())
@@ -93,13 +118,15 @@ void StreamConsumer::acquire(FrameInfo& frame, bool rehearsal) try {
         return;
     }
     if (!rehearsal)
-        promise(frame.number + 1);
-    if (!rehearsal && frame.number < gated_) // the frame has been discarded once
+        promise(end);
+    // A frame has its gate already if it is repeated, or has been discarded once.
+    const std::uint64_t first = rehearsal ? frame.number : std::max(frame.number, gated_);
+    if (first >= end)
         return;
-    runtime().launch(
-        {Kernel::gate, gate().state(), frame.slot, rehearsal ? 0 : P2P_TURN(frame.number)});
+    runtime().launch({Kernel::gate, gate().state(), std::uint32_t(first % slots_.size()),
+                      rehearsal ? 0 : P2P_TURN(first), std::uint32_t(end - first)});
     runtime().barrier();
-    gated_ = rehearsal ? gated_ : frame.number + 1;
+    gated_ = rehearsal ? gated_ : end;
 } catch (const Error& error) {
     ring_->fail(error);
     throw;
@@ -141,10 +168,21 @@ WaitStatus StreamConsumer::keep_promises(Patience& patience) {
     return status;
 }
 
-WaitStatus StreamConsumer::wait_for_gpu(std::uint64_t frames, Patience& patience) {
-    // The GPU wakes nobody, so poll it, and less often the longer it takes.
+WaitStatus StreamConsumer::wait_for_work(std::uint64_t frames, Patience& patience) {
+    const WaitStatus status = wait_for_card(memory().needed(frames), patience, forever);
+    return status == WaitStatus::reached ? poll_gpu([&] { return progress() >= frames; }, patience)
+                                         : status;
+}
+
+WaitStatus StreamConsumer::wait_until_idle(Patience& patience) {
+    ring_->start_own_card();
+    return runtime().is_idle() ? WaitStatus::reached : poll_gpu(runtime().mark(), patience);
+}
+
+WaitStatus StreamConsumer::poll_gpu(const std::function<bool()>& is_done, Patience& patience) {
+    // Poll less often the longer it takes.
     const Clock::time_point since = Clock::now();
-    for (Clock::duration checked = {}; progress() < frames;) {
+    for (Clock::duration checked = {}; !is_done();) {
         const Clock::duration waited = Clock::now() - since;
         if (waited < 50us)
             continue;
@@ -166,9 +204,7 @@ WaitStatus StreamConsumer::drain(std::uint64_t frames, Patience& patience) try {
     follow_graph();
     if (gpu_.info.waiter == StreamWait::persistent)
         frames = progress();
-    WaitStatus status = wait_for_card(memory().needed(frames), patience, forever);
-    if (status == WaitStatus::reached)
-        status = wait_for_gpu(frames, patience);
+    WaitStatus status = wait_for_work(frames, patience);
     // No gate waits for the last frames of a playout, so the timeout has to be applied here.
     for (std::uint64_t read = memory().needed(frames) + 1;
          status == WaitStatus::reached && read <= frames; ++read) {

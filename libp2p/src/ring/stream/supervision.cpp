@@ -4,6 +4,8 @@
 // because OpenCL has no clock, and the rate of AMD's differs between GPUs.
 #include "ring/stream/consumer.hpp"
 
+#include "marker/state.hpp"
+
 #include <algorithm>
 
 namespace p2p::detail {
@@ -21,21 +23,27 @@ Error skipped_error(std::uint64_t frame) {
 } // namespace
 
 void StreamConsumer::begin(RingCore& ring) {
-    if (std::exchange(ring_, &ring) != nullptr)
-        gate().rewind();
-    paced_frames_ = watched_ = arrived_unseen_ = handed_out_ = gated_ = promised_ = 0;
+    ring_ = &ring;
+    gate().clear();
+    paced_frames_ = arrived_unseen_ = handed_out_ = gated_ = promised_ = flushed_ = 0;
     arrived_in_time_ = UINT64_MAX;
     probe_ = nullptr;
+    is_card_ending_ = false;
     gpu_.neighbour->is_reported = false;
+    gpu_waits_ = gpu_.info.waiter != StreamWait::host;
     begin_credit();
-    if (!host_waits())
-        supervisor_.emplace("gpup2p-stream", [this] { return supervise(); });
+    if (gpu_waits_)
+        hand_to_gpu(0);
+    else
+        gate().publish();
 }
 
 void StreamConsumer::follow(RingState state) noexcept {
     if (host_waits() || ring_->is_forked() || state == RingState::idle ||
         state == RingState::running)
         return;
+    if (state == RingState::stopped || state == RingState::closed)
+        is_card_ending_ = true;
     // A gate passes if its frame has come before the order, so the marker is read first.
     const bool was_broken = promised_ > arrived_in_time_;
     if (std::uint64_t unset = UINT64_MAX; state != RingState::failed) {
@@ -55,11 +63,33 @@ void StreamConsumer::follow(RingState state) noexcept {
     gate().orders() |= aborts ? P2P_STREAM_ABORT : P2P_STREAM_NO_MORE_FRAMES;
 }
 
+// Without a card that reads on, the work must overwrite the slot, so the card loses its credit.
+bool StreamConsumer::supervise_holding() {
+    if (memory().is_capture() || is_withdrawn_)
+        return false;
+    const unsigned status = gate().status();
+    if (status == 0 || std::atomic_ref(gate().page().holding) == 0)
+        return true;
+    const Clock::time_point now = Clock::now();
+    const MarkerState::Reading reading = Access::state(memory().marker).read();
+    if (const std::pair wait(UINT64_MAX, reading.count); std::exchange(watched_, wait) != wait)
+        watched_since_ = now;
+    if (now - watched_since_ < longest_pause && !is_card_ending_ && !reading.revoked &&
+        (status == P2P_STREAM_UPSTREAM || status == P2P_STREAM_CANCELLED))
+        return true;
+    const std::scoped_lock lock(carrier_mutex_);
+    memory().take_credit_back();
+    device_fence();
+    std::atomic_ref(gate().page().let_go) = 1;
+    is_withdrawn_ = true;
+    return false;
+}
+
 void StreamConsumer::quiesce() noexcept {
     if (ring_->is_forked())
         return;
     const NoCancel no_cancel;
-    supervisor_.reset();
+    is_card_ending_ = true;
     const auto finish = [this] {
         try {
             runtime().finish();
@@ -68,6 +98,7 @@ void StreamConsumer::quiesce() noexcept {
         }
     };
     finish();
+    supervisor_.reset();
     carrier_.reset();
     poll();
     if (ring_->state() == RingState::closed && gpu_.neighbour->leave())
@@ -80,12 +111,14 @@ StreamConsumer::Clock::duration StreamConsumer::supervise() {
         // Read the clock first, so that a frame that came in time is never reported as late.
         const Clock::time_point now = Clock::now();
         const std::uint64_t waiting = gate().waiting();
-        const bool is_missing = ring_->finished() < memory().needed(waiting);
+        const std::uint64_t done = ring_->finished();
+        const bool is_missing = done < memory().needed(waiting);
         const bool is_ending = gate().orders() % (1U << P2P_STREAM_ORDER_BITS) != 0;
         if (is_missing && !is_ending)
             ring_->check_card(memory().needed(waiting));
-        if (waiting != watched_) {
-            watched_ = waiting;
+        // The timeout is for each frame of a batch.
+        const std::pair wait(waiting, std::min(done, memory().needed(waiting)));
+        if (gate().status() == 0 && std::exchange(watched_, wait) != wait) {
             watched_since_ = Clock::now();
         } else if (waiting != 0 && now - watched_since_ >= timeout()) {
             if (!is_missing)
@@ -99,7 +132,7 @@ StreamConsumer::Clock::duration StreamConsumer::supervise() {
     } catch (const Error& error) {
         ring_->fail(error);
     }
-    return ring_->state() == RingState::failed
+    return !supervise_holding() && ring_->state() == RingState::failed
                ? 1h
                : std::clamp<Clock::duration>(timeout() / 4, 1ms, 20ms);
 }

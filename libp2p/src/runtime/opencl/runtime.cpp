@@ -61,12 +61,42 @@ public:
 
     GpuMemory allocate_host(std::uint64_t size) override {
         cl::HostBuffer buffer = cl::allocate_host(context(), size);
-        return {std::move(buffer.mem), buffer.memory};
+        return {std::move(buffer.mem), buffer.memory,
+                is_cpu() ? reinterpret_cast<std::uintptr_t>(buffer.memory.data()) : 0};
     }
 
     std::uint64_t address(const GpuMemory& memory) override {
         return memory.address != 0 ? memory.address
                                    : own_.address_of(mem_of(memory), context().devices.front());
+    }
+
+    std::shared_ptr<void> part(const std::shared_ptr<void>& buffer, std::uint64_t offset,
+                               std::uint64_t size) override {
+        const cl::Api& api = context().api;
+        const cl_buffer_region region = {offset, size};
+        return cl::create("create a sub-buffer", api.clReleaseMemObject, api.clCreateSubBuffer,
+                          static_cast<cl_mem>(buffer.get()), cl_mem_flags{0},
+                          cl_uint{CL_BUFFER_CREATE_TYPE_REGION}, &region);
+    }
+
+    [[nodiscard]] std::uint64_t alignment() const override { return page_size; }
+
+    void copy(const RowCopy& rows) override {
+        const cl::Api& api = context().api;
+        auto* const from = static_cast<cl_mem>(rows.from.buffer);
+        auto* const to = static_cast<cl_mem>(rows.to.buffer);
+        using Triple = std::array<std::size_t, 3>;
+        const auto origin = [](const RowCopy::Side& side) {
+            return Triple{side.offset % side.pitch, side.offset / side.pitch, 0};
+        };
+        check(rows.count == 1
+                  ? api.clEnqueueCopyBuffer(queue_.get(), from, to, rows.from.offset,
+                                            rows.to.offset, rows.width, 0, nullptr, nullptr)
+                  : api.clEnqueueCopyBufferRect(
+                        queue_.get(), from, to, origin(rows.from).data(), origin(rows.to).data(),
+                        Triple{rows.width, rows.count, 1}.data(), rows.from.pitch, 0, rows.to.pitch,
+                        0, 0, nullptr, nullptr),
+              "copy frames");
     }
 
     void upload(const GpuMemory& memory, std::span<const std::byte> bytes) override {
@@ -127,7 +157,8 @@ public:
     void enqueue(cl_command_queue queue, const Launch& launch, cl::WaitList after,
                  cl_event* event) {
         cl_kernel kernel = kernels_.at(std::size_t(launch.kernel)).get();
-        context().set_arguments(kernel, mem_of(launch.state), launch.first, launch.second);
+        context().set_arguments(kernel, mem_of(launch.state), mem_of(launch.output), launch.first,
+                                launch.second, launch.frames);
         context().launch(queue, kernel, launch.groups, 1, after, event);
     }
 
@@ -204,7 +235,8 @@ std::shared_ptr<Runtime> open_opencl(void* queue) {
 struct cl::SignalGate::State {
     State(const cl::Api& api, const Peer& peer, cl_command_queue queue, StreamMemory memory)
         : runtime(api, queue), marker(runtime.marker(peer, memory, 0, true)),
-          gate(runtime, {.marker = runtime.address(marker.gpu)}, {}, true) {
+          gate(runtime, {.marker = runtime.address(marker.gpu)}) {
+        gate.arm();
         runtime.load();
         // A kernel may still be running when this object is destroyed.
         for (const GpuMemory& used : {gate.control(), marker.gpu})
@@ -225,9 +257,7 @@ struct cl::SignalGate::State {
 void cl::SignalGate::prove(const cl::Api& api, const Peer& peer, cl_command_queue queue,
                            StreamMemory memory) {
     OpenClRuntime runtime(api, queue);
-    const Shared<Pin> slot = runtime.slot(peer, memory, page_size);
-    const Shared<Marker> marker = runtime.marker(peer, memory, 0, true);
-    run_trial({runtime, marker, slot});
+    run_trial(runtime, peer, memory, false);
 }
 
 cl::SignalGate::SignalGate(const cl::Api& api, const Peer& peer, cl_command_queue queue,
