@@ -36,7 +36,7 @@ lab(late-writes "build/tests/endings [late]" endings "${small} --iommu pt"
 lab(ring-lab tests/libp2p/lab/run test ${amd} rings "--gpu qxl")
 lab(ring-polled "tests/libp2p/lab/run polled" rings "${amd} --kernel 6.1 --iommu off")
 lab(ring-page-tables "build/tests/ring_lab [ptdump]" debug "--kernel debug")
-lab(stream-fences "tests/libp2p/stream/rocm fences" test "${rocm} --iommu off")
+lab(stream-fences "tests/libp2p/stream/rocm fences soak" test "${rocm} --iommu off")
 lab(stream-lab "tests/libp2p/stream/rocm frames persistent flaws examples lost"
     rings ${rocm} "${rocm7} --iommu off")
 lab(stream-endings "tests/libp2p/stream/rocm endings" endings ${rocm})

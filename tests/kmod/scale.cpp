@@ -17,17 +17,18 @@ TEST_CASE_METHOD(Rig, "a ring of 1,024 slots captures with a limit of 1,024 open
     REQUIRE(::setrlimit(RLIMIT_NOFILE, &low) == 0);
     const Restore restore([&] { ::setrlimit(RLIMIT_NOFILE, &before); });
 
-    const Bytes data = random_bytes(Ring::max_slots * lab::block_size, 1);
+    constexpr std::uint32_t slots = 1024;
+    const Bytes data = random_bytes(slots * lab::block_size, 1);
     card.load(data);
-    FrameRing ring = make_ring({.frame_size = lab::block_size, .slots = Ring::max_slots});
+    FrameRing ring = make_ring({.frame_size = lab::block_size, .slots = slots});
     const lab::Stream stream = {
         .slots = {ring.slot_addresses().begin(), ring.slot_addresses().end()},
         .frame_size = lab::block_size,
         .marker = ring.marker_address(),
-        .frames = Ring::max_slots};
+        .frames = slots};
     const auto running = ring.start([&](const Ring&) { card.start(stream); }, [&] { card.stop(); });
     Bytes captured;
-    for (std::uint32_t n = 0; n < Ring::max_slots; ++n) {
+    for (std::uint32_t n = 0; n < slots; ++n) {
         const Frame frame = ring.next(30s).value();
         captured.insert(captured.end(), frame.data().begin(), frame.data().end());
     }

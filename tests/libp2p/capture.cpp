@@ -199,7 +199,7 @@ TEST_CASE_METHOD(Rig, "an impossible ring is refused, and leaves no pin") {
     };
     CHECK(error_code_of({.frame_size = 0}) == "bad_range");
     CHECK(error_code_of({.frame_size = 8, .slots = 0}) == "bad_argument");
-    CHECK(error_code_of({.frame_size = 8, .slots = 1025}) == "bad_argument");
+    CHECK(error_code_of({.frame_size = 8, .slots = 65537}) == "bad_argument");
     CHECK(error_code_of({.frame_size = 8, .slots = 1, .flow = Flow::free_running}) ==
           "bad_argument");
     CHECK(error_code_of({.frame_size = 8, .credit_register = p2p::BusAddress{2}}) ==

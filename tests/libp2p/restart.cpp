@@ -39,17 +39,22 @@ TEST_CASE_METHOD(Rig, "a ring whose card did not stop is not reset") {
 }
 
 TEST_CASE_METHOD(Rig, "each frame has the record that the card wrote for its slot") {
-    auto ring = p2p::FrameRing::host(peer, {.frame_size = 4_KiB, .slots = P2P_RECORD_SLOTS});
+    const std::uint32_t slots = GENERATE(P2P_RECORD_SLOTS, P2P_RECORD_SLOTS + 1, 150);
+    auto ring = p2p::FrameRing::host(peer, {.frame_size = 4_KiB, .slots = slots});
+    CHECK((ring.record_address() == ring.marker_address() + P2P_RECORD_OFFSET) ==
+          (slots <= P2P_RECORD_SLOTS));
     while (done < 200) {
         const p2p_record sent = {3 * done, 1000 + done, unsigned(done), P2P_RECORD_ERROR, ~done};
-        card.write(ring.record_address() + done % P2P_RECORD_SLOTS * sizeof sent,
+        card.write(ring.record_address() + done % slots * sizeof sent,
                    std::as_bytes(std::span(&sent, 1)));
         capture(ring);
         const p2p_record seen = ring.next(patience).value().record();
         CHECK(std::memcmp(&seen, &sent, sizeof seen) == 0);
     }
-    const auto large = p2p::FrameRing::host(peer, {.frame_size = 1, .slots = P2P_RECORD_SLOTS + 1});
-    CHECK_REFUSED(bad_range, large.record_address());
+    ring.reset();
+    done = 0;
+    capture(ring);
+    CHECK(ring.next(patience).value().record().user == 0);
 }
 
 TEST_CASE_METHOD(Rig, "a slot that is not pinned is refused by name") {

@@ -43,6 +43,8 @@ struct FrameInfo {
     std::optional<Report> report = {};
     std::uint32_t frames = 1;
     std::uint32_t repeated = 0; ///< how many of them were in the previous batch
+    /// The buffer that has `data`, if that is a copy. It is not used again while this is kept.
+    std::shared_ptr<void> copy = {};
 };
 } // namespace detail
 

@@ -219,7 +219,8 @@ void RingCore::take_newest(FrameInfo& frame) try {
     check();
 }
 
-void RingCore::hold(const FrameInfo& frame, Held held, bool rehearsal) {
+void RingCore::hold(FrameInfo& frame, Held held, bool rehearsal) {
+    frame.copy = held.range.copy;
     held_->add(std::move(held));
     if (rehearsal) {
         ++rehearsed_;

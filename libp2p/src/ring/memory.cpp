@@ -112,7 +112,8 @@ RingLayout layout_of(const Peer& peer, const RingMemory& memory, const RingOptio
                          .frame_size = options.frame_size,
                          .marker = memory.marker.address(),
                          .credit = memory.credit.address(),
-                         .start = static_cast<std::uint32_t>(memory.start)};
+                         .start = static_cast<std::uint32_t>(memory.start),
+                         .in_flight = memory.lead};
     for (const Slot& slot : memory.slots)
         layout.slots.push_back(slot.address);
     if (!memory.blocks.empty())

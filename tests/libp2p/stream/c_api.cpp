@@ -51,6 +51,22 @@ TEST_CASE("C: a stream ring captures, reports a timeout, and is reset") {
     CHECK(info.completed == 3);
     CHECK(p2p_ring_reset(ring) == P2P_OK);
     CHECK(p2p_stream_check(ring) == P2P_OK);
+
+    for (std::uint32_t n = 0; n < 2; ++n)
+        card->write(addresses.slot_addresses[n], pattern(3 + n));
+    card->signal(addresses.marker_address, 2);
+    const p2p_work_function work = [](void* data, const p2p_slot* in, const p2p_slot* out) {
+        static_cast<Device*>(data)->run("trust", in->data, in->data, 0);
+        return out == nullptr ? 0 : 1;
+    };
+    std::uint64_t good = 0;
+    CHECK(p2p_stream_run(ring, nullptr, work, device.get(), 2, P2P_FOREVER, &good) == P2P_OK);
+    CHECK(good == 2);
+    CHECK(device->tally().frames == 5);
+    CHECK(device->tally().wrong == 0);
+    card->signal(addresses.marker_address, 3);
+    CHECK(p2p_stream_run(ring, nullptr, work, device.get(), 3, P2P_FOREVER, &good) == P2P_ERROR);
+    CHECK(good == 1);
     CHECK_THAT(p2p_stream_source(), contains("p2p_stream_wait"));
     CHECK(p2p_ring_close(ring) == P2P_OK);
     p2p_peer_close(peer);

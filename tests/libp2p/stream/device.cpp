@@ -16,7 +16,8 @@ namespace {
 constexpr const char* source =
 #include "kernels.inc"
     ;
-constexpr std::array kernel_names = {"check_frame", "fill_frame", "peek", "resident", "trust"};
+constexpr std::array kernel_names = {"batch", "check_frame", "fill_frame",
+                                     "peek",  "resident",    "trust"};
 
 void check(cl_int error) {
     if (error != CL_SUCCESS)

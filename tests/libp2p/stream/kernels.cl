@@ -52,6 +52,15 @@ KERNEL(trust)(ARGUMENTS) {
         ((P2P_GLOBAL unsigned*)ring)[ITEM] = words[ITEM];
 }
 
+// `number` is from batch_code(). A frame's words beyond the first 1,024 are not used.
+KERNEL(batch)(ARGUMENTS) {
+    const unsigned frames = number & 1023;
+    const unsigned size = 1024 + (number >> 20 & 1023);
+    tallies[ITEM].frames -= number >> 10 & 1023;
+    for (unsigned frame = 0; frame < frames; ++frame)
+        use(words + frame * size, tallies, ITEM, number >> 30);
+}
+
 // Leaves the slot's lines in the caches, whatever they hold.
 KERNEL(peek)(ARGUMENTS) { tallies[ITEM].lengths += words[ITEM]; }
 

@@ -32,7 +32,8 @@ using test::eventually;
 
 inline p2p::StreamOptions options_of(p2p::StreamOptions options) {
     const std::string memory = setting("STREAM_MEMORY", "vram");
-    options.frame_size = frame_words * sizeof(std::uint32_t);
+    if (options.frame_size == 0)
+        options.frame_size = frame_words * sizeof(std::uint32_t);
     options.memory = memory == "vram"   ? p2p::StreamMemory::vram
                      : memory == "host" ? p2p::StreamMemory::host
                                         : p2p::StreamMemory::mirrored;
@@ -98,6 +99,46 @@ struct Rig {
         return std::move(*frame);
     }
 
+    /// Queues a kernel that checks or fills each frame of a batch, of which some are `repeated`.
+    void use(const p2p::StreamFrame& batch, std::uint32_t repeated = 0) const {
+        const auto extra_words = std::uint32_t(options.frame_size / 4 - frame_words);
+        const std::uint32_t fills = options.direction == p2p::Direction::playout ? 1 : 0;
+        device->run("batch", batch.data(), ring->device(),
+                    batch.frames() | repeated << 10U | extra_words << 20U | fills << 30U);
+    }
+
+    /// Runs the kernel for each frame through run().
+    std::uint64_t run(const p2p::RunOptions& how, const char* kernel = "trust") const {
+        return ring->run(
+            [&](const p2p::StreamSlot& each) {
+                device->run(kernel, each.data(), ring->device(), 0);
+            },
+            how);
+    }
+
+    /// Returns a thread that captures frames, each as soon as the credit allows.
+    [[nodiscard]] std::jthread keep_sending(std::uint64_t total, std::function<void()> pause = {}) {
+        return std::jthread([this, total, pause](const std::stop_token& stop) {
+            while (sent < total && !stop.stop_requested()) {
+                if (std::uint32_t(sent) - credit() >= options.slots) {
+                    std::this_thread::yield();
+                    continue;
+                }
+                card->write(slot(), pattern(sent));
+                signal(++sent);
+                if (pause)
+                    pause();
+            }
+        });
+    }
+
+    void check_placement() const {
+        const bool in_vram = !peer_is_software() && options.memory == p2p::StreamMemory::vram;
+        for (const p2p::Pin& pin :
+             {std::cref(ring->pins().front()), std::cref(ring->pins().back())})
+            CHECK(pin.info().placement == (in_vram ? p2p::Placement::vram : p2p::Placement::host));
+    }
+
     /// Passes frames through the ring. A GPU that waits is given each before it is sent.
     void capture(unsigned frames) {
         for (; frames != 0; --frames) {
@@ -111,6 +152,8 @@ struct Rig {
 
     /// Checks that the kernels have seen exactly these frames, and all of them right.
     void expect(std::uint32_t frames) const {
+        if (ring)
+            check_placement();
         const Tally tally = device->tally();
         CHECK(tally.frames == frames);
         CHECK(tally.wrong == 0);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Runs against a software card on another thread. STREAM_FRAMES is the number of frames.
+// Runs against a card on another thread. STREAM_FRAMES is the number of frames.
 #include "rig.hpp"
-
-#include <p2p/software_card.hpp>
 
 #include <random>
 
@@ -20,26 +18,17 @@ struct Stalls {
     std::mt19937 random;
 };
 
-void soak(p2p::StreamWait wait, const std::function<void(Rig&, unsigned, Stalls&)>& consume) {
+void soak(p2p::RingOptions options, const std::function<void(Rig&, unsigned, Stalls&)>& consume) {
     const auto frames = static_cast<unsigned>(std::stoul(setting("STREAM_FRAMES", "3200")));
-    Rig rig({.slots = 8, .wait = wait, .ahead = 64, .start = (1ULL << 32U) - frames / 2});
-    const std::jthread card([&](const std::stop_token& stop) {
-        const p2p::SoftwareCard bus;
-        Stalls stall{std::mt19937(1)};
-        for (; rig.sent < frames && !stop.stop_requested(); stall()) {
-            if (std::uint32_t(rig.options.start + rig.sent) -
-                    bus.load(rig.ring->credit_address()) ==
-                8) {
-                std::this_thread::yield();
-                continue;
-            }
-            rig.card->write(rig.slot(), pattern(rig.sent));
-            rig.signal(++rig.sent);
-        }
-    });
+    options.ahead = 64;
+    options.start = (1ULL << 32U) - frames / 2;
+    Rig rig(options);
+    std::jthread card = rig.keep_sending(frames, Stalls{std::mt19937(1)});
     Stalls stall{std::mt19937(2)};
     consume(rig, frames, stall);
     rig.expect(frames);
+    card.join();
+    CHECK(rig.ring->drain(patience) == p2p::WaitStatus::reached);
     CHECK(rig.credit_reaches(frames));
     CHECK(rig.ring->marker().word() == frames - frames / 2);
     CHECK_NOTHROW(rig.ring->check());
@@ -48,20 +37,20 @@ void soak(p2p::StreamWait wait, const std::function<void(Rig&, unsigned, Stalls&
 } // namespace
 
 TEST_CASE("with random stalls, queued kernels find every word right", "[.soak]") {
-    soak(p2p::StreamWait::automatic, [](Rig& rig, unsigned frames, Stalls& stall) {
+    soak({.slots = 8}, [](Rig& rig, unsigned frames, Stalls& stall) {
         for (unsigned n = 0; n < frames; ++n, stall())
             rig.take();
     });
 }
 
 TEST_CASE("with random stalls, a persistent kernel finds every word right", "[.soak-persistent]") {
-    soak(p2p::StreamWait::persistent, [](Rig& rig, unsigned frames, Stalls&) {
+    soak({.slots = 8, .wait = p2p::StreamWait::persistent}, [](Rig& rig, unsigned frames, Stalls&) {
         rig.device->run("resident", nullptr, rig.ring->device(), 2 * frames, 1);
     });
 }
 
 TEST_CASE("with random stalls, a graph finds every word right", "[.soak-graphs]") {
-    soak(p2p::StreamWait::automatic, [](Rig& rig, unsigned frames, Stalls& stall) {
+    soak({.slots = 8}, [](Rig& rig, unsigned frames, Stalls& stall) {
         const unsigned each = gpu_waits() ? 16 : 8;
         const auto launch = rig.device->capture([&] {
             for (unsigned n = 0; n < each; ++n)
@@ -70,6 +59,40 @@ TEST_CASE("with random stalls, a graph finds every word right", "[.soak-graphs]"
         for (unsigned n = 0; n < frames && rig.ring->replay(each, patience); n += each, stall())
             launch();
         rig.ring->drain(patience);
+    });
+}
+
+TEST_CASE("with random stalls, run() finds every word right", "[.soak-run]") {
+    soak({.slots = 8}, [](Rig& rig, unsigned frames, Stalls& stall) {
+        // Uneven runs end at every slot, and one of them crosses the wrap.
+        for (std::uint64_t done = 0; done < frames; stall()) {
+            const std::uint64_t part = std::min<std::uint64_t>(frames / 7 + 1, frames - done);
+            REQUIRE(rig.run({.frames = part}) == part);
+            done += part;
+        }
+        CHECK(rig.ring->fallback_reason().empty() ==
+              (gpu_waits() || setting("STREAM_FALLBACK", "").empty()));
+    });
+}
+
+TEST_CASE("with random stalls, overlapping batches have every word right", "[.soak-batches]") {
+    soak({.slots = 100}, [](Rig& rig, unsigned frames, Stalls& stall) {
+        std::mt19937 random(3);
+        std::uint32_t kept = 0;
+        for (unsigned done = 0; done < frames; stall()) {
+            const auto overlap = std::uint32_t(random() % 20);
+            const std::uint32_t repeated = std::min(kept, overlap);
+            const auto fresh = std::min(overlap + 1 + std::uint32_t(random() % 20), frames - done);
+            const bool is_last = done + fresh == frames;
+            const p2p::Batch asked =
+                is_last ? p2p::Batch{fresh} : p2p::Batch{repeated + fresh, overlap};
+            const p2p::StreamFrame batch = rig.ring->next(asked, patience).value();
+            rig.use(batch, std::uint32_t(done - batch.number()));
+            if (batch.number() != done - (is_last ? 0 : repeated))
+                FAIL("the batch after frame " << done << " begins at " << batch.number());
+            done += fresh;
+            kept = overlap;
+        }
     });
 }
 

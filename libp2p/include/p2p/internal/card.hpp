@@ -22,6 +22,7 @@ struct RingLayout {
     BusAddress credit;
     std::optional<BusAddress> records;
     std::uint32_t start = 0;
+    std::uint32_t in_flight = 0; ///< is 0 unless the card is free-running
 };
 
 /// What is known of a card's DMA after the attempt to stop it.

@@ -217,7 +217,7 @@ private:
     void give_back();
     void take(FrameInfo& frame, Batch batch, bool rehearsal);
     void take_newest(FrameInfo& frame);
-    void hold(const FrameInfo& frame, Held held, bool rehearsal);
+    void hold(FrameInfo& frame, Held held, bool rehearsal);
     /// Counts frames that a graph takes and gives back.
     void pass(std::uint64_t frames);
 
