@@ -12,7 +12,7 @@ namespace {
 std::string end_ring(const Session& cuda, const std::string& ending, Clock::time_point& start) try {
     constexpr auto timeout = 50ms;
     void* const work = cuda.kernel("nothing");
-    p2p::StreamRing ring = cuda.ring({.timeout = timeout});
+    p2p::StreamRing ring = cuda.ring({.timeout = timeout, .wait = p2p::StreamWait::gpu});
     const auto running = ring.start([](const p2p::Ring&) {}, [] {});
     start = Clock::now() + timeout;
     for (int n = 0; n < 16; ++n) {

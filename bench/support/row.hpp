@@ -51,7 +51,7 @@ inline void skip(const char* name, const char* why) {
 /// One line of `make bench`. Alternate the two kinds of sample, so that both see the same load.
 struct Row {
     std::string name;
-    std::string unit;
+    std::string unit = {};
     double at_most = 0; ///< the target for the ratio of the medians; set one of the two, or neither
     double at_least = 0;
     double ours_at_most = 0; ///< or a target in the unit itself
