@@ -36,7 +36,8 @@ public:
 
     template <typename... Args>
     void launch(void* function, unsigned groups, unsigned items, Args... args) const {
-        std::array<void*, sizeof...(Args)> pointers = {static_cast<void*>(&args)...};
+        // HIP refuses a null list, even for a kernel without parameters.
+        std::array<void*, sizeof...(Args) + 1> pointers = {static_cast<void*>(&args)...};
         calls.launch(function, groups, 1, 1, items, 1, 1, 0, stream_, pointers.data(), nullptr);
     }
 
