@@ -196,9 +196,7 @@ cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t ro
     const auto entry = look_up(event);
     if (!entry || !entry->first)
         return result;
-    cl_int status = CL_QUEUED;
-    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    if (status != CL_COMPLETE)
+    if (peek_status(event) != CL_COMPLETE)
         return CL_PROFILING_INFO_NOT_AVAILABLE;
     const auto time = [](cl_event of, cl_profiling_info which) {
         cl_ulong value = 0;

@@ -30,12 +30,6 @@ Grip::~Grip() {
     gone_.set_value();
 }
 
-cl_int Grip::gate_status() const {
-    cl_int status = CL_QUEUED;
-    next.clGetEventInfo(gate(), CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    return status;
-}
-
 bool Grip::is_over() const { return finished || (is_watched_ && passed_()) || gate_status() < 0; }
 
 void Grip::watch(std::function<bool()> passed) {

@@ -18,7 +18,7 @@ public:
 
     [[nodiscard]] cl_event gate() const { return gate_.get(); }
     /// Returns the gate's execution status.
-    [[nodiscard]] cl_int gate_status() const;
+    [[nodiscard]] cl_int gate_status() const { return peek_status(gate()); }
     /// Returns whether the step no longer holds its queue up.
     [[nodiscard]] bool is_over() const;
     /// Names a function that tells whether the GPU has got past the step without the host.

@@ -51,14 +51,19 @@ Event Queue::join(WaitList list) const {
 
 void Queue::flush() const { check(next.clFlush(handle), "flush the queue"); }
 
+cl_int peek_status(cl_event event) noexcept {
+    cl_int status = CL_QUEUED;
+    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return status;
+}
+
 void wait_for(const Event& event) {
     cl_event handle = event.get();
     check(next.clWaitForEvents(1, &handle), "complete a command");
 }
 
 cl_int await_dispatched(cl_context context, cl_event event) {
-    cl_int status = CL_QUEUED; // an invalid event is left for the runtime to reject
-    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    const cl_int status = peek_status(event); // an invalid event is left for the runtime to reject
     // Without direct dispatch, ROCm's own thread holds the queue's commands back.
     if (status == CL_QUEUED || status <= CL_COMPLETE)
         return status;

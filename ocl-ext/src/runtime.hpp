@@ -73,6 +73,10 @@ struct Queue {
     cl_command_queue_properties properties = 0;
 };
 
+/// Unlike cl::status_of(), this never throws, so that a callback or a thread of the layer may call
+/// it. An event that the runtime rejects counts as queued.
+cl_int peek_status(cl_event event) noexcept;
+
 void wait_for(const Event& event);
 /// Waits for a command of ROCm through a callback, if direct dispatch has submitted it. There,
 /// clWaitForEvents locks other threads out of the queue, and also waits for its later commands.

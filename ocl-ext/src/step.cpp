@@ -55,11 +55,7 @@ private:
     /// Asks only if it has to, because the question can block behind a call of the program that
     /// waits for a kernel, which only this step's timeout would end.
     static void CL_CALLBACK ask_gate(cl_event gate, cl_int status, void* id) {
-        cl_int asked = CL_COMPLETE;
-        if (gates_may_fail)
-            next.clGetEventInfo(gate, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof asked, &asked,
-                                nullptr);
-        on_gate(gate, std::min(status, asked), id);
+        on_gate(gate, gates_may_fail ? std::min(status, peek_status(gate)) : status, id);
     }
 
     void open(std::uintptr_t id, cl_int status) {
