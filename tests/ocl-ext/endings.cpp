@@ -3,6 +3,9 @@
 // --rng-seed chooses the frames.
 #include "rig.hpp"
 
+#include <p2p/peer.hpp>
+
+#include <algorithm>
 #include <cstring>
 #include <future>
 #include <random>
@@ -22,6 +25,20 @@ enum class Fetch { blocking_read, blocking_map, finish, event, other_queue };
 constexpr cl_uint most_frames = 4;
 constexpr std::size_t sample_words = 128;
 
+/// A revocation has other effects on VRAM than on system RAM, so the lab's buffers must be there.
+void require_placement(cl_bus_address_amd at) {
+    const std::vector<p2p::PinInfo> pins = p2p::Peer::open().pins();
+    for (const cl_ulong address : {at.surface_bus_address, at.marker_bus_address}) {
+        const auto pin = std::ranges::find_if(pins, [&](const p2p::PinInfo& each) {
+            return each.revoked == p2p::Reason::none && !each.segments.empty() &&
+                   address - each.segments[0].address.value < each.segments[0].size;
+        });
+        REQUIRE(pin != pins.end());
+        REQUIRE(pin->placement ==
+                (peer_is_software() ? p2p::Placement::host : p2p::Placement::vram));
+    }
+}
+
 /// Each frame has a buffer of its own, so the card needs no credit. The program copies the start of
 /// each result to the card's window, and signals that.
 class Program : Rig {
@@ -33,6 +50,7 @@ public:
         for (cl_uint i = 0; i < frames_; ++i) {
             Frame& frame = all_.emplace_back(bus_buffer(), holding(pattern(99)));
             frame.at = resident(frame.input);
+            require_placement(frame.at);
             frame.fetch = Fetch(random() % 5);
         }
         write(output_, Words(frame_words));
@@ -242,6 +260,7 @@ TEST_CASE_METHOD(Rig, "a frame whose buffer is revoked after its wait is right, 
                  "[.endings]") {
     cl_mem mem = bus_buffer();
     const auto at = resident(mem);
+    require_placement(at);
     card->write(at.surface_bus_address, pattern(1));
     card->signal(at.marker_bus_address, 1);
     cl_event waited = wait(mem, 1);
