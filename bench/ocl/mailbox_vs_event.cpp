@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-// Compares a round trip between the host and a running GPU kernel with the time from
-// clSetUserEventStatus to the completion of a GPU kernel. The two alternate in batches, with a
-// millisecond between samples.
+// Measures a round trip between the host and a running GPU kernel. The baseline is a bare loop on
+// each side, which polls the same words and orders nothing. They alternate in batches.
 #include "session.hpp"
 
 #include <CL/cl_gpup2p_mailbox.h>
@@ -9,13 +8,6 @@
 
 using namespace bench;
 using namespace std::chrono_literals;
-
-constexpr const char* echo_source = R"(
-kernel void k(global p2p_mailbox* box, uint first, uint last) {
-    for (uint value = first; value <= last && p2p_mailbox_wait(box, value, 1 << 22); ++value)
-        p2p_mailbox_signal(box, value);
-}
-)";
 
 int main() {
     const Session cl;
@@ -29,32 +21,52 @@ int main() {
                                                                             &page, &error);
     check(error);
     const p2p::Mailbox box(page);
-    const std::string header = cl.find<clGetMailboxSourceGPUP2P_fn>("clGetMailboxSourceGPUP2P")();
-    cl_kernel echo = cl.build(header + echo_source);
-    cl_mem plain = cl.buffer(CL_MEM_READ_WRITE);
-    check(clSetKernelArg(echo, 0, sizeof(cl_mem), &mem));
-    check(clSetKernelArg(cl.tiny, 0, sizeof(cl_mem), &plain));
+    auto* const words = static_cast<p2p_mailbox*>(page);
+    const auto echo = [&](const std::string& body) {
+        return cl.build(cl.find<clGetMailboxSourceGPUP2P_fn>("clGetMailboxSourceGPUP2P")() +
+                        ("kernel void k(global p2p_mailbox* box, uint value, uint end) {"
+                         "    for (; value != end; ++value) {" +
+                         body + "}}"));
+    };
+    const std::string wait = "if (!p2p_mailbox_wait(box, value, 1 << 22)) return;";
+    const std::string store = "box->from_kernel = value;";
+    cl_kernel ordered = echo(wait + "p2p_mailbox_signal(box, value);");
+    cl_kernel unordered = echo(wait + store);
+    cl_kernel bare = echo("while (box->to_kernel != value) {}" + store);
 
-    Row row{.name = "mailbox_vs_event", .unit = "us", .at_most = 0.1, .note = cl.device_name()};
-    constexpr cl_uint batch = 100;
-    for (cl_uint first = 1; first < 20 * batch; first += batch) {
-        const cl_uint last = first + batch - 1;
-        check(clSetKernelArg(echo, 1, sizeof first, &first));
-        check(clSetKernelArg(echo, 2, sizeof last, &last));
-        check(clEnqueueTask(cl.queue, echo, 0, nullptr, nullptr));
+    cl_uint value = 1;
+    const auto measure = [&](cl_kernel kernel, std::vector<double>& times) {
+        const cl_uint first = value;
+        const cl_uint end = first + 100;
+        check(clSetKernelArg(kernel, 0, sizeof(cl_mem), &mem));
+        check(clSetKernelArg(kernel, 1, sizeof first, &first));
+        check(clSetKernelArg(kernel, 2, sizeof end, &end));
+        check(clEnqueueTask(cl.queue, kernel, 0, nullptr, nullptr));
         check(clFlush(cl.queue));
-        for (cl_uint value = first; value <= last; ++value) {
-            pause_until(Clock::now() + 1ms);
-            const Clock::time_point start = Clock::now();
-            box.post(value);
-            if (box.wait(value, 10s) != p2p::WaitStatus::reached)
-                throw std::runtime_error("the kernel did not answer");
+        for (; value != end; ++value) {
+            const double micros = time_reply(words->from_kernel, value, [&] {
+                if (kernel == bare) {
+                    words->to_kernel = value;
+                    return;
+                }
+                box.post(value);
+                if (box.wait(value, 10s) != p2p::WaitStatus::reached)
+                    throw std::runtime_error("the kernel did not answer");
+            });
             if (value != first) // the first sample includes the launch
-                row.ours.push_back(seconds_since(start) * 1e6);
+                times.push_back(micros);
         }
         check(clFinish(cl.queue));
-        for (cl_uint i = 0; i < batch; ++i)
-            row.baseline.push_back(cl.time_user_event(Clock::now() + 1ms));
+    };
+
+    Row row{.name = "mailbox_vs_event", .unit = "us", .at_most = 1.15, .note = cl.device_name()};
+    Row plain{.name = "mailbox_unordered", .unit = "us", .note = "the reply is a plain store"};
+    while (row.ours.size() < 2000) {
+        measure(ordered, row.ours);
+        measure(bare, row.baseline);
+        measure(unordered, plain.ours);
     }
     row.print();
+    plain.baseline = row.baseline;
+    plain.print();
 }

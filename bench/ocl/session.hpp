@@ -84,7 +84,7 @@ struct Session {
         return micros;
     }
 
-    /// The baseline of two benchmarks: a kernel that waits for a standard OpenCL user event.
+    /// Does that for a kernel that waits for a standard OpenCL user event.
     [[nodiscard]] double time_user_event(Clock::time_point due) const {
         cl_event gate = clCreateUserEvent(context, nullptr);
         const double micros =
