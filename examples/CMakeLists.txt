@@ -11,6 +11,7 @@ else()
   link_libraries(gpup2p_ocl_headers)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+include(support/hip.cmake)
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(list_file IN LISTS folders)

@@ -102,10 +102,12 @@ lab(gateware-repeated "tests/gateware/lab all" gateware "${rtl} ${new}")
 lab(xdma tests/lab/xdma gateware "--card xdma ${amd} --frames build/tests/kernel")
 
 # The lab, and its model of the GPU
+lab(gpu-examples-lab tests/gpu-code/examples/run test ${rocm})
 lab(lab-devices build/tests/lab_tests test ${amd} debug "--kernel debug")
 host(check gpu-caches build/tests/caches)
 host(test conformance "tests/lab/conformance.sh 6.12"  launcher tests/lab/launcher.sh  demo tests/lab/demo.sh
-     gpu-generated "tests/gpu-code/generated 5.7 0 16"  gpu-failures "tests/gpu-code/failures 5.7")
+     gpu-generated "tests/gpu-code/generated 5.7 0 16"  gpu-failures "tests/gpu-code/failures 5.7"
+     gpu-examples tests/gpu-code/examples/run)
 host(lab conformance-newest "tests/lab/conformance.sh newest"  launcher-failures "tests/lab/launcher.sh all"
      demo-matrix "tests/lab/demo.sh all"  gpu-piglit "tests/gpu-code/piglit 7.2"  gpu-fft tests/gpu-code/fft
      gpu-hip tests/gpu-code/hip  gpu-failures-lab "tests/gpu-code/failures lab"

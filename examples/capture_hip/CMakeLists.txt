@@ -1,20 +1,2 @@
 # SPDX-License-Identifier: MIT
-# CMake's own support for HIP does not work with Debian 12's ROCm, so this calls the compiler.
-set(HIP_ARCHITECTURE gfx90a CACHE STRING "The GPU that capture_hip is built for, as rocminfo names it")
-find_program(HIPCC hipcc HINTS /opt/rocm/bin)
-if(NOT HIPCC)
-  message(STATUS "No hipcc: the capture_hip example is left out")
-  return()
-endif()
-
-set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/capture_hip)
-set(folder $<TARGET_FILE_DIR:gpup2p::p2p>)
-add_custom_command(
-  OUTPUT ${program}
-  COMMAND ${CMAKE_COMMAND} -E env HIP_PLATFORM=amd
-          ${HIPCC} -std=c++20 -O2 -Wall --offload-arch=${HIP_ARCHITECTURE} -o ${program}
-          "-I$<JOIN:$<TARGET_PROPERTY:gpup2p::p2p,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
-          ${CMAKE_CURRENT_SOURCE_DIR}/capture_hip.hip -L${folder} -Wl,-rpath,${folder} -lp2p
-  DEPENDS capture_hip.hip gpup2p::p2p
-  COMMAND_EXPAND_LISTS VERBATIM)
-add_custom_target(capture_hip_example ALL DEPENDS ${program})
+add_hip_example(capture_hip)

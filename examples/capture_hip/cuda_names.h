@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* CUDA's equivalents of the HIP names that the example uses. */
+/* CUDA's equivalents of the HIP names that the examples use. */
 #pragma once
 
 #define hipError_t cudaError_t
@@ -9,6 +9,7 @@
 #define hipMemcpy cudaMemcpy
 #define hipMemcpyDeviceToHost cudaMemcpyDeviceToHost
 #define hipMemcpyHostToDevice cudaMemcpyHostToDevice
+#define hipMemset cudaMemset
 #define hipStreamCreate cudaStreamCreate
 #define hipStream_t cudaStream_t
 #define hipSuccess cudaSuccess

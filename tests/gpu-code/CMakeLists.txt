@@ -2,6 +2,7 @@
 find_package(OpenCL REQUIRED)
 
 gpup2p_test(caches lab_aql)
+add_subdirectory(examples)
 
 add_executable(run_kernels programs/run_kernels.cpp)
 target_link_libraries(run_kernels PRIVATE OpenCL::OpenCL)
