@@ -13,7 +13,7 @@
 namespace p2p {
 
 /// Whether a ring's frames move, and if not, who holds them up. A side counts as silent after one
-/// second, or after three of the card's last frame periods if that is longer.
+/// second.
 enum class RingStatus : std::uint32_t {
     /// Neither side is silent, or the ring is too new to tell.
     flowing,
