@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The software peer's card, which plays a ring on a thread of its own.
 #include "base/worker.hpp"
+#include "card/pace.hpp"
 #include "link/software/bus.hpp"
 
 #include <p2p/internal/card.hpp>
@@ -11,6 +12,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 namespace p2p::detail {
@@ -37,7 +39,12 @@ double frames_per_second(bool free_running) {
 void fill_with_pattern(std::span<std::byte> bytes, std::uint64_t frame) {
     std::uint32_t word = static_cast<std::uint32_t>(frame) * 0x9E3779B9U;
     std::size_t at = 0;
-    for (; at + sizeof word <= bytes.size(); at += sizeof word, ++word)
+    using Words [[gnu::vector_size(16)]] = std::uint32_t;
+    Words words = {word, word + 1, word + 2, word + 3};
+#pragma GCC unroll 4
+    for (; at < bytes.size() / sizeof words * sizeof words; at += sizeof words, words += 4)
+        std::memcpy(&bytes[at], &words, sizeof words);
+    for (word = words[0]; at + sizeof word <= bytes.size(); at += sizeof word, ++word)
         std::memcpy(&bytes[at], &word, sizeof word);
     std::memcpy(bytes.data() + at, &word, bytes.size() - at);
 }
@@ -61,33 +68,39 @@ public:
     explicit Player(RingLayout layout);
 
     void start(const RingLayout& layout, Failure fail) override;
-    Halt stop() override {
-        worker_.reset();
-        return Halt::idle;
-    }
+    Halt stop() override;
 
 private:
     using Clock = Worker::Clock;
 
     Clock::duration step();
-    [[nodiscard]] bool has_credit() const;
-    void capture() const;
+    /// Returns how long to wait before the next frame may be sent, if it may not be sent now.
+    [[nodiscard]] std::optional<Clock::duration> delay();
+    /// Returns how many frames can be sent without touching a slot of the program. It is negative
+    /// once a free-running card has done that.
+    [[nodiscard]] std::int32_t room();
+    void capture();
+    void complain(std::optional<Pace::Shortfall> shortfall);
 
     const RingLayout ring_;
     const bool playout_ = ring_.direction == Direction::playout;
+    const bool runs_free_ = ring_.flow == Flow::free_running;
+    /// A ring counts the frame after a free-running card's marker as begun.
+    const std::uint32_t lead_ = runs_free_ ? 1 : 0;
+    const double rate_ = frames_per_second(runs_free_);
     Fd file_;
     std::uint64_t file_size_ = 0;
-    Clock::duration period_ = {};
 
     std::uint64_t next_ = 0;
-    Clock::time_point due_;
+    std::uint32_t credit_ = 0; ///< as it was last read
+    std::optional<Pace> pace_;
     Clock::time_point last_frame_;
+    bool is_withheld_ = false; ///< whether the next frame's credit has missed its deadline
+    bool has_complained_ = false;
     std::optional<Worker> worker_;
 };
 
 Player::Player(RingLayout layout) : ring_(std::move(layout)) {
-    if (const double rate = frames_per_second(ring_.flow == Flow::free_running); rate != 0)
-        period_ = std::chrono::duration_cast<Clock::duration>(1s / rate);
     const std::string path = setting(file_variable);
     if (path.empty() || playout_)
         return;
@@ -108,7 +121,11 @@ Player::Player(RingLayout layout) : ring_(std::move(layout)) {
 void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
     if (bus().cards != 0) // the program plays the card itself
         return;
-    last_frame_ = due_ = Clock::now();
+    last_frame_ = Clock::now();
+    if (rate_ != 0)
+        pace_.emplace(rate_, ring_.slots.size() - lead_, last_frame_);
+    is_withheld_ = false;
+    credit_ = bus().load(ring_.credit);
     // After a reset the marker is back at its start, and after a mere stop the frames go on.
     const std::uint32_t done = bus().load(ring_.marker) - ring_.start;
     if (done != static_cast<std::uint32_t>(next_))
@@ -122,30 +139,75 @@ void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
     });
 }
 
-bool Player::has_credit() const {
-    const auto count = static_cast<std::uint32_t>(ring_.start + next_);
-    const std::uint32_t credit = bus().load(ring_.credit);
-    return (playout_ ? credit - count - 1 : count - credit) < ring_.slots.size();
+Halt Player::stop() {
+    worker_.reset();
+    if (pace_)
+        complain(pace_->final_shortfall());
+    return Halt::idle;
+}
+
+void Player::complain(std::optional<Pace::Shortfall> shortfall) {
+    if (!shortfall || std::exchange(has_complained_, true))
+        return;
+    const NoCancel no_cancel;
+    std::fprintf(stderr,
+                 "gpup2p: the software peer cannot keep %.7g frames a second, and has reached %.*f"
+                 "%s, or lower %s\n",
+                 rate_, shortfall->rate < 100 ? 2 : 0, shortfall->rate,
+                 shortfall->is_for_credit
+                     ? ", because it waits for the program: give the ring more slots, work faster"
+                     : ": use smaller frames, free a CPU",
+                 rate_variable);
+}
+
+std::int32_t Player::room() {
+    const auto by_credit = [this] {
+        const std::uint64_t end = credit_ + (playout_ ? 0 : ring_.slots.size());
+        return static_cast<std::int32_t>(end - lead_ - (ring_.start + next_));
+    };
+    if (by_credit() <= 0)
+        credit_ = bus().load(ring_.credit);
+    return by_credit();
+}
+
+std::optional<Player::Clock::duration> Player::delay() {
+    if (!pace_ && room() > 0)
+        return std::nullopt;
+    const Clock::time_point now = Clock::now();
+    if (pace_ && now < pace_->due()) {
+        // A sleep ends about 50 us late, which only a ring with some depth can take up.
+        const Clock::duration left = pace_->due() - now;
+        return left < 100us && pace_->grace() < 500us ? 0us : left;
+    }
+    const bool is_overdue = !pace_ || now >= pace_->deadline();
+    if (const std::int32_t frames = room();
+        frames > 0 || (runs_free_ && (frames < 0 || is_overdue))) {
+        if (std::exchange(is_withheld_, false) && pace_)
+            pace_->excuse(now);
+        return std::nullopt;
+    }
+    is_withheld_ = is_overdue;
+    // Nothing announces new credit, so poll, and less often the longer it takes.
+    const Clock::duration idle = now - last_frame_;
+    return idle < 50us ? 0us : std::min<Clock::duration>(idle / 8, 2ms);
 }
 
 Player::Clock::duration Player::step() {
-    const Clock::time_point now = Clock::now();
-    if (now < due_)
-        return due_ - now;
-    if (ring_.flow == Flow::credits && !has_credit()) {
-        // Nothing announces new credit, so poll, and less often the longer it takes.
-        const Clock::duration idle = now - last_frame_;
-        return idle < 50us ? 0us : std::min<Clock::duration>(idle / 8, 2ms);
-    }
-    if (!playout_)
+    if (const auto time = delay())
+        return *time;
+    if (playout_)
+        last_frame_ = Clock::now();
+    else
         capture();
     bus().signal(ring_.marker, static_cast<std::uint32_t>(ring_.start + ++next_));
-    due_ = std::max(due_ + period_, now);
-    last_frame_ = Clock::now();
+    if (pace_) {
+        pace_->note_sent(last_frame_);
+        complain(pace_->shortfall());
+    }
     return 0us;
 }
 
-void Player::capture() const {
+void Player::capture() {
     const std::uint64_t size = ring_.frame_size;
     const std::size_t slot = next_ % ring_.slots.size();
     std::uint64_t length = size;
@@ -157,10 +219,11 @@ void Player::capture() const {
         length = fill_from_file(bytes, file_, offset);
         damaged = length < std::min(size, file_size_ - offset);
     });
+    last_frame_ = Clock::now();
     if (!ring_.records)
         return;
     const p2p_record record = {.sequence = next_,
-                               .timestamp = std::uint64_t(Clock::now().time_since_epoch() / 1ns),
+                               .timestamp = std::uint64_t(last_frame_.time_since_epoch() / 1ns),
                                .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),
                                .flags = damaged ? P2P_RECORD_ERROR : 0};
     bus().write(
