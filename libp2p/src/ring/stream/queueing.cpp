@@ -105,7 +105,7 @@ void StreamConsumer::acquire(FrameInfo& frame, bool rehearsal) try {
     }
     if (host_waits() && !rehearsal) {
         // One flush serves all frames that have arrived before it.
-        if (const std::uint64_t seen = memory().seen(); memory().needed(end) > flushed_) {
+        if (const std::uint64_t seen = memory().seen(); end > flushed_ || !memory().is_capture()) {
             runtime().acquire();
             flushed_ = seen;
         }
