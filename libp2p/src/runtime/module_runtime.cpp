@@ -62,7 +62,7 @@ public:
                              stream_);
         } else if (device_.api == GpuApi::hip) {
             device_.call(calls_.copy_rows_as, at(rows.to, 0), rows.to.pitch, at(rows.from, 0),
-                         rows.from.pitch, rows.width, rows.count, gpu::hip_copy_default, stream_);
+                         rows.from.pitch, rows.width, rows.count, gpu::hip_copy_on_device, stream_);
         } else {
             const gpu::Copy2D copy = {{.device = at(rows.from, 0), .pitch = rows.from.pitch},
                                       {.device = at(rows.to, 0), .pitch = rows.to.pitch},

@@ -23,7 +23,7 @@ SAME_VALUE(not_ready, hipErrorNotReady);
 SAME_VALUE(stream_non_blocking, hipStreamNonBlocking);
 SAME_VALUE(capture_thread_local, hipStreamCaptureModeThreadLocal);
 SAME_VALUE(capture_relaxed, hipStreamCaptureModeRelaxed);
-SAME_VALUE(hip_copy_default, hipMemcpyDefault);
+SAME_VALUE(hip_copy_on_device, hipMemcpyDeviceToDevice);
 SAME_VALUE(event_without_timing, hipEventDisableTiming);
 SAME_VALUE(host_portable_and_mapped, hipHostMallocPortable | hipHostMallocMapped);
 SAME_VALUE(host_portable_and_mapped, hipHostRegisterPortable | hipHostRegisterMapped);

@@ -26,7 +26,7 @@ inline constexpr unsigned host_portable_and_mapped = 3;
 inline constexpr unsigned hip_host_coherent = 0x4000'0000;
 inline constexpr unsigned hip_device_uncached = 3;
 inline constexpr unsigned hip_event_external = 1;
-inline constexpr int hip_copy_default = 4;
+inline constexpr int hip_copy_on_device = 3;
 inline constexpr int cuda_capability_major = 75;
 inline constexpr int cuda_capability_minor = 76;
 
