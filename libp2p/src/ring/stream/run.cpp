@@ -37,9 +37,10 @@ public:
         }
         if (runtime().is_capturing())
             refuse("the stream is capturing a graph", "call run() outside the capture");
-        on_gpu_ = frames != 0 && std::ranges::all_of(sides_, [](const Side& side) {
-                      return side.ring.state() <= RingState::running && side.gpu.can_wait_on_gpu();
-                  });
+        on_gpu_ = std::ranges::all_of(sides_, [](const Side& side) {
+            return side.ring.state() <= RingState::running && side.gpu.can_wait_on_gpu();
+        });
+        on_gpu_ = on_gpu_ && frames != 0;
         if (!on_gpu_)
             return;
         if (runtime().can_record(recorder))
