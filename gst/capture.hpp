@@ -63,7 +63,7 @@ public:
         std::uint64_t count = 0;
         try {
             while (frames.size() < options_.slots) {
-                std::optional<p2p::Frame> frame = ring_.next({});
+                std::optional<p2p::Frame> frame = ring_.next(std::chrono::seconds(0));
                 if (!frame)
                     break;
                 count += 1 + frames.emplace_back(std::move(*frame)).dropped_before();
