@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The cards, each of which serves a ring and a hand-written loop alike. They store straight to
-// memory and raise no interrupt, so that the software peer's own costs stay out of the figures.
+// memory, so that the software peer's own costs stay out of the figures. They raise the interrupt
+// later, when they are idle, because a ring's thread may sleep on it while the GPU waits.
 #pragma once
 
 #include "session.hpp"
@@ -13,7 +14,10 @@ struct Lane {
     Lane() = default;
     Lane(const Session& session, const p2p::Ring& ring)
         : marker(reinterpret_cast<unsigned*>(ring.marker().pin().map().data())),
-          credit([&session, at = ring.credit_address()] { return session.card.load(at); }) {
+          credit([&session, at = ring.credit_address()] { return session.card.load(at); }),
+          interrupt([&session, at = ring.marker_address()](unsigned count) {
+              session.card.signal(at, count);
+          }) {
         for (const p2p::Pin& pin : ring.pins())
             slots.push_back(reinterpret_cast<unsigned*>(pin.map().data()));
     }
@@ -25,6 +29,8 @@ struct Lane {
 
     volatile unsigned* marker = nullptr;
     std::function<unsigned()> credit;
+    /// Takes the marker's present value.
+    std::function<void(unsigned)> interrupt = [](unsigned /*count*/) {};
     std::vector<unsigned*> slots;
     unsigned sent = 0;
 };
@@ -38,12 +44,17 @@ public:
     /// Without `stamps` it only moves the marker, for work that reads nothing.
     EagerCard(Lane& lane, bool stamps)
         : thread_([this, &lane, stamps](const std::stop_token& stop) {
-              while (!stop.stop_requested()) {
+              for (unsigned idle = 0; !stop.stop_requested();) {
                   const unsigned allowed = lane.credit() + lane.size();
-                  if (stamps && allowed != lane.sent)
+                  if (allowed == lane.sent) {
+                      if (++idle % 1024 == 0)
+                          lane.interrupt(lane.sent);
+                      continue;
+                  }
+                  if (stamps)
                       fill(lane, allowed);
-                  if (allowed != lane.sent)
-                      *lane.marker = lane.sent = allowed;
+                  *lane.marker = lane.sent = allowed;
+                  idle = 0;
               }
           }) {
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -144,6 +155,7 @@ inline void pace(Responder& side, unsigned frames, std::chrono::microseconds jit
         }
         if (n >= unmeasured)
             side.times.push_back(seconds_since(start) * 1e6);
+        lane.interrupt(lane.sent);
         if (side.after)
             side.after(frame);
     }

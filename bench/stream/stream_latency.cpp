@@ -102,6 +102,7 @@ Responder closed_loop(Lane& in, Lane& out, const std::function<void(unsigned)>& 
             [&out](unsigned frame) {
                 require(out.first_word(frame) == stamp_of(frame) + 1, "the output was wrong");
                 *out.marker = frame + 1;
+                out.interrupt(frame + 1);
             }};
 }
 
