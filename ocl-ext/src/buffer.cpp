@@ -14,6 +14,8 @@ constinit HandleFilter tracked_buffers;
 
 namespace {
 
+std::atomic<bool> used_rocm = false;
+
 struct Registry {
     std::unordered_map<cl_mem, std::unique_ptr<Buffer>> buffers;
     /// The open cards, both by their own names and by the names that the program used.
@@ -48,7 +50,12 @@ void CL_CALLBACK forget(cl_mem mem, void* /*data*/) {
 } // namespace
 
 Buffer::Buffer(const BufferSpec& asked)
-    : spec(asked), peer(shared_peer(asked.peer ? asked.peer : "")) {}
+    : spec(asked), peer(shared_peer(asked.peer ? asked.peer : "")) {
+    if (context_of(asked.context).first().is_rocm())
+        used_rocm = true;
+}
+
+bool has_used_rocm() { return used_rocm; }
 
 void Buffer::check_context(const Queue& queue) const {
     if (spec.context != queue.context)

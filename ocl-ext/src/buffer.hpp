@@ -66,6 +66,9 @@ public:
 [[gnu::visibility("hidden")]] extern std::atomic<std::size_t> buffer_count, tracked_count;
 [[gnu::visibility("hidden")]] extern HandleFilter tracked_buffers;
 
+/// Returns whether a buffer has ever been created on ROCm. Until then, no queue of ROCm has a step.
+bool has_used_rocm();
+
 inline bool nothing_tracked() { return tracked_count.load(std::memory_order_relaxed) == 0; }
 
 /// Attaches `buffer` to `mem`, and returns the handle. Ownership of the reference passes to the

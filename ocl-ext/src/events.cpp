@@ -146,7 +146,8 @@ cl_int clGetEventInfo(cl_event event, cl_event_info name, size_t room, void* to,
 }
 
 cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
-    for (cl_uint i = 0; events && i < count && !all_settled(); ++i)
+    // Other runtimes skip this, because it takes a lock that a wait needs in order to end.
+    for (cl_uint i = 0; events && i < count && has_used_rocm() && !all_settled(); ++i)
         await_ahead_of_steps(events[i]);
     const cl_int result = next.clWaitForEvents(count, events);
     if (result != CL_SUCCESS)

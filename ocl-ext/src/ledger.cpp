@@ -84,6 +84,8 @@ Entry::Entry(cl_command_queue queue) {
 }
 
 Outcome outcome_of(const Upstream& upstream) {
+    if (upstream.empty())
+        return Outcome::completed;
     const Locked<Queues> all;
     Outcome worst = Outcome::completed;
     for (const auto& [ledger, up_to] : upstream)

@@ -77,7 +77,10 @@ P2P_DEVICE int p2p_mailbox_wait(P2P_GLOBAL p2p_mailbox* box, unsigned value, uns
     return 0;
 }
 
-/** Sets `box->from_kernel` to `value`, after this work-item's earlier writes. */
+/**
+ * Sets `box->from_kernel` to `value`, after this work-item's earlier writes. If the host reads
+ * nothing but the counter, a plain store to it is enough, and saves the fence.
+ */
 P2P_DEVICE void p2p_mailbox_signal(P2P_GLOBAL p2p_mailbox* box, unsigned value) {
 #ifdef P2P_PTX
     __asm__ __volatile__("st.release.sys.global.u32 [%0], %1;"
