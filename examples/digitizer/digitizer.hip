@@ -38,9 +38,7 @@ void digitize(hipStream_t stream, unsigned long batches) {
         add_spectra<<<windows, 256, 0, stream>>>(blocks.data<short>(), power);
     }
     ring.drain();
-    std::vector<float> sums(points / 2);
-    check(hipMemcpy(sums.data(), power, sums.size() * sizeof(float), hipMemcpyDeviceToHost));
-    for (const float sum : sums)
+    for (const float sum : download(power, points / 2))
         std::cout << sum / float(batches * windows) << '\n';
 }
 

@@ -41,6 +41,13 @@ T* zeros(std::size_t count) {
     return memory;
 }
 
+template <typename T>
+std::vector<T> download(const T* memory, std::size_t count) {
+    std::vector<T> copy(count);
+    check(hipMemcpy(copy.data(), memory, count * sizeof(T), hipMemcpyDeviceToHost));
+    return copy;
+}
+
 /// Calls `example` with a new stream and the program's one argument, and returns the exit status.
 inline int run_example(int argc, char** argv, const char* argument,
                        void (*example)(hipStream_t, unsigned long)) try {
