@@ -31,10 +31,13 @@ KERNEL(add_up)(const char* range, unsigned first, unsigned slots, unsigned strid
         atomicAdd(total, sum * (position + 1));
 }
 
-KERNEL(resident)(p2p_stream* ring, volatile unsigned* reply, unsigned frames) {
-    for (; frames != 0 && p2p_stream_wait(ring); --frames) {
+KERNEL(resident)(p2p_stream* ring, volatile unsigned* reply, unsigned frames, unsigned slots) {
+    for (; frames != 0; --frames) {
+        const unsigned slot = (p2p_stream_slot(ring) + 1) % slots;
+        if (!p2p_stream_wait(ring))
+            return;
         if (reply)
-            *reply = p2p_stream_slot(ring);
+            *reply = slot;
         p2p_stream_release(ring);
     }
 }

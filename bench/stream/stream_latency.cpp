@@ -87,7 +87,8 @@ void persistent(const Session& cuda) {
     duel.measure(
         {.name = "persistent_to_kernel", .at_most = 1.1}, 2,
         [&](unsigned frames) {
-            cuda.gpu.launch(cuda.kernel("resident"), 1, 1, duel.ring.device(), duel.reply, frames);
+            cuda.gpu.launch(cuda.kernel("resident"), 1, 1, duel.ring.device(), duel.reply, frames,
+                            duel.lane.size());
         },
         [&](unsigned frames) {
             cuda.gpu.launch(cuda.kernel("spin"), 1, 1, hand.lane.marker, hand.credit, duel.reply,

@@ -76,7 +76,7 @@ void eight_slots(const Session& cuda) {
     Lane lane(cuda, ring);
     Contender resident{lane, in_loop, [&](unsigned frames) {
                            cuda.gpu.launch(cuda.kernel("resident"), 1, 1, ring.device(), nullptr,
-                                           frames);
+                                           frames, 8U);
                        }};
 
     race(cuda, {&run, &baseline, &next, &graph, &spin, &resident}, 11, false);

@@ -171,6 +171,14 @@ P2P_DEVICE int p2p_stream_acquire(P2P_GLOBAL p2p_stream* stream, const p2p_strea
     }
 }
 
+P2P_DEVICE void p2p_stream_publish(P2P_GLOBAL p2p_stream* stream, const p2p_stream now,
+                                   unsigned long released) {
+    if (now.credit != 0)
+        p2p_store32(now.credit, now.start + (unsigned)released);
+    p2p_store64(P2P_CONTROL(&now, completed), released);
+    stream->released = released;
+}
+
 /* Gives back the oldest `frames` frames, if it holds them, and returns the new state. */
 P2P_DEVICE p2p_stream p2p_stream_credit(P2P_GLOBAL p2p_stream* stream, p2p_stream now,
                                         unsigned frames) {
@@ -181,10 +189,7 @@ P2P_DEVICE p2p_stream p2p_stream_credit(P2P_GLOBAL p2p_stream* stream, p2p_strea
         p2p_release_fence();
     }
     now.released += frames;
-    if (now.credit != 0)
-        p2p_store32(now.credit, now.start + (unsigned)now.released);
-    p2p_store64(P2P_CONTROL(&now, completed), now.released);
-    stream->released = now.released;
+    p2p_stream_publish(stream, now, now.released);
     return now;
 }
 #endif

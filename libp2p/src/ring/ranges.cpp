@@ -26,11 +26,8 @@ std::shared_ptr<void> Consumer::part(const std::shared_ptr<void>& buffer, std::u
 }
 
 void Consumer::copy(const RowCopy& rows) {
-    const auto at = [](const RowCopy::Side& side, std::uint64_t row) {
-        return static_cast<std::byte*>(side.buffer) + side.offset + row * side.pitch;
-    };
     for (std::uint64_t row = 0; row < rows.count; ++row)
-        copy_routines().front().from_mapping(at(rows.to, row), at(rows.from, row), rows.width);
+        copy_routines().front().from_mapping(rows.to.at(row), rows.from.at(row), rows.width);
 }
 
 Ranges::Ranges(const RingMemory& memory, Consumer& consumer)

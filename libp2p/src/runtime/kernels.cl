@@ -37,12 +37,19 @@ __kernel void gpup2p_acquire(void) {}
     ((unsigned long)&((P2P_GLOBAL struct p2p_control_page*)stream->control)->member)
 
 // With programmatic dependent launch, a kernel starts before the one in front of it has ended. This
-// lets the next kernel do so, and then waits for the previous one.
+// waits for that one.
+P2P_DEVICE void await_previous(void) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
+// This first lets the next kernel start likewise.
 P2P_DEVICE void overlap_launches(void) {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" : : : "memory");
 #endif
+    await_previous();
 }
 
 // The work behind a failed wait runs on a stale slot, so nothing that it writes may be published.
@@ -121,19 +128,66 @@ KERNEL(gpup2p_credit) {
     give_back(stream, now, frames);
 }
 
-// Gives back the frame that each ring holds, if any, and then does what a gate does for both. With
-// no `frames`, it ends a run or a graph. The output is a follower of the input.
+#if defined(__CUDA_ARCH__) && !defined(X_INLINE)
+__noinline__ // keeps the usual case of its caller within a few lines of the instruction cache
+#endif
+P2P_DEVICE void any_step(P2P_GLOBAL p2p_stream* stream, unsigned slot, unsigned turn, unsigned frames) {
+    const p2p_stream now = give_back(stream, check_turn(stream, slot, turn), 1);
+    if (frames != 0)
+        pass_gate(stream, now, 1);
+}
+
+// Gives back the frame that the ring holds, if any, and then does what a gate does. With no
+// `frames`, it only gives that back.
 KERNEL(gpup2p_step) {
+    // The speed of a run is that of this first case: a graph captures a frame that is known to be
+    // there. Only the previous step writes these words, and the work has run since, so they are read
+    // while that ends. Old values would have another slot.
+#ifdef X_LATE
+    await_previous();
+#endif
+#ifndef X_NOFAST
+    const unsigned long held = p2p_load64((unsigned long)&stream->acquired);
+    const unsigned long released = p2p_load64((unsigned long)&stream->released);
+    const unsigned long ready = p2p_load64((unsigned long)&stream->ready);
+    const unsigned slot = *(P2P_GLOBAL volatile unsigned*)&stream->next_slot;
+    const unsigned status = *(P2P_GLOBAL volatile unsigned*)&stream->status;
+    const p2p_stream fixed = *stream;
+    const int is_plain = (status | fixed.lag | second | (slot ^ first) | (frames ^ 1)) == 0 &&
+                         released != 0 && released + 1 == held && held < ready;
+    await_previous();
+    if (__builtin_expect(is_plain, 1)) {
+        stream->acquired = held + 1;
+        stream->next_slot = slot + 1 == fixed.slots ? 0 : slot + 1;
+        p2p_stream_publish(stream, fixed, held);
+        return;
+    }
+#else
+#ifdef X_EARLY
+    const p2p_stream early = *stream;
+    await_previous();
+    const p2p_stream e = give_back(stream, early, 1);
+    if (frames != 0)
+        pass_gate(stream, e, 1);
+    return;
+#endif
+    await_previous();
+#endif
+    any_step(stream, first, second, frames);
+}
+
+// Does the same for a closed loop, whose output is a follower of its input.
+KERNEL(gpup2p_loop_step) {
     overlap_launches();
     p2p_stream out = *output;
     p2p_stream now = check_turn(stream, first, second);
-    if (output != stream && now.status == 0)
+    if (now.status == 0)
         out = give_back(output, out, 1);
     now = give_back(stream, now, 1);
     if (frames == 0)
         return;
     // The output's slot is usually free, so only the input's wait is left when its frame comes.
-    if (output != stream && !pass_gate(output, out, 1) && now.status == 0)
+    if (!pass_gate(output, out, 1) && now.status == 0)
         p2p_stream_fail(stream, now.status = P2P_STREAM_UPSTREAM, 0);
     pass_gate(stream, now, 1);
 }

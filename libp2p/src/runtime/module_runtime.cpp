@@ -2,6 +2,7 @@
 // A stream of HIP or CUDA. The two differ only in how they share memory and order their work.
 #include "link/software/bus.hpp"
 #include "memory/vram.hpp"
+#include "runtime/cuda_copier.hpp"
 #include "runtime/runtime.hpp"
 
 #include <p2p/internal/gpu_device.hpp>
@@ -51,25 +52,12 @@ public:
     }
 
     void copy(const RowCopy& rows) override {
-        const auto at = [](const RowCopy::Side& side, std::uint64_t row) {
-            return static_cast<std::byte*>(side.buffer) + side.offset + row * side.pitch;
-        };
-        // Long rows gain nothing from one call, and the runtimes limit the pitch.
-        constexpr std::uint64_t long_row = 1U << 20U;
-        if (rows.count == 1 || rows.width >= long_row) {
-            for (std::uint64_t row = 0; row < rows.count; ++row)
-                device_.call(calls_.copy, at(rows.to, row), at(rows.from, row), rows.width,
-                             stream_);
-        } else if (device_.api == GpuApi::hip) {
-            device_.call(calls_.copy_rows_as, at(rows.to, 0), rows.to.pitch, at(rows.from, 0),
-                         rows.from.pitch, rows.width, rows.count, gpu::hip_copy_on_device, stream_);
-        } else {
-            const gpu::Copy2D copy = {{.device = at(rows.from, 0), .pitch = rows.from.pitch},
-                                      {.device = at(rows.to, 0), .pitch = rows.to.pitch},
-                                      rows.width,
-                                      rows.count};
-            device_.call(calls_.copy_rows, &copy, stream_);
-        }
+        // Long rows gain nothing from one call, and a copy engine leaves the GPU to other work.
+        constexpr std::uint64_t long_row = 4U << 20U;
+        if (rows.width < long_row && copy_short_rows(rows))
+            return;
+        for (std::uint64_t row = 0; row < rows.count; ++row)
+            device_.call(calls_.copy, rows.to.at(row), rows.from.at(row), rows.width, stream_);
     }
 
     void upload(const GpuMemory& memory, std::span<const std::byte> bytes) override {
@@ -91,7 +79,7 @@ public:
         std::uint32_t frames = launch.frames;
         std::array<void*, 5> arguments = {&state, &output, &first, &second, &frames};
         const gpu::Handle kernel = kernels_.at(std::size_t(launch.kernel));
-        if (overlaps_ && launch.kernel <= Kernel::step) {
+        if (overlaps_ && launch.kernel <= Kernel::loop_step) {
             const gpu::OverlappingLaunch config = {.stream = target_};
             device_.call(calls_.launch_as, &config, kernel, arguments.data(), nullptr);
         } else {
@@ -168,6 +156,9 @@ protected:
                         "create a stream for the ring");
     }
 
+    /// Returns false if it has no better way than one copy for each row.
+    virtual bool copy_short_rows(const RowCopy& rows) = 0;
+
     /// Does what share() must for system RAM.
     Shared<Pin> share_host(const Peer& peer, const ShareRequest& request) {
         Link& link = Access::link(peer);
@@ -218,6 +209,13 @@ public:
     }
 
 private:
+    bool copy_short_rows(const RowCopy& rows) override {
+        if (rows.count != 1)
+            device_.call(calls_.copy_rows, rows.to.at(0), rows.to.pitch, rows.from.at(0),
+                         rows.from.pitch, rows.width, rows.count, gpu::hip_copy_on_device, stream_);
+        return rows.count != 1;
+    }
+
     Shared<Pin> share(const Peer& peer, const ShareRequest& request) override {
         if (request.memory == StreamMemory::host)
             return share_host(peer, request);
@@ -249,7 +247,11 @@ public:
         overlaps_ = version >= 12030 && device_.capability() >= 90;
     }
 
+    void warm_up() override { copier_.copy({.count = 1}, stream_); }
+
 private:
+    bool copy_short_rows(const RowCopy& rows) override { return copier_.copy(rows, stream_); }
+
     Shared<Pin> share(const Peer& peer, const ShareRequest& request) override {
         if (request.memory == StreamMemory::vram)
             throw Error(Reason::unsupported, "gpup2p cannot pin the VRAM of an NVIDIA GPU",
@@ -278,6 +280,7 @@ private:
         return memory;
     }
 
+    const CudaCopier copier_{device_};
     gpu::Owned copies_; ///< a stream that does not wait for the ring's
 };
 

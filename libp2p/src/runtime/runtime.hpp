@@ -34,10 +34,10 @@ struct Shared {
 };
 
 /// The kernels of kernels.cl.
-enum class Kernel : std::size_t { gate, credit, step, probe, resident, linger, signal };
-inline constexpr std::array kernel_names = {"gpup2p_gate",  "gpup2p_credit",   "gpup2p_step",
-                                            "gpup2p_probe", "gpup2p_resident", "gpup2p_linger",
-                                            "gpup2p_signal"};
+enum class Kernel : std::size_t { gate, credit, step, loop_step, probe, resident, linger, signal };
+inline constexpr std::array kernel_names = {"gpup2p_gate",      "gpup2p_credit", "gpup2p_step",
+                                            "gpup2p_loop_step", "gpup2p_probe",  "gpup2p_resident",
+                                            "gpup2p_linger",    "gpup2p_signal"};
 /// Returns the text of those kernels, with their headers in front.
 const char* kernel_source();
 
@@ -120,6 +120,8 @@ public:
     /// host. A runtime has one word for this, and no store follows finish().
     virtual void store(const GpuWord& word, std::uint32_t value) = 0;
     [[nodiscard]] virtual bool stores_from_gpu() const { return true; }
+    /// Launches nothing of any effect, so that the next launch finds its code in the CPU's caches.
+    virtual void warm_up() {}
     /// Returns true if the work so far is known to have finished.
     [[nodiscard]] virtual bool is_idle() const { return false; }
     /// Makes sure that the queued work starts.

@@ -23,13 +23,6 @@ SAME_VALUE(host_portable_and_mapped, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREG
 SAME_VALUE(cuda_capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 SAME_VALUE(cuda_capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 
-SAME_VALUE(sizeof(Copy2D), sizeof(CUDA_MEMCPY2D));
-SAME_VALUE(Copy2D().from.type, CU_MEMORYTYPE_UNIFIED);
-SAME_MEMBER(Copy2D, from.device, CUDA_MEMCPY2D, srcDevice);
-SAME_MEMBER(Copy2D, to.type, CUDA_MEMCPY2D, dstMemoryType);
-SAME_MEMBER(Copy2D, to.pitch, CUDA_MEMCPY2D, dstPitch);
-SAME_MEMBER(Copy2D, height, CUDA_MEMCPY2D, Height);
-
 SAME_VALUE(sizeof(OverlappingLaunch), sizeof(CUlaunchConfig));
 SAME_MEMBER(OverlappingLaunch, stream, CUlaunchConfig, hStream);
 SAME_MEMBER(OverlappingLaunch, attributes, CUlaunchConfig, attrs);

@@ -48,24 +48,6 @@ struct ExternalRange {
     std::array<unsigned, 16> reserved = {};
 };
 
-/// CUDA_MEMCPY2D
-struct Copy2D {
-    struct Side {
-        std::size_t x = 0;
-        std::size_t y = 0;
-        int type = 4; ///< unified: the runtime knows where the pointer leads
-        void* host = nullptr;
-        Handle device = nullptr;
-        Handle array = nullptr;
-        std::size_t pitch = 0;
-    };
-
-    Side from;
-    Side to;
-    std::size_t width = 0;
-    std::size_t height = 0;
-};
-
 /// A CUlaunchConfig for one work-item, with programmatic dependent launch.
 struct OverlappingLaunch {
     /// CUlaunchAttribute
@@ -116,8 +98,7 @@ struct OverlappingLaunch {
     X(upload, hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, Handle, const void*, std::size_t, Handle) \
     X(download, hipMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, void*, Handle, std::size_t, Handle) \
     X(copy, hipMemcpyDtoDAsync, cuMemcpyDtoDAsync_v2, Handle, Handle, std::size_t, Handle) \
-    X(copy_rows, none, cuMemcpy2DAsync_v2, const Copy2D*, Handle) \
-    X(copy_rows_as, hipMemcpy2DAsync, none, \
+    X(copy_rows, hipMemcpy2DAsync, none, \
       void*, std::size_t, const void*, std::size_t, std::size_t, std::size_t, int, Handle) \
     X(load_module, hipModuleLoadData, cuModuleLoadData, Handle*, const void*) \
     X(unload_module, hipModuleUnload, cuModuleUnload, Handle) \

@@ -129,6 +129,8 @@ private:
     [[nodiscard]] const Side& input() const { return sides_.front(); }
     [[nodiscard]] Runtime& runtime() const { return input().gpu.runtime(); }
 
+    [[nodiscard]] bool has_output() const { return !sides_.back().ring.memory().is_capture(); }
+
     static Side side_of(RingCore& ring) {
         if (ring.stream() == nullptr)
             refuse("the ring is not a stream ring", "create it on a GPU's stream");
@@ -184,9 +186,9 @@ private:
     /// one.
     void step(std::uint64_t frame, bool waits, bool in_graph) const {
         const std::uint64_t number = input().first + frame;
-        if (!sides_.back().ring.memory().is_capture())
+        if (has_output())
             runtime().barrier();
-        runtime().launch({.kernel = Kernel::step,
+        runtime().launch({.kernel = sides_.size() == 1 ? Kernel::step : Kernel::loop_step,
                           .state = input().gpu.gate().state(),
                           .first = std::uint32_t(number % input().ring.memory().slots.size()),
                           .second = in_graph ? 0 : P2P_TURN(number),
@@ -220,7 +222,8 @@ private:
                     if (with_work)
                         call_work(stream, frame);
                 }
-                step(from + frames, false, true);
+                if (has_output()) // which must not wait for the start of the next graph
+                    step(from + frames, false, true);
             });
         };
         const auto add = [&](std::uint64_t frame, bool is_fast) {
@@ -301,11 +304,11 @@ private:
                 side.ring.has_unreported_ = true;
             }
             const std::uint64_t frame = std::exchange(queued_, queued_ + frames);
+            owes_step_ = graphs_.empty() || !has_output();
             if (graphs_.empty()) {
                 step(frame, true, false);
                 call_work(input().gpu.handle(), frame);
                 runtime().submit();
-                owes_step_ = true;
             } else {
                 graphs_.at({frame % cycle_, frames}).launch();
             }
@@ -313,7 +316,7 @@ private:
         return WaitStatus::reached;
     }
 
-    /// Queues the credit of the last frame, which a graph has itself.
+    /// Queues the credit of the last frame, unless a graph has done so.
     void end_steps() {
         if (std::exchange(owes_step_, false)) {
             step(queued_, false, false);
