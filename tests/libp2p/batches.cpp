@@ -2,6 +2,7 @@
 // Batches on the CPU, and how a ring's slots are allocated.
 #include "rig.hpp"
 
+#include <p2p/internal/ring_core.hpp>
 #include <p2p/p2p.h>
 
 #include <deque>
@@ -167,6 +168,32 @@ TEST_CASE_METHOD(BatchRig, "a batch of the application's own slots is dense too"
             send(ring, 100);
         CHECK(is_right(ring.next({.frames = 3}).value(), 100));
     }
+}
+
+TEST_CASE_METHOD(BatchRig, "slots that do not fit in one buffer are spread over several") {
+    std::vector<std::uint64_t> sizes;
+    const auto open = [&](std::uint64_t largest, p2p::Reason reason) {
+        sizes.clear();
+        return p2p::detail::RingCore::open(
+            peer, {.frame_size = 4_KiB, .slots = 11}, p2p::Marker::host(peer), [&](std::uint64_t size) {
+                if (sizes.emplace_back(size) > largest)
+                    throw p2p::Error(reason, "it is too large");
+                return p2p::Pin::host(peer, size);
+            });
+    };
+    const auto ring = open(20_KiB, p2p::Reason::scattered);
+    CHECK(sizes == std::vector<std::uint64_t>{44_KiB, 32_KiB, 16_KiB, 16_KiB, 12_KiB});
+    for (std::uint32_t n = 0; n < 11; ++n)
+        card.write(ring->layout().slots[n], contents(n, 1, 4_KiB));
+    card.signal(ring->layout().marker, 11);
+    p2p::detail::FrameInfo batch;
+    p2p::detail::Patience none(0s);
+    REQUIRE(ring->next(batch, none, true, {.frames = 10}) == p2p::WaitStatus::reached);
+    CHECK(std::ranges::equal(batch.bytes(), contents(0, 10, 4_KiB)));
+
+    CHECK(error_code_of([&] { open(1, p2p::Reason::scattered); }) == "scattered");
+    CHECK(error_code_of([&] { open(20_KiB, p2p::Reason::byte_limit); }) == "byte_limit");
+    CHECK(sizes.size() == 1);
 }
 
 TEST_CASE_METHOD(BatchRig, "the C API takes batches, with a record for each frame") {
