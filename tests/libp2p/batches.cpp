@@ -174,12 +174,12 @@ TEST_CASE_METHOD(BatchRig, "slots that do not fit in one buffer are spread over 
     std::vector<std::uint64_t> sizes;
     const auto open = [&](std::uint64_t largest, p2p::Reason reason) {
         sizes.clear();
-        return p2p::detail::RingCore::open(
-            peer, {.frame_size = 4_KiB, .slots = 11}, p2p::Marker::host(peer), [&](std::uint64_t size) {
-                if (sizes.emplace_back(size) > largest)
-                    throw p2p::Error(reason, "it is too large");
-                return p2p::Pin::host(peer, size);
-            });
+        return p2p::detail::RingCore::open(peer, {.frame_size = 4_KiB, .slots = 11},
+                                           p2p::Marker::host(peer), [&](std::uint64_t size) {
+                                               if (sizes.emplace_back(size) > largest)
+                                                   throw p2p::Error(reason, "it is too large");
+                                               return p2p::Pin::host(peer, size);
+                                           });
     };
     const auto ring = open(20_KiB, p2p::Reason::scattered);
     CHECK(sizes == std::vector<std::uint64_t>{44_KiB, 32_KiB, 16_KiB, 16_KiB, 12_KiB});

@@ -127,7 +127,9 @@ TEST_CASE("HIP reads the slots of a ring that gpup2p allocated, and its queues n
     hip("hipMemcpy", copy.get(), pattern(0).data(), frame_size, host_to_device);
     const long stopped_before = evicted_ms();
 
-    p2p::FrameRing ring(peer, p2p::Gpu::nearest(peer), {.frame_size = frame_size, .slots = 2});
+    const auto layout = GENERATE(p2p::SlotLayout::separate, p2p::SlotLayout::one_range);
+    p2p::FrameRing ring(peer, p2p::Gpu::nearest(peer),
+                        {.frame_size = frame_size, .slots = 2, .layout = layout});
     const std::array slots = {p2p::rocm::device_pointer(ring.pins()[0]),
                               p2p::rocm::device_pointer(ring.pins()[1])};
     const p2p::rocm::Caches caches(slots[0].get());
