@@ -317,6 +317,7 @@ void RingCore::reset() {
     for (Tally* const tally : {&delivered_, &dropped_, &overwritten_, &damaged_})
         tally->store(0);
     has_unreported_ = false;
+    known_credit_ = 0;
     reported_.reset();
     overdue_.reset();
     has_failed_ = has_reported_ = false;

@@ -51,6 +51,7 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
 
     WaitStatus status = WaitStatus::reached;
     if (checked_count() < frames) {
+        known_credit_ = consumer_->credited(); // now, while there is time
         const std::stop_callback forward(patience.stop, [this] { wake(); });
         for (bool last = false; !last;) {
             // Listen first, so that no later change goes unheard.
@@ -74,9 +75,11 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
         }
     }
     // A GPU that waits writes the credit, and so checks the marker against it by itself.
-    if (consumer_->ahead() == 0) {
-        const std::uint64_t seen = memory_->seen(); // comes first, because the credit only grows
-        if (const std::uint64_t index = consumer_->credited(); seen > memory_->allowed(index))
+    // The credit only grows, so it is read second, and only if its last reading is not enough.
+    if (const std::uint64_t seen = memory_->seen();
+        consumer_->ahead() == 0 && seen > memory_->allowed(known_credit_)) {
+        if (const std::uint64_t index = known_credit_ = consumer_->credited();
+            seen > memory_->allowed(index))
             fail(memory_->overrun_error(seen, index));
     }
     check();

@@ -70,7 +70,7 @@ bool CudaCopier::copy(const RowCopy& rows, gpu::Handle stream) const {
     const std::uint64_t all = sides[0] | sides[1] | sides[2] | sides[3] | width;
     std::uint32_t unit = all % 16 == 0 ? 16 : all % 4 == 0 ? 4 : 1;
     std::array<void*, 6> arguments = {sides.data(), &sides[1], &sides[2], &sides[3], &width, &unit};
-    const unsigned groups = (std::max(width, 1U) - 1) / (unit * group_size) + 1;
+    const unsigned groups = (width - 1) / (unit * group_size) + 1;
     device_.call(device_.calls.launch, kernel_, unsigned(rows.count), groups, 1, group_size, 1, 1,
                  0, stream, arguments.data(), nullptr);
     return true;

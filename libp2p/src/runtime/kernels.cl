@@ -128,52 +128,46 @@ KERNEL(gpup2p_credit) {
     give_back(stream, now, frames);
 }
 
-#if defined(__CUDA_ARCH__) && !defined(X_INLINE)
-__noinline__ // keeps the usual case of its caller within a few lines of the instruction cache
-#endif
-P2P_DEVICE void any_step(P2P_GLOBAL p2p_stream* stream, unsigned slot, unsigned turn, unsigned frames) {
-    const p2p_stream now = give_back(stream, check_turn(stream, slot, turn), 1);
-    if (frames != 0)
-        pass_gate(stream, now, 1);
-}
-
 // Gives back the frame that the ring holds, if any, and then does what a gate does. With no
 // `frames`, it only gives that back.
 KERNEL(gpup2p_step) {
-    // The speed of a run is that of this first case: a graph captures a frame that is known to be
-    // there. Only the previous step writes these words, and the work has run since, so they are read
-    // while that ends. Old values would have another slot.
-#ifdef X_LATE
+#ifndef X_EARLY
     await_previous();
 #endif
-#ifndef X_NOFAST
-    const unsigned long held = p2p_load64((unsigned long)&stream->acquired);
-    const unsigned long released = p2p_load64((unsigned long)&stream->released);
-    const unsigned long ready = p2p_load64((unsigned long)&stream->ready);
-    const unsigned slot = *(P2P_GLOBAL volatile unsigned*)&stream->next_slot;
-    const unsigned status = *(P2P_GLOBAL volatile unsigned*)&stream->status;
-    const p2p_stream fixed = *stream;
-    const int is_plain = (status | fixed.lag | second | (slot ^ first) | (frames ^ 1)) == 0 &&
-                         released != 0 && released + 1 == held && held < ready;
+    p2p_stream now = *stream;
+#ifdef X_POLL
+    if (now.acquired >= now.ready && now.lag == 0 && now.slots > 4) {
+#ifdef X_ORDERS
+        const unsigned long orders = p2p_load64(P2P_CONTROL(&now, orders));
+#else
+        const unsigned long orders = 0;
+#endif
+#ifdef X_RELAXED
+        const unsigned more = (unsigned)p2p_load64(now.marker) - now.start - (unsigned)now.released;
+#else
+        const unsigned more = p2p_poll(now.marker) - now.start - (unsigned)now.released;
+#endif
+        if (more <= now.slots && orders == 0)
+            stream->ready = now.ready = now.released + more;
+    }
+#endif
+#ifdef X_EARLY
     await_previous();
-    if (__builtin_expect(is_plain, 1)) {
-        stream->acquired = held + 1;
-        stream->next_slot = slot + 1 == fixed.slots ? 0 : slot + 1;
-        p2p_stream_publish(stream, fixed, held);
+#endif
+#ifdef X_FAST
+    if ((now.status | now.lag | second | (now.next_slot ^ first) | (frames ^ 1)) == 0 &&
+        now.released != 0 && now.released + 1 == now.acquired && now.acquired < now.ready) {
+        p2p_stream_publish(stream, now, now.acquired);
+        stream->acquired = now.acquired + 1;
+        stream->next_slot = first + 1 == now.slots ? 0 : first + 1;
         return;
     }
-#else
-#ifdef X_EARLY
-    const p2p_stream early = *stream;
-    await_previous();
-    const p2p_stream e = give_back(stream, early, 1);
+#endif
+    if (now.status == 0 && (now.next_slot != first || is_other_frame(second, now.acquired)))
+        p2p_stream_fail(stream, now.status = P2P_STREAM_WRONG_SLOT, first);
+    now = give_back(stream, now, 1);
     if (frames != 0)
-        pass_gate(stream, e, 1);
-    return;
-#endif
-    await_previous();
-#endif
-    any_step(stream, first, second, frames);
+        pass_gate(stream, now, 1);
 }
 
 // Does the same for a closed loop, whose output is a follower of its input.

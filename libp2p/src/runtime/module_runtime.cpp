@@ -247,8 +247,6 @@ public:
         overlaps_ = version >= 12030 && device_.capability() >= 90;
     }
 
-    void warm_up() override { copier_.copy({.count = 1}, stream_); }
-
 private:
     bool copy_short_rows(const RowCopy& rows) override { return copier_.copy(rows, stream_); }
 

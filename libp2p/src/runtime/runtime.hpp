@@ -120,8 +120,6 @@ public:
     /// host. A runtime has one word for this, and no store follows finish().
     virtual void store(const GpuWord& word, std::uint32_t value) = 0;
     [[nodiscard]] virtual bool stores_from_gpu() const { return true; }
-    /// Launches nothing of any effect, so that the next launch finds its code in the CPU's caches.
-    virtual void warm_up() {}
     /// Returns true if the work so far is known to have finished.
     [[nodiscard]] virtual bool is_idle() const { return false; }
     /// Makes sure that the queued work starts.

@@ -292,6 +292,7 @@ private:
     std::shared_ptr<Stopper> stopper_; ///< is null unless the card runs
     Halt halt_ = Halt::unknown;
     Bell bell_;
+    std::atomic<std::uint64_t> known_credit_ = 0; ///< the card has at least this much
     std::atomic<bool> polled_ = false;
     const int exceptions_ = std::uncaught_exceptions();
 
