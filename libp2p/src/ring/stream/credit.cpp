@@ -72,7 +72,7 @@ bool StreamConsumer::can_save_up(std::uint64_t frames) {
     if (!host_waits() || !gpu_.store_is_credit || !runtime().stores_from_gpu())
         return false;
     const Clock::time_point now = Clock::now();
-    const bool is_quick = now - std::exchange(returned_at_, now) < 50us;
+    const bool is_quick = now - std::exchange(returned_at_, now) < 200us;
     streak_ = is_quick ? std::min(streak_ + 1, long_streak) : 0;
     return streak_ == long_streak && frames < memory().seen() &&
            frames - expected_ < std::min(memory().slots.size() / 2, most);
