@@ -46,6 +46,7 @@ lab(bench-lab tests/bench/run rings "--gpu qxl")
 host(check libp2p tests/libp2p/run  stream tests/libp2p/stream/native  python tests/python/run
      gst tests/gst/run  bench tests/bench/run)
 host(test tables tests/libp2p/tables/run  stream-assembly tests/libp2p/stream/assembly  stream-rocm "tests/libp2p/stream/rocm 5.7")
+host(test python-rocm "tests/python/run 5.7")
 host(rings stream-rocm-6.4 "tests/libp2p/stream/rocm 6.4"
      stream-rocm-7.2 "env AMD_DIRECT_DISPATCH=1 tests/libp2p/stream/rocm 7.2")
 host(sanitizers asan-ubsan "tests/support/sanitizers/run address,undefined"

@@ -31,6 +31,19 @@ double frame_cost(std::uint32_t frames) {
     return seconds_since(start) * 1e6 / frames;
 }
 
+/// Uses every credit at once, and writes no data, until the marker is `frames`.
+void use_credits(std::uint64_t marker, std::uint64_t credit, std::uint32_t slots,
+                 std::uint32_t frames) {
+    Clock::time_point last = Clock::now();
+    for (std::uint32_t sent = card.load({marker}); sent != frames && seconds_since(last) < 10;) {
+        if (const std::uint32_t allowed = std::min(card.load({credit}) + slots, frames);
+            allowed != sent) {
+            signal_marker(marker, sent = allowed);
+            last = Clock::now();
+        }
+    }
+}
+
 /// Spins until time_replies() has signalled the frame that expects `reply`, or for up to 10 s.
 void spin_for(std::uint32_t reply) {
     for (const auto start = Clock::now(); signalled != reply && seconds_since(start) < 10;) {

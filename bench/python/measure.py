@@ -24,7 +24,8 @@ def load_card() -> CDLL:
 def report(name: str, ours: Times, baseline: Times, **fields: object) -> None:
     row: dict[str, object] = {"name": name, "unit": "us", **fields}
     for side, times in (("ours", sorted(ours)), ("baseline", sorted(baseline))):
-        low, median, high, tail = (times[len(times) * share // 100] for share in (25, 50, 75, 99))
+        shares = (25, 50, 75, 1 if str(row["unit"]).endswith("/s") else 99)  # p99 is the slow end
+        low, median, high, tail = (times[len(times) * share // 100] for share in shares)
         row |= {side: median, f"{side}_p99": tail, f"{side}_iqr": high - low}
     print(json.dumps(row), flush=True)
 

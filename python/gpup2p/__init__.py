@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""Captures frames from a PCIe card into a GPU's memory, for PyTorch, CuPy, JAX and NumPy."""
+"""Moves frames between a PCIe card and a GPU's memory, for PyTorch, CuPy, JAX and NumPy."""
 
 from ._native import Frame
 from ._native import version as _version
 from ._ring import Ring
-from ._types import Counts, Error, Record
+from ._software import SoftwareCard
+from ._types import Counts, Error, Record, Stats
 
-__all__ = ["Counts", "Error", "Frame", "Record", "Ring"]
+__all__ = ["Counts", "Error", "Frame", "Record", "Ring", "SoftwareCard", "Stats"]
 __version__: str = _version()

@@ -30,6 +30,8 @@ TYPES = {
     "float64": (2, 64, "d"),
     "complex64": (5, 64, "Zf"),
 }
+# NumPy's short name of each, such as "u2".
+SHORT_NAMES = {name: f"{name[0]}{bits // 8}" for name, (_, bits, _) in TYPES.items()}
 LARGEST = 2**63 - 1
 
 
@@ -50,17 +52,29 @@ def integer(name: str, value: Any, least: int, most: int) -> int:  # noqa: ANN40
     return number
 
 
-def layout(shape: int | Sequence[int], dtype: object) -> tuple[_native.Layout, int]:
-    """Also returns the size of a frame in bytes."""
+def type_name(dtype: object) -> str:
     # A type of NumPy or JAX has a name, and the text of PyTorch's is "torch.uint8".
-    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    name: str = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    for full, short in SHORT_NAMES.items():
+        if name in (short, f"<{short}", f"={short}", f"|{short}"):
+            return full
+        if name == f">{short}" and short[1:] == "1":
+            return full
+        if name == f">{short}":
+            fix = f"arrays are little-endian; use '<{short}', and swap the bytes yourself"
+            raise refuse("dtype", name, fix)
+    return name
+
+
+def layout(shape: int | Sequence[int], dtype: object) -> _native.Layout:
+    name = type_name(dtype)
     code, bits, letters = choose("dtype", name, TYPES)
     axes = list(shape) if isinstance(shape, Sequence) else [shape]
     axes = [integer("a length in shape", length, 1, LARGEST) for length in axes]
     size = math.prod(axes) * bits // 8
     if not 1 <= len(axes) <= 32 or size > LARGEST:
         raise refuse("shape", shape, "give 1 to 32 lengths, of a frame that fits in memory")
-    return _native.Layout(axes, code, bits, letters, size), size
+    return _native.Layout(axes, code, bits, letters, "|<"[bits > 8] + SHORT_NAMES[name])
 
 
 def gpu_index(device: object) -> int | None:
@@ -89,3 +103,12 @@ def nanoseconds(timeout: float | None) -> int:
     if not timeout >= 0.001:
         raise refuse("timeout", timeout, "give at least 0.001 seconds, or None")
     return int(min(timeout * 1e9, LARGEST))
+
+
+def patience(name: str, seconds: float | None) -> int | None:
+    """Converts the timeout of one call. The largest number would mean that it has none."""
+    if seconds is None:
+        return None
+    if not seconds >= 0:
+        raise refuse(name, seconds, "give 0 or more seconds, or None")
+    return int(min(seconds * 1e9, LARGEST // 2))

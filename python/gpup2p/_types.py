@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The types that the extension module creates."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 
 class Error(RuntimeError):
@@ -20,11 +20,11 @@ class Error(RuntimeError):
 class Record(NamedTuple):
     """What the card reports about a frame. All fields are 0 if it writes no records."""
 
-    sequence: int
-    timestamp: int
-    length: int
-    flags: int
-    user: int
+    sequence: int = 0
+    timestamp: int = 0
+    length: int = 0
+    flags: int = 0
+    user: int = 0
 
 
 class Counts(NamedTuple):
@@ -34,3 +34,20 @@ class Counts(NamedTuple):
     dropped: int
     overwritten: int
     damaged: int
+
+
+class Stats(NamedTuple):
+    """How a ring's frames move. The fields are those of `gpup2p top --json`, with times in seconds."""
+
+    status: str
+    frames: int
+    rate: float
+    slots: int
+    fill: int
+    delivered: int
+    dropped: int
+    overwritten: int
+    damaged: int
+    since_last_frame: Optional[float]
+    latency: Optional[float]
+    max_latency: Optional[float]

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "binding.hpp"
+#include "frame.hpp"
 
 namespace binding {
 
@@ -7,6 +7,7 @@ namespace {
 
 // These are DLPack's ABI. Few distributions package its header, and Debian 12's predates 1.0.
 enum DeviceType : int { kDLCPU = 1, kDLCUDA = 2, kDLROCM = 10 };
+constexpr std::uint64_t is_copied = 2;
 
 struct DLTensor {
     void* data;
@@ -42,15 +43,13 @@ template <typename Managed>
 struct Export {
     Managed managed = {};
     std::shared_ptr<Lease> lease;
-    std::vector<std::int64_t> strides;
 };
 
 template <typename Managed>
-py::capsule make_capsule(std::shared_ptr<Lease> lease) {
-    Layout& layout = lease->common->layout;
+py::capsule make_capsule(std::shared_ptr<Lease> lease, std::uint64_t flags = 0) {
+    Layout& layout = *lease->layout;
     const auto [type, id] = dlpack_device(*lease->common);
     auto owner = std::make_unique<Export<Managed>>();
-    owner->strides = layout.strides(1);
     Managed& managed = owner->managed;
     managed.dl_tensor = {.data = lease->frame.data,
                          .device_type = type,
@@ -60,8 +59,10 @@ py::capsule make_capsule(std::shared_ptr<Lease> lease) {
                          .bits = layout.bits,
                          .lanes = 1,
                          .shape = layout.shape.data(),
-                         .strides = owner->strides.data(),
+                         .strides = layout.strides.data(),
                          .byte_offset = 0};
+    if constexpr (requires { managed.flags; })
+        managed.flags = flags;
     owner->lease = std::move(lease);
     managed.manager_ctx = owner.get();
     managed.deleter = [](Managed* self) {
@@ -81,6 +82,72 @@ py::capsule make_capsule(std::shared_ptr<Lease> lease) {
     return py::reinterpret_steal<py::capsule>(capsule);
 }
 
+/// Returns the consumer's stream, which is numbered as the Python array API says, unless that wants
+/// no order.
+std::optional<void*> stream_of(const Common& ring, py::handle number) {
+    constexpr std::intptr_t unordered = -1;
+    const std::intptr_t handle = number.is_none() ? 0 : number.cast<std::intptr_t>();
+    if (handle == unordered || (!ring.device && number.is_none()))
+        return std::nullopt;
+    if (!ring.device || handle < 0 ||
+        (ring.device->api == p2p::GpuApi::hip && (handle == 1 || handle == 2)))
+        throw py::value_error(std::to_string(handle) + " is not a stream of the frame's device");
+    return reinterpret_cast<void*>(handle == 1 ? 0 : handle); // CUDA has two names for its default
+}
+
+using Pair = std::pair<int, int>;
+constexpr std::array keywords = {"stream", "max_version", "dl_device", "copy"};
+
+py::capsule capsule_of(const Frame& frame, const std::array<py::handle, keywords.size()>& values) {
+    const auto [stream_number, max_version, device, copy] = values;
+    std::shared_ptr<Lease> lease = frame.get();
+    const Common& ring = *lease->common;
+    const std::optional<void*> stream = stream_of(ring, stream_number);
+    const bool versioned = !max_version.is_none() && max_version.cast<Pair>().first >= 1;
+    const bool copies = !copy.is_none() && copy.cast<bool>();
+    if (!device.is_none() && device.cast<Pair>() != dlpack_device(ring))
+        throw py::buffer_error("a frame stays on its ring's device: import it first, then move it");
+    if (copies && ring.plays)
+        throw py::buffer_error("filling a copy would not fill the frame: leave out copy=True");
+    if (copies)
+        lease = lease->copy();
+    lease->is_used = true;
+    if (stream)
+        lease->use_on(*stream);
+    return versioned
+               ? make_capsule<DLManagedTensorVersioned>(std::move(lease), copies ? is_copied : 0)
+               : make_capsule<DLManagedTensor>(std::move(lease));
+}
+
+/// Is `Frame.__dlpack__`. pybind11's handling of keywords would cost more than all the rest of a
+/// frame.
+PyObject* export_frame(PyObject* self, PyObject* const* given, Py_ssize_t positional,
+                       PyObject* names) try {
+    if (positional != 0)
+        throw py::type_error("__dlpack__() takes only keyword arguments");
+    std::array<py::handle, keywords.size()> values = {Py_None, Py_None, Py_None, Py_None};
+    for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
+        const py::handle name = PyTuple_GET_ITEM(names, i);
+        const auto* const found = std::ranges::find_if(keywords, [&](const char* keyword) {
+            return PyUnicode_CompareWithASCIIString(name.ptr(), keyword) == 0;
+        });
+        if (found == keywords.end())
+            throw py::type_error("__dlpack__() has no argument " + std::string(py::repr(name)));
+        values.at(found - keywords.begin()) = given[i];
+    }
+    return capsule_of(py::handle(self).cast<const Frame&>(), values).release().ptr();
+} catch (const py::cast_error&) {
+    PyErr_SetString(PyExc_TypeError,
+                    "__dlpack__() takes an integer as stream, pairs of integers as "
+                    "max_version and dl_device, and a bool as copy");
+    return nullptr;
+} catch (const std::exception&) {
+    // Only a function of pybind11 translates exceptions.
+    const py::cpp_function raise(
+        [thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+    return PyObject_CallNoArgs(raise.ptr());
+}
+
 } // namespace
 
 std::pair<int, int> dlpack_device(const Common& ring) {
@@ -89,22 +156,14 @@ std::pair<int, int> dlpack_device(const Common& ring) {
     return {ring.device->api == p2p::GpuApi::hip ? kDLROCM : kDLCUDA, ring.device->index()};
 }
 
-void dlpack_order(Lease& lease, std::optional<std::intptr_t> stream) {
-    constexpr std::intptr_t unordered = -1;
-    std::intptr_t handle = stream.value_or(0);
-    const std::optional<Device>& device = lease.common->device;
-    if (handle == unordered || (!device && !stream))
-        return;
-    if (!device || handle < 0 || (device->api == p2p::GpuApi::hip && (handle == 1 || handle == 2)))
-        throw py::value_error(std::to_string(handle) + " is not a stream of the frame's device");
-    if (handle == 1) // CUDA's other name for its default stream
-        handle = 0;
-    lease.use_on(reinterpret_cast<void*>(handle));
-}
-
-py::capsule dlpack_capsule(std::shared_ptr<Lease> lease, bool versioned) {
-    return versioned ? make_capsule<DLManagedTensorVersioned>(std::move(lease))
-                     : make_capsule<DLManagedTensor>(std::move(lease));
+void define_dlpack(py::class_<Frame>& frames) {
+    static PyMethodDef method = {
+        "__dlpack__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(export_frame)),
+        METH_FASTCALL | METH_KEYWORDS, nullptr};
+    frames.attr(method.ml_name) = py::reinterpret_steal<py::object>(
+        PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(frames.ptr()), &method));
+    frames.def("__dlpack_device__",
+               [](const Frame& frame) { return dlpack_device(*frame.get()->common); });
 }
 
 } // namespace binding

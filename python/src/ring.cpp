@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: MIT
 // The class gpup2p._native.Ring, and the types of its arguments.
-#include "binding.hpp"
+#include "ring.hpp"
 
-#include <pybind11/functional.h>
-#include <pybind11/stl.h>
+#include <p2p/internal/ring_stats.hpp>
 
 namespace binding {
 
 namespace gpu = p2p::detail::gpu;
 using namespace py::literals;
+using namespace std::chrono_literals;
 using p2p::GpuApi;
 using p2p::WaitStatus;
+using std::chrono::nanoseconds;
 
 namespace {
 
@@ -34,8 +35,23 @@ bool has_gpu() try {
     return false;
 }
 
-/// A card whose stop function is supplied only when the ring closes. Until then the Python ring
-/// holds it, where the garbage collector can see what it refers to.
+void warn_of_unsent_frame() {
+    if (PyErr_WarnEx(PyExc_RuntimeWarning,
+                     "a frame to play was not sent, because nothing said that it was full: fill it "
+                     "in a with statement or a for loop, or call its release() or discard()",
+                     2) != 0)
+        throw py::error_already_set();
+}
+
+p2p::Error busy_error() {
+    return {p2p::Reason::bad_argument, "reset() and another call are using the ring at once",
+            "cancel the ring, and wait for the threads that use it before you reset it"};
+}
+
+} // namespace
+
+/// A card whose stop function is supplied only when it is needed. Until then the Python ring holds
+/// it, where the garbage collector can see what it refers to.
 struct ScriptCard final : p2p::detail::Card {
     void start(const p2p::detail::RingLayout& /*layout*/, Failure /*fail*/) override {}
     p2p::detail::Halt stop() override {
@@ -45,141 +61,236 @@ struct ScriptCard final : p2p::detail::Card {
     std::function<bool()> function;
 };
 
-/// A capture ring. Its functions are called with the GIL, which they release while they block.
-class Ring {
-public:
-    /// `gpu` is an index, -1 for the current GPU, or empty for the CPU.
-    Ring(const std::string& peer, Layout frames, std::uint32_t slots, std::optional<int> gpu,
-         std::uintptr_t stream, p2p::StreamMemory memory, p2p::StreamWait waiter,
-         std::int64_t timeout_ns, bool free_running, std::optional<std::uint64_t> credit_register)
-        : timeout_(timeout_ns) {
-        p2p::RingOptions options = {
-            .frame_size = frames.size, .slots = slots, .wait = waiter, .memory = memory};
-        options.flow = free_running ? p2p::Flow::free_running : p2p::Flow::credits;
-        if (credit_register)
-            options.credit_register = p2p::BusAddress{*credit_register};
+Ring::Use::Use(Ring& ring)
+    : core(ring.core_ ? ring.core_->shared_from_this() : nullptr), ring_(ring) {
+    if (ring.is_resetting_)
+        throw busy_error();
+    ++ring.users_;
+}
+
+Ring::Ring(const std::string& peer, std::shared_ptr<Layout> frames, p2p::RingOptions options,
+           std::optional<int> gpu, std::uintptr_t stream)
+    : common(std::make_shared<Common>(std::min<nanoseconds>(options.timeout / 10, 25ms),
+                                      options.direction == p2p::Direction::playout)),
+      layout(std::move(frames)), card_(std::make_shared<ScriptCard>()), timeout_(options.timeout) {
+    options.frame_size = layout->size;
+    options.layout = p2p::SlotLayout::one_range;
+    const Unlocked unlocked;
+    const auto card = p2p::Peer::open(peer);
+    if (gpu) {
+        const Device& device = common->device.emplace(open_device(*gpu));
+        const Device::Scope scope(device);
+        // CUDA also calls its default stream 1.
+        if (device.api == GpuApi::hip || stream != gpu::legacy_stream)
+            common->stream = reinterpret_cast<void*>(stream);
+        if (options.wait == p2p::StreamWait::gpu)
+            options.timeout = std::min<nanoseconds>(timeout_, 24h);
+        core_ = RingCore::open(card, options, p2p::GpuStream(device.api, common->stream));
+    } else {
+        core_ = RingCore::open(card, options);
+    }
+}
+
+py::dict Ring::describe() const {
+    const p2p::detail::RingLayout& ring = core_->layout();
+    const bool gpu_waits = common->device && core_->stream()->waiter == p2p::StreamWait::gpu;
+    py::list slots;
+    for (const p2p::BusAddress slot : ring.slots)
+        slots.append(slot.value);
+    return py::dict("card"_a = ring.peer, "placement"_a = to_string(ring.placement.value()),
+                    "device"_a = dlpack_device(*common), "gpu_waits"_a = gpu_waits,
+                    "stream"_a = reinterpret_cast<std::uintptr_t>(common->stream),
+                    "slots"_a = slots, "marker"_a = ring.marker.value,
+                    "credit"_a = ring.credit.value,
+                    "records"_a = ring.records ? py::cast(ring.records->value) : py::none());
+}
+
+void Ring::start() { guard_ = core_->start(card_); }
+
+WaitStatus Ring::await(RingCore& core, std::optional<std::int64_t> timeout_ns, std::uint32_t frames,
+                       const std::stop_source& ending, const Signals::Attempt& attempt) const {
+    const auto wait = [&](nanoseconds timeout) {
+        return common->signals.wait({timeout, ending.get_token()}, [&](Patience& patience) {
+            return ending_.stop_requested() || ending.stop_requested() ? WaitStatus::cancelled
+                                                                       : attempt(patience);
+        });
+    };
+    if (timeout_ns)
+        return wait(nanoseconds(*timeout_ns));
+    if (common->device) // a stream ring applies the timeout, and only while the card has credit
+        return wait(p2p::forever);
+    // The timeout is that of each frame. Reading a marker in VRAM is slow, so one frame does not.
+    const auto progress = [&] { return frames == 1 ? 0 : core.position().arrived; };
+    for (std::uint64_t arrived = progress();;) {
+        if (const WaitStatus status = wait(timeout_); status != WaitStatus::timed_out)
+            return status;
+        if (const std::uint64_t now = progress(); std::exchange(arrived, now) == now)
+            throw core.timeout_error(timeout_);
+    }
+}
+
+std::unique_ptr<Frame> Ring::take(std::optional<std::int64_t> timeout_ns, p2p::Batch batch,
+                                  std::shared_ptr<Layout> form, const std::stop_source* ending) {
+    const Use use(*this);
+    if (!use.core)
+        return nullptr;
+    if (common->plays && common->has_abandoned.exchange(false))
+        warn_of_unsent_frame();
+    FrameInfo frame;
+    const auto attempt = [&](Patience& patience) {
+        return use.core->next(frame, patience, false, batch);
+    };
+    if (await(*use.core, timeout_ns, batch.frames, ending != nullptr ? *ending : ending_,
+              std::cref(attempt)) != WaitStatus::reached)
+        return nullptr;
+    auto lease =
+        std::make_shared<Lease>(Lease::Kind::slot, common, std::move(form), use.core, frame);
+    if (leases_.size() == leases_.capacity()) {
+        std::erase_if(leases_, [](const auto& each) { return each.expired(); });
+        leases_.reserve(2 * leases_.size() + 4);
+    }
+    leases_.push_back(lease);
+    return std::make_unique<Frame>(std::move(lease));
+}
+
+std::vector<std::shared_ptr<Lease>> Ring::held() const {
+    std::vector<std::shared_ptr<Lease>> held;
+    for (const std::weak_ptr<Lease>& each : leases_) {
+        if (std::shared_ptr<Lease> lease = each.lock(); lease && !lease->has_ended())
+            held.push_back(std::move(lease));
+    }
+    return held;
+}
+
+void Ring::send_finished() {
+    if (!common->plays)
+        return;
+    bool has_unsent = common->has_abandoned.exchange(false);
+    for (const std::shared_ptr<Lease>& lease : held()) {
+        if (lease->is_finished)
+            lease->end();
+        has_unsent = has_unsent || (lease->is_used && !lease->is_finished);
+    }
+    if (has_unsent)
+        warn_of_unsent_frame();
+}
+
+bool Ring::drain(std::optional<std::int64_t> timeout_ns) {
+    const Use use(*this);
+    if (!use.core)
+        return false;
+    send_finished();
+    return await(*use.core, timeout_ns, 0, ending_, [&](Patience& patience) {
+               return use.core->drain(patience);
+           }) == WaitStatus::reached;
+}
+
+void Ring::settle() {
+    const Use use(*this);
+    ending_.request_stop();
+    if (use.core->state() == p2p::detail::RingState::failed)
+        return;
+    send_finished();
+    if (common->plays) { // the ring fails if one of these keeps a later frame from the card
+        for (const std::shared_ptr<Lease>& lease : held())
+            lease->end();
+    }
+    common->signals.wait(p2p::forever,
+                         [&](Patience& patience) { return use.core->settle(patience); });
+}
+
+void Ring::cancel() const {
+    if (core_)
+        core_->cancel();
+}
+
+bool Ring::is_cancelled() const {
+    return !core_ || ending_.stop_requested() ||
+           core_->state() == p2p::detail::RingState::cancelled;
+}
+
+void Ring::reset(std::function<bool()> stop) {
+    if (!core_)
+        throw p2p::Error(p2p::Reason::bad_argument, "the ring is closed", "create a new one");
+    if (users_ != 0 || is_resetting_)
+        throw busy_error();
+    const std::vector<std::shared_ptr<Lease>> frames = held();
+    for (const std::shared_ptr<Lease>& lease : frames) {
+        if (lease.use_count() > (lease->has_frame ? 2 : 1))
+            throw p2p::Error(p2p::Reason::bad_argument,
+                             "the ring cannot be reset while an array of frame " +
+                                 std::to_string(lease->frame.number) + " exists",
+                             "delete the array first, or keep a copy instead");
+    }
+    const RingCore::Handle core = core_;
+    is_resetting_ = true;
+    card_->function = guard_ ? std::move(stop) : nullptr;
+    try {
+        for (const std::shared_ptr<Lease>& lease : frames)
+            lease->end();
         const Unlocked unlocked;
-        const auto card = p2p::Peer::open(peer);
-        common_->layout = std::move(frames);
-        if (gpu) {
-            const Device& device = common_->device.emplace(open_device(*gpu));
-            const Device::Scope scope(device);
-            // CUDA also calls its default stream 1.
-            if (device.api == GpuApi::hip || stream != gpu::legacy_stream)
-                common_->stream = reinterpret_cast<void*>(stream);
-            options.timeout = timeout_;
-            if (waiter == p2p::StreamWait::gpu)
-                options.timeout =
-                    std::min<std::chrono::nanoseconds>(timeout_, std::chrono::hours(24));
-            core_ = RingCore::open(card, options, p2p::GpuStream(device.api, common_->stream));
-        } else {
-            core_ = RingCore::open(card, options);
-        }
+        core->reset();
+        guard_.reset();
+    } catch (const std::exception&) {
+        is_resetting_ = false;
+        if (!std::exchange(card_->function, nullptr)) // so close() does not repeat its failure
+            guard_.reset();
+        throw;
     }
+    is_resetting_ = false;
+    common->has_abandoned = false;
+}
 
-    /// The ring must be open.
-    [[nodiscard]] py::dict describe() const {
-        const p2p::detail::RingLayout& layout = core_->layout();
-        const bool gpu_waits = common_->device && core_->stream()->waiter == p2p::StreamWait::gpu;
-        py::list slots;
-        for (const p2p::BusAddress slot : layout.slots)
-            slots.append(slot.value);
-        return py::dict(
-            "card"_a = layout.peer, "placement"_a = to_string(layout.placement.value()),
-            "device"_a = dlpack_device(*common_), "gpu_waits"_a = gpu_waits, "slots"_a = slots,
-            "marker"_a = layout.marker.value, "credit"_a = layout.credit.value,
-            "records"_a = layout.records ? py::cast(layout.records->value) : py::none());
+bool Ring::close(std::function<bool()> stop, bool report) {
+    ending_.request_stop();
+    card_->function = std::move(stop);
+    RingCore::Handle core = core_;
+    std::exception_ptr thrown;
+    bool stopped = true;
+    try {
+        const Unlocked unlocked;
+        stopped = !guard_ || guard_->stop();
+        core->close();
+        if (report && stopped)
+            core->report_failure();
+    } catch (const std::exception&) {
+        thrown = std::current_exception();
     }
+    (Unlocked(), core->close());
+    card_->function = nullptr;
+    completed_ = core->completed();
+    counts_ = core->counts();
+    stats_ = stats_of(*core);
+    core_ = nullptr;
+    (Unlocked(), common->spares.close(), core.reset());
+    if (thrown)
+        std::rethrow_exception(thrown);
+    return stopped;
+}
 
-    /// Says that close() will get a stop function.
-    void start() { guard_ = core_->start(card_); }
+std::uint64_t Ring::completed() const { return core_ ? core_->completed() : completed_; }
 
-    Frame next() {
-        if (!core_)
-            throw py::stop_iteration();
-        std::shared_ptr<RingCore> core = core_->shared_from_this();
-        p2p::detail::FrameInfo frame;
-        // A stream ring applies the timeout itself, and only while the card has credit.
-        const WaitStatus status =
-            common_->signals.wait({common_->device ? p2p::forever : timeout_, ending_.get_token()},
-                                  [&](Patience& patience) {
-                                      return ending_.stop_requested()
-                                                 ? WaitStatus::cancelled
-                                                 : core->next(frame, patience, false);
-                                  });
-        if (status == WaitStatus::timed_out)
-            throw core->timeout_error(timeout_);
-        if (status == WaitStatus::cancelled)
-            throw py::stop_iteration();
-        return {std::make_shared<Lease>(common_, std::move(core), frame)};
-    }
+py::tuple Ring::counts() const {
+    const RingCore::Handle core = core_;
+    const p2p::CaptureCounts counts = core ? (Unlocked(), core->counts()) : counts_;
+    return py::make_tuple(counts.delivered, counts.dropped, counts.overwritten, counts.damaged);
+}
 
-    /// Ends the iteration, and waits for the frames that were handed out before they had arrived.
-    void settle() {
-        ending_.request_stop();
-        const std::shared_ptr<RingCore> core = core_->shared_from_this();
-        if (core->state() != p2p::detail::RingState::failed)
-            common_->signals.wait(p2p::forever,
-                                  [&](Patience& patience) { return core->settle(patience); });
-    }
-
-    void cancel() {
-        if (core_)
-            core_->cancel();
-    }
-
-    /// Returns false if the stop function did, and passes on its exception. With `report`, it also
-    /// throws a failure of the ring that no call has reported.
-    bool close(std::function<bool()> stop, bool report) {
-        ending_.request_stop();
-        card_->function = std::move(stop);
-        RingCore::Handle core = core_;
-        std::exception_ptr thrown;
-        bool stopped = true;
-        try {
-            const Unlocked unlocked;
-            stopped = !guard_ || guard_->stop();
-            core->close();
-            if (report && stopped)
-                core->report_failure();
-        } catch (const std::exception&) {
-            thrown = std::current_exception();
-        }
-        (Unlocked(), core->close());
-        completed_ = core->completed();
-        counts_ = core->counts();
-        core_ = nullptr;
-        (Unlocked(), core.reset());
-        if (thrown)
-            std::rethrow_exception(thrown);
-        return stopped;
-    }
-
-    [[nodiscard]] std::uint64_t completed() const {
-        return core_ ? core_->completed() : completed_;
-    }
-
-    [[nodiscard]] py::tuple counts() const {
-        const RingCore::Handle core = core_;
-        const p2p::CaptureCounts counts = core ? (Unlocked(), core->counts()) : counts_;
-        return py::make_tuple(counts.delivered, counts.dropped, counts.overwritten, counts.damaged);
-    }
-
-private:
-    const std::shared_ptr<Common> common_ = std::make_shared<Common>();
-    const std::shared_ptr<ScriptCard> card_ = std::make_shared<ScriptCard>();
-    const std::chrono::nanoseconds timeout_;
-    RingCore::Handle core_; ///< is null once the ring is closed
-    std::optional<p2p::StopGuard> guard_;
-    std::stop_source ending_;
-    std::uint64_t completed_ = 0;
-    p2p::CaptureCounts counts_;
-};
-
-} // namespace
+py::tuple Ring::stats() const {
+    const RingCore::Handle core = core_;
+    const p2p::RingStats now = core ? (Unlocked(), stats_of(*core)) : stats_;
+    const auto seconds = [](std::optional<nanoseconds> time) {
+        return time ? std::optional(std::chrono::duration<double>(*time).count()) : std::nullopt;
+    };
+    return py::make_tuple(to_string(now.status), now.frames, now.rate, now.slots, now.fill,
+                          now.delivered, now.dropped, now.overwritten, now.damaged,
+                          seconds(now.since_last_frame), seconds(now.latency),
+                          seconds(now.max_latency));
+}
 
 void define_ring(py::module_& module) {
     module.def("has_gpu", has_gpu);
+    module.attr("max_slots") = p2p::Ring::max_slots;
     py::enum_<p2p::StreamMemory>(module, "Memory")
         .value("vram", p2p::StreamMemory::vram)
         .value("host", p2p::StreamMemory::host)
@@ -188,19 +299,61 @@ void define_ring(py::module_& module) {
         .value("auto", p2p::StreamWait::automatic)
         .value("gpu", p2p::StreamWait::gpu)
         .value("host", p2p::StreamWait::host);
-    py::class_<Layout>(module, "Layout")
-        .def(py::init<std::vector<std::int64_t>, std::uint8_t, std::uint8_t, std::string,
-                      std::uint64_t>());
+    py::enum_<p2p::Direction>(module, "Direction")
+        .value("capture", p2p::Direction::capture)
+        .value("playout", p2p::Direction::playout);
+    py::enum_<p2p::Keep>(module, "Keep")
+        .value("every", p2p::Keep::every)
+        .value("newest", p2p::Keep::newest);
+
+    const auto options = [](std::uint32_t slots, p2p::Direction direction, p2p::Keep keep,
+                            p2p::StreamMemory memory, p2p::StreamWait wait, std::int64_t timeout_ns,
+                            std::uint32_t start, bool free_running,
+                            std::optional<std::uint64_t> credit_register) {
+        p2p::RingOptions made = {.slots = slots,
+                                 .direction = direction,
+                                 .timeout = nanoseconds(timeout_ns),
+                                 .wait = wait,
+                                 .memory = memory,
+                                 .start = start,
+                                 .flow =
+                                     free_running ? p2p::Flow::free_running : p2p::Flow::credits,
+                                 .keep = keep};
+        if (credit_register)
+            made.credit_register = p2p::BusAddress{*credit_register};
+        return made;
+    };
+    py::class_<p2p::RingOptions>(module, "Options").def(py::init(options));
+
+    py::class_<std::stop_source>(module, "Ending")
+        .def(py::init<>())
+        .def("request", [](const std::stop_source& source) { source.request_stop(); });
+
     py::class_<Ring>(module, "Ring")
-        .def(py::init<const std::string&, Layout, std::uint32_t, std::optional<int>, std::uintptr_t,
-                      p2p::StreamMemory, p2p::StreamWait, std::int64_t, bool,
-                      std::optional<std::uint64_t>>())
+        .def(py::init<const std::string&, std::shared_ptr<Layout>, p2p::RingOptions,
+                      std::optional<int>, std::uintptr_t>())
         .def("describe", &Ring::describe)
         .def("start", &Ring::start)
-        .def("next", &Ring::next)
+        .def("next",
+             [](Ring& ring, std::optional<std::int64_t> timeout_ns) {
+                 return ring.take(timeout_ns, {}, ring.layout);
+             })
+        .def("next_until",
+             [](Ring& ring, const std::stop_source& ending) {
+                 return ring.take(std::nullopt, {}, ring.layout, &ending);
+             })
+        .def("next_batch",
+             [](Ring& ring, std::shared_ptr<Layout> form, std::uint32_t overlap) {
+                 const p2p::Batch batch = {std::uint32_t(form->shape.at(0)), overlap};
+                 return ring.take(std::nullopt, batch, std::move(form));
+             })
+        .def("drain", &Ring::drain)
         .def("settle", &Ring::settle)
         .def("cancel", &Ring::cancel)
+        .def("is_cancelled", &Ring::is_cancelled)
+        .def("reset", &Ring::reset)
         .def("counts", &Ring::counts)
+        .def("stats", &Ring::stats)
         .def("completed", &Ring::completed)
         .def("close", &Ring::close);
 }

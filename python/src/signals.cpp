@@ -41,7 +41,7 @@ private:
 
 } // namespace
 
-Signals::Signals() {
+Signals::Signals(std::chrono::nanoseconds deaf) : deaf_(deaf) {
     std::array<int, 2> ends = {};
     if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
         throw p2p::Error(p2p::Reason::file_limit, "cannot make a pipe");
@@ -49,8 +49,10 @@ Signals::Signals() {
 }
 
 p2p::WaitStatus Signals::wait(p2p::detail::Patience patience, const Attempt& attempt) const {
-    p2p::detail::Patience none(std::chrono::nanoseconds(0));
-    if (const auto status = (Unlocked(), attempt(none)); status != p2p::WaitStatus::timed_out)
+    const std::chrono::nanoseconds left = patience.left();
+    Patience first(std::min(left, deaf_), patience.stop);
+    if (const auto status = (Unlocked(), attempt(first));
+        status != p2p::WaitStatus::timed_out || left <= deaf_)
         return status;
     for (;;) {
         Listener listener(pipe_);

@@ -8,7 +8,8 @@ import threading
 import time
 
 import gpup2p
-from support import SoftwareCard, pattern
+from gpup2p import SoftwareCard
+from support import pattern
 
 WAYS = ["return", "break", "exception", "timeout", "cancel", "stop", "revocation"]
 WORDS = 1024
@@ -18,7 +19,7 @@ class SoftwareSource:
     """Sends a number of frames from a thread."""
 
     def __init__(self, frames):
-        self.frames, self.halted, self.card = frames, threading.Event(), SoftwareCard().__enter__()
+        self.frames, self.halted, self.card = frames, threading.Event(), SoftwareCard()
         self.thread = None
 
     def start(self, ring):
@@ -26,12 +27,10 @@ class SoftwareSource:
         self.thread.start()
 
     def send(self, ring):
-        with contextlib.suppress(AssertionError):  # a revoked card cannot reach the ring
-            for number in range(self.frames):
-                while not self.halted.wait(0.0003) and number - self.card.credit(ring) >= 4:
-                    pass
-                if not self.halted.is_set():
-                    self.card.send(ring, number, pattern(number, WORDS))
+        with contextlib.suppress(gpup2p.Error):  # a revoked card cannot reach the ring
+            number = 0
+            while number < self.frames and not self.halted.wait(0.0003):
+                number += self.card.send(ring, pattern(number, WORDS))
 
     def stop(self):
         self.halted.set()
@@ -41,13 +40,13 @@ class SoftwareSource:
         self.card.unplug()
 
     def close(self):
-        self.card.__exit__()
+        self.card.close()
 
 
-def end_at_random(way, seed, read, source=SoftwareSource, pace=0.001, **options):
+def end_at_random(way, seed, read, source=SoftwareSource, pace=0.001, placement="host", **options):
     """`read` queues a copy of a frame, and returns a function that gets the bytes.
 
-    `pace` is roughly the seconds that a frame takes.
+    `pace` is roughly the seconds that a frame takes, and `placement` is where the slots must be.
     """
     gc.collect()  # freeing an earlier ring waits for the GPU, which the card's thread must not do
     chance = random.Random(f"{way} {seed}")
@@ -62,6 +61,7 @@ def end_at_random(way, seed, read, source=SoftwareSource, pace=0.001, **options)
         timeout = 90 if patient else 100 * pace  # a close waits for the GPU's frames
         arguments = {"start": card.start, "stop": card.stop, "timeout": timeout, **options}
         with gpup2p.Ring(WORDS, "uint32", **arguments) as ring:
+            assert ring.placement == placement
             ends = {"cancel": ring.cancel, "stop": ring.close, "revocation": card.revoke}
             if end := ends.get(way):
                 ender = threading.Timer(chance.uniform(0, offered * pace), noting_errors, [end])

@@ -116,7 +116,7 @@ def test_a_loop_that_ends_at_random_has_no_silent_stale_result(way, wait):
     copies = c_void_p()
     assert hip.hipMalloc(byref(copies), c_size_t(1 << 20)) == 0
     for seed in range(int(os.environ.get("STREAM_SEEDS", "2"))):
-        end_at_random(way, seed, read, source, pace=0.03, wait=wait)
+        end_at_random(way, seed, read, source, pace=0.03, placement="vram", wait=wait)
     assert hip.hipFree(copies) == 0
 
 

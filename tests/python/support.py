@@ -7,8 +7,6 @@ import time
 from ctypes import c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
 from pathlib import Path
 
-from gpup2p import _native
-
 STEP = 0x9E3779B9
 
 
@@ -54,32 +52,13 @@ def tensor_in(capsule, versioned=False):
     return Tensor.from_address(address + (32 if versioned else 0))
 
 
-class SoftwareCard:
-    """While it is open, the software peer plays no ring by itself."""
+def eventually(condition):
+    end = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < end
+        time.sleep(0.001)
+    return result
 
-    def __enter__(self):
-        self.library = ctypes.CDLL(_native.__file__)  # finds the libp2p that it has loaded
-        self.handle = c_void_p()
-        assert self.library.p2p_software_open(ctypes.byref(self.handle)) == 0
-        return self
 
-    def __exit__(self, *exception):
-        self.library.p2p_software_close(self.handle)
-
-    def write(self, address, data):
-        size = c_uint64(len(data))
-        assert self.library.p2p_software_write(self.handle, c_uint64(address), data, size) == 0
-
-    def unplug(self):
-        assert self.library.p2p_software_unplug(self.handle) == 0
-
-    def send(self, ring, number, data):
-        self.write(ring.slot_addresses[number % len(ring.slot_addresses)], data)
-        marker = c_uint64(ring.marker_address)
-        assert self.library.p2p_software_signal(self.handle, marker, number + 1) == 0
-
-    def credit(self, ring):
-        value = c_uint32()
-        address = c_uint64(ring.credit_address)
-        assert self.library.p2p_software_load(self.handle, address, ctypes.byref(value)) == 0
-        return value.value
+def credit(card, ring):
+    return card.load(ring.credit_address)

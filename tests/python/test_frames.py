@@ -1,14 +1,15 @@
 # SPDX-License-Identifier: MIT
 """Frames that the CPU reads, from the software peer."""
 
+import ctypes
 import gc
-import struct
 from itertools import islice
 
 import gpup2p
 import numpy as np
 import pytest
-from support import SoftwareCard, pattern, tensor_in
+from gpup2p import SoftwareCard
+from support import credit, pattern, tensor_in
 
 EXPORTS = {
     "numpy": lambda frame: frame.numpy(),
@@ -33,15 +34,15 @@ def test_an_array_is_the_slot_itself(export):
 @pytest.mark.parametrize("export", EXPORTS)
 def test_a_slot_returns_only_when_its_last_array_has_gone(export):
     with SoftwareCard() as card, gpup2p.Ring(16) as ring:
-        card.send(ring, 0, bytes(range(16)))
+        card.send(ring, bytes(range(16)))
         with next(ring) as frame:
             part = EXPORTS[export](frame)[4:]
         with pytest.raises(ValueError, match="released"):
             frame.numpy()
-        assert card.credit(ring) == 0
+        assert credit(card, ring) == 0
         assert bytes(part) == bytes(range(4, 16))
         del part
-        assert card.credit(ring) == 1
+        assert credit(card, ring) == 1
 
 
 @pytest.mark.parametrize("export", EXPORTS)
@@ -84,26 +85,50 @@ def test_each_type_is_the_same_by_buffer_and_by_dlpack(dtype):
 def test_a_capsule_of_either_version_holds_the_slot_until_it_is_dropped():
     with SoftwareCard() as card, gpup2p.Ring((2, 8), "int16") as ring:
         for number, version in enumerate([None, (1, 2)]):
-            card.send(ring, number, bytes(32))
+            card.send(ring, bytes(32))
             with next(ring) as frame:
                 capsule, pointer = frame.__dlpack__(max_version=version), frame.pointer
             tensor = tensor_in(capsule, versioned=bool(version))
             assert (tensor.data, tensor.device[:], tensor.byte_offset) == (pointer, [1, 0], 0)
             assert (tensor.code, tensor.bits, tensor.lanes) == (0, 16, 1)
             assert (tensor.shape[: tensor.ndim], tensor.strides[:2]) == ([2, 8], [8, 1])
-            assert card.credit(ring) == number
+            assert credit(card, ring) == number
             del capsule
-            assert card.credit(ring) == number + 1
+            assert credit(card, ring) == number + 1
 
 
-def test_dlpack_refuses_what_it_cannot_do_in_place():
+@pytest.mark.parametrize("version", [None, (1, 0)])
+def test_a_copy_by_dlpack_holds_no_slot(version):
+    with SoftwareCard() as card, gpup2p.Ring(4, slots=1) as ring:
+        card.send(ring, b"abcd")
+        capsule = next(ring).__dlpack__(max_version=version, copy=True)
+        assert card.send(ring, b"efgh")
+    tensor = tensor_in(capsule, versioned=bool(version))
+    assert ctypes.string_at(tensor.data, 4) == b"abcd"
+    assert not version or ctypes.c_uint64.from_address(ctypes.addressof(tensor) - 8).value == 2
+
+
+def test_dlpack_refuses_what_it_cannot_do():
     with gpup2p.Ring(4) as ring:
         frame = next(ring)
-        for request in ({"copy": True}, {"dl_device": (2, 0)}):
-            with pytest.raises(BufferError, match="only shared in place"):
-                frame.__dlpack__(**request)
+        with pytest.raises(BufferError, match="stays on its ring's device"):
+            frame.__dlpack__(dl_device=(2, 0))
         with pytest.raises(ValueError, match="not a stream"):
             frame.__dlpack__(stream=7)
+        for request in ({"stream": "x"}, {"max_version": 1}, {"colour": 1}):
+            with pytest.raises(TypeError, match="__dlpack__"):
+                frame.__dlpack__(**request)
+        with pytest.raises(TypeError, match="only keyword"):
+            frame.__dlpack__(None)
+        assert not hasattr(frame, "__cuda_array_interface__")
+
+
+@pytest.mark.parametrize("dtype", ["<u2", "u2", "=i8", "|u1", ">i1", "f2", "<c8", np.dtype("<f4")])
+def test_a_frame_has_the_shape_and_the_type_that_numpy_means(dtype):
+    with gpup2p.Ring((3, 2), dtype) as ring:
+        frame = next(ring)
+        assert frame.shape == (3, 2)
+        assert frame.dtype == np.from_dlpack(frame).dtype == np.dtype(dtype)
 
 
 def test_a_record_tells_a_short_frame(tmp_path, monkeypatch):
@@ -117,10 +142,11 @@ def test_a_record_tells_a_short_frame(tmp_path, monkeypatch):
 
 def test_a_free_running_card_reports_its_losses():
     with SoftwareCard() as card, gpup2p.Ring(1, free_running=True) as ring:
-        card.send(ring, 0, b"a")
+        card.send(ring, b"a")
         first = next(ring)
         assert not first.overwritten()
-        card.send(ring, 9, b"b")
+        card.write(ring.slot_addresses[1], b"b")
+        card.signal(ring.marker_address, 10)
         newest = next(ring)
         assert (newest.number, newest.dropped_before, bytes(newest.data)) == (9, 8, b"b")
         assert first.overwritten()
@@ -128,10 +154,8 @@ def test_a_free_running_card_reports_its_losses():
 
 def test_a_frame_tells_its_sequence_and_whether_it_is_short_or_damaged():
     with SoftwareCard() as card, gpup2p.Ring(16) as ring:
-        for number, (sequence, length, flags) in enumerate([(7, 16, 0), (10, 5, 0), (11, 0, 1)]):
-            record = struct.pack("<QQIIQ", sequence, 0, length, flags, 0)
-            card.write(ring.record_address + 32 * number, record)
-            card.send(ring, number, b"x")
+        for sequence, length, flags in [(7, 16, 0), (10, 5, 0), (11, 0, 1)]:
+            card.send(ring, b"x", gpup2p.Record(sequence, length=length, flags=flags))
         reports = [(f.sequence, f.dropped_before, f.length, f.damaged) for f in islice(ring, 3)]
     assert reports == [(7, 0, 16, False), (10, 2, 5, False), (11, 0, 16, True)]
     assert ring.counts == gpup2p.Counts(delivered=3, dropped=2, overwritten=0, damaged=1)

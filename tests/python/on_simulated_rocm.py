@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: MIT
+"""Rings of a GPU, with the real HIP on the simulated KFD, and with the software peer."""
+
+import sys
+import threading
+from itertools import islice
+
+import gpup2p
+import pytest
+from stand_ins import hip_cupy as cupy
+from support import credit, eventually, pattern
+
+sys.modules["cupy"] = cupy
+WORDS = 64
+waits = pytest.mark.parametrize("wait", ["host", "gpu"])
+
+
+def open_ring(**options):
+    return gpup2p.Ring(WORDS, "u4", timeout=90, **options)
+
+
+@waits
+def test_a_copy_by_dlpack_holds_no_slot_and_outlives_the_ring(wait):
+    with open_ring(slots=2, wait=wait) as ring, cupy.Stream(cupy.new_stream()):
+        assert ring.device == "hip:0"
+        copies = [cupy.from_dlpack(frame, copy=True) for frame in islice(ring, 7)]
+        del copies[:2]  # the next copies get their memory
+        copies += [cupy.from_dlpack(frame, copy=True) for frame in islice(ring, 3)]
+        last = next(ring)
+    copies.append(cupy.from_dlpack(last, copy=True))
+    assert [copy.tobytes() for copy in copies] == [pattern(n, WORDS) for n in range(2, 11)]
+
+
+def test_the_cuda_array_interface_keeps_the_slot_as_long_as_the_frame():
+    with gpup2p.SoftwareCard() as card, open_ring() as ring:
+        card.send(ring, b"x")
+        with next(ring) as frame:
+            facts = frame.__cuda_array_interface__
+            assert (facts["shape"], facts["typestr"]) == ((WORDS,), "<u4")
+            assert facts["data"] == (frame.pointer, False)
+        assert ring.drain()
+        assert credit(card, ring) == 0
+        del frame
+        eventually(lambda: credit(card, ring) == 1)
+
+
+@waits
+def test_a_loop_plays_its_frames(wait):
+    with gpup2p.SoftwareCard() as card, open_ring(direction="playout", wait=wait) as ring:
+        with pytest.raises(KeyError):
+            for number, frame in enumerate(ring):
+                cupy.from_dlpack(frame)[...] = pattern(number, WORDS)
+                if number == 2:
+                    raise KeyError
+        for number in range(2):
+            assert eventually(lambda: card.receive(ring)) == pattern(number, WORDS)
+        assert ring.drain()
+        assert card.receive(ring) is None
+
+
+@waits
+def test_a_reset_begins_again(wait):
+    with open_ring(wait=wait, marker_start=2**32 - 2) as ring:
+        for _ in range(2):
+            for number, frame in enumerate(islice(ring, 5)):
+                assert cupy.from_dlpack(frame).tobytes() == pattern(number, WORDS)
+            ring.reset()
+
+
+@waits
+@pytest.mark.parametrize("slots", [3, 5])
+def test_a_loop_over_batches_sees_every_frame(slots, wait):
+    with open_ring(slots=slots, wait=wait) as ring:
+        for count, batch in enumerate(islice(ring.batches(3, overlap=1), 5)):
+            array, numbers = cupy.from_dlpack(batch), range(2 * count, 2 * count + 3)
+            assert array.tobytes() == b"".join(pattern(n, WORDS) for n in numbers)
+            assert batch.record(2).sequence == numbers[2]
+
+
+def test_the_newest_frame_stays_while_the_card_goes_on():
+    with gpup2p.SoftwareCard() as card, open_ring(keep="newest") as ring:
+        kept = []
+        for number in range(18):
+            eventually(lambda number=number: card.send(ring, pattern(number, WORDS)))
+            if number % 6 == 5:
+                kept.append(cupy.from_dlpack(next(ring)))
+        assert [array.tobytes() for array in kept] == [pattern(n, WORDS) for n in (5, 11, 17)]
+
+
+@pytest.mark.parametrize("wait", ["auto", "host"])
+def test_run_closes_a_loop(wait):
+    def answer():
+        for number in range(10):
+            card.send(ring, pattern(number, WORDS))
+            played.append(eventually(lambda: card.receive(output)))
+
+    played, calls = [], []
+    with (
+        gpup2p.SoftwareCard() as card,
+        open_ring(wait=wait, slots=2) as ring,
+        open_ring(wait=wait, slots=2, direction="playout") as output,
+    ):
+        player = threading.Thread(target=answer)
+        player.start()
+        assert ring.run(lambda x: calls.append(cupy.current[-1]) or x, 10, output) == 10
+        player.join()
+    assert played == [pattern(number, WORDS) for number in range(10)]
+    assert calls == [0] * 10 if wait == "host" else all(calls)
+
+
+def test_work_that_cannot_be_recorded_is_refused_and_the_ring_goes_on():
+    count = 0
+
+    def counts(x):
+        nonlocal count
+        count += 1
+
+    with open_ring() as ring:
+        for work, words in [(counts, "new object to 'count'"), (lambda x: x.tobytes(), "recorded")]:
+            with pytest.raises(gpup2p.Error, match=words):
+                ring.run(work, 8)
+        assert cupy.from_dlpack(next(ring)).tobytes() == pattern(0, WORDS)
+        frames = ring.run(lambda x: None, seconds=0.2)
+        assert next(ring).number == frames + 1
