@@ -37,7 +37,7 @@ class Counts(NamedTuple):
 
 
 class Stats(NamedTuple):
-    """How a ring's frames move. The fields are those of `gpup2p top --json`, with times in seconds."""
+    """How a ring's frames move, as `gpup2p top --json` tells it. Times are in seconds."""
 
     status: str
     frames: int
