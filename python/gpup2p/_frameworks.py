@@ -4,7 +4,8 @@
 from __future__ import annotations
 
 import sys
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -50,17 +51,16 @@ class CuPy:
         with self.cuda.Device(self.gpu):
             self.cuda.get_current_stream().synchronize()
 
-    def on(self, handle: int) -> AbstractContextManager[object]:
+    @contextmanager
+    def on(self, handle: int) -> Iterator[None]:
         if not handle:
             stream = self.cuda.Stream.null
         elif hasattr(self.cuda.Stream, "from_external"):
             stream = self.cuda.Stream.from_external(_Stream(handle))
         else:
             stream = self.cuda.ExternalStream(handle, self.gpu)
-        with ExitStack() as stack:
-            stack.enter_context(self.cuda.Device(self.gpu))
-            stack.enter_context(stream)
-            return stack.pop_all()
+        with self.cuda.Device(self.gpu), stream:
+            yield
 
     def prepare(self) -> None:
         self.pool = self.cuda.MemoryPool()
@@ -80,11 +80,12 @@ class _Stream:
 
 def imported(gpu: int) -> dict[str, Torch | CuPy]:
     """Work may mix them, so each one that can use a GPU has to follow the ring."""
-    found: dict[str, Torch | CuPy] = {}
-    for name, kind in (("torch", Torch), ("cupy", CuPy)):
-        if name in sys.modules and sys.modules[name].cuda.is_available():
-            found[name] = kind(gpu)
-    return found
+    kinds: dict[str, type[Torch] | type[CuPy]] = {"torch": Torch, "cupy": CuPy}
+    return {
+        name: kind(gpu)
+        for name, kind in kinds.items()
+        if sys.modules.get(name) and sys.modules[name].cuda.is_available()
+    }
 
 
 def choose(name: str | None, gpu: int | None, stream: object) -> Any:  # noqa: ANN401
@@ -98,8 +99,8 @@ def choose(name: str | None, gpu: int | None, stream: object) -> Any:  # noqa: A
     usable = imported(gpu)
     if name is None:
         owner = type(stream).__module__.partition(".")[0]
-        name = owner if owner in usable else next(iter(usable), None)
+        name = owner if owner in usable else next(iter(usable), "torch or cupy")
     if name not in usable:
-        cause = f"run() finds no {name or 'torch or cupy'} that can use the GPU"
+        cause = f"run() finds no {name} that can use the GPU"
         raise Error("unsupported", cause, "import PyTorch or CuPy, built for this GPU, first")
     return sys.modules[name]

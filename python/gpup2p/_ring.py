@@ -145,11 +145,13 @@ class Ring:
         self.slot_addresses: tuple[int, ...] = tuple(facts["slots"])
         self.marker_address: int = facts["marker"]
         self.credit_address: int = facts["credit"]
-        self.record_address: int | None = facts["records"]
+        self.record_address: int = facts["records"]
         self._start_card()
 
     def __iter__(self) -> Iterator[Frame]:
-        return _Rounds(self.next) if self.direction == "playout" else self
+        if self.direction == "playout":
+            return _Rounds(self.next)
+        return self
 
     def __next__(self) -> Frame:
         frame = self._ring.next(None)

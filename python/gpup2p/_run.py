@@ -155,7 +155,7 @@ class GpuRun:
         except IndexError:
             self.recorder = _native.make_recorder(ring)
         try:
-            with contextlib.ExitStack() as current:
+            with contextlib.closing(contextlib.ExitStack()) as current:
                 for framework in self.frameworks:
                     framework.finish()  # the work may use what the caller has just queued
                     current.enter_context(framework.on(self.stream))

@@ -43,7 +43,7 @@ std::optional<p2p_record> Frame::record(std::int64_t index) const {
         return lease->records.at(place);
     p2p_record record = {};
     const auto read = [&](Patience& patience) {
-        return lease->ring->record(number + place, record, patience);
+        return lease->ring->record(number, record, patience, place);
     };
     if (lease->common->signals.wait(p2p::forever, read) != p2p::WaitStatus::reached)
         return std::nullopt;

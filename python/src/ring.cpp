@@ -102,7 +102,7 @@ py::dict Ring::describe() const {
                     "stream"_a = reinterpret_cast<std::uintptr_t>(common->stream),
                     "slots"_a = slots, "marker"_a = ring.marker.value,
                     "credit"_a = ring.credit.value,
-                    "records"_a = ring.records ? py::cast(ring.records->value) : py::none());
+                    "records"_a = std::optional(ring.records)->value);
 }
 
 void Ring::start() { guard_ = core_->start(card_); }
@@ -125,7 +125,7 @@ WaitStatus Ring::await(RingCore& core, std::optional<std::int64_t> timeout_ns, s
         if (const WaitStatus status = wait(timeout_); status != WaitStatus::timed_out)
             return status;
         if (const std::uint64_t now = progress(); std::exchange(arrived, now) == now)
-            throw core.timeout_error(timeout_);
+            throw core.timeout_error(timeout_, frames);
     }
 }
 
