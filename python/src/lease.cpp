@@ -20,6 +20,18 @@ Owned allocate_on_cpu(std::uint64_t size) {
             [](void* memory) { ::operator delete(memory, dlpack_alignment); }};
 }
 
+/// DLPack passes only a handle, and CuPy destroys a stream as soon as its object is gone.
+Owned keep_stream(void* stream) {
+    const auto cupy = py::reinterpret_steal<py::object>(PyImport_GetModule(py::str("cupy").ptr()));
+    if (!cupy || cupy.is_none())
+        return {Owned(), stream};
+    py::object current = cupy.attr("cuda").attr("get_current_stream")();
+    return {stream, [object = current.release()](void* /*stream*/) {
+                if (Py_IsInitialized() != 0)
+                    (py::gil_scoped_acquire(), object.dec_ref());
+            }};
+}
+
 } // namespace
 
 Layout::Layout(std::vector<std::int64_t> lengths, std::uint8_t code, std::uint8_t element_bits,
@@ -70,22 +82,23 @@ Spares::~Spares() {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): see the declaration
 Lease::~Lease() {
-    if (common->device && kind == Kind::copy && common->spares.is_forked()) {
-        new Owned(std::move(memory_));
+    const bool is_gpu_copy = common->device && kind == Kind::copy;
+    if (is_gpu_copy && common->spares.is_forked()) {
+        new Owned(std::move(frame.copy));
         return;
     }
     if (kind == Kind::slot && common->plays && !has_ended_ && is_used && !is_finished)
         common->has_abandoned = true;
     end();
-    if (common->device && memory_)
-        common->spares.keep(memory_, layout->size);
-    if (!memory_ && !is_closed())
+    if (is_gpu_copy)
+        common->spares.keep(frame.copy, layout->size);
+    if (kind == Kind::copy ? !frame.copy : !is_closed())
         return;
     // This may free the memory, on which any stream may still have work.
     const auto unlocked = unlocked_if_locked();
     if (common->device && (!ring || !ring->is_forked()))
         finish_device();
-    memory_ = nullptr;
+    frame.copy = nullptr;
     ring = nullptr;
 }
 
@@ -109,16 +122,17 @@ void Lease::end() {
 void Lease::use_on(void* stream) {
     if (kind == Kind::alias) // its stream is the one of the work, which may be being recorded
         return;
+    const auto is_stream = [&](const Owned& consumer) { return consumer.get() == stream; };
     if (reinterpret_cast<std::uintptr_t>(stream) == p2p::detail::gpu::per_thread_stream) {
         const std::thread::id caller = std::this_thread::get_id();
         per_thread_ = per_thread_.value_or(caller) == caller ? caller : std::thread::id();
-        std::erase(consumers_, stream);
+        std::erase_if(consumers_, is_stream);
     }
-    if (stream == common->stream || is_closed() ||
-        std::ranges::find(consumers_, stream) != consumers_.end())
+    if (stream == common->stream || is_closed() || std::ranges::any_of(consumers_, is_stream))
         return;
+    Owned consumer = keep_stream(stream);
     common->device->order(common->stream, stream);
-    consumers_.push_back(stream);
+    consumers_.push_back(std::move(consumer));
 }
 
 void Lease::use_anywhere() {
@@ -132,8 +146,8 @@ void Lease::wait_for_consumers() const {
     // The per-thread stream of another thread has no name here.
     if (!is_anywhere_ && (!per_thread_ || per_thread_ == std::this_thread::get_id())) {
         try {
-            for (void* const stream : consumers_)
-                common->device->order(stream, common->stream);
+            for (const Owned& stream : consumers_)
+                common->device->order(stream.get(), common->stream);
             return;
         } catch (const p2p::Error&) { // NOLINT(bugprone-empty-catch): a stream may have gone
         }
@@ -172,9 +186,8 @@ std::shared_ptr<Lease> Lease::copy() const {
     }
     FrameInfo info = frame;
     info.data = memory.get();
-    auto lease = std::make_shared<Lease>(Kind::copy, common, layout, nullptr, info);
-    lease->memory_ = std::move(memory);
-    return lease;
+    info.copy = std::move(memory);
+    return std::make_shared<Lease>(Kind::copy, common, layout, nullptr, std::move(info));
 }
 
 } // namespace binding

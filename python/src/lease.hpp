@@ -71,12 +71,13 @@ public:
     };
 
     Lease(Kind what, std::shared_ptr<Common> shared, std::shared_ptr<Layout> form,
-          std::shared_ptr<RingCore> core, const FrameInfo& taken)
+          std::shared_ptr<RingCore> core, FrameInfo taken)
         : kind(what), common(std::move(shared)), layout(std::move(form)), ring(std::move(core)),
-          frame(taken) {}
+          frame(std::move(taken)) {}
     ~Lease(); // NOLINT(bugprone-exception-escape): the ring throws only for a frame it lacks
 
-    /// Makes `stream` wait for the frame, and the return of the slot wait for `stream`.
+    /// Makes `stream` wait for the frame, and the return of the slot wait for `stream`. It needs
+    /// the GIL.
     void use_on(void* stream);
     /// Waits for the frame, and makes the return of the slot wait for the whole GPU.
     void use_anywhere();
@@ -94,7 +95,7 @@ public:
     const std::shared_ptr<Common> common;
     const std::shared_ptr<Layout> layout;
     std::shared_ptr<RingCore> ring; ///< is null for a copy
-    const FrameInfo frame;
+    FrameInfo frame;
     bool has_frame = false;          ///< whether one of the shares is that of a Python frame
     bool is_used = false;            ///< whether the program has asked for the memory
     bool is_finished = false;        ///< whether it has said that it has filled that
@@ -106,10 +107,9 @@ private:
     void wait_for_consumers() const;
     void finish_device() const;
 
-    Owned memory_; ///< of a copy
     bool has_ended_ = false;
     bool is_anywhere_ = false;
-    std::vector<void*> consumers_;
+    std::vector<Owned> consumers_; ///< the streams other than the ring's
     /// The thread that has used its per-thread stream, or the empty ID if several have.
     std::optional<std::thread::id> per_thread_;
 };

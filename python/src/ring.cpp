@@ -101,13 +101,12 @@ py::dict Ring::describe() const {
                     "device"_a = dlpack_device(*common), "gpu_waits"_a = gpu_waits,
                     "stream"_a = reinterpret_cast<std::uintptr_t>(common->stream),
                     "slots"_a = slots, "marker"_a = ring.marker.value,
-                    "credit"_a = ring.credit.value,
-                    "records"_a = std::optional(ring.records)->value);
+                    "credit"_a = ring.credit.value, "records"_a = ring.records.value().value);
 }
 
 void Ring::start() { guard_ = core_->start(card_); }
 
-WaitStatus Ring::await(RingCore& core, std::optional<std::int64_t> timeout_ns, std::uint32_t frames,
+WaitStatus Ring::await(RingCore& core, std::optional<std::int64_t> timeout_ns, p2p::Batch batch,
                        const std::stop_source& ending, const Signals::Attempt& attempt) const {
     const auto wait = [&](nanoseconds timeout) {
         return common->signals.wait({timeout, ending.get_token()}, [&](Patience& patience) {
@@ -120,12 +119,12 @@ WaitStatus Ring::await(RingCore& core, std::optional<std::int64_t> timeout_ns, s
     if (common->device) // a stream ring applies the timeout, and only while the card has credit
         return wait(p2p::forever);
     // The timeout is that of each frame. Reading a marker in VRAM is slow, so one frame does not.
-    const auto progress = [&] { return frames == 1 ? 0 : core.position().arrived; };
+    const auto progress = [&] { return batch.frames == 1 ? 0 : core.position().arrived; };
     for (std::uint64_t arrived = progress();;) {
         if (const WaitStatus status = wait(timeout_); status != WaitStatus::timed_out)
             return status;
         if (const std::uint64_t now = progress(); std::exchange(arrived, now) == now)
-            throw core.timeout_error(timeout_, frames);
+            throw core.timeout_error(timeout_, batch.frames - batch.overlap);
     }
 }
 
@@ -140,7 +139,7 @@ std::unique_ptr<Frame> Ring::take(std::optional<std::int64_t> timeout_ns, p2p::B
     const auto attempt = [&](Patience& patience) {
         return use.core->next(frame, patience, false, batch);
     };
-    if (await(*use.core, timeout_ns, batch.frames, ending != nullptr ? *ending : ending_,
+    if (await(*use.core, timeout_ns, batch, ending != nullptr ? *ending : ending_,
               std::cref(attempt)) != WaitStatus::reached)
         return nullptr;
     auto lease =
@@ -180,7 +179,7 @@ bool Ring::drain(std::optional<std::int64_t> timeout_ns) {
     if (!use.core)
         return false;
     send_finished();
-    return await(*use.core, timeout_ns, 0, ending_, [&](Patience& patience) {
+    return await(*use.core, timeout_ns, {.frames = 0}, ending_, [&](Patience& patience) {
                return use.core->drain(patience);
            }) == WaitStatus::reached;
 }

@@ -54,10 +54,9 @@ public:
     const std::shared_ptr<Layout> layout;
 
 private:
-    /// Waits for that many `frames`, or with 0 for an unknown number.
-    p2p::WaitStatus await(RingCore& core, std::optional<std::int64_t> timeout_ns,
-                          std::uint32_t frames, const std::stop_source& ending,
-                          const Signals::Attempt& attempt) const;
+    /// Waits for a batch, or with one of no frames for those that have been handed out.
+    p2p::WaitStatus await(RingCore& core, std::optional<std::int64_t> timeout_ns, p2p::Batch batch,
+                          const std::stop_source& ending, const Signals::Attempt& attempt) const;
     /// Returns the leases that hold a slot, from the oldest.
     [[nodiscard]] std::vector<std::shared_ptr<Lease>> held() const;
     /// Sends the frames to play that only their arrays hold back.

@@ -6,7 +6,8 @@ namespace binding {
 
 namespace {
 
-std::unique_ptr<Frame> alias_of(const Ring& ring, const Ring::Use& use, const p2p::StreamSlot& slot) {
+std::unique_ptr<Frame> alias_of(const Ring& ring, const Ring::Use& use,
+                                const p2p::StreamSlot& slot) {
     const FrameInfo info = {.slot = slot.index, .data = slot.handle, .size = ring.layout->size};
     return std::make_unique<Frame>(
         std::make_shared<Lease>(Lease::Kind::alias, ring.common, ring.layout, use.core, info));

@@ -3,6 +3,7 @@
 
 import sys
 import threading
+import weakref
 from itertools import islice
 
 import gpup2p
@@ -21,7 +22,7 @@ def open_ring(**options):
 
 @waits
 def test_a_copy_by_dlpack_holds_no_slot_and_outlives_the_ring(wait):
-    with open_ring(slots=2, wait=wait) as ring, cupy.Stream(cupy.new_stream()):
+    with open_ring(slots=2, wait=wait) as ring, cupy.new_stream():
         assert ring.device == "hip:0"
         copies = [cupy.from_dlpack(frame, copy=True) for frame in islice(ring, 7)]
         del copies[:2]  # the next copies get their memory
@@ -29,6 +30,15 @@ def test_a_copy_by_dlpack_holds_no_slot_and_outlives_the_ring(wait):
         last = next(ring)
     copies.append(cupy.from_dlpack(last, copy=True))
     assert [copy.tobytes() for copy in copies] == [pattern(n, WORDS) for n in range(2, 11)]
+
+
+def test_an_array_keeps_the_stream_that_its_slot_waits_for():
+    with open_ring() as ring:
+        with cupy.new_stream() as stream:
+            array, stream = cupy.from_dlpack(next(ring)), weakref.ref(stream)
+        assert stream() is not None
+        del array
+        assert stream() is None
 
 
 def test_the_cuda_array_interface_keeps_the_slot_as_long_as_the_frame():
@@ -102,7 +112,7 @@ def test_run_closes_a_loop(wait):
     ):
         player = threading.Thread(target=answer)
         player.start()
-        assert ring.run(lambda x: calls.append(cupy.current[-1]) or x, 10, output) == 10
+        assert ring.run(lambda x: calls.append(cupy.current[-1].ptr) or x, 10, output) == 10
         player.join()
     assert played == [pattern(number, WORDS) for number in range(10)]
     assert calls == [0] * 10 if wait == "host" else all(calls)
@@ -119,6 +129,8 @@ def test_work_that_cannot_be_recorded_is_refused_and_the_ring_goes_on():
         for work, words in [(counts, "new object to 'count'"), (lambda x: x.tobytes(), "recorded")]:
             with pytest.raises(gpup2p.Error, match=words):
                 ring.run(work, 8)
-        assert cupy.from_dlpack(next(ring)).tobytes() == pattern(0, WORDS)
-        frames = ring.run(lambda x: None, seconds=0.2)
+        last = cupy.from_dlpack(next(ring), copy=True)
+        assert last.tobytes() == pattern(0, WORDS)
+        frames = ring.run(lambda x: last.__setitem__(..., x), seconds=0.2)
+        assert last.tobytes() == pattern(frames, WORDS)
         assert next(ring).number == frames + 1

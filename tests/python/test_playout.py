@@ -193,6 +193,16 @@ def test_a_batch_is_played_across_the_end_of_the_ring(card):
     assert played == bytes(range(21))
 
 
+def test_an_array_of_a_batch_that_was_sent_cannot_reach_a_later_one(card, ring):
+    with next(batches := ring.batches(2)) as first:
+        old = first.numpy()
+        old[:] = 1
+    with next(batches) as second:
+        second.numpy()[:] = 2
+        assert old.tobytes() == b"\1\1"
+    assert sent(card, ring) == b"\1\1\2\2"
+
+
 def test_what_makes_no_sense_in_one_direction_is_refused(ring):
     with pytest.raises(BufferError, match="would not fill"):
         ring.next().__dlpack__(copy=True)

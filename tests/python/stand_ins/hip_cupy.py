@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import math
 import os
+import weakref
 from ctypes import byref, c_size_t, c_void_p
 from types import SimpleNamespace
 
@@ -12,7 +13,6 @@ from support import tensor_in
 
 hip = ctypes.CDLL(f"libamdhip64.so.{os.environ['ROCM_VERSION'][0]}")
 ANY_DIRECTION = 4
-current = [0]
 
 
 def call(name, *arguments):
@@ -22,25 +22,27 @@ def call(name, *arguments):
 
 
 def copy(target, source, size):
-    call("hipMemcpyAsync", target, source, c_size_t(size), ANY_DIRECTION, c_void_p(current[-1]))
-
-
-def synchronize():
-    call("hipStreamSynchronize", c_void_p(current[-1]))
+    call("hipMemcpyAsync", target, source, c_size_t(size), ANY_DIRECTION, c_void_p(current[-1].ptr))
 
 
 def new_stream():
-    stream = c_void_p()
-    call("hipStreamCreateWithFlags", byref(stream), 1)
-    return stream.value
+    handle = c_void_p()
+    call("hipStreamCreateWithFlags", byref(handle), 1)
+    stream = Stream(handle.value)
+    weakref.finalize(stream, call, "hipStreamDestroy", handle)
+    return stream
 
 
 class Stream:
     def __init__(self, handle, device=0):
-        self.handle = handle
+        self.ptr = handle
+
+    def synchronize(self):
+        call("hipStreamSynchronize", c_void_p(self.ptr))
 
     def __enter__(self):
-        current.append(self.handle)
+        current.append(self)
+        return self
 
     def __exit__(self, *exception):
         current.pop()
@@ -48,7 +50,7 @@ class Stream:
 
 class from_dlpack:
     def __init__(self, frame, **options):
-        self.capsule = frame.__dlpack__(stream=current[-1], **options)
+        self.capsule = frame.__dlpack__(stream=current[-1].ptr, **options)
         tensor = tensor_in(self.capsule)
         self.pointer, self.shape = c_void_p(tensor.data), tensor.shape[: tensor.ndim]
         self.size = math.prod(self.shape) * tensor.bits // 8
@@ -56,25 +58,26 @@ class from_dlpack:
     def __setitem__(self, everything, source):
         if isinstance(source, bytes):
             copy(self.pointer, source, self.size)
-            synchronize()
+            current[-1].synchronize()
         else:
             copy(self.pointer, source.pointer, self.size)
 
     def tobytes(self):
-        synchronize()
+        current[-1].synchronize()
         data = ctypes.create_string_buffer(self.size)
         copy(data, self.pointer, self.size)
-        synchronize()
+        current[-1].synchronize()
         return data.raw
 
 
 Stream.null = Stream(0)
+current = [Stream.null]
 cuda = SimpleNamespace(
     is_available=lambda: True,
     Device=contextlib.nullcontext,
     Stream=Stream,
     ExternalStream=Stream,
-    get_current_stream=lambda: SimpleNamespace(synchronize=synchronize),
+    get_current_stream=lambda: current[-1],
     MemoryPool=lambda: SimpleNamespace(malloc=None),
     using_allocator=contextlib.nullcontext,
 )
