@@ -154,7 +154,7 @@ class Ring:
         return self
 
     def __next__(self) -> Frame:
-        frame = self._ring.next(None)
+        frame = self._ring.next_frame()
         if frame is None:
             raise StopIteration
         return frame

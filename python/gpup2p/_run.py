@@ -141,6 +141,7 @@ class GpuRun:
         self.variables = _Variables(work)
         self.frameworks = list(_frameworks.imported(gpu).values())
         self.recorder = 0
+        self.is_spoilt = False
 
     def run(
         self,
@@ -167,7 +168,9 @@ class GpuRun:
             with _pools:
                 for framework in self.frameworks:
                     framework.pool = None
-            _idle_recorders[self.gpu].append(self.recorder)
+            # HIP never again records on a stream whose capture has been invalidated.
+            if not self.is_spoilt:
+                _idle_recorders[self.gpu].append(self.recorder)
 
     def _queue(self, stream: int, frame: Frame, output: Frame | None) -> None:
         if stream == self.stream:
@@ -175,6 +178,7 @@ class GpuRun:
         try:
             self._record(frame, output)
         except Exception as error:
+            self.is_spoilt = True
             if "captur" not in str(error).lower():  # as every runtime's refusal says
                 raise
             cause = f"the work cannot be recorded as a graph ({str(error).splitlines()[0]})"

@@ -64,6 +64,36 @@ inline py::object type_of(const char* name) {
     return py::module_::import("gpup2p._types").attr(name);
 }
 
+/// Defines a method that is called for each frame, without the cost of pybind11's dispatch.
+/// `function` gets the object and, if it takes them, the keywords' values and the tuple of names.
+template <auto function, typename Class>
+void define_quickly(py::class_<Class>& type, const char* name) {
+    constexpr auto call = +[](PyObject* self, PyObject* const* values, Py_ssize_t positional,
+                              PyObject* names) -> PyObject* {
+        try {
+            Class& object = py::handle(self).cast<Class&>();
+            constexpr bool is_plain = std::invocable<decltype(function), Class&>;
+            if (positional != 0 || (is_plain && names != nullptr))
+                throw py::type_error(is_plain ? "the method takes no arguments"
+                                              : "the method takes only keyword arguments");
+            if constexpr (is_plain)
+                return py::cast(function(object)).release().ptr();
+            else
+                return function(object, values, names).release().ptr();
+        } catch (const std::exception&) {
+            // Only a function of pybind11 translates exceptions.
+            const py::cpp_function raise(
+                [thrown = std::current_exception()] { std::rethrow_exception(thrown); });
+            return PyObject_CallNoArgs(raise.ptr());
+        }
+    };
+    static PyMethodDef method = {name,
+                                 reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call)),
+                                 METH_FASTCALL | METH_KEYWORDS, nullptr};
+    type.attr(name) = py::reinterpret_steal<py::object>(
+        PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(type.ptr()), &method));
+}
+
 void define_frame(py::module_& module);
 void define_ring(py::module_& module);
 void define_run(py::module_& module);

@@ -119,12 +119,7 @@ py::capsule capsule_of(const Frame& frame, const std::array<py::handle, keywords
                : make_capsule<DLManagedTensor>(std::move(lease));
 }
 
-/// Is `Frame.__dlpack__`. pybind11's handling of keywords would cost more than all the rest of a
-/// frame.
-PyObject* export_frame(PyObject* self, PyObject* const* given, Py_ssize_t positional,
-                       PyObject* names) try {
-    if (positional != 0)
-        throw py::type_error("__dlpack__() takes only keyword arguments");
+py::capsule export_frame(const Frame& frame, PyObject* const* given, PyObject* names) try {
     std::array<py::handle, keywords.size()> values = {Py_None, Py_None, Py_None, Py_None};
     for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
         const py::handle name = PyTuple_GET_ITEM(names, i);
@@ -135,18 +130,14 @@ PyObject* export_frame(PyObject* self, PyObject* const* given, Py_ssize_t positi
             throw py::type_error("__dlpack__() has no argument " + std::string(py::repr(name)));
         values.at(found - keywords.begin()) = given[i];
     }
-    return capsule_of(py::handle(self).cast<const Frame&>(), values).release().ptr();
+    return capsule_of(frame, values);
 } catch (const py::cast_error&) {
-    PyErr_SetString(PyExc_TypeError,
-                    "__dlpack__() takes an integer as stream, pairs of integers as "
-                    "max_version and dl_device, and a bool as copy");
-    return nullptr;
-} catch (const std::exception&) {
-    // Only a function of pybind11 translates exceptions.
-    const py::cpp_function raise(
-        [thrown = std::current_exception()] { std::rethrow_exception(thrown); });
-    return PyObject_CallNoArgs(raise.ptr());
+    throw py::type_error(
+        "__dlpack__() takes an integer as stream, pairs of integers as max_version "
+        "and dl_device, and a bool as copy");
 }
+
+Pair device_of(const Frame& frame) { return dlpack_device(*frame.get()->common); }
 
 } // namespace
 
@@ -157,13 +148,8 @@ std::pair<int, int> dlpack_device(const Common& ring) {
 }
 
 void define_dlpack(py::class_<Frame>& frames) {
-    static PyMethodDef method = {
-        "__dlpack__", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(export_frame)),
-        METH_FASTCALL | METH_KEYWORDS, nullptr};
-    frames.attr(method.ml_name) = py::reinterpret_steal<py::object>(
-        PyDescr_NewMethod(reinterpret_cast<PyTypeObject*>(frames.ptr()), &method));
-    frames.def("__dlpack_device__",
-               [](const Frame& frame) { return dlpack_device(*frame.get()->common); });
+    define_quickly<export_frame>(frames, "__dlpack__");
+    define_quickly<device_of>(frames, "__dlpack_device__");
 }
 
 } // namespace binding

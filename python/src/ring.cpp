@@ -43,6 +43,8 @@ void warn_of_unsent_frame() {
         throw py::error_already_set();
 }
 
+std::unique_ptr<Frame> next_frame(Ring& ring) { return ring.take(std::nullopt, {}, ring.layout); }
+
 p2p::Error busy_error() {
     return {p2p::Reason::bad_argument, "reset() and another call are using the ring at once",
             "cancel the ring, and wait for the threads that use it before you reset it"};
@@ -328,7 +330,9 @@ void define_ring(py::module_& module) {
         .def(py::init<>())
         .def("request", [](const std::stop_source& source) { source.request_stop(); });
 
-    py::class_<Ring>(module, "Ring")
+    py::class_<Ring> rings(module, "Ring");
+    define_quickly<next_frame>(rings, "next_frame");
+    rings
         .def(py::init<const std::string&, std::shared_ptr<Layout>, p2p::RingOptions,
                       std::optional<int>, std::uintptr_t>())
         .def("describe", &Ring::describe)

@@ -38,6 +38,8 @@ public:
     bool drain(std::optional<std::int64_t> timeout_ns);
     /// Ends the iteration, and waits for the frames that have been handed out or sent.
     void settle();
+    /// Is stopped when the ring begins to close.
+    [[nodiscard]] std::stop_token closing() const { return ending_.get_token(); }
     void cancel() const;
     [[nodiscard]] bool is_cancelled() const;
     /// Releases the frames that have no arrays, and refuses if any has.

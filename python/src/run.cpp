@@ -33,6 +33,10 @@ std::uint64_t run(Ring& ring, Ring* output, const py::function& work, std::uint6
     const std::unique_ptr<p2p::detail::Run, decltype(destroy)> running(
         (Unlocked(), new p2p::detail::Run(*in.core, out ? out->core.get() : nullptr, queue, frames,
                                           reinterpret_cast<void*>(recorder))));
+    // Closing a ring waits for the frames that have work, so no more may get any.
+    const auto end = [&] { ending.request_stop(); };
+    const std::stop_callback with_ring(ring.closing(), end);
+    const std::stop_callback with_output((output != nullptr ? *output : ring).closing(), end);
     const Signals& signals = ring.common->signals;
     signals.wait({p2p::forever, ending.get_token()},
                  [&](Patience& patience) { return running->advance(patience); });

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Rings of a GPU, with the real HIP on the simulated KFD, and with the software peer."""
 
+import contextlib
 import sys
 import threading
 import weakref
@@ -134,3 +135,39 @@ def test_work_that_cannot_be_recorded_is_refused_and_the_ring_goes_on():
         frames = ring.run(lambda x: last.__setitem__(..., x), seconds=0.2)
         assert last.tobytes() == pattern(frames, WORDS)
         assert next(ring).number == frames + 1
+
+
+@pytest.mark.parametrize("wait", ["auto", "host"])
+@pytest.mark.parametrize("way", ["cancel", "close"])
+def test_another_thread_ends_a_run_and_work_on_stale_frames_is_reported(way, wait):
+    def end():
+        eventually(lambda: ring.completed == 3)
+        with contextlib.suppress(gpup2p.Error):
+            getattr(ring, way)()
+
+    with gpup2p.SoftwareCard() as card, gpup2p.Ring(WORDS, "u4", wait=wait, timeout=2) as ring:
+        for number in range(3):
+            card.send(ring, pattern(number, WORDS))
+        last = cupy.from_dlpack(next(ring), copy=True)
+        ender = threading.Thread(target=end)
+        ender.start()
+        with pytest.raises(gpup2p.Error) if wait == "auto" else contextlib.nullcontext():
+            assert ring.run(lambda x: last.__setitem__(..., x)) == 2
+        ender.join()
+    assert ring.completed == 3
+
+
+@pytest.mark.parametrize("wait", ["auto", "host"])
+def test_closing_the_ring_ends_a_busy_run(wait):
+    with open_ring(wait=wait) as ring:
+        last = cupy.from_dlpack(next(ring), copy=True)
+        ender = threading.Thread(
+            target=lambda: eventually(lambda: ring.completed > 9) and ring.close()
+        )
+        ender.start()
+        try:
+            frames = ring.run(lambda x: last.__setitem__(..., x))
+            assert last.tobytes() == pattern(frames, WORDS)
+        except gpup2p.Error as error:  # the close can overtake the run's last launch
+            assert (wait, error.code) == ("auto", "missing_frame")
+        ender.join()
