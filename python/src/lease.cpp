@@ -14,6 +14,11 @@ std::optional<Unlocked> unlocked_if_locked() {
     return std::optional<Unlocked>(std::in_place);
 }
 
+template <typename Owner>
+void leak(Owner owner) {
+    static_cast<void>(new (std::nothrow) Owner(std::move(owner)));
+}
+
 Owned allocate_on_cpu(std::uint64_t size) {
     constexpr std::align_val_t dlpack_alignment{256};
     return {::operator new(size, dlpack_alignment),
@@ -77,14 +82,14 @@ void Spares::close() {
 
 Spares::~Spares() {
     if (is_forked())
-        new auto(std::move(buffers_));
+        leak(std::move(buffers_));
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): see the declaration
 Lease::~Lease() {
     const bool is_gpu_copy = common->device && kind == Kind::copy;
     if (is_gpu_copy && common->spares.is_forked()) {
-        new Owned(std::move(frame.copy));
+        leak(std::move(frame.copy));
         return;
     }
     if (kind == Kind::slot && common->plays && !has_ended_ && is_used && !is_finished)

@@ -119,15 +119,7 @@ def interrupt_a_kept_iterator(ring):
         raise KeyError
 
 
-def interrupt_a_generator(ring):
-    for frame in (frame for frame in ring):
-        frame.data[0] = 1
-        raise KeyError
-
-
-@pytest.mark.parametrize(
-    "fill", [interrupt_a_function, interrupt_a_kept_iterator, interrupt_a_generator]
-)
+@pytest.mark.parametrize("fill", [interrupt_a_function, interrupt_a_kept_iterator])
 def test_a_frame_that_may_have_been_interrupted_is_not_sent_and_a_warning_says_so(card, ring, fill):
     with contextlib.suppress(KeyError):
         fill(ring)
@@ -135,6 +127,16 @@ def test_a_frame_that_may_have_been_interrupted_is_not_sent_and_a_warning_says_s
     with pytest.warns(RuntimeWarning, match="was not sent"):
         assert ring.next().number == 0
     assert sent(card, ring) == b""
+
+
+@pytest.mark.filterwarnings("ignore")  # whether the exception can be seen depends on the version
+def test_an_exception_that_abandons_a_generator_sends_nothing(card, ring):
+    with contextlib.suppress(KeyError):
+        for frame in (frame for frame in ring):
+            frame.data[0] = 1
+            raise KeyError
+    del frame
+    assert (sent(card, ring), ring.next().number) == (b"", 0)
 
 
 def test_the_end_does_not_send_a_frame_that_is_still_being_filled(card):
