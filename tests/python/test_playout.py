@@ -5,6 +5,7 @@ import contextlib
 import gc
 import random
 import threading
+import warnings
 from itertools import islice
 
 import gpup2p
@@ -129,14 +130,15 @@ def test_a_frame_that_may_have_been_interrupted_is_not_sent_and_a_warning_says_s
     assert sent(card, ring) == b""
 
 
-@pytest.mark.filterwarnings("ignore")  # whether the exception can be seen depends on the version
 def test_an_exception_that_abandons_a_generator_sends_nothing(card, ring):
     with contextlib.suppress(KeyError):
         for frame in (frame for frame in ring):
             frame.data[0] = 1
             raise KeyError
     del frame
-    assert (sent(card, ring), ring.next().number) == (b"", 0)
+    with warnings.catch_warnings():  # whether the exception can be seen depends on Python's version
+        warnings.simplefilter("ignore")
+        assert (sent(card, ring), ring.next().number) == (b"", 0)
 
 
 def test_the_end_does_not_send_a_frame_that_is_still_being_filled(card):
