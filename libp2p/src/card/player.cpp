@@ -9,6 +9,7 @@
 #include <p2p/record.h>
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -95,6 +96,8 @@ private:
     std::uint32_t credit_ = 0; ///< as it was last read
     std::optional<Pace> pace_;
     Clock::time_point last_frame_;
+    std::uint64_t spins_from_ = 0; ///< the first frame for whose credit it spins
+    std::uint64_t spin_pause_ = 1;
     bool is_withheld_ = false; ///< whether the next frame's credit has missed its deadline
     bool has_complained_ = false;
     std::optional<Worker> worker_;
@@ -125,12 +128,15 @@ void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
     if (rate_ != 0)
         pace_.emplace(rate_, ring_.slots.size() - lead_, last_frame_);
     is_withheld_ = false;
+    spins_from_ = 0;
     credit_ = bus().load(ring_.credit);
     // After a reset the marker is back at its start, and after a mere stop the frames go on.
     const std::uint32_t done = bus().load(ring_.marker) - ring_.start;
     if (done != static_cast<std::uint32_t>(next_))
         next_ = done;
-    worker_.emplace("gpup2p-card", [this] {
+    worker_.emplace("gpup2p-card", [this, is_new = true]() mutable {
+        if (std::exchange(is_new, false)) // by default, each sleep may last 50 us longer
+            ::prctl(PR_SET_TIMERSLACK, 1000UL);
         try {
             return step();
         } catch (const Error&) { // the ring is revoked, which its waits report
@@ -175,9 +181,8 @@ std::optional<Player::Clock::duration> Player::delay() {
         return std::nullopt;
     const Clock::time_point now = Clock::now();
     if (pace_ && now < pace_->due()) {
-        // A sleep ends about 50 us late, which only a ring with some depth can take up.
-        const Clock::duration left = pace_->due() - now;
-        return left < 100us && pace_->grace() < 500us ? 0us : left;
+        // A deep ring takes its frames in small bursts, which saves most wake-ups.
+        return std::max(pace_->due() - now, std::min<Clock::duration>(pace_->grace() / 16, 50us));
     }
     const bool is_overdue = !pace_ || now >= pace_->deadline();
     if (const std::int32_t frames = room();
@@ -189,7 +194,15 @@ std::optional<Player::Clock::duration> Player::delay() {
     is_withheld_ = is_overdue;
     // Nothing announces new credit, so poll, and less often the longer it takes.
     const Clock::duration idle = now - last_frame_;
-    return idle < 50us ? 0us : std::min<Clock::duration>(idle / 8, 2ms);
+    // Spinning is in vain if the program needs this CPU, so it is then tried ever more rarely.
+    if (next_ >= spins_from_ && idle < 20us)
+        return 0us;
+    if (next_ >= spins_from_) {
+        const bool failed_again = next_ - spins_from_ <= 2 * ring_.slots.size();
+        spin_pause_ = failed_again ? std::min<std::uint64_t>(2 * spin_pause_, 256) : 1;
+        spins_from_ = next_ + spin_pause_;
+    }
+    return std::clamp<Clock::duration>(idle / 8, 25us, 2ms);
 }
 
 Player::Clock::duration Player::step() {

@@ -40,10 +40,13 @@ void DumpFile::fail() const {
     throw std::system_error(error, std::generic_category(), "cannot write '" + path_ + "'");
 }
 
-void DumpFile::truncate() const {
+bool DumpFile::is_regular() const {
     struct stat status = {};
-    const bool regular = ::fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
-    if (regular && ::ftruncate(fd_.get(), 0) != 0)
+    return ::fstat(fd_.get(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+void DumpFile::truncate() const {
+    if (is_regular() && ::ftruncate(fd_.get(), 0) != 0)
         fail();
 }
 

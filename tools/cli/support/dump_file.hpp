@@ -20,6 +20,7 @@ public:
     void save(std::span<const std::byte> mapping);
     /// Empties the file and keeps it, for a caller that writes to the returned descriptor itself.
     int begin();
+    [[nodiscard]] bool is_regular() const;
 
 private:
     void truncate() const;

@@ -19,6 +19,9 @@ std::byte* allocate(std::uint64_t size) {
         ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         throw_errno("allocate " + format_size(size), ENOMEM);
+    // A real pin has its pages from the start, so the card should lose little time to faults.
+    if (size >= 2U << 20U)
+        ::madvise(memory, size, MADV_HUGEPAGE);
     return static_cast<std::byte*>(memory);
 }
 

@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: MIT
 // gpup2p capture: records the frames of a ring to a file or a pipe.
-#include "support/dump_file.hpp"
-#include "support/hold.hpp"
+#include "output.hpp"
 #include "support/memory_options.hpp"
 
 #include <p2p/copy.hpp>
 #include <p2p/internal/command_card.hpp>
 #include <p2p/internal/ring_core.hpp>
-
-#include <fcntl.h>
-#include <poll.h>
 
 #include <iomanip>
 
@@ -21,59 +17,6 @@ using namespace std::chrono_literals;
 using p2p::detail::CommandCard;
 using p2p::detail::RingCore;
 using Clock = std::chrono::steady_clock;
-
-/// A file, or standard output if its name is "-". A reader that stalls does not block signals.
-class Output : p2p::detail::Immovable {
-public:
-    explicit Output(const std::string& path)
-        : name_(path == "-" ? "standard output" : "'" + path + "'") {
-        if (path != "-")
-            file_.emplace(path);
-        else if (::isatty(STDOUT_FILENO) != 0)
-            throw UsageError("standard output is a terminal: redirect it, or name a file");
-    }
-
-    ~Output() {
-        if (fd_ >= 0)
-            ::fcntl(fd_, F_SETFL, flags_);
-    }
-
-    /// Returns false if the reader has gone, or if it has stalled and a signal has come. The first
-    /// call empties an existing file.
-    bool write(std::span<const std::byte> bytes, Hold& hold) {
-        if (fd_ < 0) {
-            fd_ = file_ ? file_->begin() : STDOUT_FILENO;
-            flags_ = ::fcntl(fd_, F_GETFL);
-            ::fcntl(fd_, F_SETFL, flags_ | O_NONBLOCK);
-        }
-        for (const std::size_t size = bytes.size(); !bytes.empty();) {
-            const ssize_t written = ::write(fd_, bytes.data(), bytes.size());
-            const int error = errno;
-            if (written >= 0) {
-                bytes = bytes.subspan(written);
-            } else if (error == EAGAIN) {
-                pollfd ready = {.fd = fd_, .events = POLLOUT};
-                if (::poll(&ready, 1, 500) == 0 && hold.interrupted()) {
-                    is_cut = bytes.size() != size;
-                    return false;
-                }
-            } else if (error == EPIPE) {
-                return false;
-            } else {
-                throw std::system_error(error, std::generic_category(), "cannot write " + name_);
-            }
-        }
-        return true;
-    }
-
-    bool is_cut = false; ///< a reader that is still there has got only part of the last frame
-
-private:
-    std::string name_;
-    std::optional<DumpFile> file_;
-    int fd_ = -1;
-    int flags_ = 0;
-};
 
 struct Totals {
     std::uint64_t frames = 0;
@@ -154,7 +97,8 @@ public:
             if (starter->exit() && starter->exit()->killed && !hold.interrupted())
                 ring->stop_card_on_release();
             static_cast<void>(running.stop());
-            totals_.time = Clock::now();
+            output.flush(hold);
+            count(output);
             if (!json)
                 show(start, totals_, true);
         };
@@ -253,30 +197,48 @@ private:
             p2p::detail::FrameInfo frame;
             const p2p::WaitStatus status = ring.next(frame, patience);
             if (status == p2p::WaitStatus::reached) {
-                if (take(ring, frame) && !save(output, hold))
+                if (!save(ring, frame, output, hold))
                     return;
                 last_frame = Clock::now();
             } else if (timeout_ != 0 && Clock::now() - last_frame >= timeout_ * 1s) {
                 // A command may return while its card goes on, so only silence shows the end.
-                if (frames_ == 0 && totals_.frames != 0 && starter.exit())
+                if (frames_ == 0 && output.frames != 0 && starter.exit())
                     return;
                 throw std::runtime_error("no frame came for " + std::to_string(timeout_) +
                                          " s: `gpup2p verify --ring` finds out why");
             }
-            totals_.time = Clock::now();
+            totals_.time = status == p2p::WaitStatus::reached ? last_frame : Clock::now();
             if (totals_.time - shown.time < 1s)
                 continue;
+            output.flush(hold);
+            count(output);
             if (!json)
                 show(shown, totals_, false);
             shown = totals_;
         }
     }
 
-    /// Copies the frame out of its slot. Returns false if a free-running card has overwritten it
-    /// meanwhile.
-    bool take(RingCore& ring, const p2p::detail::FrameInfo& frame) {
-        copy_.resize(frame.report.value().length);
-        p2p::copy_from_mapping(copy_, frame.bytes().first(copy_.size()));
+    /// Writes the frame, unless a free-running card overwrites it. Returns false if the output has
+    /// ended.
+    bool save(RingCore& ring, const p2p::detail::FrameInfo& frame, Output& output, Hold& hold) {
+        const std::span data = frame.bytes().first(frame.report.value().length);
+        if (memory_.host == "cached" && !free_running_ && output.can_take_back(data.size())) {
+            output.write(data, hold);
+            try {
+                release(ring, frame);
+            } catch (const p2p::Error&) { // a revoked slot reads as a scratch page
+                output.take_back(data.size());
+                throw;
+            }
+            return true;
+        }
+        copy_.resize(data.size());
+        p2p::copy_from_mapping(copy_, data);
+        return !release(ring, frame) || output.write(copy_, hold);
+    }
+
+    /// Returns whether the frame was still intact.
+    bool release(RingCore& ring, const p2p::detail::FrameInfo& frame) {
         const bool intact = ring.release(frame.number);
         ring.check();
         next_ = frame.number + 1;
@@ -286,12 +248,10 @@ private:
         return intact;
     }
 
-    bool save(Output& output, Hold& hold) {
-        if (!output.write(copy_, hold))
-            return false;
-        ++totals_.frames;
-        totals_.bytes += copy_.size();
-        return true;
+    void count(const Output& output) {
+        totals_.frames = output.frames;
+        totals_.bytes = output.bytes;
+        totals_.time = Clock::now();
     }
 
     std::string size_;
