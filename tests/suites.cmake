@@ -36,7 +36,7 @@ lab(late-writes "build/tests/endings [late]" endings "${small} --iommu pt"
 lab(ring-lab tests/libp2p/lab/run test ${amd} rings "--gpu qxl")
 lab(ring-polled "tests/libp2p/lab/run polled" rings "${amd} --kernel 6.1 --iommu off")
 lab(ring-page-tables "build/tests/ring_lab [ptdump]" debug "--kernel debug")
-lab(stream-fences "tests/libp2p/stream/rocm fences" test "${rocm} --iommu off")
+lab(stream-fences "tests/libp2p/stream/rocm fences soak" test "${rocm} --iommu off")
 lab(stream-lab "tests/libp2p/stream/rocm frames persistent flaws examples lost"
     rings ${rocm} "${rocm7} --iommu off")
 lab(stream-endings "tests/libp2p/stream/rocm endings" endings ${rocm})
@@ -102,10 +102,12 @@ lab(gateware-repeated "tests/gateware/lab all" gateware "${rtl} ${new}")
 lab(xdma tests/lab/xdma gateware "--card xdma ${amd} --frames build/tests/kernel")
 
 # The lab, and its model of the GPU
+lab(gpu-examples-lab tests/gpu-code/examples/run test ${rocm})
 lab(lab-devices build/tests/lab_tests test ${amd} debug "--kernel debug")
 host(check gpu-caches build/tests/caches)
 host(test conformance "tests/lab/conformance.sh 6.12"  launcher tests/lab/launcher.sh  demo tests/lab/demo.sh
-     gpu-generated "tests/gpu-code/generated 5.7 0 16"  gpu-failures "tests/gpu-code/failures 5.7")
+     gpu-generated "tests/gpu-code/generated 5.7 0 16"  gpu-failures "tests/gpu-code/failures 5.7"
+     gpu-examples tests/gpu-code/examples/run)
 host(lab conformance-newest "tests/lab/conformance.sh newest"  launcher-failures "tests/lab/launcher.sh all"
      demo-matrix "tests/lab/demo.sh all"  gpu-piglit "tests/gpu-code/piglit 7.2"  gpu-fft tests/gpu-code/fft
      gpu-hip tests/gpu-code/hip  gpu-failures-lab "tests/gpu-code/failures lab"

@@ -77,6 +77,7 @@ private:
     Clock::duration step();
     /// Returns how long to wait before the next frame may be sent, if it may not be sent now.
     [[nodiscard]] std::optional<Clock::duration> delay();
+    [[nodiscard]] Clock::duration poll_period(Clock::duration idle);
     /// Returns how many frames can be sent without touching a slot of the program. It is negative
     /// once a free-running card has done that.
     [[nodiscard]] std::int32_t room();
@@ -86,8 +87,6 @@ private:
     const RingLayout ring_;
     const bool playout_ = ring_.direction == Direction::playout;
     const bool runs_free_ = ring_.flow == Flow::free_running;
-    /// A ring counts the frame after a free-running card's marker as begun.
-    const std::uint32_t lead_ = runs_free_ ? 1 : 0;
     const double rate_ = frames_per_second(runs_free_);
     Fd file_;
     std::uint64_t file_size_ = 0;
@@ -126,7 +125,7 @@ void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
         return;
     last_frame_ = Clock::now();
     if (rate_ != 0)
-        pace_.emplace(rate_, ring_.slots.size() - lead_, last_frame_);
+        pace_.emplace(rate_, ring_.slots.size() - ring_.in_flight, last_frame_);
     is_withheld_ = false;
     spins_from_ = 0;
     credit_ = bus().load(ring_.credit);
@@ -169,7 +168,7 @@ void Player::complain(std::optional<Pace::Shortfall> shortfall) {
 std::int32_t Player::room() {
     const auto by_credit = [this] {
         const std::uint64_t end = credit_ + (playout_ ? 0 : ring_.slots.size());
-        return static_cast<std::int32_t>(end - lead_ - (ring_.start + next_));
+        return static_cast<std::int32_t>(end - ring_.in_flight - (ring_.start + next_));
     };
     if (by_credit() <= 0)
         credit_ = bus().load(ring_.credit);
@@ -192,12 +191,15 @@ std::optional<Player::Clock::duration> Player::delay() {
         return std::nullopt;
     }
     is_withheld_ = is_overdue;
-    // Nothing announces new credit, so poll, and less often the longer it takes.
-    const Clock::duration idle = now - last_frame_;
-    // Spinning is in vain if the program needs this CPU, so it is then tried ever more rarely.
-    if (next_ >= spins_from_ && idle < 20us)
-        return 0us;
+    return poll_period(now - last_frame_);
+}
+
+/// Nothing announces new credit, so the card polls, and less often the longer it takes.
+Player::Clock::duration Player::poll_period(Clock::duration idle) {
     if (next_ >= spins_from_) {
+        if (idle < 20us)
+            return 0us;
+        // Spinning is in vain if the program needs this CPU, so it is then tried ever more rarely.
         const bool failed_again = next_ - spins_from_ <= 2 * ring_.slots.size();
         spin_pause_ = failed_again ? std::min<std::uint64_t>(2 * spin_pause_, 256) : 1;
         spins_from_ = next_ + spin_pause_;
@@ -233,8 +235,6 @@ void Player::capture() {
         damaged = length < std::min(size, file_size_ - offset);
     });
     last_frame_ = Clock::now();
-    if (!ring_.records)
-        return;
     const p2p_record record = {.sequence = next_,
                                .timestamp = std::uint64_t(last_frame_.time_since_epoch() / 1ns),
                                .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),

@@ -87,17 +87,20 @@ void Meter::look() {
         return;
     // The history forgets the frames below this one, so their samples must be read after it.
     const History::Sighting taken = {taken_.load(std::memory_order_acquire), taken_at_};
+    const RingCore::Position position = ring_.position();
     for (const unsigned written = written_; read_ != written; ++read_) {
         const Sample& sample = samples_[read_ % samples_.size()];
-        history_->note_taken(sample.sighting, sample.taken);
+        if (!position.gpu_waits) // otherwise only the frames that were queued late have a sample
+            history_->note_taken(sample.sighting, sample.taken);
     }
-    counts_ = ring_.counts();
-    const RingCore::Position position = ring_.position();
+    counts_ = ring_.peek_counts().value_or(counts_);
+    // A ring that keeps only the newest frame gives credit without the program.
+    const std::uint64_t progress = counts_.delivered + (ring_.keeps_newest() ? 0 : position.credited);
     history_->note({.time = Clock::now(),
                     .arrived = position.arrived,
                     .credited = position.credited,
                     .counts = counts_,
-                    .progress = counts_.delivered + position.credited,
+                    .progress = progress,
                     .taken = taken});
 
     stats_ = history_->stats();

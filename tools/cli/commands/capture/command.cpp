@@ -63,7 +63,7 @@ public:
         memory_.declare(options);
         options.list("COMMAND", command_,
                      "A command that starts the card, after --, with the slots' addresses in "
-                     "GPUP2P_SLOTS; it gets SIGTERM at the end");
+                     "GPUP2P_SLOTS and GPUP2P_RANGES; it gets SIGTERM at the end");
     }
 
     int run() override {
@@ -73,10 +73,6 @@ public:
             throw UsageError("--output is empty: name a file, or - for standard output");
         if (json && path_ == "-")
             throw UsageError("--json and --output - would share standard output: name a file");
-        if (slots_ > P2P_RECORD_SLOTS)
-            std::cerr
-                << "gpup2p: a ring of more than " << P2P_RECORD_SLOTS
-                << " slots has no records, so the card cannot report lost or damaged frames\n";
         Output output(path_);
         Hold hold(Hold::BrokenPipe::is_ignored);
         const p2p::Peer card = memory_.open();
@@ -165,19 +161,18 @@ private:
     [[nodiscard]] RingCore::Handle open_ring(const p2p::Peer& card, std::uint64_t size) const {
         const p2p::RingOptions options = {
             .frame_size = size,
+            .slots = slots_,
             .flow = free_running_ ? p2p::Flow::free_running : p2p::Flow::credits,
             .credit_register = credit_register(card, credit_register_)};
-        std::vector<p2p::Pin> pins;
-        while (pins.size() < slots_)
-            pins.push_back(memory_.pin(card, size));
-        return RingCore::open(card, options, memory_.marker(card), std::move(pins));
+        return RingCore::open(card, options, memory_.marker(card),
+                              [&](std::uint64_t bytes) { return memory_.pin(card, bytes); });
     }
 
     static void announce(const p2p::detail::RingLayout& layout) {
         Variables variables = ring_variables(layout, 0);
         std::cerr << "Start the card with these addresses:\n";
         for (const char* name :
-             {"GPUP2P_SLOTS", "GPUP2P_MARKER", "GPUP2P_CREDIT", "GPUP2P_RECORDS"}) {
+             {"GPUP2P_SLOTS", "GPUP2P_RANGES", "GPUP2P_STRIDE", "GPUP2P_MARKER", "GPUP2P_CREDIT", "GPUP2P_RECORDS"}) {
             if (!variables[name].empty())
                 std::cerr << name << "='" << variables[name] << "'\n";
         }
