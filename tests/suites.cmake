@@ -89,7 +89,7 @@ lab(doctor-lab tests/cli/doctor/lab test "${new} --cpu intel --iommu lazy"
 lab(doctor-faults "tests/cli/doctor/lab faults" tools "--iommu pt")
 lab(doctor-dkms "tests/cli/doctor/lab dkms" tools "--gpu sim --opencl rocm")
 host(check cli tests/cli/native  capture tests/cli/capture  verify build/tests/verify_test
-     doctor build/tests/doctor_test  doctor-cli tests/cli/doctor/cli)
+     top tests/cli/top  doctor build/tests/doctor_test  doctor-cli tests/cli/doctor/cli)
 host(test doctor-machines tests/cli/doctor/machines.py)
 host(tools doctor-fuzz tests/cli/doctor/fuzz/run  report tests/cli/report)
 

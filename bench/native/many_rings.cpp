@@ -28,8 +28,9 @@ void measure_opening(const bench::Size& size) {
     for (int round = 0; round < 10; ++round) {
         const auto others = open_rings(round % 2 == 0 ? crowd : 1, 4096);
         for (int i = 0; i < 100; ++i)
-            (round % 2 == 0 ? row.ours : row.baseline)
-                .push_back(1e6 * bench::seconds_of([&] { open_rings(1, size.bytes); }));
+            (round % 2 == 0 ? row.ours : row.baseline).push_back(1e6 * bench::seconds_of([&] {
+                                                                     open_rings(1, size.bytes);
+                                                                 }));
     }
     row.print();
 }

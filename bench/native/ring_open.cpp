@@ -22,9 +22,10 @@ void measure(const std::string& name, std::uint64_t size, std::uint32_t slots) {
     bench::Row row = {.name = "ring_open_" + name, .unit = "us"};
     const bench::Clock::time_point start = bench::Clock::now();
     while (row.ours.size() < 9 || bench::seconds_since(start) < 1) {
-        row.ours.push_back(1e6 * bench::seconds_of([&] {
-                               bench::software_ring({.frame_size = size, .slots = slots}).next().value();
-                           }));
+        row.ours.push_back(
+            1e6 * bench::seconds_of([&] {
+                bench::software_ring({.frame_size = size, .slots = slots}).next().value();
+            }));
         row.baseline.push_back(1e6 * bench::seconds_of([&] { by_hand(size, slots); }));
     }
     row.print();

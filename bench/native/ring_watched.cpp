@@ -13,8 +13,9 @@ int main() {
                       .unit = "ns",
                       .at_most = 1.05,
                       .note = "one thread advances the marker, takes the frame and releases it"};
-    const std::string watch = "while build/bin/gpup2p top --json | grep -q '\"pid\":" +
-                              std::to_string(::getpid()) + ",'; do :; done";
+    const std::string watch =
+        "while build/bin/gpup2p top --json | grep -q '\"pid\":" + std::to_string(::getpid()) +
+        ",'; do :; done";
     for (int round = 0; round < 9; ++round) {
         row.baseline.push_back(bench::frame_cost(rings, 0.3));
         const p2p::detail::Process top({"sh", "-c", watch}, {});

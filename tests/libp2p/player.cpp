@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The software peer as a card that plays a ring by itself.
+#include "card/pace.hpp"
 #include "rig.hpp"
 #include "support/errors.hpp"
 
@@ -30,7 +31,94 @@ struct Playing {
     std::string file = "/tmp/gpup2p's frames " + std::to_string(::getpid());
 };
 
+using p2p::detail::Pace;
+
+/// A card of 1,000 frames a second and four slots, with a clock of its own.
+struct Paced {
+    /// Sends each frame when it is due, which takes `work`. Returns how many were due at once.
+    unsigned send(unsigned frames, std::chrono::microseconds work = 0us) {
+        unsigned at_once = 0;
+        for (; frames != 0; --frames) {
+            at_once += pace.due() <= now ? 1 : 0;
+            pace.note_sent(now = std::max(now, pace.due()) + work);
+        }
+        return at_once;
+    }
+
+    const Pace::Clock::time_point start{1h};
+    Pace::Clock::time_point now = start;
+    Pace pace{1000, 4, start};
+};
+
 } // namespace
+
+TEST_CASE_METHOD(Paced, "a card that wakes late catches up, and leaves the reader its usual time") {
+    send(10);
+    now += 50500us;
+    const auto woken = now;
+    CHECK(send(4) == 4);
+    CHECK(pace.due() < now);
+    CHECK(std::chrono::abs(pace.deadline() - (woken + 4ms)) < 1us);
+    CHECK(send(2986) == 46);
+    CHECK(std::chrono::abs(pace.due() - (start + 3s)) < 1us);
+    CHECK_FALSE(pace.shortfall());
+    CHECK_FALSE(pace.final_shortfall());
+}
+
+TEST_CASE_METHOD(Paced, "a card does not make up for the time without credit") {
+    send(10);
+    pace.excuse(now += 5s);
+    CHECK(send(100) == 1);
+    CHECK_FALSE(pace.shortfall());
+    CHECK_FALSE(pace.final_shortfall());
+}
+
+TEST_CASE_METHOD(Paced, "a card makes up for one second at most") {
+    now += 1h + 500us;
+    CHECK(std::abs(int(send(5000)) - 1001) <= 1);
+}
+
+TEST_CASE_METHOD(Paced, "a card that is too slow knows the rate that it has reached") {
+    send(100, 2500us);
+    CHECK_FALSE(pace.shortfall());
+    CHECK(std::lround(pace.final_shortfall().value().rate) == 400);
+    send(310, 2500us);
+    CHECK(std::lround(pace.shortfall().value().rate) == 400);
+    CHECK_FALSE(pace.shortfall().value().is_for_credit);
+}
+
+TEST_CASE_METHOD(Paced, "a card knows when its program is what keeps it from its rate") {
+    for (int frame = 0; frame < 200; ++frame) {
+        pace.excuse(now += 10ms);
+        send(1);
+    }
+    CHECK(std::lround(pace.shortfall().value().rate) == 100);
+    CHECK(pace.shortfall().value().is_for_credit);
+}
+
+TEST_CASE_METHOD(Playing, "a free-running software card laps a program that takes no frames") {
+    ::setenv("GPUP2P_SOFTWARE_FPS", "20000", 1);
+    auto frames = p2p::FrameRing::host(peer, {.frame_size = 4, .flow = p2p::Flow::free_running});
+    const auto start = std::chrono::steady_clock::now();
+    const p2p::Frame held = frames.next(patience).value();
+    CHECK(eventually([&] { return frames.stats().frames > 1000; }));
+    CHECK(held.overwritten());
+    frames.cancel();
+    const auto stamp = std::chrono::nanoseconds(held.record().timestamp);
+    CHECK(stamp > start.time_since_epoch());
+    CHECK(stamp < std::chrono::steady_clock::now().time_since_epoch());
+}
+
+TEST_CASE_METHOD(Playing, "a pin can be made and released while the software peer fills frames") {
+    // Together, these cards are always in the middle of a frame.
+    std::vector<p2p::FrameRing> rings;
+    ::setenv("GPUP2P_SOFTWARE_FPS", "20000", 1);
+    while (rings.size() < 12) {
+        rings.push_back(
+            p2p::FrameRing::host(peer, {.frame_size = 2_MiB, .flow = p2p::Flow::free_running}));
+        CHECK(rings.back().next(patience));
+    }
+}
 
 TEST_CASE_METHOD(Playing, "a VRAM ring on the software peer gets a test pattern in system RAM") {
     p2p::FrameRing frames = ring(4_KiB + 2);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/internal/command_card.hpp>
-
-#include "link/link.hpp"
-
+#include <p2p/internal/memory.hpp>
 #include <p2p/internal/text.hpp>
 
 #include <unistd.h>
@@ -45,8 +43,9 @@ Variables card_variables(const std::string& peer, std::uint64_t size, BusAddress
                            {"GPUP2P_SIZE", std::to_string(size)},
                            {"GPUP2P_MARKER", to_string(marker)},
                            {"GPUP2P_START", std::to_string(start)}};
-    for (const char* name : {"GPUP2P_SURFACE", "GPUP2P_SEGMENTS", "GPUP2P_SOURCE", "GPUP2P_SLOTS", "GPUP2P_RANGES", "GPUP2P_STRIDE",
-                             "GPUP2P_CREDIT", "GPUP2P_RECORDS", "GPUP2P_FRAMES"})
+    for (const char* name :
+         {"GPUP2P_SURFACE", "GPUP2P_SEGMENTS", "GPUP2P_SOURCE", "GPUP2P_SLOTS", "GPUP2P_RANGES",
+          "GPUP2P_STRIDE", "GPUP2P_CREDIT", "GPUP2P_RECORDS", "GPUP2P_FRAMES"})
         variables[name];
     return variables;
 }
@@ -55,7 +54,8 @@ Variables ring_variables(const RingLayout& layout, std::uint64_t frames) {
     Variables variables =
         card_variables(layout.peer, layout.frame_size, layout.marker, layout.start);
     if (layout.slots.size() <= most_listed_slots)
-        variables["GPUP2P_SLOTS"] = joined(layout.slots, " ", [](auto at) { return to_string(at); });
+        variables["GPUP2P_SLOTS"] =
+            joined(layout.slots, " ", [](auto at) { return to_string(at); });
     const std::uint64_t stride = round_up(layout.frame_size, page_size);
     variables["GPUP2P_STRIDE"] = std::to_string(stride);
     variables["GPUP2P_RANGES"] = ranges_of(layout.slots, stride);

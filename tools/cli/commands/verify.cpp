@@ -19,8 +19,8 @@ public:
                      "Save the buffer to this file (default: a temporary file, after a failure)");
         options.flag("--read", settings_.read,
                      "Test reads too: the card must copy GPUP2P_SOURCE to GPUP2P_SURFACE");
-        options.number("--ring", settings_.slots, "Test a ring with this many slots", 1,
-                       p2p::Ring::max_slots);
+        // Each slot is a pin of its own, between two guards.
+        options.number("--ring", settings_.slots, "Test a ring with this many slots", 1, 1024);
         options.number("--frames", settings_.frames,
                        "The number of frames in a ring's test (default: at least 64)", 1,
                        1U << 30U);

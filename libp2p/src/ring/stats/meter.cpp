@@ -95,7 +95,8 @@ void Meter::look() {
     }
     counts_ = ring_.peek_counts().value_or(counts_);
     // A ring that keeps only the newest frame gives credit without the program.
-    const std::uint64_t progress = counts_.delivered + (ring_.keeps_newest() ? 0 : position.credited);
+    const std::uint64_t progress =
+        counts_.delivered + (ring_.keeps_newest() ? 0 : position.credited);
     history_->note({.time = Clock::now(),
                     .arrived = position.arrived,
                     .credited = position.credited,

@@ -171,8 +171,8 @@ private:
     static void announce(const p2p::detail::RingLayout& layout) {
         Variables variables = ring_variables(layout, 0);
         std::cerr << "Start the card with these addresses:\n";
-        for (const char* name :
-             {"GPUP2P_SLOTS", "GPUP2P_RANGES", "GPUP2P_STRIDE", "GPUP2P_MARKER", "GPUP2P_CREDIT", "GPUP2P_RECORDS"}) {
+        for (const char* name : {"GPUP2P_SLOTS", "GPUP2P_RANGES", "GPUP2P_STRIDE", "GPUP2P_MARKER",
+                                 "GPUP2P_CREDIT", "GPUP2P_RECORDS"}) {
             if (!variables[name].empty())
                 std::cerr << name << "='" << variables[name] << "'\n";
         }

@@ -130,6 +130,8 @@ void verify_ring(const p2p::Peer& card, const Settings& settings, Hold& hold, Re
         {.frame_size = size, .credit_register = credit_register(card, settings.credit_register)});
     if (settings.credit_register.empty())
         targets.push_back({"the credit", {ring.credit_address(), sizeof(std::uint32_t)}});
+    if (count > P2P_RECORD_SLOTS) // fewer are in the marker's page
+        targets.push_back({"the records", {ring.record_address(), count * sizeof(p2p_record)}});
 
     Trial trial(card, settings, ring.marker(), buffers[0].pin(), targets,
                 ring_variables(p2p::detail::RingCore::of(ring).layout(), frames), hold, report);
