@@ -51,8 +51,10 @@ Json describe(const WatchedProcess& process, const PublishedRing* ring) {
                     {"since_last_frame", seconds(stats.since_last_frame)},
                     {"latency", seconds(stats.latency)},
                     {"max_latency", seconds(stats.max_latency)}};
-    if (ring == nullptr)
-        std::ranges::fill(figures, nullptr);
+    if (ring == nullptr) {
+        for (Json& value : figures)
+            value = nullptr;
+    }
     // The card may well go on, so these would be stale. The counts stay true as lower bounds.
     if (process.state != ProcessState::running) {
         figures["status"] = std::string("process_") + name_of(process.state);
