@@ -558,3 +558,5 @@ P2P_API void p2p_ring_abort(p2p_ring* ring);
 #ifdef __cplusplus
 }
 #endif
+
+#include <p2p/stats.h>
