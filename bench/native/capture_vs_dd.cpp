@@ -36,7 +36,7 @@ int main() {
         const std::uint64_t frames = (size < 1U << 20U ? 256U << 20U : 1U << 30U) / size;
         bench::Row row = {
             .name = std::string("capture_vs_dd_") + name, .unit = "GB/s", .at_least = 0.9};
-        for (int round = 0; round < 5; ++round) {
+        for (int round = 0; round < 7; ++round) {
             row.ours.push_back(rate_of({"build/bin/gpup2p", "capture", "--peer", "software",
                                         "--size", std::to_string(size), "--frames",
                                         std::to_string(frames), "--output", file},

@@ -46,7 +46,10 @@ bool DumpFile::is_regular() const {
 }
 
 void DumpFile::truncate() const {
-    if (is_regular() && ::ftruncate(fd_.get(), 0) != 0)
+    // ext4 starts to write a truncated file to the disk when it is closed, even if it was empty.
+    struct stat status = {};
+    const bool is_empty = ::fstat(fd_.get(), &status) == 0 && status.st_size == 0;
+    if (!is_empty && is_regular() && ::ftruncate(fd_.get(), 0) != 0)
         fail();
 }
 
