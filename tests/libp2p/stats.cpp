@@ -3,6 +3,7 @@
 #include "rig.hpp"
 #include "ring/stats/history.hpp"
 
+#include <p2p/internal/fd.hpp>
 #include <p2p/internal/files.hpp>
 #include <p2p/internal/ring_core.hpp>
 #include <p2p/internal/ring_stats.hpp>
@@ -197,4 +198,25 @@ TEST_CASE_METHOD(Rig, "a forked child shows its own rings, and not those of its 
     REQUIRE(rings.size() == 1);
     CHECK(rings[0].frame_size == 22);
     CHECK(published_by(::getpid()).at(0).frame_size == 11);
+}
+
+TEST_CASE_METHOD(Rig, "a daemon shows the ring that it has inherited") {
+    std::array<int, 2> ends = {};
+    REQUIRE(::pipe(ends.data()) == 0);
+    const pid_t parent = ::fork();
+    if (parent == 0) {
+        auto ring = p2p::FrameRing::host(peer, {.frame_size = 33});
+        const pid_t creator = ::getpid();
+        if (const pid_t daemon = ::fork(); daemon != 0)
+            ::_exit(::write(ends[1], &daemon, sizeof daemon) < 0 ? 1 : 0);
+        eventually([&] { return ::getppid() != creator; });
+        ::_exit(ring.next(120s) ? 1 : 0);
+    }
+    ::close(ends[1]);
+    const p2p::detail::Fd pipe(ends[0]);
+    pid_t daemon = 0;
+    REQUIRE(::read(pipe.get(), &daemon, sizeof daemon) == sizeof daemon);
+    ::waitpid(parent, nullptr, 0);
+    CHECK(eventually([&] { return published_by(daemon).size() == 1; }));
+    ::kill(daemon, SIGKILL);
 }

@@ -3,7 +3,7 @@
 
 #include "marker/state.hpp"
 #include "ring/memory.hpp"
-#include "ring/stats/board.hpp"
+#include "ring/stats/publisher.hpp"
 
 namespace p2p {
 
@@ -41,11 +41,11 @@ p2p_stats to_c(const RingStats& stats) {
 Meter::Meter(RingCore& ring) : ring_(ring) {
     begin();
     if (ring.stream() != nullptr)
-        board().end_before_runtimes();
-    board().add(*this);
+        publisher().end_before_runtimes();
+    publisher().add(*this);
 }
 
-Meter::~Meter() { board().remove(*this); }
+Meter::~Meter() { publisher().remove(*this); }
 
 void Meter::begin() {
     const RingLayout& layout = ring_.memory().layout;
@@ -57,16 +57,16 @@ void Meter::begin() {
 
 std::shared_ptr<void> Meter::restart() {
     std::shared_ptr<void> pause(nullptr, [this](void* /*nothing*/) {
-        const std::scoped_lock lock(board().mutex);
+        const std::scoped_lock lock(publisher().mutex);
         is_paused_ = false;
     });
-    const std::scoped_lock lock(board().mutex);
+    const std::scoped_lock lock(publisher().mutex);
     is_paused_ = true;
     begin();
     return pause;
 }
 
-void Meter::adopt() { board().add(*this); }
+void Meter::adopt() { publisher().add(*this); }
 
 void Meter::close() noexcept {
     try {
@@ -74,11 +74,11 @@ void Meter::close() noexcept {
     } catch (const std::bad_alloc&) { // NOLINT(bugprone-empty-catch): the last figures stay
     }
     {
-        const std::scoped_lock lock(board().mutex);
+        const std::scoped_lock lock(publisher().mutex);
         is_paused_ = true;
         stats_.status = RingStatus::closed;
     }
-    board().remove(*this);
+    publisher().remove(*this);
 }
 
 void Meter::look() {
@@ -114,7 +114,7 @@ void Meter::look() {
 
 RingStats Meter::stats() {
     const NoCancel no_cancel;
-    const std::scoped_lock lock(board().mutex);
+    const std::scoped_lock lock(publisher().mutex);
     look();
     return stats_;
 }

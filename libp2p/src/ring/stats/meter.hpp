@@ -12,7 +12,7 @@ namespace p2p::detail {
 p2p_stats to_c(const RingStats& stats);
 
 /// Watches one ring. The ring's own threads only leave notes here. The work is done in look(), by
-/// the board's thread or by a caller of stats().
+/// the publisher's thread or by a caller of stats().
 class Meter : Immovable {
 public:
     explicit Meter(RingCore& ring);
@@ -41,7 +41,7 @@ public:
     void close() noexcept;
 
     [[nodiscard]] RingStats stats();
-    /// Does the same for the board, which holds its lock.
+    /// Does the same for the publisher, which holds its lock.
     [[nodiscard]] PublishedRing publish();
 
 private:
@@ -63,7 +63,7 @@ private:
     std::atomic<unsigned> read_ = 0;
     std::array<Sample, 32> samples_ = {};
 
-    // The board's lock guards what follows.
+    // The publisher's lock guards what follows.
     std::optional<History> history_;
     CaptureCounts counts_;
     RingStats stats_;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "ring/stats/board.hpp"
+#include "ring/stats/publisher.hpp"
 
 #include "ring/stats/format.hpp"
 #include "ring/stats/meter.hpp"
@@ -20,15 +20,15 @@ constexpr Clock::duration shortest_period = 100ms;
 constexpr Clock::duration longest_period = 500ms;
 
 // Installs the handlers before any thread can fork.
-[[maybe_unused]] const Board& installed = board();
+[[maybe_unused]] const Publisher& installed = publisher();
 
 } // namespace
 
 // A child has no thread, and must not show its parent's rings as its own.
-Board::Board() {
-    ::pthread_atfork([] { board().mutex.lock(); }, [] { board().mutex.unlock(); },
+Publisher::Publisher() {
+    ::pthread_atfork([] { publisher().mutex.lock(); }, [] { publisher().mutex.unlock(); },
                      [] {
-                         Board& self = board();
+                         Publisher& self = publisher();
                          static_cast<void>(self.worker_.release());
                          self.file_ = {};
                          self.ids_.clear();
@@ -36,13 +36,13 @@ Board::Board() {
                      });
 }
 
-void Board::add(Meter& meter) {
+void Publisher::add(Meter& meter) {
     const std::scoped_lock lock(mutex);
     ids_.emplace(&meter, ++last_id_);
     start_publishing();
 }
 
-void Board::start_publishing() noexcept try {
+void Publisher::start_publishing() noexcept try {
     if (!file_)
         file_ = Fd(::memfd_create(published_name, MFD_CLOEXEC));
     // Even without a file, the looks keep the times in stats() true.
@@ -54,7 +54,7 @@ void Board::start_publishing() noexcept try {
 } catch (const std::exception&) { // NOLINT(bugprone-empty-catch): the next ring tries again
 }
 
-void Board::remove(Meter& meter) noexcept {
+void Publisher::remove(Meter& meter) noexcept {
     std::unique_ptr<Worker> unused; // its thread may be waiting for the lock
     const std::scoped_lock lock(mutex);
     ids_.erase(&meter);
@@ -64,20 +64,20 @@ void Board::remove(Meter& meter) noexcept {
     }
 }
 
-void Board::end_before_runtimes() {
+void Publisher::end_before_runtimes() {
     // exit() calls the newest handler first, and the runtime has been loaded by now.
     std::call_once(exit_handled_, [] {
         static_cast<void>(std::atexit([] {
-            board().is_exiting_ = true;
+            publisher().is_exiting_ = true;
             // A signal handler may have called exit() on the thread that has the lock.
-            for (int tries = 0; tries < 100 && !std::unique_lock(board().mutex, std::try_to_lock);
-                 ++tries)
+            for (int tries = 0;
+                 tries < 100 && !std::unique_lock(publisher().mutex, std::try_to_lock); ++tries)
                 std::this_thread::sleep_for(1ms);
         }));
     });
 }
 
-Clock::duration Board::publish() try {
+Clock::duration Publisher::publish() try {
     const std::scoped_lock lock(mutex);
     if (is_exiting_)
         return 1h;

@@ -13,18 +13,18 @@ class Meter;
 
 /// Publishes the figures of this process's rings. While there are any, it has one thread and one
 /// descriptor. If it cannot get those, the rings work all the same.
-class Board : Immovable {
+class Publisher : Immovable {
 public:
-    Board();
+    Publisher();
 
-    /// Does nothing if the meter is on the board.
+    /// Does nothing if the meter has been added.
     void add(Meter& meter);
-    /// The board does not use the meter after this.
+    /// The publisher does not use the meter after this.
     void remove(Meter& meter) noexcept;
     /// Has exit() end the looks at the rings before a GPU's runtime frees their memory.
     void end_before_runtimes();
 
-    /// Guards the board and its meters. It is held across fork(), so nothing may wait under it.
+    /// Guards the publisher and its meters. It is held across fork(), so nothing may wait under it.
     std::mutex mutex;
 
 private:
@@ -39,6 +39,6 @@ private:
     std::atomic<bool> is_exiting_ = false;
 };
 
-inline Board& board() { return immortal<Board>(); }
+inline Publisher& publisher() { return immortal<Publisher>(); }
 
 } // namespace p2p::detail
