@@ -154,6 +154,17 @@ TEST_CASE_METHOD(Playing, "the software peer sends no faster than its frame rate
     CHECK(std::chrono::steady_clock::now() - start >= 100ms);
 }
 
+TEST_CASE_METHOD(Playing, "the software peer sends no burst after the program has kept its slots") {
+    ::setenv("GPUP2P_SOFTWARE_FPS", "100", 1);
+    p2p::FrameRing frames = ring(4);
+    REQUIRE(frames.next(patience));
+    REQUIRE(eventually([&] { return frames.stats().since_last_frame > 300ms; }));
+    const auto start = std::chrono::steady_clock::now();
+    for (int n = 0; n < 4 + 20; ++n)
+        REQUIRE(frames.next(patience));
+    CHECK(std::chrono::steady_clock::now() - start >= 100ms);
+}
+
 TEST_CASE_METHOD(Playing, "the software peer names a setting that it cannot use") {
     std::ofstream(file).close();
     const auto [variable, value, cause] = GENERATE(table<const char*, const char*, const char*>({
