@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <p2p/internal/command_card.hpp>
+#include <p2p/internal/memory.hpp>
 #include <p2p/internal/text.hpp>
 
 #include <unistd.h>
@@ -7,6 +8,22 @@
 namespace p2p::detail {
 
 namespace {
+
+/// Linux allows a variable 128 KiB, and an address takes up to 19 bytes.
+constexpr std::size_t most_listed_slots = 4096;
+
+/// Lists each run of slots that lie `stride` bytes apart as ADDRESS:COUNT.
+std::string ranges_of(std::span<const BusAddress> slots, std::uint64_t stride) {
+    std::string text;
+    while (!slots.empty()) {
+        std::size_t count = 1;
+        while (count < slots.size() && slots[count] == slots[0] + count * stride)
+            ++count;
+        text += (text.empty() ? "" : " ") + to_string(slots[0]) + ":" + std::to_string(count);
+        slots = slots.subspan(count);
+    }
+    return text;
+}
 
 Error failure_of(const CardCommand& command, const Exit& exit) {
     if (!exit.known)
@@ -26,8 +43,9 @@ Variables card_variables(const std::string& peer, std::uint64_t size, BusAddress
                            {"GPUP2P_SIZE", std::to_string(size)},
                            {"GPUP2P_MARKER", to_string(marker)},
                            {"GPUP2P_START", std::to_string(start)}};
-    for (const char* name : {"GPUP2P_SURFACE", "GPUP2P_SEGMENTS", "GPUP2P_SOURCE", "GPUP2P_SLOTS",
-                             "GPUP2P_CREDIT", "GPUP2P_RECORDS", "GPUP2P_FRAMES"})
+    for (const char* name :
+         {"GPUP2P_SURFACE", "GPUP2P_SEGMENTS", "GPUP2P_SOURCE", "GPUP2P_SLOTS", "GPUP2P_RANGES",
+          "GPUP2P_STRIDE", "GPUP2P_CREDIT", "GPUP2P_RECORDS", "GPUP2P_FRAMES"})
         variables[name];
     return variables;
 }
@@ -35,12 +53,16 @@ Variables card_variables(const std::string& peer, std::uint64_t size, BusAddress
 Variables ring_variables(const RingLayout& layout, std::uint64_t frames) {
     Variables variables =
         card_variables(layout.peer, layout.frame_size, layout.marker, layout.start);
-    variables["GPUP2P_SLOTS"] = joined(layout.slots, " ", [](auto at) { return to_string(at); });
+    if (layout.slots.size() <= most_listed_slots)
+        variables["GPUP2P_SLOTS"] =
+            joined(layout.slots, " ", [](auto at) { return to_string(at); });
+    const std::uint64_t stride = round_up(layout.frame_size, page_size);
+    variables["GPUP2P_STRIDE"] = std::to_string(stride);
+    variables["GPUP2P_RANGES"] = ranges_of(layout.slots, stride);
     variables["GPUP2P_FRAMES"] = std::to_string(frames);
     if (layout.flow == Flow::credits)
         variables["GPUP2P_CREDIT"] = to_string(layout.credit);
-    if (layout.records)
-        variables["GPUP2P_RECORDS"] = to_string(*layout.records);
+    variables["GPUP2P_RECORDS"] = to_string(*layout.records);
     return variables;
 }
 

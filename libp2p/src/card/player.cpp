@@ -9,6 +9,7 @@
 #include <p2p/record.h>
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -76,6 +77,7 @@ private:
     Clock::duration step();
     /// Returns how long to wait before the next frame may be sent, if it may not be sent now.
     [[nodiscard]] std::optional<Clock::duration> delay();
+    [[nodiscard]] Clock::duration poll_period(Clock::duration idle);
     /// Returns how many frames can be sent without touching a slot of the program. It is negative
     /// once a free-running card has done that.
     [[nodiscard]] std::int32_t room();
@@ -85,8 +87,6 @@ private:
     const RingLayout ring_;
     const bool playout_ = ring_.direction == Direction::playout;
     const bool runs_free_ = ring_.flow == Flow::free_running;
-    /// A ring counts the frame after a free-running card's marker as begun.
-    const std::uint32_t lead_ = runs_free_ ? 1 : 0;
     const double rate_ = frames_per_second(runs_free_);
     Fd file_;
     std::uint64_t file_size_ = 0;
@@ -95,6 +95,8 @@ private:
     std::uint32_t credit_ = 0; ///< as it was last read
     std::optional<Pace> pace_;
     Clock::time_point last_frame_;
+    std::uint64_t spins_from_ = 0; ///< the first frame for whose credit it spins
+    std::uint64_t spin_pause_ = 1;
     bool is_withheld_ = false; ///< whether the next frame's credit has missed its deadline
     bool has_complained_ = false;
     std::optional<Worker> worker_;
@@ -123,14 +125,17 @@ void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
         return;
     last_frame_ = Clock::now();
     if (rate_ != 0)
-        pace_.emplace(rate_, ring_.slots.size() - lead_, last_frame_);
+        pace_.emplace(rate_, ring_.slots.size() - ring_.in_flight, last_frame_);
     is_withheld_ = false;
+    spins_from_ = 0;
     credit_ = bus().load(ring_.credit);
     // After a reset the marker is back at its start, and after a mere stop the frames go on.
     const std::uint32_t done = bus().load(ring_.marker) - ring_.start;
     if (done != static_cast<std::uint32_t>(next_))
         next_ = done;
-    worker_.emplace("gpup2p-card", [this] {
+    worker_.emplace("gpup2p-card", [this, is_new = true]() mutable {
+        if (std::exchange(is_new, false)) // by default, each sleep may last 50 us longer
+            ::prctl(PR_SET_TIMERSLACK, 1000UL);
         try {
             return step();
         } catch (const Error&) { // the ring is revoked, which its waits report
@@ -163,7 +168,7 @@ void Player::complain(std::optional<Pace::Shortfall> shortfall) {
 std::int32_t Player::room() {
     const auto by_credit = [this] {
         const std::uint64_t end = credit_ + (playout_ ? 0 : ring_.slots.size());
-        return static_cast<std::int32_t>(end - lead_ - (ring_.start + next_));
+        return static_cast<std::int32_t>(end - ring_.in_flight - (ring_.start + next_));
     };
     if (by_credit() <= 0)
         credit_ = bus().load(ring_.credit);
@@ -175,9 +180,8 @@ std::optional<Player::Clock::duration> Player::delay() {
         return std::nullopt;
     const Clock::time_point now = Clock::now();
     if (pace_ && now < pace_->due()) {
-        // A sleep ends about 50 us late, which only a ring with some depth can take up.
-        const Clock::duration left = pace_->due() - now;
-        return left < 100us && pace_->grace() < 500us ? 0us : left;
+        // A deep ring takes its frames in small bursts, which saves most wake-ups.
+        return std::max(pace_->due() - now, std::min<Clock::duration>(pace_->grace() / 16, 50us));
     }
     const bool is_overdue = !pace_ || now >= pace_->deadline();
     if (const std::int32_t frames = room();
@@ -187,9 +191,20 @@ std::optional<Player::Clock::duration> Player::delay() {
         return std::nullopt;
     }
     is_withheld_ = is_overdue;
-    // Nothing announces new credit, so poll, and less often the longer it takes.
-    const Clock::duration idle = now - last_frame_;
-    return idle < 50us ? 0us : std::min<Clock::duration>(idle / 8, 2ms);
+    return poll_period(now - last_frame_);
+}
+
+/// Nothing announces new credit, so the card polls, and less often the longer it takes.
+Player::Clock::duration Player::poll_period(Clock::duration idle) {
+    if (next_ >= spins_from_) {
+        if (idle < 20us)
+            return 0us;
+        // Spinning is in vain if the program needs this CPU, so it is then tried ever more rarely.
+        const bool failed_again = next_ - spins_from_ <= 2 * ring_.slots.size();
+        spin_pause_ = failed_again ? std::min<std::uint64_t>(2 * spin_pause_, 256) : 1;
+        spins_from_ = next_ + spin_pause_;
+    }
+    return std::clamp<Clock::duration>(idle / 8, 25us, 2ms);
 }
 
 Player::Clock::duration Player::step() {
@@ -220,8 +235,6 @@ void Player::capture() {
         damaged = length < std::min(size, file_size_ - offset);
     });
     last_frame_ = Clock::now();
-    if (!ring_.records)
-        return;
     const p2p_record record = {.sequence = next_,
                                .timestamp = std::uint64_t(last_frame_.time_since_epoch() / 1ns),
                                .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),

@@ -17,13 +17,14 @@ std::atomic_ref<std::uint32_t> word_at(BusAddress address, std::span<std::byte> 
 
 } // namespace
 
-// fork() must not copy the map while it is being changed. It may well copy a reader's lock, such as
-// that of a thread which is filling a frame, and which does not exist in the child.
+// fork() must not copy the map while it is being changed. It may well copy an access, such as that
+// of a thread which is filling a frame, and which does not exist in the child.
 Bus::Bus() {
-    ::pthread_atfork([] { bus().mutex_.lock_shared(); }, [] { bus().mutex_.unlock_shared(); },
+    ::pthread_atfork([] { bus().mutex_.lock(); }, [] { bus().mutex_.unlock(); },
                      [] {
-                         bus().mutex_.unlock_shared();
-                         std::construct_at(&bus().mutex_);
+                         for (const auto& [address, region] : bus().regions_)
+                             region->accesses_ = 0;
+                         bus().mutex_.unlock();
                      });
 }
 
@@ -40,16 +41,29 @@ std::shared_ptr<Region> Bus::add(PinInfo info, std::byte* borrowed) {
 }
 
 void Bus::remove(const Region& region) {
-    const std::scoped_lock lock(mutex_);
-    regions_.erase(region.info.segments.front().address);
+    {
+        const std::scoped_lock lock(mutex_);
+        regions_.erase(region.info.segments.front().address);
+    }
+    wait_for_accesses(region);
 }
 
-Region* Bus::find(Segment range) const {
+void Bus::wait_for_accesses(const Region& region) {
+    while (region.accesses_ != 0) {
+        const NoCancel no_cancel;
+        std::this_thread::sleep_for(std::chrono::microseconds(20));
+    }
+}
+
+Region* Bus::begin_access(Segment range) {
+    const std::scoped_lock lock(mutex_);
     if (auto at = regions_.upper_bound(range.address); at != regions_.begin()) {
         const auto& [start, region] = *--at;
         const std::uint64_t offset = range.address.value - start.value;
-        if (offset <= region->info.size && range.size <= region->info.size - offset)
+        if (offset <= region->info.size && range.size <= region->info.size - offset) {
+            ++region->accesses_;
             return region;
+        }
     }
     throw Error(Reason::bad_range,
                 "the software peer has no memory that covers " + format_size(range.size) + " at " +
@@ -71,7 +85,7 @@ std::uint32_t Bus::load(BusAddress word) {
 }
 
 std::vector<PinInfo> Bus::list(Placement placement) {
-    const std::shared_lock lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     std::vector<PinInfo> all;
     for (const auto& [address, region] : regions_) {
         if (region->info.placement == placement)
@@ -85,6 +99,7 @@ void Bus::revoke_pins(Reason reason) {
     std::erase_if(regions_, [&](const auto& entry) {
         if (entry.second->info.placement == Placement::window)
             return false;
+        wait_for_accesses(*entry.second);
         entry.second->revoke(reason);
         return true;
     });

@@ -7,7 +7,6 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <shared_mutex>
 
 namespace p2p::detail::software {
 
@@ -42,6 +41,8 @@ public:
     std::function<void(std::span<std::byte> part, bool to_gpu)> mirror;
 
 private:
+    friend class Bus;
+
     struct Notification {
         std::uint32_t from;
         std::uint32_t count;
@@ -56,6 +57,7 @@ private:
     bool borrowed_;
     std::byte* memory_;
     std::atomic<Reason> revoked_ = Reason::none;
+    mutable std::atomic<unsigned> accesses_ = 0; ///< those in progress
     std::atomic<std::size_t> waiters_ = 0;
     std::mutex mutex_;
     std::vector<Notification> notifications_;
@@ -75,8 +77,8 @@ public:
     /// Calls `access(region, bytes)` for the range. The region cannot be removed during the call.
     template <typename Function>
     auto with(Segment range, Function access) {
-        const std::shared_lock lock(mutex_);
-        Region* const region = find(range);
+        const std::unique_ptr<Region, EndAccess> held(begin_access(range));
+        Region* const region = held.get();
         const std::uint64_t offset = range.address.value - region->info.segments[0].address.value;
         return access(region, region->map().subspan(offset, range.size));
     }
@@ -101,9 +103,15 @@ public:
     std::atomic<unsigned> cards = 0;
 
 private:
-    Region* find(Segment range) const;
+    struct EndAccess {
+        void operator()(Region* region) const { --region->accesses_; }
+    };
 
-    std::shared_mutex mutex_;
+    Region* begin_access(Segment range);
+    static void wait_for_accesses(const Region& region);
+
+    /// No access runs under it, because busy cards would then keep a new pin waiting for ever.
+    std::mutex mutex_;
     std::map<BusAddress, Region*> regions_;
     /// Addresses start above 4 GiB, so that code which truncates them to 32 bits fails here as it
     /// would on hardware.
