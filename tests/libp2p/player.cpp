@@ -99,14 +99,21 @@ TEST_CASE_METHOD(Paced, "a card knows when its program is what keeps it from its
 TEST_CASE_METHOD(Playing, "a free-running software card laps a program that takes no frames") {
     ::setenv("GPUP2P_SOFTWARE_FPS", "20000", 1);
     auto frames = p2p::FrameRing::host(peer, {.frame_size = 4, .flow = p2p::Flow::free_running});
-    const auto start = std::chrono::steady_clock::now();
-    const p2p::Frame held = frames.next(patience).value();
+    CHECK(readable(frames.fd(), patience));
     CHECK(eventually([&] { return frames.stats().frames > 1000; }));
-    CHECK(held.overwritten());
-    frames.cancel();
-    const auto stamp = std::chrono::nanoseconds(held.record().timestamp);
-    CHECK(stamp > start.time_since_epoch());
-    CHECK(stamp < std::chrono::steady_clock::now().time_since_epoch());
+}
+
+TEST_CASE_METHOD(Playing, "a record has the time at which its frame was really written") {
+    ::setenv("GPUP2P_SOFTWARE_FPS", "1000000", 1);
+    p2p::FrameRing frames = ring(4);
+    const auto now = [] { return std::uint64_t(Pace::Clock::now().time_since_epoch() / 1ns); };
+    std::vector<std::uint64_t> had_room(4, now());
+    for (unsigned n = 0; n < 100; ++n) {
+        const p2p::Frame frame = frames.next(patience).value();
+        CHECK(frame.record().timestamp >= had_room[n]);
+        had_room.push_back(now());
+        CHECK(frame.record().timestamp <= had_room.back());
+    }
 }
 
 TEST_CASE_METHOD(Playing, "a pin can be made and released while the software peer fills frames") {
@@ -116,7 +123,7 @@ TEST_CASE_METHOD(Playing, "a pin can be made and released while the software pee
     while (rings.size() < 12) {
         rings.push_back(
             p2p::FrameRing::host(peer, {.frame_size = 2_MiB, .flow = p2p::Flow::free_running}));
-        CHECK(rings.back().next(patience));
+        CHECK(readable(rings.back().fd(), patience));
     }
 }
 

@@ -183,7 +183,8 @@ TEST_CASE_METHOD(Rig, "300 rings are published by one thread and one file, which
     CHECK(eventually([&] { return used().second <= before.second; }));
 }
 
-TEST_CASE_METHOD(Rig, "a forked child shows its own rings, and not those of its parent") {
+TEST_CASE_METHOD(Rig, "a forked child shows its own rings, and not those of its parent",
+                 "[threads-after-fork]") {
     const auto parents = p2p::FrameRing::host(peer, {.frame_size = 11});
     const pid_t child = ::fork();
     if (child == 0) {
@@ -200,7 +201,7 @@ TEST_CASE_METHOD(Rig, "a forked child shows its own rings, and not those of its 
     CHECK(published_by(::getpid()).at(0).frame_size == 11);
 }
 
-TEST_CASE_METHOD(Rig, "a daemon shows the ring that it has inherited") {
+TEST_CASE_METHOD(Rig, "a daemon shows the ring that it has inherited", "[threads-after-fork]") {
     std::array<int, 2> ends = {};
     REQUIRE(::pipe(ends.data()) == 0);
     const pid_t parent = ::fork();

@@ -80,7 +80,7 @@ private:
     [[nodiscard]] Clock::duration poll_period(Clock::duration idle);
     /// Returns how many frames can be sent without touching a slot of the program. It is negative
     /// once a free-running card has done that.
-    [[nodiscard]] std::int32_t room();
+    [[nodiscard]] std::int32_t room() const;
     void capture();
     void complain(std::optional<Pace::Shortfall> shortfall);
 
@@ -92,7 +92,6 @@ private:
     std::uint64_t file_size_ = 0;
 
     std::uint64_t next_ = 0;
-    std::uint32_t credit_ = 0; ///< as it was last read
     std::optional<Pace> pace_;
     Clock::time_point last_frame_;
     std::uint64_t spins_from_ = 0; ///< the first frame for whose credit it spins
@@ -128,7 +127,6 @@ void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
         pace_.emplace(rate_, ring_.slots.size() - ring_.in_flight, last_frame_);
     is_withheld_ = false;
     spins_from_ = 0;
-    credit_ = bus().load(ring_.credit);
     // After a reset the marker is back at its start, and after a mere stop the frames go on.
     const std::uint32_t done = bus().load(ring_.marker) - ring_.start;
     if (done != static_cast<std::uint32_t>(next_))
@@ -165,14 +163,9 @@ void Player::complain(std::optional<Pace::Shortfall> shortfall) {
                  rate_variable);
 }
 
-std::int32_t Player::room() {
-    const auto by_credit = [this] {
-        const std::uint64_t end = credit_ + (playout_ ? 0 : ring_.slots.size());
-        return static_cast<std::int32_t>(end - ring_.in_flight - (ring_.start + next_));
-    };
-    if (by_credit() <= 0)
-        credit_ = bus().load(ring_.credit);
-    return by_credit();
+std::int32_t Player::room() const {
+    const std::uint64_t end = bus().load(ring_.credit) + (playout_ ? 0 : ring_.slots.size());
+    return static_cast<std::int32_t>(end - ring_.in_flight - (ring_.start + next_));
 }
 
 std::optional<Player::Clock::duration> Player::delay() {
