@@ -14,6 +14,8 @@ void by_hand(std::uint64_t size, std::uint32_t slots) {
         ::mmap(nullptr, size * slots, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         throw std::bad_alloc();
+    if (size * slots >= 2U << 20U) // as the software peer does
+        ::madvise(memory, size * slots, MADV_HUGEPAGE);
     std::thread([&] { std::memset(memory, 1, size); }).join();
     ::munmap(memory, size * slots);
 }
