@@ -118,7 +118,8 @@ typedef int (*p2p_work_function)(void* data, const p2p_slot* in, const p2p_slot*
  * @param duration After this many nanoseconds, it queues no more work. It may be `P2P_FOREVER`.
  * @param good Receives the number of frames that were good, also after a failure.
  * @return `P2P_ERROR` if the ring fails. Work may then have run on slots that had no new frame, but
- *     none of it is sent. While the GPU waits, `p2p_ring_cancel()` has that effect too.
+ *     none of it is sent. While the GPU waits, `p2p_ring_cancel()` has that effect too, and so has
+ *     a signal that gives `P2P_INTERRUPTED`.
  */
 P2P_API p2p_status p2p_stream_run(p2p_ring* ring, p2p_ring* output, p2p_work_function work,
                                   void* data, uint64_t frames, uint64_t duration, uint64_t* good);

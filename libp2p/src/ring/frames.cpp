@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// How a ring numbers its frames, hands them out and takes them back.
+// How a ring numbers its frames, and hands them out.
 #include "ring/ranges.hpp"
 #include "ring/skimmer.hpp"
 #include "ring/stats/meter.hpp"
@@ -9,20 +9,6 @@
 namespace p2p::detail {
 
 using namespace std::chrono_literals;
-
-namespace {
-
-/// Returns the first frame whose slot a free-running card, having finished `done` frames, cannot
-/// have reached. In playout the card counts as idle until its first marker write, so that the ring
-/// can be filled before the card starts.
-std::uint64_t first_safe(const RingMemory& memory, std::uint64_t done) {
-    const std::uint64_t begun = done + memory.lead;
-    if (memory.is_capture())
-        return begun - std::min(begun, memory.slots.size());
-    return done == 0 ? 0 : begun;
-}
-
-} // namespace
 
 bool RingCore::has_free_slot(std::uint32_t frames) const {
     const std::uint64_t oldest = oldest_held_;
@@ -149,8 +135,7 @@ void RingCore::take(FrameInfo& frame, Batch batch, bool rehearsal) {
     frame = {.number = due - kept_, .frames = batch.frames, .repeated = kept_};
     // A reader that has fallen behind skips to the newest frame, because the oldest intact one
     // would be the next to be overwritten.
-    if (const std::uint64_t safe = first_safe(memory, done);
-        memory.lead != 0 && frame.number < safe)
+    if (const std::uint64_t safe = memory.first_safe(done); memory.lead != 0 && frame.number < safe)
         frame = {.number = memory.is_capture() ? done - batch.frames : safe,
                  .frames = batch.frames};
     frame.slot = std::uint32_t(frame.number % times_.size());
@@ -201,7 +186,7 @@ void RingCore::take_newest(FrameInfo& frame) try {
             held.range = ranges_->copy_of(number, {});
             consumer_->finish_copies();
             device_fence();
-            is_torn = number < first_safe(*memory_, finished());
+            is_torn = number < memory_->first_safe(finished());
         });
     }
     frame.data = held.range.handle.get();
@@ -228,94 +213,6 @@ void RingCore::hold(FrameInfo& frame, Held held, bool rehearsal) {
     }
     delivered_.add(frame.frames - frame.repeated);
     meter_->note_taken(frame);
-}
-
-bool RingCore::is_overtaken(std::uint64_t number) {
-    // In capture, the caller's reads of the data must precede that of the marker. In playout, the
-    // data and the credit go to different devices, so PCIe does not order them, but reading a
-    // marker in VRAM flushes the CPU's posted writes to the GPU.
-    device_fence();
-    return number < first_safe(*memory_, finished()) && !keeps_newest();
-}
-
-bool RingCore::release(std::uint64_t number, bool in_order) {
-    if (is_copy())
-        return true;
-    const bool on_cpu = stream() == nullptr;
-    const std::scoped_lock order(order_);
-    if (on_cpu && in_order && !memory_->is_capture() &&
-        (held_->empty() || held_->frames()[0].number != number))
-        throw Error(Reason::bad_argument,
-                    "frame " + std::to_string(number) + " is not the oldest open frame",
-                    "submit each frame once, in the order in which next() returned them");
-    Held& held = held_->find(number);
-    bool intact = false;
-    try {
-        if (!memory_->is_capture() && !has_failed_ && state_ != RingState::closed)
-            ranges_->send(held);
-        intact = !on_cpu || !is_overtaken(number);
-    } catch (const Error& error) {
-        fail(error);
-    }
-    const bool was_full = !has_free_slot();
-    held_->remove(held);
-    (memory_->is_capture() ? overwritten_ : dropped_).add(intact ? 0 : 1);
-    check_discarded();
-    give_back();
-    if (was_full && consumer_->ahead() != 0)
-        arm_fd();
-    return intact;
-}
-
-void RingCore::give_back() {
-    const std::uint64_t next = next_;
-    const std::uint64_t oldest = held_->empty() ? next : held_->frames()[0].number;
-    const std::uint64_t free = std::min(oldest, next - kept_);
-    oldest_held_.store(keeps_newest() ? next : oldest, std::memory_order_release);
-    const std::uint64_t before = released_.exchange(free);
-    if (free != before && state_ != RingState::closed)
-        consumer_->give_back(before, free);
-}
-
-void RingCore::discard(std::uint64_t number) {
-    if (is_copy())
-        return;
-    const std::scoped_lock order(order_);
-    Held& held = held_->find(number);
-    if (memory_->is_capture() || held.is_discarded)
-        throw Error(Reason::bad_argument, "frame " + std::to_string(number) + " is no open slot",
-                    "discard only a frame to play, and only once");
-    held.is_discarded = has_discarded_ = true;
-    while (rehearsed_ == 0 && !held_->empty()) {
-        Held& newest = held_->frames().back();
-        if (!newest.is_discarded || newest.number + newest.frames != next_)
-            break;
-        next_ = newest.number;
-        delivered_.add(-std::uint64_t{newest.frames});
-        held_->remove(newest);
-        consumer_->take_back(next_);
-    }
-    check_discarded();
-    give_back();
-    arm_fd();
-}
-
-void RingCore::check_discarded() {
-    if (!has_discarded_)
-        return;
-    const std::span<Held> all = held_->frames();
-    const std::span<Held> rest(std::ranges::find(all, true, &Held::is_discarded), all.end());
-    has_discarded_ = !rest.empty();
-    std::uint64_t open = 0;
-    for (const Held& held : rest)
-        open += held.frames;
-    if (rest.empty() || (rehearsed_ == 0 && open == next_ - rest[0].number))
-        return;
-    fail(
-        {Reason::bad_argument,
-         "frame " + std::to_string(rest[0].number) + " was not filled, and the card cannot skip it",
-         "fill every frame before the last one that you send"});
-    held_->remove_discarded();
 }
 
 void RingCore::pass(std::uint64_t frames) {

@@ -7,6 +7,7 @@
 #include <p2p/copy.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 namespace p2p::detail {
@@ -242,9 +243,13 @@ std::span<const Pin> RingMemory::slot_pins() {
 }
 
 void RingMemory::read_records(std::uint32_t slot, std::span<p2p_record> into) const {
+    const std::byte* const from = &record_bytes_[slot * sizeof(p2p_record)];
+    if (has_cached_records_) { // which need no fence
+        std::memcpy(into.data(), from, into.size_bytes());
+        return;
+    }
     // The marker tells of a revocation, without the system call of copy_from_mapping().
-    copy_routines().front().from_mapping(std::as_writable_bytes(into).data(),
-                                         &record_bytes_[slot * sizeof(p2p_record)],
+    copy_routines().front().from_mapping(std::as_writable_bytes(into).data(), from,
                                          into.size_bytes());
 }
 

@@ -43,6 +43,15 @@ public:
     [[nodiscard]] std::uint64_t allowed(std::uint64_t index) const {
         return lead != 0 ? UINT64_MAX : index + (is_capture() ? slots.size() : 0);
     }
+    /// Returns the first frame whose slot a free-running card, having finished `done` frames,
+    /// cannot have reached. In playout the card counts as idle until its first marker write, so
+    /// that the ring can be filled before the card starts.
+    [[nodiscard]] std::uint64_t first_safe(std::uint64_t done) const {
+        const std::uint64_t begun = done + lead;
+        if (is_capture())
+            return begun - std::min(begun, slots.size());
+        return done == 0 ? 0 : begun;
+    }
     [[nodiscard]] Error overrun_error(std::uint64_t frames, std::uint64_t index) const;
 
     /// Only one thread at a time may call this.
@@ -90,6 +99,8 @@ private:
 
     volatile std::uint32_t* const credit_word_;
     const std::span<std::byte> record_bytes_;
+    const bool has_cached_records_ = marker.pin().info().placement == Placement::host &&
+                                     marker.pin().info().caching == Caching::cached;
 
     std::mutex mutex_; ///< serialises advance() and slot_pins()
     std::vector<Pin> parts_;

@@ -87,8 +87,8 @@ P2P_DEVICE void spare_sent_frames(P2P_GLOBAL p2p_stream* stream, const p2p_strea
 }
 
 // Fails the ring unless its next frame is in `slot`, and has the turn `turn`.
-P2P_DEVICE p2p_stream check_turn(P2P_GLOBAL p2p_stream* stream, unsigned slot, unsigned turn) {
-    p2p_stream now = *stream;
+P2P_DEVICE p2p_stream check_turn(P2P_GLOBAL p2p_stream* stream, p2p_stream now, unsigned slot,
+                                 unsigned turn) {
     if (now.status == 0 && (now.next_slot != slot || is_other_frame(turn, now.acquired)))
         p2p_stream_fail(stream, now.status = P2P_STREAM_WRONG_SLOT, slot);
     return now;
@@ -116,7 +116,7 @@ P2P_DEVICE p2p_stream give_back(P2P_GLOBAL p2p_stream* stream, const p2p_stream 
 // `second`.
 KERNEL(gpup2p_gate) {
     overlap_launches();
-    pass_gate(stream, check_turn(stream, first, second), frames);
+    pass_gate(stream, check_turn(stream, *stream, first, second), frames);
 }
 
 // Gives back `frames` frames, of which the first has the turn `first`.
@@ -131,30 +131,16 @@ KERNEL(gpup2p_credit) {
 // Gives back the frame that the ring holds, if any, and then does what a gate does. With no
 // `frames`, it only gives that back.
 KERNEL(gpup2p_step) {
-#ifndef X_EARLY
     await_previous();
-#endif
     p2p_stream now = *stream;
-#ifdef X_POLL
+    // A read of the marker must wait for the stores in front of it, so it comes before the credit.
+    // With few slots, the next frame depends on that credit, and the read would be in vain.
     if (now.acquired >= now.ready && now.lag == 0 && now.slots > 4) {
-#ifdef X_ORDERS
-        const unsigned long orders = p2p_load64(P2P_CONTROL(&now, orders));
-#else
-        const unsigned long orders = 0;
-#endif
-#ifdef X_RELAXED
-        const unsigned more = (unsigned)p2p_load64(now.marker) - now.start - (unsigned)now.released;
-#else
         const unsigned more = p2p_poll(now.marker) - now.start - (unsigned)now.released;
-#endif
-        if (more <= now.slots && orders == 0)
+        if (more <= now.slots)
             stream->ready = now.ready = now.released + more;
     }
-#endif
-#ifdef X_EARLY
-    await_previous();
-#endif
-#ifdef X_FAST
+    // One work-item runs slowly, so the usual case of a fast graph has a short way of its own.
     if ((now.status | now.lag | second | (now.next_slot ^ first) | (frames ^ 1)) == 0 &&
         now.released != 0 && now.released + 1 == now.acquired && now.acquired < now.ready) {
         p2p_stream_publish(stream, now, now.acquired);
@@ -162,10 +148,7 @@ KERNEL(gpup2p_step) {
         stream->next_slot = first + 1 == now.slots ? 0 : first + 1;
         return;
     }
-#endif
-    if (now.status == 0 && (now.next_slot != first || is_other_frame(second, now.acquired)))
-        p2p_stream_fail(stream, now.status = P2P_STREAM_WRONG_SLOT, first);
-    now = give_back(stream, now, 1);
+    now = give_back(stream, check_turn(stream, now, first, second), 1);
     if (frames != 0)
         pass_gate(stream, now, 1);
 }
@@ -174,7 +157,7 @@ KERNEL(gpup2p_step) {
 KERNEL(gpup2p_loop_step) {
     overlap_launches();
     p2p_stream out = *output;
-    p2p_stream now = check_turn(stream, first, second);
+    p2p_stream now = check_turn(stream, *stream, first, second);
     if (now.status == 0)
         out = give_back(output, out, 1);
     now = give_back(stream, now, 1);

@@ -79,6 +79,20 @@ TEST_CASE("run() fills a playout", "[run]") {
     CHECK(rig.credit() == 8);
 }
 
+TEST_CASE("a frame whose work throws is not played", "[run]") {
+    Rig rig({.direction = Direction::playout});
+    const auto work = [&](const StreamSlot& slot) {
+        if (slot.index == 2)
+            throw std::runtime_error("mine");
+        rig.device->run("fill_frame", slot.data(), rig.ring->device(), 0);
+    };
+    CHECK_THROWS_WITH(rig.ring->run(work), "mine");
+    const bool is_recorded = runs_on_gpu(rig) && rig.device->stream().api != p2p::GpuApi::opencl;
+    CHECK(rig.ring->completed() == (is_recorded ? 0 : 2));
+    CHECK(rig.credit_reaches(rig.ring->completed()));
+    CHECK(rig.credit() == rig.ring->completed());
+}
+
 TEST_CASE("a closed loop sends each output before the next input comes", "[run]") {
     Loop loop(3);
     auto good = std::async([&] { return loop.run({.frames = 14}); });

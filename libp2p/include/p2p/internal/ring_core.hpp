@@ -111,7 +111,7 @@ public:
     [[nodiscard]] bool is_forked() const;
     [[nodiscard]] bool keeps_newest() const { return keep_ == Keep::newest; }
 
-    // frames.cpp has what happens for each frame.
+    // frames.cpp and returns.cpp have what happens for each frame.
     /// Takes the next frame or, in playout, the next free slot. With endless patience, a stream
     /// ring throws when its own timeout passes, but does not fail.
     [[nodiscard]] WaitStatus next(FrameInfo& frame, Patience& patience, bool allow_graph = true,

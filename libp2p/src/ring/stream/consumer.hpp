@@ -98,8 +98,8 @@ public:
     void hand_to_host();
     /// Notes that steps for this many frames are about to be queued.
     void expect_steps(std::uint64_t frames);
-    /// Notes that the stream has all of their credits.
-    void note_queued() { queued_ = expected_.load(); }
+    /// Notes that the stream has the credits of this many.
+    void note_queued(std::uint64_t frames) { queued_ = frames; }
     /// Queues the credit for a graph that has been launched since replay().
     void follow_graph();
     /// Waits until the GPU has finished this many frames.

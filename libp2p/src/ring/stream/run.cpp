@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
-// StreamRing::run(). For each frame, the stream gets one of libp2p's steps, which is the previous
-// frame's credit and this one's gate, and then the application's work. Where the runtime has
-// graphs, those are recorded first, and the host only launches them.
+// StreamRing::run(). It takes the frames of one or two rings, and keeps their stream supplied with
+// work. If the GPU must not wait, it is a plain loop over next().
 #include "ring/held.hpp"
-#include "ring/stream/consumer.hpp"
-
-#include <map>
-#include <numeric>
+#include "ring/stream/steps.hpp"
 
 namespace p2p::detail {
 
@@ -14,10 +10,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// The launch of a graph costs as much as several frames, so a fast stream needs this many in one.
-/// A slow one gets shorter graphs, because the work that is queued must run before it can end.
-constexpr std::uint64_t long_graph = 64;
-/// A stream is fast while that many frames take less than this.
+/// A stream is fast while the frames of a long graph take less than this.
 constexpr auto fast_graph = 3ms;
 
 [[noreturn]] void refuse(const std::string& cause, const std::string& cure) {
@@ -26,10 +19,10 @@ constexpr auto fast_graph = 3ms;
 
 } // namespace
 
-class Run::State {
+class Run::State : Immovable {
 public:
-    State(RingCore& ring, RingCore* output, Work work, std::uint64_t frames, void* recorder)
-        : work_(std::move(work)), limit_(frames) {
+    State(RingCore& ring, RingCore* output, Work work, std::uint64_t frames)
+        : limit_(frames), steps_(sides_, std::move(work), frames) {
         sides_.push_back(side_of(ring));
         if (output != nullptr) {
             sides_.push_back(side_of(*output));
@@ -37,18 +30,23 @@ public:
         }
         if (runtime().is_capturing())
             refuse("the stream is capturing a graph", "call run() outside the capture");
-        on_gpu_ = std::ranges::all_of(sides_, [](const Side& side) {
+    }
+
+    ~State() { abandon(); }
+
+    /// Lets the GPU wait, if it can.
+    void begin(void* recorder) {
+        const auto can_wait = [](const Side& side) {
             return side.ring.state() <= RingState::running && side.gpu.can_wait_on_gpu();
-        });
-        on_gpu_ = on_gpu_ && frames != 0;
-        if (!on_gpu_)
+        };
+        if (!std::ranges::all_of(sides_, can_wait) || limit_ == 0)
             return;
-        if (runtime().can_record(recorder))
-            record_graphs(recorder);
+        steps_.record(recorder);
         // The state that the steps begin with must not overtake the work for earlier frames.
         finish_stream();
         for (const Side& side : sides_)
             side.ring.check();
+        on_gpu_ = true;
         for (const Side& side : sides_) {
             const std::scoped_lock order(side.ring.order_);
             side.ring.is_running_ = true;
@@ -61,7 +59,7 @@ public:
             return advance_on_host(patience);
         try {
             const WaitStatus status = advance_on_gpu(patience);
-            end_steps();
+            steps_.end();
             return status;
         } catch (const Error& error) {
             explain(error);
@@ -95,7 +93,7 @@ public:
         const NoCancel no_cancel;
         try {
             if (on_gpu_) {
-                end_steps();
+                steps_.end();
                 for (const Side& side : sides_)
                     side.ring.cancel();
             }
@@ -114,22 +112,16 @@ public:
 
     [[nodiscard]] std::uint64_t good() const {
         const std::uint64_t completed = sides_.back().ring.completed();
-        return completed - std::min(completed, sides_.back().first);
+        return std::min(queued_, completed - std::min(completed, sides_.back().first));
     }
 
 private:
     using Clock = std::chrono::steady_clock;
-
-    struct Side {
-        RingCore& ring;
-        StreamConsumer& gpu;
-        std::uint64_t first; ///< the number of the run's first frame
-    };
+    using Side = RunSide;
+    static constexpr std::uint64_t long_graph = Steps::long_graph;
 
     [[nodiscard]] const Side& input() const { return sides_.front(); }
     [[nodiscard]] Runtime& runtime() const { return input().gpu.runtime(); }
-
-    [[nodiscard]] bool has_output() const { return !sides_.back().ring.memory().is_capture(); }
 
     static Side side_of(RingCore& ring) {
         if (ring.stream() == nullptr)
@@ -175,72 +167,6 @@ private:
         if (error.reason() != Reason::interrupted &&
             input().gpu.gate().status() == P2P_STREAM_UPSTREAM)
             sides_.back().ring.check();
-    }
-
-    void call_work(void* stream, std::uint64_t frame) const {
-        const auto slot = [&](const Side& side) { return side.gpu.slot(side.first + frame); };
-        work_(stream, slot(input()), sides_.size() == 1 ? StreamSlot() : slot(sides_.back()));
-    }
-
-    /// Queues the step in front of a frame's work. Without `waits`, that only ends the previous
-    /// one.
-    void step(std::uint64_t frame, bool waits, bool in_graph) const {
-        const std::uint64_t number = input().first + frame;
-        if (has_output())
-            runtime().barrier();
-        runtime().launch({.kernel = sides_.size() == 1 ? Kernel::step : Kernel::loop_step,
-                          .state = input().gpu.gate().state(),
-                          .first = std::uint32_t(number % input().ring.memory().slots.size()),
-                          .second = in_graph ? 0 : P2P_TURN(number),
-                          .frames = waits ? 1U : 0U,
-                          .output = sides_.back().gpu.gate().state()});
-        if (waits)
-            runtime().barrier();
-    }
-
-    /// Returns how many frames the graph has that begins with the run's frame `frame`.
-    [[nodiscard]] std::uint64_t length_at(std::uint64_t frame, bool is_fast) const {
-        const std::uint64_t left = limit_ - frame;
-        if (const std::uint64_t rounds = round_up(long_graph, cycle_);
-            is_fast && cycle_ < long_graph && rounds <= left)
-            return rounds;
-        return std::min({long_graph, cycle_ - frame % cycle_, left});
-    }
-
-    void record_graphs(void* recorder) {
-        for (const Side& side : sides_)
-            cycle_ = std::lcm(cycle_, side.ring.memory().slots.size());
-        if (std::min(cycle_, limit_) > Ring::max_slots)
-            refuse("the two rings return to the same pair of slots only after " +
-                       std::to_string(cycle_) + " frames",
-                   "give them the same number of slots");
-        void* const stream = recorder != nullptr ? recorder : input().gpu.handle();
-        const auto record = [&](std::uint64_t from, std::uint64_t frames, bool with_work) {
-            return runtime().record(recorder, [&] {
-                for (std::uint64_t frame = from; frame < from + frames; ++frame) {
-                    step(frame, true, true);
-                    if (with_work)
-                        call_work(stream, frame);
-                }
-                if (has_output()) // which must not wait for the start of the next graph
-                    step(from + frames, false, true);
-            });
-        };
-        const auto add = [&](std::uint64_t frame, bool is_fast) {
-            const std::pair key(frame % cycle_, length_at(frame, is_fast));
-            if (key.second != 0 && !graphs_.contains(key))
-                graphs_.emplace(key, record(key.first, key.second, true));
-            return key.second;
-        };
-        // Work that goes to another stream would run now, on no frame, and never again.
-        const std::uint64_t first = add(0, false);
-        if (graphs_.begin()->second.nodes == record(0, first, false).nodes)
-            refuse("the work has queued nothing on the ring's stream",
-                   "pass that stream to each launch");
-        for (std::uint64_t frame = first; frame < std::min(cycle_, limit_);)
-            frame += add(frame, false);
-        add(0, true);
-        add(limit_ - limit_ % cycle_ % long_graph, false);
     }
 
     /// Returns `reached` if the run may go on. A loop that never waits would miss all of this.
@@ -296,71 +222,50 @@ private:
             if (status != WaitStatus::reached)
                 return status;
             measure_speed();
-            const std::uint64_t frames = graphs_.empty() ? 1 : length_at(queued_, is_fast_);
+            const std::uint64_t frames = steps_.length_at(queued_, is_fast_);
             for (const Side& side : sides_) {
                 const std::scoped_lock order(side.ring.order_);
                 side.gpu.expect_steps(side.first + queued_ + frames);
                 side.ring.pass(frames);
                 side.ring.has_unreported_ = true;
             }
-            const std::uint64_t frame = std::exchange(queued_, queued_ + frames);
-            owes_step_ = graphs_.empty() || !has_output();
-            if (graphs_.empty()) {
-                step(frame, true, false);
-                call_work(input().gpu.handle(), frame);
-                runtime().submit();
-            } else {
-                graphs_.at({frame % cycle_, frames}).launch();
-            }
+            steps_.queue(std::exchange(queued_, queued_ + frames), frames);
         }
         return WaitStatus::reached;
     }
 
-    /// Queues the credit of the last frame, unless a graph has done so.
-    void end_steps() {
-        if (std::exchange(owes_step_, false)) {
-            step(queued_, false, false);
-            runtime().submit();
+    /// A frame of the host's loop. One to play is sent only if it has been filled.
+    struct Taken : Immovable {
+        explicit Taken(RingCore& from) : ring(from) {}
+        // NOLINTNEXTLINE(bugprone-exception-escape): these throw only for a frame that is not held
+        ~Taken() {
+            if (status == WaitStatus::reached && (is_filled || ring.memory().is_capture()))
+                ring.release(frame.number);
+            else if (status == WaitStatus::reached)
+                ring.discard(frame.number);
         }
-        for (const Side& side : sides_)
-            side.gpu.note_queued();
-    }
+        WaitStatus take(Patience& patience) { return status = ring.next(frame, patience, false); }
+
+        RingCore& ring;
+        FrameInfo frame;
+        WaitStatus status = WaitStatus::cancelled;
+        bool is_filled = false;
+    };
 
     WaitStatus advance_on_host(Patience& patience) {
         for (; queued_ < limit_; ++queued_) {
+            Taken in(input().ring);
+            Taken out(sides_.back().ring);
             // The output comes first, because only its slot can be put back.
-            std::array<FrameInfo, 2> frames;
-            RingCore* const output = sides_.size() == 2 ? &sides_.back().ring : nullptr;
             WaitStatus status = look_around(patience);
-            if (status == WaitStatus::reached && output != nullptr)
-                status = output->next(frames[1], patience, false);
+            if (status == WaitStatus::reached && sides_.size() == 2)
+                status = out.take(patience);
+            if (status == WaitStatus::reached)
+                status = in.take(patience);
             if (status != WaitStatus::reached)
                 return status;
-            const auto let_go = [&](RingCore& ring, const FrameInfo& frame, bool is_filled) {
-                if (is_filled || ring.memory().is_capture())
-                    ring.release(frame.number);
-                else
-                    ring.discard(frame.number);
-            };
-            bool has_input = false;
-            const auto end = [&](bool is_filled) {
-                if (output != nullptr)
-                    let_go(*output, frames[1], is_filled);
-                if (has_input)
-                    let_go(input().ring, frames[0], is_filled);
-            };
-            try {
-                status = input().ring.next(frames[0], patience, false);
-                has_input = status == WaitStatus::reached;
-                if (has_input)
-                    call_work(input().gpu.handle(), queued_);
-            } catch (...) {
-                end(false);
-                throw;
-            }
-            end(has_input);
-            if (!has_input)
-                return status;
+            steps_.call_work(input().gpu.handle(), queued_);
+            in.is_filled = out.is_filled = true;
         }
         return WaitStatus::reached;
     }
@@ -378,19 +283,13 @@ private:
         }
     }
 
-    const Work work_;
     std::uint64_t limit_;
     std::vector<Side> sides_; ///< the ring, and then its output if there is one
+    Steps steps_;
     bool on_gpu_ = false;
     bool has_ended_ = false;
 
-    /// After this many frames, each ring is at the same slot again.
-    std::uint64_t cycle_ = 1;
-    /// The key is the first frame, within a cycle, and the number of frames.
-    std::map<std::pair<std::uint64_t, std::uint64_t>, Graph> graphs_;
-
     std::uint64_t queued_ = 0;
-    bool owes_step_ = false;
     bool is_fast_ = false;
     std::uint64_t measured_ = 0;
     Clock::time_point measured_at_;
@@ -398,9 +297,11 @@ private:
 };
 
 Run::Run(RingCore& ring, RingCore* output, Work work, std::uint64_t frames, void* recorder)
-    : state_(std::make_unique<State>(ring, output, std::move(work), frames, recorder)) {}
+    : state_(std::make_unique<State>(ring, output, std::move(work), frames)) {
+    state_->begin(recorder);
+}
 
-Run::~Run() { state_->abandon(); }
+Run::~Run() = default;
 
 void Run::whole(RingCore& ring, RingCore* output, Work work, std::uint64_t frames,
                 Patience& patience, std::uint64_t& good) {
