@@ -15,7 +15,7 @@ def pattern(number, words):
     return b"".join(((number * STEP + i) % 2**32).to_bytes(4, "little") for i in range(words))
 
 
-def once_waiting(action, *arguments):
+def once_waiting(action, *arguments, delay=0):
     """Runs the action on another thread, as soon as this one sleeps in ppoll(), as a ring does."""
     call = Path(f"/proc/self/task/{threading.get_native_id()}/syscall")
     end = time.monotonic() + 60
@@ -23,6 +23,7 @@ def once_waiting(action, *arguments):
     def run():
         while not call.read_text().startswith("271 ") and time.monotonic() < end:
             time.sleep(0.001)
+        time.sleep(delay)
         action(*arguments)
 
     threading.Thread(target=run).start()

@@ -252,21 +252,29 @@ def test_another_thread_can_end_the_iteration(way):
         assert list(ring) == []
 
 
-def test_ctrl_c_ends_a_wait():
+# A wait listens for signals only after its first 25 ms.
+early_and_late = pytest.mark.parametrize("delay", [0, 0.2])
+
+
+@early_and_late
+def test_ctrl_c_ends_a_wait(delay):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with SoftwareCard(), gpup2p.Ring(1, timeout=30) as ring:
-        once_waiting(os.kill, os.getpid(), signal.SIGINT)
+        once_waiting(os.kill, os.getpid(), signal.SIGINT, delay=delay)
         with pytest.raises(KeyboardInterrupt) as caught:
             next(ring)
     assert caught.value.__context__ is None  # it did not wait for the timeout
 
 
-def test_a_signal_during_a_wait_still_reaches_the_event_loop():
+@early_and_late
+def test_a_signal_during_a_wait_still_reaches_the_event_loop(delay):
     async def main():
         received = asyncio.Event()
         asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, received.set)
         with SoftwareCard() as card, gpup2p.Ring(1, timeout=30) as ring:
-            once_waiting(lambda: (os.kill(os.getpid(), signal.SIGUSR1), card.send(ring, b"x")))
+            once_waiting(
+                lambda: (os.kill(os.getpid(), signal.SIGUSR1), card.send(ring, b"x")), delay=delay
+            )
             assert bytes(next(ring).data) == b"x"
         await asyncio.wait_for(received.wait(), 60)
 
