@@ -198,6 +198,13 @@ void Ring::settle() {
     }
     common->signals.wait(p2p::forever,
                          [&](Patience& patience) { return use.core->settle(patience); });
+    // A run counts the frame that it is working on only if the ring is still open afterwards.
+    const auto runs_elsewhere = [&] {
+        const auto thread = runner.lock();
+        return thread && *thread != std::this_thread::get_id();
+    };
+    for (Patience patience(2s); runs_elsewhere() && patience.left() > 0ns;)
+        (Unlocked(), std::this_thread::sleep_for(1ms));
 }
 
 void Ring::cancel() const {

@@ -54,6 +54,8 @@ public:
 
     const std::shared_ptr<Common> common;
     const std::shared_ptr<Layout> layout;
+    /// The thread of a run() that uses the ring, for as long as that lasts.
+    std::weak_ptr<const std::thread::id> runner;
 
 private:
     /// Waits for a batch, or with one of no frames for those that have been handed out.

@@ -22,6 +22,9 @@ std::uint64_t run(Ring& ring, Ring* output, const py::function& work, std::uint6
         out.emplace(*output);
     if (!in.core || (out && !out->core))
         return 0;
+    Ring& last = output != nullptr ? *output : ring;
+    const auto thread = std::make_shared<const std::thread::id>(std::this_thread::get_id());
+    ring.runner = last.runner = thread;
     const auto queue = [&](void* stream, const p2p::StreamSlot& from, const p2p::StreamSlot& to) {
         const py::gil_scoped_acquire locked;
         work(reinterpret_cast<std::uintptr_t>(stream), alias_of(ring, in, from),
@@ -36,7 +39,7 @@ std::uint64_t run(Ring& ring, Ring* output, const py::function& work, std::uint6
     // Closing a ring waits for the frames that have work, so no more may get any.
     const auto end = [&] { ending.request_stop(); };
     const std::stop_callback with_ring(ring.closing(), end);
-    const std::stop_callback with_output((output != nullptr ? *output : ring).closing(), end);
+    const std::stop_callback with_output(last.closing(), end);
     const Signals& signals = ring.common->signals;
     signals.wait({p2p::forever, ending.get_token()},
                  [&](Patience& patience) { return running->advance(patience); });

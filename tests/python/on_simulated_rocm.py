@@ -165,9 +165,6 @@ def test_closing_the_ring_ends_a_busy_run(wait):
             target=lambda: eventually(lambda: ring.completed > 9) and ring.close()
         )
         ender.start()
-        try:
-            frames = ring.run(lambda x: last.__setitem__(..., x))
-            assert last.tobytes() == pattern(frames, WORDS)
-        except gpup2p.Error as error:  # the close can overtake the run's last launch
-            assert (wait, error.code) == ("auto", "missing_frame")
+        frames = ring.run(lambda x: last.__setitem__(..., x))
         ender.join()
+    assert last.tobytes() == pattern(frames, WORDS)
