@@ -68,6 +68,18 @@ TEST_CASE("run() and next() take turns on one ring", "[run]") {
     CHECK(runs_on_gpu(rig) == (gpu_waits() || setting("STREAM_FALLBACK", "").empty()));
 }
 
+TEST_CASE("run() waits for each frame of a card that sends in bursts", "[run]") {
+    Rig rig({.slots = 6, .start = before_wrap});
+    auto good = std::async([&] { return rig.run({.frames = 18}); });
+    for (const unsigned burst : {1, 1, 6, 3, 1, 6}) {
+        rig.send(burst);
+        REQUIRE(rig.credit_reaches(rig.sent));
+        CHECK(rig.credit() == rig.sent);
+    }
+    CHECK(good.get() == 18);
+    rig.expect(18);
+}
+
 TEST_CASE("run() fills a playout", "[run]") {
     Rig rig({.slots = 3, .direction = Direction::playout});
     auto good = std::async([&] { return rig.run({.frames = 8}, "fill_frame"); });
