@@ -68,6 +68,18 @@ TEST_CASE("run() and next() take turns on one ring", "[run]") {
     CHECK(runs_on_gpu(rig) == (gpu_waits() || setting("STREAM_FALLBACK", "").empty()));
 }
 
+TEST_CASE("run() waits for each frame of a card that sends in bursts", "[run]") {
+    Rig rig({.slots = 6, .start = before_wrap});
+    auto good = std::async([&] { return rig.run({.frames = 18}); });
+    for (const unsigned burst : {1, 1, 6, 3, 1, 6}) {
+        rig.send(burst);
+        REQUIRE(rig.credit_reaches(rig.sent));
+        CHECK(rig.credit() == rig.sent);
+    }
+    CHECK(good.get() == 18);
+    rig.expect(18);
+}
+
 TEST_CASE("run() fills a playout", "[run]") {
     Rig rig({.slots = 3, .direction = Direction::playout});
     auto good = std::async([&] { return rig.run({.frames = 8}, "fill_frame"); });
@@ -77,6 +89,20 @@ TEST_CASE("run() fills a playout", "[run]") {
     }
     CHECK(good.get() == 8);
     CHECK(rig.credit() == 8);
+}
+
+TEST_CASE("a frame whose work throws is not played", "[run]") {
+    Rig rig({.direction = Direction::playout});
+    const auto work = [&](const StreamSlot& slot) {
+        if (slot.index == 2)
+            throw std::runtime_error("mine");
+        rig.device->run("fill_frame", slot.data(), rig.ring->device(), 0);
+    };
+    CHECK_THROWS_WITH(rig.ring->run(work), "mine");
+    const bool is_recorded = runs_on_gpu(rig) && rig.device->stream().api != p2p::GpuApi::opencl;
+    CHECK(rig.ring->completed() == (is_recorded ? 0 : 2));
+    CHECK(rig.credit_reaches(rig.ring->completed()));
+    CHECK(rig.credit() == rig.ring->completed());
 }
 
 TEST_CASE("a closed loop sends each output before the next input comes", "[run]") {
