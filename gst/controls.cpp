@@ -28,7 +28,7 @@ Owned<GstStructure> describe(const RingLayout& ring, const GstCaps& caps) {
     set("marker", ring.marker.value);
     if (ring.flow == p2p::Flow::credits)
         set("credit", ring.credit.value);
-    set("records", ring.records.value().value);
+    set("records", ring.records.value);
 
     GValue slots = G_VALUE_INIT;
     g_value_init(&slots, GST_TYPE_ARRAY);

@@ -51,11 +51,7 @@ Event Queue::join(WaitList list) const {
 
 void Queue::flush() const { check(next.clFlush(handle), "flush the queue"); }
 
-cl_int peek_status(cl_event event) noexcept {
-    cl_int status = CL_QUEUED;
-    next.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
-    return status;
-}
+cl_int peek_status(cl_event event) noexcept { return cl::peek_status(next, event); }
 
 void wait_for(const Event& event) {
     cl_event handle = event.get();

@@ -103,7 +103,7 @@ py::dict Ring::describe() const {
                     "device"_a = dlpack_device(*common), "gpu_waits"_a = gpu_waits,
                     "stream"_a = reinterpret_cast<std::uintptr_t>(common->stream),
                     "slots"_a = slots, "marker"_a = ring.marker.value,
-                    "credit"_a = ring.credit.value, "records"_a = ring.records.value().value);
+                    "credit"_a = ring.credit.value, "records"_a = ring.records.value);
 }
 
 void Ring::start() { guard_ = core_->start(card_); }

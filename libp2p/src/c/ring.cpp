@@ -85,7 +85,7 @@ p2p_status p2p_ring_open_buffers(const p2p_peer* peer, p2p_marker* marker,
 }
 
 p2p_status p2p_ring_record_address(const p2p_ring* ring, uint64_t* address) {
-    return call({ring, address}, [&] { *address = ring->core->layout().records->value; });
+    return call({ring, address}, [&] { *address = ring->core->layout().records.value; });
 }
 
 p2p_status p2p_ring_record(p2p_ring* ring, const p2p_frame* frame, uint64_t timeout,

@@ -62,7 +62,7 @@ Variables ring_variables(const RingLayout& layout, std::uint64_t frames) {
     variables["GPUP2P_FRAMES"] = std::to_string(frames);
     if (layout.flow == Flow::credits)
         variables["GPUP2P_CREDIT"] = to_string(layout.credit);
-    variables["GPUP2P_RECORDS"] = to_string(*layout.records);
+    variables["GPUP2P_RECORDS"] = to_string(layout.records);
     return variables;
 }
 

@@ -233,7 +233,7 @@ void Player::capture() {
                                .length = std::uint32_t(std::min<std::uint64_t>(length, UINT32_MAX)),
                                .flags = damaged ? P2P_RECORD_ERROR : 0};
     bus().write(
-        {*ring_.records + slot * sizeof record, sizeof record},
+        {ring_.records + slot * sizeof record, sizeof record},
         [&](std::span<std::byte> bytes) { std::memcpy(bytes.data(), &record, sizeof record); });
 }
 

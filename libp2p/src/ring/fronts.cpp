@@ -63,7 +63,7 @@ StopGuard Ring::start(const std::function<void(const Ring&)>& start_card,
 
 const std::vector<BusAddress>& Ring::slot_addresses() const { return core_->layout().slots; }
 BusAddress Ring::credit_address() const { return core_->layout().credit; }
-BusAddress Ring::record_address() const { return core_->layout().records.value(); }
+BusAddress Ring::record_address() const { return core_->layout().records; }
 const Marker& Ring::marker() const { return core_->revealed().marker; }
 std::span<const Pin> Ring::pins() const { return core_->revealed().slot_pins(); }
 void Ring::advance(std::uint64_t frames) const { core_->memory().advance(frames); }

@@ -68,11 +68,6 @@ RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Ma
 }
 
 RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Marker marker,
-                                std::vector<Pin> pins) {
-    return open_with(peer, options, {std::move(marker), {std::move(pins)}});
-}
-
-RingCore::Handle RingCore::open(const Peer& peer, const RingOptions& options, Marker marker,
                                 std::vector<Slot> slots) {
     if (options.keep == Keep::newest)
         throw Error(Reason::bad_argument,

@@ -30,6 +30,11 @@ public:
     void start(Addresses in, Addresses out, std::function<void()> interrupt) {
         in_ = std::move(in);
         out_ = std::move(out);
+        // Each ring has a buffer for its slots, and a marker.
+        const bool in_vram =
+            !peer_is_software() && options_of({}).memory == p2p::StreamMemory::vram;
+        CHECK(std::ranges::count(p2p::Peer::open().pins(), p2p::Placement::vram,
+                                 &p2p::PinInfo::placement) == (in_vram ? 4 : 0));
         card_thread_ =
             std::jthread([this, interrupt = std::move(interrupt)](const std::stop_token& stop) {
                 error_of([&] { serve(stop, interrupt); }); // a revoked card cannot reach the rings

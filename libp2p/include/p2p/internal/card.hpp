@@ -20,7 +20,7 @@ struct RingLayout {
     std::optional<Placement> placement;
     BusAddress marker;
     BusAddress credit;
-    std::optional<BusAddress> records;
+    BusAddress records;
     std::uint32_t start = 0;
     std::uint32_t in_flight = 0; ///< is 0 unless the card is free-running
 };

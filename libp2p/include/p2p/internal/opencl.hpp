@@ -98,6 +98,13 @@ inline cl_int status_of(const Api& api, cl_event event) {
     return query<cl_int>(api.clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS);
 }
 
+/// Does the same for a callback, which must not throw. An event that cannot be asked is CL_QUEUED.
+inline cl_int peek_status(const Api& api, cl_event event) noexcept {
+    cl_int status = CL_QUEUED;
+    api.clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status, nullptr);
+    return status;
+}
+
 struct WaitList {
     cl_uint count = 0;
     const cl_event* events = nullptr;

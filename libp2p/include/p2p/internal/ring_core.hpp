@@ -68,11 +68,9 @@ public:
 
     /// Allocates a ring for the CPU. Its VRAM is that of `gpu`, or else of the nearest one.
     static Handle open(const Peer& peer, const RingOptions& options, const Gpu* gpu = nullptr);
+    /// Gets the slots from the caller's function.
     static Handle open(const Peer& peer, const RingOptions& options, Marker marker,
                        const Allocator& allocate);
-    /// Takes over the slots' pins.
-    static Handle open(const Peer& peer, const RingOptions& options, Marker marker,
-                       std::vector<Pin> pins);
     /// Uses slots that the application keeps pinned.
     static Handle open(const Peer& peer, const RingOptions& options, Marker marker,
                        std::vector<Slot> slots);

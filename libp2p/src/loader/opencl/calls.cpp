@@ -119,10 +119,8 @@ void Context::attach(cl_mem mem, std::shared_ptr<void> owner) const {
 
 void Context::on_completion(cl_event event, std::function<void(cl_int)> function) const {
     if (first().hides_failures()) {
-        function = [ask = api.clGetEventInfo, event, tell = std::move(function)](cl_int status) {
-            cl_int asked = CL_COMPLETE;
-            ask(event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof asked, &asked, nullptr);
-            tell(std::min(status, asked));
+        function = [&table = api, event, tell = std::move(function)](cl_int status) {
+            tell(std::min(status, peek_status(table, event)));
         };
     }
     using Callback = decltype(function);
