@@ -94,9 +94,8 @@ private:
     std::uint64_t next_ = 0;
     std::optional<Pace> pace_;
     Clock::time_point last_frame_;
-    std::uint64_t spins_from_ = 0; ///< the first frame for whose credit it spins
-    std::uint64_t spin_pause_ = 1;
-    bool is_withheld_ = false; ///< whether the next frame's credit has missed its deadline
+    std::uint64_t yielded_at_ = 0; ///< the last frame for whose credit it has yielded
+    bool is_withheld_ = false;     ///< whether the next frame's credit has missed its deadline
     bool has_complained_ = false;
     std::optional<Worker> worker_;
 };
@@ -126,7 +125,6 @@ void Player::start(const RingLayout& /*layout*/, Failure /*fail*/) {
     if (rate_ != 0)
         pace_.emplace(rate_, ring_.slots.size() - ring_.in_flight, last_frame_);
     is_withheld_ = false;
-    spins_from_ = 0;
     // After a reset the marker is back at its start, and after a mere stop the frames go on.
     const std::uint32_t done = bus().load(ring_.marker) - ring_.start;
     if (done != static_cast<std::uint32_t>(next_))
@@ -189,13 +187,10 @@ std::optional<Player::Clock::duration> Player::delay() {
 
 /// Nothing announces new credit, so the card polls, and less often the longer it takes.
 Player::Clock::duration Player::poll_period(Clock::duration idle) {
-    if (next_ >= spins_from_) {
-        if (idle < 20us)
-            return 0us;
-        // Spinning is in vain if the program needs this CPU, so it is then tried ever more rarely.
-        const bool failed_again = next_ - spins_from_ <= 2 * ring_.slots.size();
-        spin_pause_ = failed_again ? std::min<std::uint64_t>(2 * spin_pause_, 256) : 1;
-        spins_from_ = next_ + spin_pause_;
+    // The program may need this CPU in order to give the credit.
+    if (idle < 20us || std::exchange(yielded_at_, next_) != next_) {
+        std::this_thread::yield();
+        return 0us;
     }
     return std::clamp<Clock::duration>(idle / 8, 25us, 2ms);
 }

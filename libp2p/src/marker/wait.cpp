@@ -3,6 +3,7 @@
 #include "marker/waiting.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace p2p {
 
@@ -27,6 +28,21 @@ constexpr Clock::duration napping_time = 2ms;
 /// enough for a fast source. Only then does it set up an eventfd sleep, which can be cancelled.
 constexpr Clock::duration first_block = 5ms;
 
+/// Counts the adaptive waits whose marker is busy, so that each knows whether it can afford a core.
+class Contender : Immovable {
+public:
+    Contender() { ++count; }
+    ~Contender() { --count; }
+
+    static bool outnumber_cores() {
+        static const unsigned cores = std::thread::hardware_concurrency();
+        return count.load(std::memory_order_relaxed) > cores;
+    }
+
+private:
+    static inline std::atomic<unsigned> count = 0;
+};
+
 /// The state of one call to wait_any().
 class Wait {
 public:
@@ -38,7 +54,15 @@ public:
             return {WaitStatus::reached, *index};
         const Clock::time_point start = Clock::now();
         const Clock::time_point deadline = deadline_after(timeout, start);
+        std::optional<Contender> busy;
+        if (options_.policy == WaitPolicy::adaptive && deadline > start)
+            busy.emplace();
+        // A spin would keep the other waits, and perhaps the writer, from the cores.
+        if (busy && Contender::outnumber_cores())
+            std::this_thread::yield();
         for (Clock::time_point now = start;;) {
+            if (now >= start + napping_time)
+                busy.reset();
             ::pthread_testcancel();
             if (options_.stop.stop_requested())
                 return {WaitStatus::cancelled};

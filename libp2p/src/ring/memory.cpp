@@ -75,13 +75,15 @@ std::vector<std::uint32_t> pins_of(const Peer& peer, const std::vector<Slot>& sl
 std::vector<Slot> slots_of(const std::vector<Pin>& blocks, const RingMemory::Parts& parts,
                            const RingOptions& options) {
     const std::uint32_t each = parts.blocks.slots_each;
+    const std::uint64_t stride = stride_of(options.frame_size);
     std::vector<Slot> slots;
     slots.reserve(options.slots);
     for (const Pin& block : blocks) {
         const std::span<std::byte> bytes = parts.maps_slots ? block.map() : std::span<std::byte>();
+        const BusAddress address = block.address();
         for (std::uint32_t i = 0; i < each && slots.size() < options.slots; ++i) {
-            const std::uint64_t offset = i * stride_of(options.frame_size);
-            slots.push_back({block.address() + offset,
+            const std::uint64_t offset = i * stride;
+            slots.push_back({address + offset,
                              bytes.empty() ? bytes : bytes.subspan(offset, options.frame_size)});
         }
     }
@@ -115,6 +117,7 @@ RingLayout layout_of(const Peer& peer, const RingMemory& memory, const RingOptio
                          .credit = memory.credit.address(),
                          .start = static_cast<std::uint32_t>(memory.start),
                          .in_flight = memory.lead};
+    layout.slots.reserve(memory.slots.size());
     for (const Slot& slot : memory.slots)
         layout.slots.push_back(slot.address);
     if (!memory.blocks.empty())
@@ -181,7 +184,8 @@ RingMemory::RingMemory(const Peer& peer, Parts parts, const RingOptions& options
         marker.depend_on(pin);
     if (records) {
         marker.depend_on(*records);
-        clear_records();
+        if (!has_cached_records_) // system RAM comes zeroed
+            clear_records();
     }
     for (const std::uint32_t handle : group.borrowed) {
         try {

@@ -43,12 +43,13 @@ std::optional<RingCore::Landmark> RingCore::landmark(std::uint64_t number) const
     if (reported_ || number == 0)
         return reported_;
     // A GPU that waits saves the first sequence number before it lets the card reuse that slot.
-    const std::uint64_t in_record = memory_->read_record(0).sequence;
+    std::optional<std::uint64_t> sequence;
+    if (consumer_->ahead() != 0)
+        sequence = memory_->read_record(0).sequence;
     device_fence();
-    const std::optional<std::uint64_t> saved = consumer_->first_sequence();
-    if (!saved && consumer_->ahead() == 0)
-        return std::nullopt;
-    return Landmark{0, saved.value_or(in_record)};
+    if (const std::optional<std::uint64_t> saved = consumer_->first_sequence())
+        sequence = saved;
+    return sequence ? std::optional(Landmark{0, *sequence}) : std::nullopt;
 }
 
 Report RingCore::interpret(std::uint64_t number, const p2p_record& record) {

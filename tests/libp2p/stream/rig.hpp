@@ -117,7 +117,8 @@ struct Rig {
     }
 
     /// Returns a thread that captures frames, each as soon as the credit allows.
-    [[nodiscard]] std::jthread keep_sending(std::uint64_t total, std::function<void()> pause = {}) {
+    [[nodiscard]] std::jthread keep_sending(std::uint64_t total,
+                                            const std::function<void()>& pause = {}) {
         return std::jthread([this, total, pause](const std::stop_token& stop) {
             while (sent < total && !stop.stop_requested()) {
                 if (std::uint32_t(sent) - credit() >= options.slots) {
