@@ -81,8 +81,8 @@ public:
     virtual void take_back(std::uint64_t /*number*/) {}
     /// Prepares the launch of a graph that takes these frames and gives them back.
     virtual void replay(std::uint64_t /*from*/, std::uint64_t /*to*/) {}
-    /// Raises the credit.
-    virtual void give_back(std::uint64_t /*from*/, std::uint64_t to) {
+    /// Raises the credit. It `may_wait` if the application has frames to take without it.
+    virtual void give_back(std::uint64_t /*from*/, std::uint64_t to, bool /*may_wait*/) {
         if (!ring_->has_failed() && !ring_->keeps_newest())
             ring_->memory().write_credit(to);
     }

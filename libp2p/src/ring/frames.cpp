@@ -86,6 +86,7 @@ WaitStatus RingCore::wait_for_room(std::unique_lock<std::mutex>& order, Patience
         // A gate must not be queued in front of the credit that its frames need.
         const bool is_blocked = batch.frames <= times_.size() && !has_free_slot(frames);
         const std::uint64_t wanted = is_blocked ? memory_->needed(next_ + frames) : goal(frames);
+        awaited_ = wanted;
         if (memory_->seen() < wanted)
             consumer_->pay_credit();
         order.unlock();

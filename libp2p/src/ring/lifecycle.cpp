@@ -307,7 +307,7 @@ void RingCore::reset() {
 
     const auto unwatched = meter_->restart();
     memory_->rewind();
-    next_ = released_ = oldest_held_ = rehearsed_ = stamped_ = whole_from_ = kept_ = 0;
+    next_ = released_ = oldest_held_ = rehearsed_ = stamped_ = whole_from_ = awaited_ = kept_ = 0;
     ranges_->forget();
     for (Tally* const tally : {&delivered_, &dropped_, &overwritten_, &damaged_})
         tally->store(0);

@@ -50,7 +50,7 @@ void RingCore::give_back() {
     oldest_held_.store(keeps_newest() ? next : oldest, std::memory_order_release);
     const std::uint64_t before = released_.exchange(free);
     if (free != before && state_ != RingState::closed)
-        consumer_->give_back(before, free);
+        consumer_->give_back(before, free, memory_->seen() >= std::max(next + 1, awaited_));
 }
 
 void RingCore::discard(std::uint64_t number) {

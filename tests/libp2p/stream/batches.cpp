@@ -109,3 +109,15 @@ TEST_CASE("credit that a busy loop has saved up is given before the ring waits",
     CHECK_FALSE(rig.ring->next({.frames = 3}, 1ms));
     CHECK(rig.credit_reaches(126));
 }
+
+TEST_CASE("no credit is saved up while the program has no frame to take", "[.host-only]") {
+    Rig rig({.slots = 128});
+    rig.send(128);
+    std::vector<p2p::StreamFrame> held;
+    while (held.size() < 128)
+        held.push_back(rig.ring->next(patience).value());
+    // The last of these would otherwise wait for the credit of the next.
+    for (std::uint32_t released = 1; released <= 99; ++released)
+        static_cast<void>(p2p::StreamFrame(std::move(held[released - 1])));
+    CHECK(rig.credit_reaches(99));
+}

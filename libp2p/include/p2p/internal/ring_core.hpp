@@ -258,7 +258,8 @@ private:
     std::atomic<std::uint64_t> released_ = 0; ///< all frames below this number have been released
     /// The number of the oldest frame that holds a slot, or else `next_`.
     std::atomic<std::uint64_t> oldest_held_ = 0;
-    std::uint32_t kept_ = 0; ///< the last frames, which the next batch may repeat
+    std::uint32_t kept_ = 0;    ///< the last frames, which the next batch may repeat
+    std::uint64_t awaited_ = 0; ///< how many frames the last wait needed from the card
     std::unique_ptr<HeldFrames> held_;
     std::unique_ptr<Ranges> ranges_;
     bool has_discarded_ = false; ///< whether one of the held frames may be discarded

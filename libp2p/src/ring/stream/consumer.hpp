@@ -65,7 +65,7 @@ public:
 
     void acquire(FrameInfo& frame, bool rehearsal) override;
     void take_back(std::uint64_t number) override;
-    void give_back(std::uint64_t from, std::uint64_t to) override;
+    void give_back(std::uint64_t from, std::uint64_t to, bool may_wait) override;
     void replay(std::uint64_t from, std::uint64_t to) override;
     void pay_credit() override;
     void count_credit() override;

@@ -74,12 +74,11 @@ bool StreamConsumer::can_save_up(std::uint64_t frames) {
     const Clock::time_point now = Clock::now();
     const bool is_quick = now - std::exchange(returned_at_, now) < 200us;
     streak_ = is_quick ? std::min(streak_ + 1, long_streak) : 0;
-    return streak_ == long_streak && frames < memory().seen() &&
-           frames - expected_ < std::min(memory().slots.size() / 2, most);
+    return streak_ == long_streak && frames - expected_ < std::min(memory().slots.size() / 2, most);
 }
 
-void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to) {
-    if (can_save_up(to))
+void StreamConsumer::give_back(std::uint64_t from, std::uint64_t to, bool may_wait) {
+    if (can_save_up(to) && may_wait)
         owed_ = to;
     else
         queue_credit(from, to);
