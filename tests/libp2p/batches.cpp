@@ -160,6 +160,7 @@ TEST_CASE_METHOD(BatchRig, "a batch of the application's own slots is dense too"
     const auto pin = p2p::Pin::host(peer, 4_KiB);
     const std::size_t pitch = GENERATE(100U, 128U);
     std::vector<p2p::Slot> slots;
+    slots.reserve(5);
     for (std::size_t i = 0; i < 5; ++i)
         slots.push_back({pin.address() + i * pitch, pin.map().subspan(i * pitch, 100)});
     FrameRing ring(peer, p2p::Marker::host(peer), slots);
