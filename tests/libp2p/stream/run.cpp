@@ -204,7 +204,7 @@ TEST_CASE("run() refuses what it cannot do, and leaves the ring usable", "[run]"
     loop.expect(2);
 }
 
-TEST_CASE("run() records the work once for each slot, and refuses work that is elsewhere",
+TEST_CASE("run() captures the work once for each slot, and refuses work that is elsewhere",
           "[.graphs]") {
     Rig rig({.slots = 3});
     CHECK_THAT(error_of([&] { rig.ring->run([](const StreamSlot&) {}); }).what(),
