@@ -102,8 +102,9 @@ private:
                 timeout = std::min<Clock::duration>(timeout, std::chrono::milliseconds(50));
         }
         try {
-            static_cast<void>(p2p::wait_any(goals_, std::max(timeout, timeout.zero()),
-                                            {.policy = settings().policy, .stop = interrupt}));
+            static_cast<void>(p2p::wait_any(
+                goals_, std::max(timeout, timeout.zero()),
+                {.policy = settings().policy, .stop = interrupt, .stays_warm = true}));
         } catch (const std::exception&) {
             for (const auto& wait : std::exchange(active_, {}))
                 wait->fail();

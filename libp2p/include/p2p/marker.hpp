@@ -34,6 +34,9 @@ struct WaitOptions {
     WaitPolicy policy = WaitPolicy::adaptive;
     /// Lets another thread cancel the wait.
     std::stop_token stop = {};
+    /// Makes an adaptive wait take only short naps for 2 ms before it expects a write. That costs
+    /// some CPU time, but keeps the core's caches, so that a long call afterwards is fast.
+    bool stays_warm = false;
 };
 
 /// A 32-bit counter that the card writes after its data. This class extends it to 64 bits.

@@ -22,7 +22,7 @@ constexpr Clock::duration longest_sleep = 20ms;
 /// A longer sleep lets the core, or a virtual machine's host, enter a state that empties its caches
 /// and is slow to leave. A launch then takes three times as long.
 constexpr Clock::duration longest_nap = 130us;
-/// An adaptive wait only naps for this long before it spins.
+/// A wait that stays warm only naps for this long before it spins.
 constexpr Clock::duration napping_time = 2ms;
 /// An interrupt wait on one marker first blocks in a single ioctl for up to this long, which is
 /// enough for a fast source. Only then does it set up an eventfd sleep, which can be cancelled.
@@ -137,7 +137,9 @@ private:
                 return sleeper_.reset();
             else
                 wake = std::min(
-                    {wake, spin_wake, std::max(spin_wake - napping_time, now + longest_nap),
+                    {wake, spin_wake,
+                     std::max(spin_wake - (options_.stays_warm ? napping_time : 0ns),
+                              now + longest_nap),
                      std::max(next.earliest - Sleeper::lateness(), next_poll(spin_wake - now))});
         }
         sleep_until(wake);

@@ -53,9 +53,10 @@ WaitStatus RingCore::wait(std::uint64_t frames, Patience& patience,
     if (checked_count() < frames) {
         known_credit_ = consumer_->credited(); // now, while there is time
         const std::stop_callback forward(patience.stop, [this] { wake(); });
+        const bool precedes_launch = stream() != nullptr && consumer_->ahead() == 0;
         for (bool last = false; !last;) {
             // Listen first, so that no later change goes unheard.
-            const WaitOptions options = {policy.value_or(policy_), bell_.listen()};
+            const WaitOptions options = {policy.value_or(policy_), bell_.listen(), precedes_launch};
             std::unique_lock lock(mutex_);
             const bool card_has_ended = state_ == RingState::stopped || card_failure_;
             lock.unlock();
