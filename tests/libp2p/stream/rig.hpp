@@ -133,6 +133,12 @@ struct Rig {
         });
     }
 
+    /// Checks that run() has let the GPU wait, unless that is a CPU.
+    void check_no_fallback() const {
+        if (ring->fallback_reason() != "the OpenCL device is a CPU")
+            CHECK(ring->fallback_reason().empty());
+    }
+
     void check_placement() const {
         const bool in_vram = !peer_is_software() && options.memory == p2p::StreamMemory::vram;
         for (const p2p::Pin& pin :

@@ -65,7 +65,7 @@ TEST_CASE("run() and next() take turns on one ring", "[run]") {
     card.join();
     CHECK(rig.credit_reaches(many + 5));
     CHECK(rig.ring->counts().delivered == many + 5);
-    CHECK(runs_on_gpu(rig) == (gpu_waits() || setting("STREAM_FALLBACK", "").empty()));
+    rig.check_no_fallback();
 }
 
 TEST_CASE("run() waits for each frame of a card that sends in bursts", "[run]") {

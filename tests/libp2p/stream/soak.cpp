@@ -70,8 +70,7 @@ TEST_CASE("with random stalls, run() finds every word right", "[.soak-run]") {
             REQUIRE(rig.run({.frames = part}) == part);
             done += part;
         }
-        CHECK(rig.ring->fallback_reason().empty() ==
-              (gpu_waits() || setting("STREAM_FALLBACK", "").empty()));
+        rig.check_no_fallback();
     });
 }
 
